@@ -1,0 +1,132 @@
+// Package driver stands in for KFD, the compute half of Linux's amdgpu driver.
+// It serves the processes in which the shim has opened the GPU.
+package driver
+
+import (
+	"errors"
+	"net"
+	"os"
+	"regexp"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"wavetap/vgpu/internal/board"
+	"wavetap/vgpu/internal/memory"
+)
+
+// reapInterval is how soon the end of a process is noticed. Its sockets cannot
+// tell: it may have closed them, and its children may have them open.
+const reapInterval = 50 * time.Millisecond
+
+// Config says what a Driver drives.
+type Config struct {
+	Board *board.Board
+	Skip  *regexp.Regexp
+	Chaos *uint64
+}
+
+// Driver is the state that all processes share.
+type Driver struct {
+	Config
+	listener *net.UnixListener
+	skipped  *os.File
+	system   *memory.Heap
+	vram     []*memory.Heap
+
+	mu        sync.Mutex
+	processes map[int]*process // by pid; nil once closed
+}
+
+// Start fills the current directory with the driver's files, and begins to serve.
+func Start(c Config) (*Driver, error) {
+	d := &Driver{
+		Config:    c,
+		system:    memory.NewHeap(board.HostMemory()),
+		processes: map[int]*process{},
+	}
+	for range c.Board.GPUs {
+		d.vram = append(d.vram, memory.NewHeap(board.VRAMBytes))
+	}
+	err := c.Board.WriteSysfs(".")
+	if err != nil {
+		return nil, err
+	}
+	if d.skipped, err = createSkipReport(); err != nil {
+		return nil, err
+	}
+	if d.listener, err = net.ListenUnix("unixpacket", &net.UnixAddr{Name: "socket"}); err != nil {
+		return nil, err
+	}
+	go d.accept()
+	go func() {
+		for range time.Tick(reapInterval) {
+			d.mu.Lock()
+			d.reap()
+			d.mu.Unlock()
+		}
+	}()
+	return d, nil
+}
+
+func (d *Driver) accept() {
+	for {
+		link, err := d.listener.AcceptUnix()
+		switch {
+		case errors.Is(err, net.ErrClosed):
+			return
+		case err != nil: // out of descriptors, until a process ends
+			time.Sleep(reapInterval)
+		default:
+			go d.serve(link)
+		}
+	}
+}
+
+// reap frees what belonged to processes that have exited or called exec.
+func (d *Driver) reap() {
+	for pid, p := range d.processes {
+		if !p.host.Alive() {
+			delete(d.processes, pid)
+			p.close()
+		}
+	}
+}
+
+// open returns the state of a process, which lasts as long as its address space
+// however often it opens the driver. It takes over host.
+func (d *Driver) open(pid int, host memory.Host) (p *process, err error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.reap()
+	switch p = d.processes[pid]; {
+	case d.processes == nil:
+		err = unix.EPIPE
+	case p == nil:
+		if p, err = d.newProcess(pid, host); err == nil {
+			d.processes[pid] = p
+			return p, nil
+		}
+	}
+	host.File.Close()
+	return p, err
+}
+
+func (d *Driver) process(pid int) *process {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.processes[pid]
+}
+
+// CloseIfUnused stops serving if no process is left, and reports whether it did.
+func (d *Driver) CloseIfUnused() bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.reap(); len(d.processes) > 0 {
+		return false
+	}
+	d.processes = nil
+	d.listener.Close()
+	return true
+}

@@ -1,0 +1,77 @@
+package driver
+
+import (
+	"math"
+	"time"
+
+	"wavetap/vgpu/internal/event"
+)
+
+type createEventArgs struct {
+	page                   uint64 // brings the event page's handle, the first time
+	trigger                uint32
+	kind                   event.Kind
+	autoReset, _, id, slot uint32
+}
+
+func (p *process) createEvent(a *createEventArgs) (err error) {
+	if a.page != 0 {
+		page, err := p.space.Pin(a.page)
+		if err != nil {
+			return err
+		}
+		if err := p.events.SetMailboxes(page); err != nil {
+			return err
+		}
+	}
+	a.id, err = p.events.Create(a.kind, a.autoReset != 0)
+	a.trigger, a.page = a.id, 0
+	if a.kind == event.Signal {
+		const mmapEvents = 2 << 62 // KFD_MMAP_TYPE_EVENTS: the event has a mailbox
+		a.page, a.slot = mmapEvents, a.id
+	}
+	return err
+}
+
+func (p *process) destroyEvent(id *uint32) error { return p.events.Destroy(*id) }
+func (p *process) resetEvent(id *uint32) error   { return p.events.Reset(*id) }
+
+func (p *process) setEvent(id *uint32) error {
+	p.engine.Wake() // a barrier may depend on the signal
+	return p.events.Set(*id)
+}
+
+type waitArgs struct {
+	array                            uint64
+	count, all, milliseconds, result uint32
+}
+
+// KFD_IOC_WAIT_RESULT_.
+const (
+	waitComplete = iota
+	waitTimeout
+	waitFail
+)
+
+func (p *process) waitEvents(a *waitArgs) error {
+	p.engine.Wake()
+	a.result = waitFail
+	list, err := readArray[event.Data](p, a.array, a.count)
+	if err != nil {
+		return err
+	}
+	timeout := time.Duration(a.milliseconds) * time.Millisecond
+	if a.milliseconds == math.MaxUint32 {
+		timeout = math.MaxInt64
+	}
+	fired, err := p.events.Wait(list, a.all != 0, timeout)
+	if err != nil {
+		return err
+	}
+	if !fired {
+		a.result = waitTimeout
+		return nil
+	}
+	a.result = waitComplete
+	return p.host.Write(a.array, bytesOf(list))
+}

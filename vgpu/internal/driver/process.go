@@ -1,0 +1,91 @@
+package driver
+
+import (
+	"fmt"
+	"os"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"wavetap/vgpu/internal/engine"
+	"wavetap/vgpu/internal/event"
+	"wavetap/vgpu/internal/memory"
+)
+
+// process is what the driver keeps for one address space.
+type process struct {
+	*Driver
+	pid    int
+	host   memory.Host
+	space  *memory.Space
+	events *event.Table
+	engine *engine.Engine
+
+	noticeMu sync.Mutex
+	notice   []byte
+}
+
+func (d *Driver) newProcess(pid int, host memory.Host) (*process, error) {
+	space, err := memory.NewSpace(host, len(d.Board.GPUs))
+	if err != nil {
+		return nil, err
+	}
+	p := &process{Driver: d, pid: pid, host: host, space: space, events: event.NewTable()}
+	p.engine = engine.Start(engine.Config{
+		Target: d.Board.Target,
+		Space:  space,
+		Events: p.events,
+		Skip:   p.skipper(),
+		Chaos:  d.Chaos,
+		Report: p.report,
+		Abort:  p.abort,
+	})
+	return p, nil
+}
+
+func (p *process) close() {
+	p.engine.Close()
+	p.events.Close()
+	p.space.Close()
+	p.host.File.Close()
+}
+
+// report has the shim print a line when an ioctl next returns. A runtime makes
+// one before it acts on a fault: to wait for the event, or to stop the queue.
+func (p *process) report(gpu int, err error) {
+	const gap = " ... "
+	line := fmt.Sprintf("wavetap: virtual GPU %d: %v\n", gpu, err)
+	// A template's name can be of any length, and the cause comes after it.
+	if keep := noticeBytes / 4; len(line) > 2*keep+len(gap) {
+		line = line[:keep] + gap + line[len(line)-keep:]
+	}
+	p.noticeMu.Lock()
+	defer p.noticeMu.Unlock()
+	if len(p.notice)+len(line) <= noticeBytes {
+		p.notice = append(p.notice, line...)
+	}
+}
+
+func (p *process) takeNotice() []byte {
+	p.noticeMu.Lock()
+	defer p.noticeMu.Unlock()
+	notice := p.notice
+	p.notice = nil
+	return notice
+}
+
+// abort ends a process that would otherwise wait for ever for a failed queue.
+func (p *process) abort() {
+	if !p.host.Alive() {
+		return
+	}
+	const flags = os.O_WRONLY | os.O_APPEND | unix.O_NONBLOCK | unix.O_NOCTTY
+	if stderr, err := os.OpenFile(fmt.Sprintf("/proc/%d/fd/2", p.pid), flags, 0); err == nil {
+		_, _ = stderr.Write(p.takeNotice())
+		stderr.Close()
+	}
+	// A process in another PID namespace has pid 0, which kill would misread.
+	if p.pid > 0 {
+		_ = unix.Kill(p.pid, unix.SIGABRT)
+	}
+}

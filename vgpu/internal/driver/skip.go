@@ -1,0 +1,30 @@
+package driver
+
+import (
+	"fmt"
+	"os"
+
+	"github.com/ianlancetaylor/demangle"
+)
+
+// createSkipReport makes the file that docs/virtual-gpu.md describes.
+func createSkipReport() (*os.File, error) {
+	return os.OpenFile("skipped", os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+}
+
+// skipper returns the engine's Skip. A kernel that cannot be entered in the
+// report is executed, so that none is ever skipped in silence.
+func (p *process) skipper() func(kernel string) bool {
+	if p.Skip == nil {
+		return nil
+	}
+	reported := map[string]bool{}
+	return func(kernel string) bool {
+		if !reported[kernel] &&
+			(p.Skip.MatchString(kernel) || p.Skip.MatchString(demangle.Filter(kernel))) {
+			_, err := fmt.Fprintf(p.skipped, "%d\t%s\n", p.pid, kernel)
+			reported[kernel] = err == nil
+		}
+		return reported[kernel]
+	}
+}

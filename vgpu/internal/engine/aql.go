@@ -1,0 +1,210 @@
+package engine
+
+import (
+	"fmt"
+	"slices"
+	"sync/atomic"
+
+	"wavetap/vgpu/internal/memory"
+)
+
+// maxOverlap is how many packets of a queue may be under way with Chaos.
+const maxOverlap = 4
+
+// aqlQueue is the command processor of one AQL queue.
+type aqlQueue struct {
+	*queue
+	limit uint64  // the write index when the doorbell was last rung
+	next  uint64  // the index of the next packet to launch
+	tasks []*task // launched, in order; they keep their slots until they leave
+
+	awaitsRuntime bool // until it has dealt with a scratch request
+}
+
+// task is a launched packet.
+type task struct {
+	packet
+	start  uint64
+	kernel *dispatch // nil for other packets
+	done   bool
+}
+
+func (q *aqlQueue) rung(uint64) error {
+	// Producers may ring out of order, so the value tells less than this does.
+	index, err := memory.At[atomic.Uint64](q.view, q.WritePointer)
+	if err == nil {
+		q.limit = index.Load()
+	}
+	return err
+}
+
+func (q *aqlQueue) step() (bool, error) {
+	if q.next >= q.limit && len(q.tasks) == 0 {
+		return false, nil
+	}
+	shared, err := memory.At[amdQueue](q.view, q.ReadPointer)
+	if err != nil {
+		return false, err
+	}
+	worked, err := q.launch(shared)
+	for i := 0; i < len(q.tasks) && err == nil; i++ {
+		t := q.tasks[i]
+		if t.done {
+			continue
+		}
+		var ran bool
+		ran, err = q.advance(t)
+		worked = worked || ran || t.done
+		if t.done && err == nil {
+			return true, q.complete(t, shared)
+		}
+	}
+	return worked, err
+}
+
+func (q *aqlQueue) slotAddress(index uint64) uint64 {
+	return q.Address + index*packetBytes%q.Size
+}
+
+// launch takes the next packet, if it is written and may start.
+func (q *aqlQueue) launch(shared *amdQueue) (bool, error) {
+	if q.next >= q.limit {
+		return false, nil
+	}
+	slot, err := memory.At[packet](q.view, q.slotAddress(q.next))
+	// This load pairs with the producer's store of the header, which comes last.
+	if err != nil || uint8(as[atomic.Uint32](slot).Load()) == invalidPacket || !q.mayStart(slot) {
+		return false, err
+	}
+	if waits, err := q.waitsForRuntime(shared); waits || err != nil {
+		return false, err
+	}
+	t := &task{packet: *slot}
+	if t.kind == dispatchPacket && lacksScratch(as[kernelDispatch](&t.packet), shared) {
+		return true, q.askRuntime(shared, codeNeedScratch)
+	}
+	t.start = q.gpu.Clock.Now()
+	if t.kind == dispatchPacket {
+		if t.kernel, err = q.dispatch(t, shared); err != nil {
+			return false, err
+		}
+	}
+	q.tasks = append(q.tasks, t)
+	q.next++
+	return true, nil
+}
+
+// mayStart applies the ordering of HSA's packet processor, as loosely as that
+// allows if there is Chaos, and else one packet at a time.
+func (q *aqlQueue) mayStart(p *packet) bool {
+	if len(q.tasks) == 0 {
+		return true
+	}
+	if q.random == nil || p.flags&barrierBit != 0 ||
+		uint64(len(q.tasks)) >= min(maxOverlap, q.Size/packetBytes) {
+		return false
+	}
+	// Kernels would share the queue's scratch memory, and the runtime takes a
+	// request for it to concern the packet at the read index.
+	if p.kind == dispatchPacket && as[kernelDispatch](p).privateBytes > 0 {
+		return false
+	}
+	last := q.tasks[len(q.tasks)-1]
+	return last.done || last.kind == dispatchPacket
+}
+
+// advance sets t.done once the packet has had its effect.
+func (q *aqlQueue) advance(t *task) (ran bool, err error) {
+	switch {
+	case t.kind == dispatchPacket:
+		ran, t.done, err = t.kernel.run()
+	case t.kind == barrierAndPacket:
+		t.done, err = q.allZero(as[barrier](&t.packet))
+	case t.kind == barrierOrPacket:
+		t.done, err = q.anyZero(as[barrier](&t.packet))
+	case t.kind != vendorPacket:
+		err = fmt.Errorf("AQL packet type %d %w", t.kind, errUnsupported)
+	case t.format == barrierValueFormat:
+		t.done, err = q.holds(as[barrierValue](&t.packet))
+	case t.format == pm4Format:
+		t.done, err = true, q.runPM4(as[pm4Jump](&t.packet).command[:], 0)
+	default:
+		err = fmt.Errorf("AQL vendor packet format %d %w", t.format, errUnsupported)
+	}
+	return ran, err
+}
+
+func (q *aqlQueue) complete(t *task, shared *amdQueue) error {
+	end := q.gpu.Clock.After(t.start)
+	if err := q.releaseSlots(shared); err != nil {
+		return err
+	}
+	if t.kernel != nil && t.kernel.privateBytes > 0 && shared.properties.Load()&useScratchOnce != 0 {
+		if err := q.askRuntime(shared, codeReleaseScratch); err != nil {
+			return err
+		}
+	}
+	if t.completion == 0 {
+		return nil
+	}
+	return q.signal(t.completion, func(s *amdSignal) {
+		if shared.properties.Load()&enableProfiling != 0 {
+			s.start, s.end = t.start, end
+		}
+		s.value.Add(-1)
+	})
+}
+
+// releaseSlots gives the oldest packets' slots back to the producers. A running
+// kernel keeps its own, because it may read the packet.
+func (q *aqlQueue) releaseSlots(shared *amdQueue) error {
+	for len(q.tasks) > 0 && q.tasks[0].done {
+		index := q.next - uint64(len(q.tasks))
+		header, err := memory.At[atomic.Uint32](q.view, q.slotAddress(index))
+		if err != nil {
+			return err
+		}
+		header.Store(header.Load()&^0xffff | invalidPacket)
+		shared.readIndex.Store(index + 1)
+		q.tasks = slices.Delete(q.tasks, 0, 1)
+	}
+	return nil
+}
+
+// signal changes a signal and wakes those who wait for it.
+func (q *aqlQueue) signal(handle uint64, change func(*amdSignal)) error {
+	s, err := memory.At[amdSignal](q.view, handle)
+	if err != nil {
+		return err
+	}
+	// The signal may be destroyed as soon as its value has changed.
+	interrupts, id := s.mailbox != 0, s.eventID
+	change(s)
+	if interrupts {
+		_ = q.Events.Set(id) // and so may its event
+	}
+	return nil
+}
+
+// askRuntime hands the runtime a code, and launches nothing until it answers.
+func (q *aqlQueue) askRuntime(shared *amdQueue, code int64) error {
+	q.awaitsRuntime = true
+	return q.signal(shared.inactiveSignal, func(s *amdSignal) { s.value.Store(code) })
+}
+
+func (q *aqlQueue) waitsForRuntime(shared *amdQueue) (bool, error) {
+	if !q.awaitsRuntime {
+		return false, nil
+	}
+	code, err := q.value(shared.inactiveSignal)
+	// Having taken scratch memory back, the runtime clears the signal before the
+	// property. A new request in between would have its answer spoiled.
+	releasing := shared.tmpringSize == 0 && shared.properties.Load()&useScratchOnce != 0
+	q.awaitsRuntime = code != 0 || releasing
+	return q.awaitsRuntime, err
+}
+
+func (q *aqlQueue) fail(cause error) bool {
+	shared, err := memory.At[amdQueue](q.view, q.ReadPointer)
+	return err == nil && q.askRuntime(shared, errorCode(cause)) == nil
+}

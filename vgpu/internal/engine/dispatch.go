@@ -1,0 +1,125 @@
+package engine
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/ianlancetaylor/demangle"
+
+	"wavetap/vgpu/internal/board"
+	"wavetap/vgpu/internal/shader"
+	"wavetap/vgpu/internal/symbol"
+)
+
+// turnInstructions is how many wave instructions a kernel runs in one turn.
+const turnInstructions = 4096
+
+// The time of a skipped kernel: a launch, then rounds of one wave on each SIMD.
+const (
+	launchTime = 2 * time.Microsecond
+	roundTime  = time.Microsecond
+	// longestSkip keeps the largest grids from stalling the program.
+	longestSkip = time.Second
+)
+
+// longestDelay is how long Chaos may hold a kernel back while others pass it.
+const longestDelay = 200 * time.Microsecond
+
+// dispatch is a kernel under way.
+type dispatch struct {
+	*kernelDispatch
+	queue     *aqlQueue
+	body      *shader.Kernel // nil if it is skipped
+	notBefore time.Time
+}
+
+// scratch decodes COMPUTE_TMPRING_SIZE, whose WAVESIZE counts KiB on gfx9.
+func (s *amdQueue) scratch() shader.Scratch {
+	return shader.Scratch{
+		Descriptor: s.scratchDescriptor,
+		Base:       s.scratchAddress,
+		Waves:      s.tmpringSize & 0xfff,
+		WaveBytes:  s.tmpringSize >> 12 & 0x1fff * 1024,
+	}
+}
+
+func lacksScratch(p *kernelDispatch, shared *amdQueue) bool {
+	return uint64(p.privateBytes)*board.WaveLanes > uint64(shared.scratch().WaveBytes)
+}
+
+func (q *aqlQueue) dispatch(t *task, shared *amdQueue) (*dispatch, error) {
+	d := &dispatch{kernelDispatch: as[kernelDispatch](&t.packet), queue: q}
+	if d.isSkipped() {
+		d.notBefore = time.Now().Add(modelledTime(d.kernelDispatch, q.Target))
+		return d, nil
+	}
+	if q.random != nil {
+		d.notBefore = time.Now().Add(time.Duration(q.random.Int64N(int64(longestDelay))))
+	}
+	var err error
+	d.body, err = shader.Start(shader.Launch{
+		Target:          q.Target.Name,
+		Packet:          *as[[packetBytes]byte](&t.packet),
+		PacketAddress:   q.slotAddress(q.next),
+		QueueAddress:    q.ReadPointer - uint64(shared.readIndexOffset),
+		DispatchID:      q.next,
+		Scratch:         shared.scratch(),
+		LDSAperture:     board.LDSAperture,
+		ScratchAperture: board.ScratchAperture,
+		Clock:           q.gpu.Clock.Now,
+		Interrupt:       q.Events.Interrupt,
+	}, q.view)
+	return d, d.blame(err)
+}
+
+// run gives the kernel one turn.
+func (d *dispatch) run() (ran, done bool, err error) {
+	if time.Now().Before(d.notBefore) {
+		return false, false, nil
+	}
+	if d.body == nil {
+		return false, true, nil
+	}
+	budget := turnInstructions
+	if d.queue.random != nil {
+		budget = 1 + d.queue.random.IntN(turnInstructions)
+	}
+	done, err = d.body.Run(budget)
+	return true, done, d.blame(err)
+}
+
+func (d *dispatch) name() string {
+	base, data, _ := d.queue.view.Window(d.kernelObject)
+	return symbol.Kernel(data, d.kernelObject-base)
+}
+
+// blame adds the kernel's name to an error.
+func (d *dispatch) blame(err error) error {
+	if err == nil {
+		return nil
+	}
+	if name := d.name(); name != "" {
+		return fmt.Errorf("kernel %s: %w", demangle.Filter(name), err)
+	}
+	return fmt.Errorf("unnamed kernel at %#x: %w", d.kernelObject, err)
+}
+
+func (d *dispatch) isSkipped() bool {
+	q := d.queue
+	if q.Skip == nil {
+		return false
+	}
+	skip, known := q.skipped[d.kernelObject]
+	if !known {
+		name := d.name()
+		skip = name != "" && q.Skip(name)
+		q.skipped[d.kernelObject] = skip
+	}
+	return skip
+}
+
+func modelledTime(p *kernelDispatch, target board.Target) time.Duration {
+	items := float64(p.grid[0]) * float64(p.grid[1]) * float64(p.grid[2])
+	rounds := items / float64(board.WaveLanes*board.SIMDsPerCU*target.ComputeUnits)
+	return time.Duration(min(float64(launchTime)+rounds*float64(roundTime), float64(longestSkip)))
+}

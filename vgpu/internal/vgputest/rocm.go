@@ -1,0 +1,49 @@
+package vgputest
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+// ROCm is a release of AMD's runtimes.
+type ROCm string
+
+// The releases that tests run on.
+const (
+	// System is the one that hipcc belongs to: 5.2.3 on Debian 12.
+	System ROCm = "system"
+	// ROCm63 is conda-forge's 6.3.3, in the prefix that WAVETAP_TEST_ROCM63 names.
+	ROCm63 ROCm = "6.3"
+)
+
+// EachROCm runs a parallel subtest for each release.
+func EachROCm(t *testing.T, test func(t *testing.T, rocm ROCm)) {
+	for _, rocm := range []ROCm{System, ROCm63} {
+		t.Run(string(rocm), func(t *testing.T) {
+			t.Parallel()
+			test(t, rocm)
+		})
+	}
+}
+
+// Program compiles a .hip file for gfx90a, at -O2 unless flags say otherwise,
+// and links it with this release. All releases share one object file, which has
+// the system's headers: it must not use hipDeviceProp_t, whose layout changed.
+func (r ROCm) Program(t testing.TB, source string, flags ...string) string {
+	t.Helper()
+	libraries := []string{"-pthread", "-lamdhip64", "-lhsa-runtime64"}
+	if r == ROCm63 {
+		prefix := os.Getenv("WAVETAP_TEST_ROCM63")
+		if prefix == "" {
+			Missing(t, "WAVETAP_TEST_ROCM63, the prefix of conda-forge's hip-runtime-amd=6.3.3")
+		}
+		lib := filepath.Join(prefix, "lib")
+		libraries = append(libraries, "-lhiprtc", "-L"+lib, "-Wl,--disable-new-dtags,-rpath,"+lib)
+	}
+	name := strings.TrimSuffix(filepath.Base(source), ".hip")
+	compile := []string{"-c", "-O2", "-std=c++17", "-fPIC", "--offload-arch=gfx90a", source}
+	object := Build(t, name+".o", "hipcc", append(compile, flags...)...)
+	return Build(t, name, "c++", append([]string{object}, libraries...)...)
+}

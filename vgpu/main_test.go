@@ -1,0 +1,9 @@
+package vgpu_test
+
+import (
+	"testing"
+
+	"wavetap/vgpu/internal/vgputest"
+)
+
+func TestMain(m *testing.M) { vgputest.Main(m) }

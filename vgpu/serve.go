@@ -1,0 +1,82 @@
+package vgpu
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"runtime"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"wavetap/vgpu/internal/driver"
+)
+
+// lingerInterval is how often a released device looks whether it is still used.
+const lingerInterval = 50 * time.Millisecond
+
+// Serve is the whole of the device process, wavetap-vgpu, which Start launches.
+func Serve() error {
+	// Each client's engine may keep a thread busy, and ioctls must not have to
+	// wait for Go's scheduler to take it away.
+	runtime.GOMAXPROCS(runtime.NumCPU() + 8)
+	signal.Ignore(unix.SIGPIPE)
+
+	var o order
+	orders := json.NewDecoder(os.Stdin)
+	if err := orders.Decode(&o); err != nil {
+		return errors.New("this program is started by wavetap: use `wavetap vgpu -- CMD`")
+	}
+	// A scheduler signals all of a job's processes, and the program may want the
+	// GPU while it winds up. So signals only release the device.
+	released := make(chan os.Signal, 1)
+	signal.Notify(released, unix.SIGTERM, unix.SIGINT, unix.SIGHUP)
+	go func() {
+		_ = orders.Decode(new(any))
+		released <- unix.SIGHUP
+	}()
+
+	answers := json.NewEncoder(os.Stdout)
+	directory, d, err := install(o)
+	if err != nil {
+		return answers.Encode(answer{Error: err.Error()})
+	}
+	_ = answers.Encode(answer{Directory: directory}) // a dead launcher releases it
+
+	<-released
+	if !d.CloseIfUnused() {
+		// The launcher, and whoever reads its stderr, wait for these to end.
+		os.Stderr.Close()
+		os.Stdout.Close()
+		for !d.CloseIfUnused() {
+			time.Sleep(lingerInterval)
+		}
+	}
+	return os.RemoveAll(directory)
+}
+
+// install makes the device's directory, which only the user may enter, and
+// starts the driver in it.
+func install(o order) (directory string, d *driver.Driver, err error) {
+	b, err := o.Config.board()
+	if err != nil {
+		return "", nil, err
+	}
+	parent, err := filepath.Abs(o.TempDir)
+	if err == nil {
+		directory, err = os.MkdirTemp(parent, "wavetap-vgpu-")
+	}
+	if err != nil {
+		return "", nil, fmt.Errorf("%w: set TMPDIR to a writable directory", err)
+	}
+	if err = os.Chdir(directory); err == nil {
+		d, err = driver.Start(driver.Config{Board: b, Skip: o.Config.Skip, Chaos: o.Config.Chaos})
+	}
+	if err != nil {
+		_ = os.RemoveAll(directory)
+	}
+	return directory, d, err
+}
