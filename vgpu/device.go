@@ -15,7 +15,7 @@ import (
 
 // The launcher and the device talk in JSON over the device's stdin and stdout.
 // The launcher sends an order and the device answers it. Anything further on
-// stdin, or its end, releases the device, which then closes its stdout.
+// stdin, or its end, releases the device, which answers once more.
 type (
 	order struct {
 		Config  Config
@@ -67,7 +67,7 @@ func start(c Config, libdir string) (*Device, error) {
 	if err != nil {
 		return nil, err
 	}
-	answers, err := cmd.StdoutPipe()
+	stdout, err := cmd.StdoutPipe()
 	if err != nil {
 		return nil, err
 	}
@@ -76,9 +76,10 @@ func start(c Config, libdir string) (*Device, error) {
 	}
 
 	var a answer
+	answers := json.NewDecoder(stdout)
 	err = json.NewEncoder(orders).Encode(order{c, os.TempDir()})
 	if err == nil {
-		err = json.NewDecoder(answers).Decode(&a)
+		err = answers.Decode(&a)
 	}
 	if a.Error != "" {
 		err = errors.New(a.Error)
@@ -93,16 +94,16 @@ func start(c Config, libdir string) (*Device, error) {
 	})}, nil
 }
 
-func release(cmd *exec.Cmd, orders io.Writer, answers io.Reader, directory string) error {
+func release(cmd *exec.Cmd, orders io.Writer, answers *json.Decoder, directory string) error {
 	// Closing the pipe would not do: a forked child of the caller may have it too.
-	if _, err := io.WriteString(orders, "null\n"); err != nil {
+	_, _ = io.WriteString(orders, "null\n")
+	if err := answers.Decode(new(answer)); err != nil {
 		_ = cmd.Wait()
 		_ = os.RemoveAll(directory)
 		return fmt.Errorf("the virtual GPU ended early (%v)", cmd.ProcessState)
 	}
-	_, err := io.Copy(io.Discard, answers)
 	go func() { _ = cmd.Wait() }()
-	return err
+	return nil
 }
 
 // Environ returns env with what a program needs to use the device. WAVETAP_VGPU

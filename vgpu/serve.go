@@ -8,6 +8,7 @@ import (
 	"os/signal"
 	"path/filepath"
 	"runtime"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -47,13 +48,14 @@ func Serve() error {
 	_ = answers.Encode(answer{Directory: directory}) // a dead launcher releases it
 
 	<-released
-	if !d.CloseIfUnused() {
-		// The launcher, and whoever reads its stderr, wait for these to end.
-		os.Stderr.Close()
-		os.Stdout.Close()
-		for !d.CloseIfUnused() {
-			time.Sleep(lingerInterval)
-		}
+	detach := sync.OnceFunc(func() {
+		os.Stderr.Close() // it is the launcher's, and someone may wait for its end
+		_ = answers.Encode(answer{})
+	})
+	defer detach()
+	for !d.CloseIfUnused() {
+		detach()
+		time.Sleep(lingerInterval)
 	}
 	return os.RemoveAll(directory)
 }

@@ -26,18 +26,19 @@ static bool is_device(const char *path) {
   return (kfd || starts_with(path, "/dev/dri/renderD")) && device_directory();
 }
 
-// The driver's part of sysfs is under the device's directory, by the same path.
-static bool is_sysfs(const char *path) {
+// What describes the driver is under the device's directory, by the same path.
+static bool is_description(const char *path) {
   return (starts_with(path, "/sys/devices/virtual/kfd") ||
           starts_with(path, "/sys/class/kfd") ||
-          starts_with(path, "/sys/module/amdgpu")) &&
+          starts_with(path, "/sys/module/amdgpu") ||
+          starts_with(path, "/proc/modules")) &&
          device_directory();
 }
 
 // Points path at the device's copy, if it has one. Other calls pay for no
 // buffer: they may be on the small stack of a signal handler.
 #define REDIRECT(path)                                                         \
-  char moved[is_sysfs(path) ? PATH_MAX : 1];                                   \
+  char moved[is_description(path) ? PATH_MAX : 1];                                   \
   if (sizeof moved > 1) {                                                      \
     snprintf(moved, sizeof moved, "%s%s", device_directory(), path);           \
     path = moved;                                                              \

@@ -23,9 +23,10 @@ const (
 
 	gpuDataCache = 9 // HsaCacheType: Data and HSACU
 
-	// HSA_CAPABILITY with DoorbellType 2, the 64-bit AQL doorbell. Without the
-	// SVM and debugger bits, the runtime keeps to the ioctls that are modelled.
-	capability = 2 << 12
+	// HSA_CAPABILITY with DoorbellType 2, the 64-bit AQL doorbell, and with
+	// SRAM_EDCSupport, which makes the ISA sramecc+ as on the real cards. Without
+	// the SVM and debugger bits, the runtime keeps to the ioctls that are modelled.
+	capability = 2<<12 | 1<<26
 )
 
 // properties is a sysfs file of "name value" lines.
@@ -46,12 +47,18 @@ type node struct {
 	banks, caches, links []properties
 }
 
-// WriteSysfs writes the driver's part of /sys under root.
+// WriteSysfs writes the driver's parts of /sys and /proc under root.
 func (b *Board) WriteSysfs(root string) error {
-	const topology = "devices/virtual/kfd/kfd/topology/"
+	const topology = "sys/devices/virtual/kfd/kfd/topology/"
 	system := properties{"platform_oem": 0, "platform_id": 0, "platform_rev": 0}
 	files := map[string]string{
-		"module/amdgpu/initstate":      "live\n",
+		// rocminfo first makes sure, in one of these ways, that the driver is loaded.
+		"proc/modules":                     "amdgpu 0 0 - Live 0x0\n",
+		"sys/module/amdgpu/initstate":      "live\n",
+		"sys/module/amdgpu/coresize":       "0\n",
+		"sys/module/amdgpu/refcnt":         "0\n",
+		"sys/module/amdgpu/holders/.empty": "",
+
 		topology + "generation_id":     "1\n",
 		topology + "system_properties": system.String(),
 	}
@@ -63,7 +70,7 @@ func (b *Board) WriteSysfs(root string) error {
 		n.addTo(files, fmt.Sprintf("%snodes/%d/", topology, i))
 	}
 	for name, text := range files {
-		path := filepath.Join(root, "sys", name)
+		path := filepath.Join(root, name)
 		if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 			return err
 		}

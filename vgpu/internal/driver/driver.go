@@ -103,6 +103,8 @@ func (d *Driver) open(pid int, host memory.Host) (p *process, err error) {
 	switch p = d.processes[pid]; {
 	case d.processes == nil:
 		err = unix.EPIPE
+	case pid == 0: // it is outside our PID namespace, and has no name here
+		err = unix.ESRCH
 	case p == nil:
 		if p, err = d.newProcess(pid, host); err == nil {
 			d.processes[pid] = p

@@ -84,8 +84,5 @@ func (p *process) abort() {
 		_, _ = stderr.Write(p.takeNotice())
 		stderr.Close()
 	}
-	// A process in another PID namespace has pid 0, which kill would misread.
-	if p.pid > 0 {
-		_ = unix.Kill(p.pid, unix.SIGABRT)
-	}
+	_ = unix.Kill(p.pid, unix.SIGABRT)
 }

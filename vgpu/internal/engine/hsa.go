@@ -69,9 +69,7 @@ func as[T any](p *packet) *T { return (*T)(unsafe.Pointer(p)) }
 
 // kernelDispatch is hsa_kernel_dispatch_packet_t.
 type kernelDispatch struct {
-	_            uint32
-	workgroup    [3]uint16
-	_            uint16
+	_            [12]byte
 	grid         [3]uint32
 	privateBytes uint32
 	_            uint32

@@ -1,0 +1,119 @@
+package memory
+
+import (
+	"bytes"
+	"errors"
+	"os"
+	"testing"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+	"pgregory.net/rapid"
+)
+
+func must(t rapid.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func ownMemory(t rapid.TB) Host {
+	file, err := os.OpenFile("/proc/self/mem", os.O_RDWR, 0)
+	must(t, err)
+	return Host{file}
+}
+
+// Pages of every kind lie side by side, and copies cross them. The model is a
+// flat array with a flag for each page.
+func TestCopyAgreesWithFlatMemory(t *testing.T) {
+	const pages, base = 8, 1 << 30
+	host := ownMemory(t)
+	own, err := unix.Mmap(-1, 0, pages*PageBytes,
+		unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS)
+	must(t, err)
+
+	rapid.Check(t, func(t *rapid.T) {
+		s, err := NewSpace(host, 2)
+		must(t, err)
+		defer s.Close()
+		model := make([]byte, pages*PageBytes)
+		for i := range model {
+			model[i] = byte(i % 251)
+		}
+		var mapped [pages]bool
+		for i := range pages {
+			b := Buffer{Address: uint64(base + i*PageBytes), Size: PageBytes, Writable: true}
+			var handle uint64
+			if rapid.Bool().Draw(t, "registered") {
+				handle, err = s.Register(b, uint64(uintptr(unsafe.Pointer(&own[i*PageBytes]))))
+			} else {
+				handle, _, err = s.Allocate(b, NewHeap(PageBytes))
+			}
+			must(t, err)
+			must(t, s.Map(handle, 0))
+			if mapped[i] = rapid.IntRange(0, 5).Draw(t, "mapped") != 5; mapped[i] {
+				must(t, s.Map(handle, 1))
+			}
+		}
+		must(t, s.View(0).Store(base, model))
+
+		half := len(model) / 2
+		size := rapid.IntRange(1, half).Draw(t, "size")
+		from := rapid.IntRange(0, half-size).Draw(t, "from")
+		to := half + rapid.IntRange(0, half-size).Draw(t, "to")
+		allowed := true
+		for i := range size {
+			allowed = allowed && mapped[(from+i)/PageBytes] && mapped[(to+i)/PageBytes]
+		}
+		err = s.View(1).Copy(uint64(base+to), uint64(base+from), uint64(size))
+		if !allowed {
+			if f, ok := errors.AsType[*Fault](err); !ok || mapped[(f.Address-base)/PageBytes] {
+				t.Fatalf("got %v, want a fault on a page that is not mapped", err)
+			}
+			return
+		}
+		must(t, err)
+		copy(model[to:], model[from:from+size])
+		got := make([]byte, len(model))
+		must(t, s.View(0).Load(base, got))
+		if !bytes.Equal(got, model) {
+			t.Fatal("memory differs from the model")
+		}
+	})
+}
+
+func TestRefusals(t *testing.T) {
+	s, err := NewSpace(ownMemory(t), 1)
+	must(t, err)
+	heap := NewHeap(3 * PageBytes)
+	refuses := func(what string, err, want error) {
+		t.Helper()
+		if !errors.Is(err, want) {
+			t.Errorf("%s gave %v, want %v", what, err, want)
+		}
+	}
+	readOnly, _, err := s.Allocate(Buffer{Address: 0x10000, Size: 2 * PageBytes}, heap)
+	must(t, errors.Join(err, s.Map(readOnly, 0), s.Map(readOnly, 0)))
+	overlapping, _, err := s.Allocate(Buffer{Address: 0x11000, Size: PageBytes}, heap)
+	must(t, err)
+
+	refuses("an overlap", s.Map(overlapping, 0), unix.EINVAL)
+	_, _, err = s.Allocate(Buffer{Address: 0x20000, Size: PageBytes}, heap)
+	refuses("a full heap", err, unix.ENOMEM)
+	_, err = s.Register(Buffer{Address: 0x20000, Size: PageBytes}, 0)
+	refuses("registering no memory", err, unix.EFAULT)
+	if v := s.View(0); !v.Read(0x10000, []byte{0}) || v.Write(0x10000, []byte{0}) {
+		t.Error("a read-only buffer is to be read and not written")
+	}
+	_, err = s.Pin(overlapping)
+	refuses("freeing a pinned buffer", errors.Join(err, s.Free(overlapping)), unix.EPERM)
+	must(t, s.Free(readOnly))
+	refuses("a second free", s.Free(readOnly), unix.EINVAL)
+	if s.View(0).Mapped(0x10000) {
+		t.Error("a freed buffer is still mapped")
+	}
+	if s.Close(); heap.Free() != 3*PageBytes {
+		t.Errorf("%d bytes are free after Close", heap.Free())
+	}
+}
