@@ -1,12 +1,124 @@
 package shader
 
-// Kernel is a dispatch in progress.
-type Kernel struct{}
+import "slices"
+
+// Workgroups run one at a time while that makes progress, which is fastest.
+// When none finishes they may be waiting for one that has not started, so more
+// become resident, up to about what the largest GPU holds.
+const (
+	maxResidentWaves = 10240
+	// quantum is a wave's turn in instructions; waitingQuantum is that of one that polls.
+	quantum, waitingQuantum = 2048, 128
+	// patience is how many instructions may pass before one more workgroup is
+	// admitted, when nothing looks like polling.
+	patience = 1 << 18
+)
+
+// Kernel is a dispatch in progress. It is for one goroutine at a time.
+type Kernel struct {
+	dispatch
+	memory Memory
+
+	next         [3]uint32 // the id of the first workgroup that has not started
+	wavesStarted uint32
+	resident     []*workgroup
+	cursor       int // whose turn it is in resident
+
+	executed     uint64
+	lastProgress uint64 // executed, when a workgroup last started or finished
+	sawWaiting   bool   // in this pass over resident
+	sawFinish    bool
+
+	gridBarrier gridBarrier
+	fault       *Fault
+}
 
 // Start reads the kernel descriptor and prepares the dispatch. The error is a *Fault.
-func Start(_ Launch, _ Memory) (*Kernel, error) { return &Kernel{}, nil }
+func Start(l Launch, m Memory) (*Kernel, error) {
+	k := &Kernel{dispatch: dispatch{Launch: l}, memory: m}
+	if err := k.load(m); err != nil {
+		return nil, err
+	}
+	return k, nil
+}
 
-// Run executes about budget wave instructions. The error is a *Fault.
-func (k *Kernel) Run(_ int) (done bool, err error) {
-	return false, &Fault{Kind: IllegalInstruction, Reason: "no instruction is modelled"}
+// Executed is the number of wave instructions executed so far.
+func (k *Kernel) Executed() uint64 { return k.executed }
+
+// Run executes about budget wave instructions. The error is a *Fault, which
+// ends the kernel.
+func (k *Kernel) Run(budget int) (done bool, err error) {
+	if k.fault == nil {
+		done = k.run(max(budget, 1))
+	}
+	if k.fault != nil {
+		return false, k.fault
+	}
+	return done, nil
+}
+
+func (k *Kernel) run(budget int) (done bool) {
+	u := acquireUnit(k.target, k.memory)
+	defer u.release()
+	defer func() { k.fault = u.faultFrom(recover()) }()
+
+	for start := k.executed; k.executed-start < uint64(budget); {
+		if k.cursor == len(k.resident) {
+			k.beginPass()
+		}
+		if len(k.resident) == 0 {
+			break
+		}
+		k.giveTurn(u, budget)
+	}
+	return len(k.resident) == 0 && k.allStarted()
+}
+
+func (k *Kernel) giveTurn(u *unit, budget int) {
+	g, length := k.resident[k.cursor], quantum
+	if g.waiting {
+		length = waitingQuantum
+	}
+	g.turn(u, min(length, budget/g.live+1))
+	if g.live > 0 {
+		k.sawWaiting = k.sawWaiting || g.waiting
+		k.cursor++
+		return
+	}
+	k.resident = slices.Delete(k.resident, k.cursor, k.cursor+1)
+	k.sawFinish, k.lastProgress = true, k.executed
+	workgroups.Put(g)
+}
+
+func (k *Kernel) beginPass() {
+	admit := 0
+	switch {
+	case k.sawWaiting && !k.sawFinish:
+		admit = len(k.resident)
+	case len(k.resident) == 0, k.executed-k.lastProgress > patience:
+		admit = 1
+	}
+	k.cursor, k.sawWaiting, k.sawFinish = 0, false, false
+	for ; admit > 0 && !k.allStarted() && k.hasRoom(); admit-- {
+		k.resident = append(k.resident, k.newWorkgroup(k.next))
+		k.lastProgress = k.executed
+		k.advance()
+	}
+}
+
+func (k *Kernel) hasRoom() bool {
+	return len(k.resident) == 0 || len(k.resident)*len(k.resident[0].waves) < maxResidentWaves
+}
+
+func (k *Kernel) allStarted() bool {
+	return k.next[2] >= k.groups[2] || k.groups[0] == 0 || k.groups[1] == 0
+}
+
+func (k *Kernel) advance() {
+	for i := range k.next {
+		if k.next[i]++; k.next[i] < k.groups[i] || i == len(k.next)-1 {
+			return
+		}
+		k.next[i] = 0
+	}
 }

@@ -1,0 +1,172 @@
+package alu
+
+import (
+	"math"
+	"math/bits"
+	"unsafe"
+)
+
+// frequentOps are most of what kernels execute. Each is a loop over all lanes
+// with no call in it, which is several times faster than unary and its kin.
+var frequentOps = table{
+	"v_mov_b32":           move,
+	"v_accvgpr_mov_b32":   move,
+	"v_accvgpr_read_b32":  move,
+	"v_accvgpr_write_b32": move,
+	"v_mov_b64":           func(o *Operands) { *o.Dst.Lo, *o.Dst.Hi = *o.Src[0].Lo, *o.Src[0].Hi },
+	"v_cndmask_b32":       choose,
+
+	"v_and_b32": func(o *Operands) { pairs(o, func(a, b uint64) uint64 { return a & b }) },
+	"v_or_b32":  func(o *Operands) { pairs(o, func(a, b uint64) uint64 { return a | b }) },
+	"v_xor_b32": func(o *Operands) { pairs(o, func(a, b uint64) uint64 { return a ^ b }) },
+
+	"v_add_u32":     func(o *Operands) { words(o, func(a, b uint32) uint32 { return a + b }) },
+	"v_sub_u32":     func(o *Operands) { words(o, func(a, b uint32) uint32 { return a - b }) },
+	"v_subrev_u32":  func(o *Operands) { words(o, func(a, b uint32) uint32 { return b - a }) },
+	"v_mul_lo_u32":  func(o *Operands) { words(o, func(a, b uint32) uint32 { return a * b }) },
+	"v_lshlrev_b32": func(o *Operands) { words(o, func(n, x uint32) uint32 { return x << (n & 31) }) },
+	"v_lshrrev_b32": func(o *Operands) { words(o, func(n, x uint32) uint32 { return x >> (n & 31) }) },
+	"v_ashrrev_i32": func(o *Operands) {
+		words(o, func(n, x uint32) uint32 { return uint32(int32(x) >> (n & 31)) })
+	},
+	"v_add3_u32": func(o *Operands) { words3(o, func(a, b, c uint32) uint32 { return a + b + c }) },
+	"v_lshl_add_u32": func(o *Operands) {
+		words3(o, func(a, n, c uint32) uint32 { return a<<(n&31) + c })
+	},
+	"v_bfe_u32": func(o *Operands) {
+		words3(o, func(x, at, n uint32) uint32 { return x >> (at & 31) & (1<<(n&31) - 1) })
+	},
+
+	"v_add_co_u32":     func(o *Operands) { addWithCarry(o, 0) },
+	"v_addc_co_u32":    func(o *Operands) { addWithCarry(o, o.MaskIn) },
+	"v_sub_co_u32":     func(o *Operands) { subtractWithBorrow(o, 0) },
+	"v_subb_co_u32":    func(o *Operands) { subtractWithBorrow(o, o.MaskIn) },
+	"v_subrev_co_u32":  reversed(func(o *Operands) { subtractWithBorrow(o, 0) }),
+	"v_subbrev_co_u32": reversed(func(o *Operands) { subtractWithBorrow(o, o.MaskIn) }),
+
+	"v_lshlrev_b64":  shiftLeft64,
+	"v_lshl_add_u64": shiftAdd64,
+	"v_mad_u64_u32":  multiplyAdd64,
+
+	"v_add_f32":    func(o *Operands) { singles(o, func(a, b float32) float32 { return a + b }) },
+	"v_sub_f32":    func(o *Operands) { singles(o, func(a, b float32) float32 { return a - b }) },
+	"v_subrev_f32": func(o *Operands) { singles(o, func(a, b float32) float32 { return b - a }) },
+	"v_mul_f32":    func(o *Operands) { singles(o, func(a, b float32) float32 { return a * b }) },
+	"v_fma_f32":    fusedSingles,
+	"v_fmac_f32":   fusedSingles,
+	"v_fmamk_f32":  fusedSingles,
+	"v_fmaak_f32":  fusedSingles,
+	"v_add_f64":    func(o *Operands) { doubles(o, func(a, b float64) float64 { return a + b }) },
+	"v_mul_f64":    func(o *Operands) { doubles(o, func(a, b float64) float64 { return a * b }) },
+	"v_fma_f64":    fusedDoubles,
+	"v_fmac_f64":   fusedDoubles,
+}
+
+func asPairs(v Value) *[Lanes / 2]uint64 { return (*[Lanes / 2]uint64)(unsafe.Pointer(v.Lo)) }
+func asSingles(v Value) *[Lanes]float32  { return (*[Lanes]float32)(unsafe.Pointer(v.Lo)) }
+
+func (v Value) double(lane int) float64 { return math.Float64frombits(v.At(lane)) }
+
+func pairs(o *Operands, f func(a, b uint64) uint64) {
+	a, b, d := asPairs(o.Src[0]), asPairs(o.Src[1]), asPairs(o.Dst)
+	for i := range d {
+		d[i] = f(a[i], b[i])
+	}
+}
+
+func words(o *Operands, f func(a, b uint32) uint32) {
+	a, b, d := o.Src[0].Lo[:], o.Src[1].Lo[:], o.Dst.Lo[:]
+	for i := range d {
+		d[i] = f(a[i], b[i])
+	}
+}
+
+func words3(o *Operands, f func(a, b, c uint32) uint32) {
+	a, b, c, d := o.Src[0].Lo[:], o.Src[1].Lo[:], o.Src[2].Lo[:], o.Dst.Lo[:]
+	for i := range d {
+		d[i] = f(a[i], b[i], c[i])
+	}
+}
+
+func singles(o *Operands, f func(a, b float32) float32) {
+	a, b, d := asSingles(o.Src[0]), asSingles(o.Src[1]), asSingles(o.Dst)
+	for i := range d {
+		d[i] = f(a[i], b[i])
+	}
+}
+
+func doubles(o *Operands, f func(a, b float64) float64) {
+	a, b, d := o.Src[0], o.Src[1], o.Dst
+	for i := range Lanes {
+		d.Set(i, math.Float64bits(f(a.double(i), b.double(i))))
+	}
+}
+
+func move(o *Operands) { *o.Dst.Lo = *o.Src[0].Lo }
+
+func choose(o *Operands) {
+	a, b, d, mask := o.Src[0].Lo[:], o.Src[1].Lo[:], o.Dst.Lo[:], o.MaskIn
+	for i := range d {
+		d[i] = a[i] ^ (a[i]^b[i])&-uint32(mask&1)
+		mask >>= 1
+	}
+}
+
+func addWithCarry(o *Operands, carries uint64) {
+	a, b, d := o.Src[0].Lo[:], o.Src[1].Lo[:], o.Dst.Lo[:]
+	var out uint64
+	for i := Lanes - 1; i >= 0; i-- {
+		sum := uint64(a[i]) + uint64(b[i]) + carries>>63
+		d[i], out, carries = uint32(sum), 2*out+sum>>32, carries<<1
+	}
+	o.MaskOut = out
+}
+
+func subtractWithBorrow(o *Operands, borrows uint64) {
+	a, b, d := o.Src[0].Lo[:], o.Src[1].Lo[:], o.Dst.Lo[:]
+	var out uint64
+	for i := Lanes - 1; i >= 0; i-- {
+		difference := uint64(a[i]) - uint64(b[i]) - borrows>>63
+		d[i], out, borrows = uint32(difference), 2*out+difference>>63, borrows<<1
+	}
+	o.MaskOut = out
+}
+
+func shiftLeft64(o *Operands) {
+	n, x, d := o.Src[0].Lo, o.Src[1], o.Dst
+	for i := range Lanes {
+		d.Set(i, x.At(i)<<(n[i]&63))
+	}
+}
+
+func shiftAdd64(o *Operands) {
+	x, n, c, d := o.Src[0], o.Src[1].Lo, o.Src[2], o.Dst
+	for i := range Lanes {
+		d.Set(i, x.At(i)<<(n[i]&7)+c.At(i))
+	}
+}
+
+func multiplyAdd64(o *Operands) {
+	a, b, c, d := o.Src[0].Lo, o.Src[1].Lo, o.Src[2], o.Dst
+	var out uint64
+	for i := Lanes - 1; i >= 0; i-- {
+		sum, carry := bits.Add64(uint64(a[i])*uint64(b[i]), c.At(i), 0)
+		d.Set(i, sum)
+		out = 2*out + carry
+	}
+	o.MaskOut = out
+}
+
+func fusedSingles(o *Operands) {
+	a, b, c, d := asSingles(o.Src[0]), asSingles(o.Src[1]), asSingles(o.Src[2]), asSingles(o.Dst)
+	for i := range d {
+		d[i] = float32(sumToOdd(float64(a[i])*float64(b[i]), float64(c[i])))
+	}
+}
+
+func fusedDoubles(o *Operands) {
+	a, b, c, d := o.Src[0], o.Src[1], o.Src[2], o.Dst
+	for i := range Lanes {
+		d.Set(i, math.Float64bits(math.FMA(a.double(i), b.double(i), c.double(i))))
+	}
+}

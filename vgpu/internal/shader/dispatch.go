@@ -1,0 +1,150 @@
+package shader
+
+import (
+	"encoding/binary"
+	"fmt"
+	"unsafe"
+
+	"wavetap/vgpu/internal/alu"
+	"wavetap/vgpu/internal/isa"
+)
+
+var le = binary.LittleEndian
+
+// packet is hsa_kernel_dispatch_packet_t.
+type packet struct {
+	_            [2]uint16
+	workgroup    [3]uint16
+	_            uint16
+	grid         [3]uint32
+	privateBytes uint32
+	groupBytes   uint32
+	kernelObject uint64
+	kernarg      uint64
+	_            [2]uint64
+}
+
+// descriptor is LLVM's kernel_descriptor_t. The amd_kernel_code_t of ROCr's own
+// kernels has these fields in the same places.
+type descriptor struct {
+	_                   [2]uint64
+	entryOffset         uint64
+	_                   [5]uint32
+	rsrc3, rsrc1, rsrc2 uint32 // COMPUTE_PGM_RSRC
+	properties          uint16
+	preload             uint16 // a length of 7 bits, then an offset, in dwords
+	_                   uint32
+}
+
+// Bits of COMPUTE_PGM_RSRC2.
+const (
+	enablePrivateSegment = 1 << 0
+	enableWorkgroupIDX   = 1 << 7
+	enableWorkgroupInfo  = 1 << 10
+)
+
+const (
+	maxWorkgroupSize = 1024
+	maxLDSBytes      = 64 << 10
+	ldsGranule       = 512
+	maxUserSGPRs     = 16
+	// preloadPrologue is the code, at the entry, for firmware that cannot preload arguments.
+	preloadPrologue = 256
+)
+
+// dispatch is what all the waves of a kernel have in common.
+type dispatch struct {
+	Launch
+	packet
+	descriptor
+
+	target    isa.Target
+	groups    [3]uint32
+	userSGPRs [maxUserSGPRs]uint32
+}
+
+func badLaunch(format string, args ...any) error {
+	return &Fault{Kind: BadLaunch, Reason: fmt.Sprintf(format, args...)}
+}
+
+func bytesOf[T any](p *T) []byte { return unsafe.Slice((*byte)(unsafe.Pointer(p)), unsafe.Sizeof(*p)) }
+
+func roundUp(n, granule uint32) uint32 { return (n + granule - 1) / granule * granule }
+
+func (d *dispatch) load(m Memory) (err error) {
+	if d.target, err = isa.ParseTarget(d.Target); err != nil {
+		return badLaunch("%v", err)
+	}
+	copy(bytesOf(&d.packet), d.Packet[:])
+	if !readMemory(m, d.kernelObject, bytesOf(&d.descriptor)) {
+		return &Fault{Kind: BadAddress, Address: d.kernelObject, Reason: "no kernel descriptor is there"}
+	}
+	items := 1
+	for _, size := range d.workgroup {
+		items *= int(size)
+	}
+	switch {
+	case items == 0 || items > maxWorkgroupSize:
+		return badLaunch("a workgroup of %v is not 1 to %d work-items", d.workgroup, maxWorkgroupSize)
+	case d.groupBytes > maxLDSBytes:
+		return badLaunch("%d bytes of LDS are more than a workgroup's %d", d.groupBytes, maxLDSBytes)
+	case uint64(d.privateBytes)*alu.Lanes > uint64(d.Scratch.WaveBytes):
+		return badLaunch("the queue has too little scratch for %d bytes a work-item", d.privateBytes)
+	case d.entryOffset == 0:
+		return badLaunch("the kernel descriptor at %#x has no code", d.kernelObject)
+	}
+	for i, size := range d.workgroup {
+		d.groups[i] = uint32((uint64(d.grid[i]) + uint64(size) - 1) / uint64(size))
+	}
+	return d.loadUserSGPRs(m)
+}
+
+// loadUserSGPRs follows "Initial Kernel Execution State" in LLVM's AMDGPUUsage.
+func (d *dispatch) loadUserSGPRs(m Memory) error {
+	pair := func(x uint64) [4]uint32 { return [4]uint32{uint32(x), uint32(x >> 32)} }
+	n := 0
+	for bit, field := range [...]struct {
+		value [4]uint32
+		count int
+	}{
+		{d.Scratch.Descriptor, 4},
+		{pair(d.PacketAddress), 2},
+		{pair(d.QueueAddress), 2},
+		{pair(d.kernarg), 2},
+		{pair(d.DispatchID), 2},
+		{pair(d.Scratch.Base), 2},
+		{[4]uint32{roundUp(d.privateBytes, 4)}, 1},
+	} {
+		if d.properties>>bit&1 != 0 {
+			n += copy(d.userSGPRs[n:], field.value[:field.count])
+		}
+	}
+	length, address := int(d.preload&127), d.kernarg+4*uint64(d.preload>>7)
+	if n+length > d.userSGPRCount() || d.userSGPRCount() > maxUserSGPRs {
+		return badLaunch("%d user SGPRs are enabled and %d declared", n+length, d.userSGPRCount())
+	}
+	if length > 0 && !readMemory(m, address, bytesOf(&d.userSGPRs)[4*n:][:4*length]) {
+		return &Fault{Kind: BadAddress, Address: address, Reason: "preloading the kernel's arguments"}
+	}
+	return nil
+}
+
+func (d *descriptor) userSGPRCount() int { return int(d.rsrc2 >> 1 & 31) }
+
+// vectorRegisters counts VGPRs and AGPRs, which share one allocation.
+func (d *descriptor) vectorRegisters() int { return 8 * int(d.rsrc1&63+1) }
+func (d *descriptor) accumOffset() int     { return 4 * int(d.rsrc3&63+1) }
+
+// mode is the first value of the MODE register.
+func (d *descriptor) mode() uint32 {
+	const floatMode, dx10Clamp, ieee, fp16Overflow = 12, 21, 23, 26
+	return d.rsrc1>>floatMode&0xff | d.rsrc1>>dx10Clamp&1*modeDX10Clamp |
+		d.rsrc1>>ieee&1*modeIEEE | d.rsrc1>>fp16Overflow&1*modeFP16Overflow
+}
+
+func (d *dispatch) entry() uint64 {
+	if d.preload&127 != 0 {
+		return d.kernelObject + d.entryOffset + preloadPrologue
+	}
+	return d.kernelObject + d.entryOffset
+}

@@ -1,0 +1,86 @@
+package shader
+
+import (
+	"wavetap/vgpu/internal/isa"
+)
+
+// flatInst is a Flat, Global or Scratch instruction.
+type flatInst struct {
+	access
+	format isa.Format
+	vector isa.Operand
+	base   scalar
+	offset uint64
+	cost   int
+}
+
+func compileFlat(in *isa.Inst) action {
+	a, ok := newAccess(in)
+	if !ok {
+		return nil
+	}
+	f := &flatInst{a, in.Format, in.Src[0], newScalar(in, in.Src[2]), uint64(in.Imm), 0}
+	// A load that bypasses the cache, or an atomic with a result, is how a wave polls.
+	if in.Dst.Present() && (in.GLC || in.SC1) {
+		f.cost = pollCost
+	}
+	return f.execute
+}
+
+// setAddresses gives each lane base plus its part of a vector operand, if there is one.
+func (w *wave) setAddresses(base uint64, vector isa.Operand) {
+	addresses := &w.unit.addresses
+	switch vector.Width {
+	case 0:
+		for i := range addresses {
+			addresses[i] = base
+		}
+	case 32:
+		for i, x := range w.row(vector.Code) {
+			addresses[i] = base + uint64(x)
+		}
+	default:
+		low, high := w.row(vector.Code)[:], w.row(vector.Code + 1)[:]
+		for i := range addresses {
+			addresses[i] = base + uint64(low[i]) + uint64(high[i])<<32
+		}
+	}
+}
+
+func (f *flatInst) execute(w *wave) {
+	w.credit -= f.cost
+	t, global := f.begin(w), w.exec()
+	w.setAddresses(f.base.read(w)+f.offset, f.vector)
+	var shared, private uint64
+	switch f.format {
+	case isa.Scratch:
+		private = global
+	case isa.Flat:
+		shared, private = f.apertures(w)
+	}
+	w.unit.space.transfer(&t, global&^shared&^private)
+	if shared != 0 {
+		w.transferLDS(&t, shared)
+	}
+	if private != 0 {
+		if w.pair(isa.FlatScratch) != w.kernel.Scratch.Base+uint64(w.scratchOffset) {
+			panic(&Fault{
+				Kind: MemoryViolation, Address: w.pair(isa.FlatScratch), Write: f.store,
+				Reason: "FLAT_SCRATCH does not point at the wave's private memory",
+			})
+		}
+		w.transferPrivate(&t, private)
+	}
+	t.finish(w)
+}
+
+// apertures finds the active lanes whose addresses are in LDS and in private
+// memory. The hardware decides before it adds the instruction's offset.
+func (f *flatInst) apertures(w *wave) (shared, private uint64) {
+	sharedHigh, privateHigh := uint32(w.kernel.LDSAperture>>32), uint32(w.kernel.ScratchAperture>>32)
+	for lane, high := range w.row(f.vector.Code + 1) {
+		shared |= bit(high == sharedHigh) << lane
+		private |= bit(high == privateHigh) << lane
+	}
+	return shared & w.exec(), private & w.exec()
+}

@@ -1,0 +1,165 @@
+package shader
+
+import (
+	"math"
+	"regexp"
+	"strconv"
+
+	"wavetap/vgpu/internal/alu"
+	"wavetap/vgpu/internal/isa"
+	"wavetap/vgpu/internal/minifloat"
+)
+
+// matrixName has M (which equals N), K, and the formats of A and, if it differs, B.
+var matrixName = regexp.MustCompile(
+	`^v_mfma_\w\d\d_(\d+)x\d+x(\d+)_?(?:\d+b_)?([a-z]+\d+)(?:_1k|_([a-z]+8))?$`)
+
+func fromSingle(x uint64) float64 { return float64(math.Float32frombits(uint32(x))) }
+
+func fromNarrow(f minifloat.Format) func(uint64) float64 {
+	return func(x uint64) float64 { return f.Decode(uint32(x)) }
+}
+
+var matrixElements = map[string]func(bits uint64) float64{
+	"f64": math.Float64frombits,
+	"f32": fromSingle,
+	// XF32 keeps ten bits of the fraction.
+	"xf32": func(x uint64) float64 { return fromSingle(x &^ (1<<13 - 1)) },
+	"f16":  fromNarrow(minifloat.Half), "bf16": fromNarrow(minifloat.BF16),
+	"fp8": fromNarrow(minifloat.FP8), "bf8": fromNarrow(minifloat.BF8),
+	"i8": func(x uint64) float64 { return float64(int8(x)) },
+}
+
+// matrices holds an MFMA's operands: for A and B, each lane's elements.
+type matrices struct {
+	a, b [alu.Lanes][8]float64
+	d    [32]alu.Row
+}
+
+// matrixInst is D = A×B + C for several independent blocks. Elements are placed
+// as in "Matrix Arithmetic Instructions" of AMD's CDNA references.
+type matrixInst struct {
+	*isa.Inst
+	size, depth, blocks int // M and N, K, and the number of blocks
+	elements            [2]func(uint64) float64
+	addend              scalar // C, unless it is in registers
+	laneOfB             func(lane int) int
+	negate              uint8
+}
+
+// laneGroupPatterns are the values of BLGP.
+var laneGroupPatterns = [8]func(lane int) int{
+	func(l int) int { return l },
+	func(l int) int { return l % 32 },
+	func(l int) int { return l%32 + 32 },
+	func(l int) int { return (l + 16) % 64 },
+	func(l int) int { return l % 16 },
+	func(l int) int { return l%16 + 16 },
+	func(l int) int { return l%16 + 32 },
+	func(l int) int { return l%16 + 48 },
+}
+
+func compileMatrix(in *isa.Inst, target isa.Target) action {
+	parts := matrixName.FindStringSubmatch(in.Name)
+	if parts == nil || !in.Src[0].IsVector() || !in.Src[1].IsVector() || in.Src[2].IsScalar() {
+		return nil
+	}
+	m := &matrixInst{Inst: in, laneOfB: laneGroupPatterns[in.Matrix.BLGP]}
+	m.size, _ = strconv.Atoi(parts[1])
+	m.depth, _ = strconv.Atoi(parts[2])
+	m.blocks = alu.Lanes * int(in.Dst.Count) / (m.size * m.size)
+	m.elements = [2]func(uint64) float64{matrixElements[parts[3]], matrixElements[parts[3]]}
+	if parts[4] != "" {
+		m.elements[1] = matrixElements[parts[4]]
+	}
+	if !in.Src[2].IsVector() {
+		m.addend = newScalar(in, in.Src[2])
+	}
+	if in.Dst.Width == 64 {
+		// Double precision has no lane patterns; gfx942 uses the field to negate A, B and C.
+		if m.laneOfB = laneGroupPatterns[0]; target == isa.GFX942 {
+			m.negate = in.Matrix.BLGP
+		}
+	}
+	broadcast := 1 << in.Matrix.CBSZ
+	if broadcast > m.blocks || int(in.Matrix.ABID) >= broadcast || broadcast > 1 && in.Dst.Width == 64 {
+		return nil
+	}
+	return m.execute
+}
+
+func (m *matrixInst) sign(operand int) float64 { return 1 - 2*float64(m.negate>>operand&1) }
+
+func (m *matrixInst) unpack(w *wave, operand int, to *[alu.Lanes][8]float64) {
+	o := m.Src[operand]
+	rows := w.rows(o)
+	for lane := range to {
+		bits := alu.Value{Lo: &rows[0], Hi: &rows[len(rows)-1]}.At(lane)
+		for i := range o.Count {
+			to[lane][i] = m.sign(operand) * m.elements[operand](bits>>(i*o.Width))
+		}
+	}
+}
+
+// execute ignores EXEC, as the hardware does.
+func (m *matrixInst) execute(w *wave) {
+	t := &w.unit.matrices
+	m.unpack(w, 0, &t.a)
+	m.unpack(w, 1, &t.b)
+	d, words := t.d[:m.Dst.Registers()], int(m.Dst.Width/32)
+	if m.Src[2].IsVector() {
+		copy(d, w.rows(m.Src[2]))
+	} else {
+		for i := range d {
+			d[i].Fill(uint32(m.addend.read(w) >> (32 * (i % words))))
+		}
+	}
+	for block := range m.blocks {
+		for i := range m.size {
+			item, firstLane := m.placeOfRow(block, i)
+			row := alu.Value{Lo: &d[item*words], Hi: &d[item*words+words-1]}
+			for j := range m.size {
+				m.accumulate(t, block, i, j, row, firstLane+j)
+			}
+		}
+	}
+	copy(w.rows(m.Dst), d)
+}
+
+// placeOfRow says in which element of which lane a row of C or D starts.
+func (m *matrixInst) placeOfRow(block, i int) (item, lane int) {
+	height := 4 // consecutive rows in consecutive registers
+	if m.Dst.Width == 64 {
+		height = 1
+	}
+	stripes := alu.Lanes / m.size
+	blocksAcross := max(1, stripes*height/m.size)
+	item = block*(m.size*m.size/alu.Lanes) + i/(height*stripes)*height + i%height
+	return item, m.size * (block%blocksAcross + blocksAcross*(i/height%stripes))
+}
+
+func (m *matrixInst) accumulate(t *matrices, block, i, j int, d alu.Value, lane int) {
+	blockOfA := block>>m.Matrix.CBSZ<<m.Matrix.CBSZ + int(m.Matrix.ABID)
+	perLane := int(m.Src[0].Count)
+	for group := range m.depth / perLane {
+		a := t.a[i+m.size*(blockOfA+m.blocks*group)][:perLane]
+		b := t.b[m.laneOfB(j+m.size*(block+m.blocks*group))][:perLane]
+		var products float64
+		for k := range a {
+			products += a[k] * b[k]
+		}
+		switch {
+		case m.Dst.Class != isa.Float:
+			d.Lo[lane] += uint32(int32(products))
+		case m.Dst.Width == 64:
+			c := math.Float64frombits(d.At(lane))
+			if group == 0 {
+				c *= m.sign(2)
+			}
+			d.Set(lane, math.Float64bits(math.FMA(a[0], b[0], c)))
+		default:
+			c := float64(math.Float32frombits(d.Lo[lane]))
+			d.Lo[lane] = math.Float32bits(alu.AddToSingle(products, c))
+		}
+	}
+}

@@ -1,0 +1,80 @@
+package shader
+
+import (
+	"fmt"
+
+	"wavetap/vgpu/internal/alu"
+)
+
+// Private memory is kept with the wave, not in the queue's scratch allocation.
+// Only the wave can reach it, so nothing can tell, and an access beyond the
+// wave's part is caught where hardware would corrupt a neighbour.
+
+// transferPrivate does t for the lanes in mask. Addresses are offsets into each
+// lane's own memory.
+func (w *wave) transferPrivate(t *transfer, mask uint64) {
+	if t.atomic != nil {
+		panic(&Fault{Kind: MemoryViolation, Write: true, Reason: "private memory has no atomics"})
+	}
+	rows, size := t.loaded, uint64(t.size)
+	if t.store {
+		rows = t.stored
+	}
+	for ; mask != 0; mask &= mask - 1 {
+		lane := alu.First(mask)
+		offset := uint64(uint32(t.addresses[lane]))
+		if offset+size > 4*uint64(len(w.private)) {
+			w.growPrivate(t, offset)
+		}
+		if (offset|size)%4 != 0 {
+			w.transferPrivateBytes(t, lane, offset)
+			continue
+		}
+		for i := range size / 4 {
+			if word := &w.private[offset/4+i][lane]; t.store {
+				*word = rows[i][lane]
+			} else {
+				rows[i][lane] = *word
+			}
+		}
+	}
+}
+
+func (w *wave) transferPrivateBytes(t *transfer, lane int, offset uint64) {
+	var buffer [16]byte
+	p := buffer[:t.size]
+	at := func(i int) *byte {
+		position := offset + uint64(i)
+		return &bytesOf(&w.private[position/4][lane])[position%4]
+	}
+	if t.store {
+		t.put(p, lane)
+		for i, b := range p {
+			*at(i) = b
+		}
+		return
+	}
+	for i := range p {
+		p[i] = *at(i)
+	}
+	t.get(p, lane)
+}
+
+// growPrivate allocates on first use, because a kernel that recurses reserves
+// far more than most of its waves touch.
+func (w *wave) growPrivate(t *transfer, offset uint64) {
+	end, limit := offset+uint64(t.size), uint64(w.kernel.Scratch.WaveBytes/alu.Lanes)
+	if w.kernel.rsrc2&enablePrivateSegment == 0 {
+		limit = 0
+	}
+	if end > limit {
+		panic(&Fault{
+			Kind: MemoryViolation, Address: w.kernel.ScratchAperture + offset, Write: t.store,
+			Reason: fmt.Sprintf("beyond the work-item's %d bytes of private memory: "+
+				"a bad index, or a stack overflow", limit),
+		})
+	}
+	for 4*uint64(len(w.private)) < end {
+		w.private = append(w.private, junkRows[0])
+	}
+}

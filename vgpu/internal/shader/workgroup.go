@@ -1,0 +1,139 @@
+package shader
+
+import (
+	"slices"
+	"sync"
+
+	"wavetap/vgpu/internal/alu"
+	"wavetap/vgpu/internal/isa"
+)
+
+// junk is what registers, LDS and private memory hold at first. Hardware leaves
+// what the last wave wrote. It is a NaN, and half of no valid address.
+const junk = 0xffbadbad
+
+var junkRows = func() (rows [512]alu.Row) {
+	for i := range rows {
+		rows[i].Fill(junk)
+	}
+	return rows
+}()
+
+type workgroup struct {
+	waves []wave
+	lds   []byte
+	live  int
+	// waiting says that the last turn went mostly on polling.
+	waiting bool
+}
+
+var workgroups = sync.Pool{New: func() any { return new(workgroup) }}
+
+// resize keeps what the slice's capacity holds, so that buffers are reused.
+func resize[T any](s []T, n int) []T { return slices.Grow(s[:0], n)[:n] }
+
+// newWorkgroup sets up the workgroup with this id. One at the grid's edge may be partial.
+func (k *Kernel) newWorkgroup(id [3]uint32) *workgroup {
+	var size [3]uint32
+	for i, full := range k.workgroup {
+		size[i] = min(uint32(full), k.grid[i]-id[i]*uint32(full))
+	}
+	items := size[0] * size[1] * size[2]
+
+	g := workgroups.Get().(*workgroup)
+	g.lds = resize(g.lds, int(roundUp(k.groupBytes, ldsGranule)))
+	copy(g.lds, bytesOf(&junkRows))
+	g.waves = resize(g.waves, int(roundUp(items, alu.Lanes)/alu.Lanes))
+	g.live, g.waiting = len(g.waves), false
+	for i := range g.waves {
+		w := &g.waves[i]
+		w.reset(k, g)
+		w.setSystemSGPRs(id, uint32(i))
+		first := uint32(i) * alu.Lanes
+		w.setWorkItems(first, min(items-first, alu.Lanes), size)
+	}
+	return g
+}
+
+func (w *wave) reset(k *Kernel, g *workgroup) {
+	*w = wave{
+		kernel:    k,
+		group:     g,
+		serial:    k.wavesStarted,
+		pc:        k.entry(),
+		mode:      k.mode(),
+		scc:       true,
+		v:         resize(w.v, k.vectorRegisters()),
+		agprShift: k.accumOffset() - (isa.AGPR - isa.VGPR),
+		private:   w.private[:0],
+	}
+	k.wavesStarted++
+	copy(w.v, junkRows[:])
+	copy(bytesOf(&w.s), bytesOf(&junkRows))
+	copy(w.s[:], k.userSGPRs[:k.userSGPRCount()])
+}
+
+func (w *wave) setSystemSGPRs(id [3]uint32, index uint32) {
+	k := w.kernel
+	next := k.userSGPRCount()
+	push := func(x uint32) { w.s[next], next = x, next+1 }
+	for i := range id {
+		if k.rsrc2&(enableWorkgroupIDX<<i) != 0 {
+			push(id[i])
+		}
+	}
+	if k.rsrc2&enableWorkgroupInfo != 0 {
+		push(uint32(bit(index == 0))<<31 | uint32(len(w.group.waves)))
+	}
+	if k.rsrc2&enablePrivateSegment == 0 {
+		return
+	}
+	w.scratchOffset = w.serial % max(k.Scratch.Waves, 1) * k.Scratch.WaveBytes
+	if k.target == isa.GFX942 { // "architected flat scratch"
+		w.setPair(isa.FlatScratch, k.Scratch.Base+uint64(w.scratchOffset))
+	} else {
+		push(w.scratchOffset)
+	}
+}
+
+// setWorkItems enables count lanes and packs their ids into v0, ten bits a dimension.
+func (w *wave) setWorkItems(first, count uint32, size [3]uint32) {
+	w.setPair(isa.Exec, 1<<count-1)
+	enabled := uint32(1)<<(10*(w.kernel.rsrc2>>11&3+1)) - 1
+	x, y, z := first%size[0], first/size[0]%size[1], first/size[0]/size[1]
+	for lane := range w.v[0][:count] {
+		w.v[0][lane] = (x | y<<10 | z<<20) & enabled
+		if x++; x == size[0] {
+			if x, y = 0, y+1; y == size[1] {
+				y, z = 0, z+1
+			}
+		}
+	}
+}
+
+// turn gives each wave about quantum instructions. Waves run one after another
+// from barrier to barrier, so a missing barrier shows.
+func (g *workgroup) turn(u *unit, quantum int) {
+	g.waiting = false
+	for quantum > 0 && g.live > 0 {
+		longest, arrived := 0, 0
+		for i := range g.waves {
+			w := &g.waves[i]
+			if w.state == running {
+				longest = max(longest, w.run(u, quantum))
+			}
+			if w.state == atBarrier {
+				arrived++
+			}
+		}
+		if arrived < g.live {
+			return
+		}
+		for i := range g.waves {
+			if g.waves[i].state == atBarrier {
+				g.waves[i].state = running
+			}
+		}
+		quantum -= longest
+	}
+}
