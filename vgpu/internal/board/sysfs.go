@@ -158,6 +158,7 @@ func (b *Board) gpuNode(gpu GPU) node {
 			"drm_render_minor":           128 + gpu.Index,
 			"hive_id":                    hive,
 			"unique_id":                  int(gpu.ID),
+			"num_gws":                    64,
 			"num_cp_queues":              24,
 			"num_sdma_engines":           2,
 			"num_sdma_xgmi_engines":      t.XGMIEngines,
@@ -178,6 +179,11 @@ func (b *Board) gpuNode(gpu GPU) node {
 
 // links joins a node to every other: by PCIe to the CPU, by XGMI between GPUs.
 func (b *Board) links(from int) []properties {
+	if from == 0 && b.PrivateVRAM {
+		// As in KFD, the PCIe link then runs one way. HIP learns from that, and
+		// not from the heap's type, to keep the CPU out of VRAM.
+		return nil
+	}
 	var links []properties
 	for to := range len(b.GPUs) + 1 {
 		if to == from {

@@ -13,7 +13,7 @@ import (
 const (
 	napShare    = 16
 	shortestNap = 5 * time.Microsecond
-	longestNap  = 2 * time.Millisecond
+	longestNap  = 10 * time.Millisecond
 )
 
 // FUTEX_WAIT_PRIVATE and FUTEX_WAKE_PRIVATE. Go's timers are too coarse for naps.

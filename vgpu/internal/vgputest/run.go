@@ -12,7 +12,7 @@ import (
 )
 
 // Patience is how long a program may run before it counts as hung.
-const Patience = 2 * time.Minute
+const Patience = time.Minute
 
 // Start returns a device that is closed when the test ends.
 func Start(t testing.TB, c vgpu.Config) *vgpu.Device {
