@@ -37,8 +37,8 @@ var frequentOps = table{
 		words3(o, func(x, at, n uint32) uint32 { return x >> (at & 31) & (1<<(n&31) - 1) })
 	},
 
-	"v_add_co_u32":     func(o *Operands) { addWithCarry(o, 0) },
-	"v_addc_co_u32":    func(o *Operands) { addWithCarry(o, o.MaskIn) },
+	"v_add_co_u32":     addCarryingOut,
+	"v_addc_co_u32":    addWithCarry,
 	"v_sub_co_u32":     func(o *Operands) { subtractWithBorrow(o, 0) },
 	"v_subb_co_u32":    func(o *Operands) { subtractWithBorrow(o, o.MaskIn) },
 	"v_subrev_co_u32":  reversed(func(o *Operands) { subtractWithBorrow(o, 0) }),
@@ -56,14 +56,20 @@ var frequentOps = table{
 	"v_fmac_f32":   fusedSingles,
 	"v_fmamk_f32":  fusedSingles,
 	"v_fmaak_f32":  fusedSingles,
-	"v_add_f64":    func(o *Operands) { doubles(o, func(a, b float64) float64 { return a + b }) },
-	"v_mul_f64":    func(o *Operands) { doubles(o, func(a, b float64) float64 { return a * b }) },
+	"v_add_f64":    addDoubles,
+	"v_mul_f64":    multiplyDoubles,
 	"v_fma_f64":    fusedDoubles,
 	"v_fmac_f64":   fusedDoubles,
 }
 
 func asPairs(v Value) *[Lanes / 2]uint64 { return (*[Lanes / 2]uint64)(unsafe.Pointer(v.Lo)) }
 func asSingles(v Value) *[Lanes]float32  { return (*[Lanes]float32)(unsafe.Pointer(v.Lo)) }
+
+// checked takes the compiler's nil checks out of the loop that follows.
+func (v Value) checked() Value {
+	_, _ = v.Lo[0], v.Hi[0]
+	return v
+}
 
 func (v Value) double(lane int) float64 { return math.Float64frombits(v.At(lane)) }
 
@@ -95,13 +101,6 @@ func singles(o *Operands, f func(a, b float32) float32) {
 	}
 }
 
-func doubles(o *Operands, f func(a, b float64) float64) {
-	a, b, d := o.Src[0], o.Src[1], o.Dst
-	for i := range Lanes {
-		d.Set(i, math.Float64bits(f(a.double(i), b.double(i))))
-	}
-}
-
 func move(o *Operands) { *o.Dst.Lo = *o.Src[0].Lo }
 
 func choose(o *Operands) {
@@ -112,8 +111,22 @@ func choose(o *Operands) {
 	}
 }
 
-func addWithCarry(o *Operands, carries uint64) {
+func addCarryingOut(o *Operands) {
 	a, b, d := o.Src[0].Lo[:], o.Src[1].Lo[:], o.Dst.Lo[:]
+	var out uint64
+	for i := Lanes - 1; i > 0; i -= 2 {
+		high, low := uint64(a[i])+uint64(b[i]), uint64(a[i-1])+uint64(b[i-1])
+		d[i], d[i-1], out = uint32(high), uint32(low), 4*out+2*(high>>32)+low>>32
+	}
+	o.MaskOut = out
+}
+
+func addWithCarry(o *Operands) {
+	if o.MaskIn == 0 { // the usual case, in an address's high half
+		addCarryingOut(o)
+		return
+	}
+	a, b, d, carries := o.Src[0].Lo[:], o.Src[1].Lo[:], o.Dst.Lo[:], o.MaskIn
 	var out uint64
 	for i := Lanes - 1; i >= 0; i-- {
 		sum := uint64(a[i]) + uint64(b[i]) + carries>>63
@@ -133,14 +146,14 @@ func subtractWithBorrow(o *Operands, borrows uint64) {
 }
 
 func shiftLeft64(o *Operands) {
-	n, x, d := o.Src[0].Lo, o.Src[1], o.Dst
+	n, x, d := o.Src[0].Lo[:], o.Src[1].checked(), o.Dst.checked()
 	for i := range Lanes {
 		d.Set(i, x.At(i)<<(n[i]&63))
 	}
 }
 
 func shiftAdd64(o *Operands) {
-	x, n, c, d := o.Src[0], o.Src[1].Lo, o.Src[2], o.Dst
+	x, n, c, d := o.Src[0].checked(), o.Src[1].Lo[:], o.Src[2].checked(), o.Dst.checked()
 	for i := range Lanes {
 		d.Set(i, x.At(i)<<(n[i]&7)+c.At(i))
 	}
@@ -160,7 +173,28 @@ func multiplyAdd64(o *Operands) {
 func fusedSingles(o *Operands) {
 	a, b, c, d := asSingles(o.Src[0]), asSingles(o.Src[1]), asSingles(o.Src[2]), asSingles(o.Dst)
 	for i := range d {
-		d[i] = float32(sumToOdd(float64(a[i])*float64(b[i]), float64(c[i])))
+		product := float64(a[i]) * float64(b[i])
+		sum := product + float64(c[i])
+		// Rounding twice can differ only at a tie, and a denormal's ties are elsewhere.
+		const tie, smallestNormal = 1 << 63, (1023 - 126) << 53
+		if x := math.Float64bits(sum); x<<35 == tie || x<<1-1 < smallestNormal {
+			sum = sumToOdd(product, float64(c[i]))
+		}
+		d[i] = float32(sum)
+	}
+}
+
+func addDoubles(o *Operands) {
+	a, b, d := o.Src[0], o.Src[1], o.Dst
+	for i := range Lanes {
+		d.Set(i, math.Float64bits(a.double(i)+b.double(i)))
+	}
+}
+
+func multiplyDoubles(o *Operands) {
+	a, b, d := o.Src[0], o.Src[1], o.Dst
+	for i := range Lanes {
+		d.Set(i, math.Float64bits(a.double(i)*b.double(i)))
 	}
 }
 

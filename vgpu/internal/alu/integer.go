@@ -90,7 +90,7 @@ var saturatingOps = table{
 	"v_subrev_u32": reversed(binary(subtractSaturating[uint32])),
 	"v_subrev_u16": reversed(binary(subtractSaturating[uint16])),
 
-	"v_add_co_u32": func(o *Operands) { addWithCarry(o, 0); replaceFlagged(o, 1<<32-1) },
+	"v_add_co_u32": func(o *Operands) { addCarryingOut(o); replaceFlagged(o, 1<<32-1) },
 	"v_sub_co_u32": func(o *Operands) { subtractWithBorrow(o, 0); replaceFlagged(o, 0) },
 
 	"v_mad_u16": saturating(exactMad[uint16]), "v_mad_legacy_u16": saturating(exactMad[uint16]),

@@ -151,6 +151,14 @@ func (t *transfer) dwordsWithin(win window, last, mask uint64) uint64 {
 	start, addresses, row := unsafe.Pointer(&win.data[0]), t.addresses, &t.loaded[0]
 	if t.store {
 		row = &t.stored[0]
+	} else if mask == allLanes {
+		for lane, address := range addresses {
+			if address-win.base > last {
+				return mask << lane
+			}
+			row[lane] = *(*uint32)(unsafe.Add(start, address-win.base))
+		}
+		return 0
 	}
 	for store := t.store; mask != 0; mask &= mask - 1 {
 		lane := alu.First(mask)
