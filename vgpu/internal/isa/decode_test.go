@@ -132,8 +132,8 @@ func TestDecodeAgreesWithLLVM(t *testing.T) {
 				case err != nil:
 					failures[want.name] = fmt.Sprintf("%016x %v: %v", codes[i], want, err)
 				case slices.ContainsFunc(in.Src[:], floatConstantAsShort):
-				case in.DPP != nil && !in.Src[0].Present():
-					// LLVM sees DPP on an instruction without sources only at times.
+				case (in.DPP != nil || in.SDWA != nil) && !in.Src[0].Present():
+					// LLVM mostly ignores these on an instruction without sources.
 				case differences(in, want) != "":
 					failures[want.name] = fmt.Sprintf("%016x %v: %s", codes[i], want, differences(in, want))
 				default:
