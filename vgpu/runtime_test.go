@@ -178,6 +178,7 @@ func TestFaults(t *testing.T) {
 		hip, hsa := rocm.Program(t, hipScenarios), rocm.Program(t, hsaScenarios)
 		faults(t, d, hip, "wildWrite", `wavetap: virtual GPU 0`+inMix+`0x123456780 at pc 0x`,
 			fromDriver+`1 .* 0x123456000\. Reason: Page not present`)
+		faults(t, d, hip, "busyFault", inMix, fromDriver)
 		faults(t, d, hip, "useAfterFree", inMix, fromDriver)
 		faults(t, d, hip, "pageable", inMix, fromDriver)
 		faults(t, d, hip, "noPeerAccess", `GPU 1`+inMix, fromDriver+`2`)

@@ -145,9 +145,12 @@ static int call(uint32_t request, void *argument, int *fd) {
     drop(link);
     return status;
   }
-  give_back(link);
-
-  if ((size_t)n > sizeof status + size) say(notice, n - sizeof status - size);
+  if ((size_t)n > sizeof status + size) {
+    say(notice, n - sizeof status - size);
+    drop(link); // which tells the device that the notice is out
+  } else {
+    give_back(link);
+  }
   if (fd && !status) {
     if (!CMSG_FIRSTHDR(&m)) return EMFILE;
     memcpy(fd, CMSG_DATA(&passed.header), sizeof *fd);

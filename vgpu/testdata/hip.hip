@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cstring>
 #include <sys/mman.h>
+#include <thread>
 #include <vector>
 
 #include "scenario.h"
@@ -315,6 +316,15 @@ static void fault() { OK(hipDeviceSynchronize()); }
 SCENARIO(wildWrite) {
   mix<<<1, 1>>>((unsigned *)0x123456780, 1);
   fault();
+}
+
+// Other threads' ioctls race with the one that learns of the fault.
+SCENARIO(busyFault) {
+  for (int i = 0; i < 4; i++)
+    std::thread([] {
+      for (void *p; hipMalloc(&p, 8 << 20) == hipSuccess;) OK(hipFree(p));
+    }).detach();
+  wildWrite();
 }
 
 SCENARIO(useAfterFree) {

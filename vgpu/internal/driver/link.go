@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net"
 	"os"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -16,11 +17,13 @@ import (
 //	request: the ioctl's number (4 bytes), its argument
 //	reply:   an errno (4 bytes), the argument if the ioctl returns it, a notice
 //
-// A notice is text for the process's stderr. Request 0 opens the driver: it
-// brings the process's /proc/PID/mem, and the reply brings its GPU memory.
+// A notice is text for the process's stderr; the shim closes the link once it
+// has printed it. Request 0 opens the driver: it brings the process's
+// /proc/PID/mem, and the reply brings its GPU memory.
 const (
-	requestOpen = 0
-	noticeBytes = 2048
+	requestOpen    = 0
+	noticeBytes    = 2048
+	noticePatience = time.Second
 )
 
 // The fields of an ioctl's number, from asm-generic/ioctl.h.
@@ -43,13 +46,13 @@ func (d *Driver) serve(link *net.UnixConn) {
 		if err != nil || n < 4 {
 			return
 		}
-		var reply, rights []byte
 		if request := binary.NativeEndian.Uint32(in); request == requestOpen {
-			reply, rights = d.serveOpen(pid, control[:controlBytes])
+			reply, rights := d.serveOpen(pid, control[:controlBytes])
+			_, _, err = link.WriteMsgUnix(reply, rights, nil)
 		} else {
-			reply = d.serveIoctl(pid, request, in[4:n])
+			err = d.serveIoctl(link, pid, request, in[4:n])
 		}
-		if _, _, err := link.WriteMsgUnix(reply, rights, nil); err != nil {
+		if err != nil {
 			return
 		}
 	}
@@ -94,14 +97,23 @@ func (d *Driver) serveOpen(pid int, control []byte) (reply, rights []byte) {
 	return status(nil), unix.UnixRights(int(p.space.File().Fd()))
 }
 
-func (d *Driver) serveIoctl(pid int, request uint32, argument []byte) []byte {
+// serveIoctl answers a request. An error is the end of the link.
+func (d *Driver) serveIoctl(link *net.UnixConn, pid int, request uint32, argument []byte) error {
 	p := d.process(pid)
 	if p == nil || len(argument) != int(request>>iocSizeShift&iocSizeMask) {
-		return status(unix.EBADF)
+		_, err := link.Write(status(unix.EBADF))
+		return err
 	}
 	reply := status(p.ioctl(uint8(request), argument))
 	if request&iocRead != 0 {
 		reply = append(reply, argument...)
 	}
-	return append(reply, p.takeNotice()...)
+	return p.withNotice(func(notice []byte) error {
+		_, err := link.Write(append(reply, notice...))
+		if err == nil && len(notice) > 0 {
+			_ = link.SetReadDeadline(time.Now().Add(noticePatience))
+			_, err = link.Read(make([]byte, 1))
+		}
+		return err
+	})
 }

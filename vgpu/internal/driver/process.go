@@ -66,12 +66,14 @@ func (p *process) report(gpu int, err error) {
 	}
 }
 
-func (p *process) takeNotice() []byte {
+// withNotice hands over what was reported, if anything. Other ioctls cannot
+// return meanwhile, so no thread aborts the process before the lines are out.
+func (p *process) withNotice(deliver func(notice []byte) error) error {
 	p.noticeMu.Lock()
 	defer p.noticeMu.Unlock()
 	notice := p.notice
 	p.notice = nil
-	return notice
+	return deliver(notice)
 }
 
 // abort ends a process that would otherwise wait for ever for a failed queue.
@@ -79,10 +81,15 @@ func (p *process) abort() {
 	if !p.host.Alive() {
 		return
 	}
-	const flags = os.O_WRONLY | os.O_APPEND | unix.O_NONBLOCK | unix.O_NOCTTY
-	if stderr, err := os.OpenFile(fmt.Sprintf("/proc/%d/fd/2", p.pid), flags, 0); err == nil {
-		_, _ = stderr.Write(p.takeNotice())
-		stderr.Close()
-	}
+	_ = p.withNotice(func(notice []byte) error {
+		const flags = os.O_WRONLY | os.O_APPEND | unix.O_NONBLOCK | unix.O_NOCTTY
+		stderr, err := unix.Open(fmt.Sprintf("/proc/%d/fd/2", p.pid), flags, 0)
+		if err != nil {
+			return err
+		}
+		defer unix.Close(stderr)
+		_, err = unix.Write(stderr, notice)
+		return err
+	})
 	_ = unix.Kill(p.pid, unix.SIGABRT)
 }

@@ -47,6 +47,9 @@ func Build(t testing.TB, name, compiler string, arguments ...string) string {
 	if _, err := exec.LookPath(compiler); err != nil {
 		Missing(t, compiler)
 	}
+	for _, argument := range arguments {
+		_, _ = os.Stat(argument) // so that go test's cache depends on the sources
+	}
 	line := compiler + " " + strings.Join(arguments, " ")
 	build, _ := builds.LoadOrStore(line, sync.OnceValues(func() (string, error) {
 		directory, err := os.MkdirTemp(workDir, "")
