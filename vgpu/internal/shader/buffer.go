@@ -59,9 +59,7 @@ func (b *bufferInst) private(w *wave, t *transfer, r resource) {
 // linear is an access to a raw or structured buffer. Out of range, a load gives
 // 0 and a store is dropped, dword by dword. Programs rely on that.
 func (b *bufferInst) linear(w *wave, t *transfer, r resource) {
-	if b.in.GLC && b.dst.Present() {
-		w.credit -= pollCost
-	}
+	w.credit -= costOf(b.in)
 	var vector []alu.Row
 	if b.in.Src[0].Present() {
 		vector = w.rows(b.in.Src[0])

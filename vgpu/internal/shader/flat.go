@@ -19,11 +19,7 @@ func compileFlat(in *isa.Inst) action {
 	if !ok {
 		return nil
 	}
-	f := &flatInst{a, in.Format, in.Src[0], newScalar(in, in.Src[2]), uint64(in.Imm), 0}
-	// A load that bypasses the cache, or an atomic with a result, is how a wave polls.
-	if in.Dst.Present() && (in.GLC || in.SC1) {
-		f.cost = pollCost
-	}
+	f := &flatInst{a, in.Format, in.Src[0], newScalar(in, in.Src[2]), uint64(in.Imm), costOf(in)}
 	return f.execute
 }
 

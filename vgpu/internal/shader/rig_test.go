@@ -40,6 +40,7 @@ type rig struct {
 	shader.Launch
 	mappings  []*mapping
 	code      *mapping
+	entry     uint64
 	slowCalls int
 }
 
@@ -100,7 +101,10 @@ func load(t testing.TB, target string, arguments ...string) *rig {
 	symbols, err := file.Symbols()
 	check(t, err)
 	for _, s := range symbols {
-		if s.Name == "kernel.kd" {
+		switch s.Name {
+		case "kernel":
+			r.entry = r.code.base + s.Value
+		case "kernel.kd":
 			le.PutUint64(r.Packet[32:], r.code.base+s.Value)
 		}
 	}

@@ -26,12 +26,16 @@ func compileScalarMemory(in *isa.Inst) action {
 }
 
 func readClock(in *isa.Inst, scale uint64) action {
-	return func(w *wave) { w.setScalar(in.Dst, w.kernel.Clock()*scale) }
+	return func(w *wave) {
+		w.credit -= pollCost
+		w.setScalar(in.Dst, w.kernel.Clock()*scale)
+	}
 }
 
 func scalarLoad(in *isa.Inst) action {
 	offset, count := newScalar(in, in.Src[2]), in.Dst.Registers()
 	return func(w *wave) {
+		w.credit -= costOf(in)
 		w.loadSGPRs(in.Dst.Code, count, w.pair(in.Src[0].Code)+offset.read(w)+uint64(in.Imm))
 	}
 }

@@ -35,8 +35,10 @@ func newOperation(name string, result isa.Type, sources []source, m isa.Modifier
 	if c.op == nil {
 		return nil
 	}
-	if strings.Contains(name, "_class_") {
-		sources[0].Class = isa.Bits // it sees denormals in any mode
+	if strings.Contains(name, "_class_") || strings.HasPrefix(name, "v_div_fmas_") {
+		for i := range sources {
+			sources[i].Class = isa.Bits // they see denormals in any mode
+		}
 	}
 	c.float = c.float || c.readsFloat()
 	c.modified = slices.ContainsFunc(sources, func(s source) bool { return s.modified() })

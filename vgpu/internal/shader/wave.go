@@ -69,6 +69,15 @@ func (w *wave) run(u *unit, credit int) int {
 // What an instruction that may be part of a wait costs of the turn.
 const pollCost, sleepCost = 16, 256
 
+// costOf recognises how a wave polls: with a load that bypasses the cache, or an
+// atomic that has a result.
+func costOf(in *isa.Inst) int {
+	if in.Dst.Present() && (in.GLC || in.SC1) {
+		return pollCost
+	}
+	return 0
+}
+
 func (w *wave) pair(code uint16) uint64 { return uint64(w.s[code]) | uint64(w.s[code+1])<<32 }
 
 func (w *wave) setPair(code uint16, x uint64) { w.s[code], w.s[code+1] = uint32(x), uint32(x>>32) }
