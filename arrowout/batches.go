@@ -1,0 +1,79 @@
+package arrowout
+
+import (
+	"fmt"
+	"runtime/debug"
+	"sync/atomic"
+
+	"github.com/apache/arrow/go/v17/arrow"
+	"github.com/apache/arrow/go/v17/arrow/array"
+)
+
+// Batches reads a table. It ends a file at the first byte that is not as it was committed. The
+// batches lie in the mapped files, which stay mapped until the last batch in them is released.
+func (t *Trace) Batches(table *Table) array.RecordReader {
+	var files []*fileReader
+	for _, p := range t.parts {
+		files = append(files, newFileReader(p, table))
+	}
+	return newBatchReader(table, files, true)
+}
+
+type batchReader struct {
+	table   *Table
+	files   []*fileReader
+	owner   bool // Of the files.
+	at      int
+	current arrow.Record
+	err     error
+	refs    atomic.Int64
+}
+
+func newBatchReader(table *Table, files []*fileReader, owner bool) *batchReader {
+	r := &batchReader{table: table, files: files, owner: owner}
+	r.Retain()
+	return r
+}
+
+func (r *batchReader) Schema() *arrow.Schema { return r.table.Schema }
+func (r *batchReader) Record() arrow.Record  { return r.current }
+func (r *batchReader) Err() error            { return r.err }
+func (r *batchReader) Retain()               { r.refs.Add(1) }
+
+func (r *batchReader) Release() {
+	if r.refs.Add(-1) > 0 {
+		return
+	}
+	r.dropCurrent()
+	if r.owner {
+		for _, f := range r.files {
+			f.release()
+		}
+	}
+}
+
+func (r *batchReader) dropCurrent() {
+	if r.current != nil {
+		r.current.Release()
+		r.current = nil
+	}
+}
+
+// Next may be called from C, so it turns a panic into an error. Malformed messages end that way too:
+// their decoder relies on bounds checks.
+func (r *batchReader) Next() bool {
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() {
+		if cause := recover(); cause != nil {
+			r.err = fmt.Errorf("%s is malformed (%v); record the trace again", r.files[r.at].path(), cause)
+		}
+	}()
+	r.dropCurrent()
+	for ; r.at < len(r.files) && r.err == nil; r.at++ {
+		if r.current = r.files[r.at].nextBatch(); r.current != nil {
+			return true
+		}
+		r.err = r.files[r.at].err
+	}
+	return false
+}

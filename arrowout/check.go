@@ -1,0 +1,170 @@
+package arrowout
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/apache/arrow/go/v17/arrow"
+)
+
+// ErrInvariant is the cause of every error in which Check names rows.
+var ErrInvariant = errors.New("breaks the rules of the trace format")
+
+// rowsNamed is how many rows an error names for each rule.
+const rowsNamed = 5
+
+// Check verifies that keys are unique, that references resolve, and that times are in order. A
+// reference may dangle where the trace says that it lacks rows: in a table that `losses` names for
+// that process, or anywhere if the trace is incomplete.
+func (t *Trace) Check(ctx context.Context) error {
+	damage, err := t.Damage(ctx)
+	if err != nil {
+		return err
+	}
+	c := checker{keys: map[string]keySet{}, lossy: map[lossKey]bool{}, rules: map[string]*brokenRule{}}
+	passes := []func(*Table, arrow.Record){c.collect, c.checkTimes, c.checkReferences}
+	if len(damage) > 0 {
+		passes = passes[:2]
+	}
+	for _, pass := range passes {
+		for _, table := range Tables {
+			c.firstRow = 0
+			if err := t.Scan(ctx, table, func(batch arrow.Record) {
+				pass(table, batch)
+				c.firstRow += batch.NumRows()
+			}); err != nil {
+				return err
+			}
+		}
+	}
+	if len(c.broken) == 0 {
+		return nil
+	}
+	var report strings.Builder
+	for _, b := range c.broken {
+		fmt.Fprintf(&report, "\n  %s: row %s", b.rule, strings.Join(b.rows, ", "))
+		if b.count > rowsNamed {
+			fmt.Fprintf(&report, " and %d more", b.count-rowsNamed)
+		}
+	}
+	return fmt.Errorf("%s %w; do not trust these rows:%s", t.Path, ErrInvariant, &report)
+}
+
+type lossKey struct {
+	process int64
+	table   string
+}
+
+type brokenRule struct {
+	rule  string
+	rows  []string
+	count int
+}
+
+type checker struct {
+	keys     map[string]keySet
+	lossy    map[lossKey]bool
+	firstRow int64 // Of the current batch, in its table.
+	rules    map[string]*brokenRule
+	broken   []*brokenRule
+}
+
+func (c *checker) report(table *Table, row int, rule string) {
+	rule = table.Name + ": " + rule
+	b := c.rules[rule]
+	if b == nil {
+		b = &brokenRule{rule: rule}
+		c.rules[rule], c.broken = b, append(c.broken, b)
+	}
+	if b.count++; b.count <= rowsNamed {
+		b.rows = append(b.rows, fmt.Sprint(c.firstRow+int64(row)))
+	}
+}
+
+// collect gathers keys and losses. A key is the process, or the process and one id.
+func (c *checker) collect(table *Table, batch arrow.Record) {
+	process := ValuesOf(batch, "process")
+	if table.Name == "losses" {
+		names := ValuesOf(batch, "table")
+		for row := range process.Len() {
+			c.lossy[lossKey{process.Int(row), strings.Clone(names.Text(row))}] = true
+		}
+	}
+	key := ""
+	for _, column := range table.Columns {
+		if column.Key {
+			key = column.Name
+		}
+	}
+	if key == "" {
+		return
+	}
+	if c.keys[table.Name] == nil {
+		c.keys[table.Name] = keySet{}
+	}
+	keys, ids := c.keys[table.Name], ValuesOf(batch, key)
+	for row := range ids.Len() {
+		if !keys.add(process.Int(row), ids.Int(row)) {
+			c.report(table, row, key+" is repeated")
+		}
+	}
+}
+
+func (c *checker) checkReferences(table *Table, batch arrow.Record) {
+	process := ValuesOf(batch, "process")
+	for _, column := range table.Columns {
+		if column.Ref == "" {
+			continue
+		}
+		keys, ids := c.keys[column.Ref], ValuesOf(batch, column.Name)
+		owner := process
+		if column.Ref == "processes" {
+			owner = ids
+		}
+		for row := range ids.Len() {
+			found := ids.IsNull(row) || keys.has(owner.Int(row), ids.Int(row))
+			if !found && !c.lossy[lossKey{owner.Int(row), column.Ref}] {
+				c.report(table, row, column.Name+" is not in "+column.Ref)
+			}
+		}
+	}
+}
+
+func (c *checker) checkTimes(table *Table, batch arrow.Record) {
+	for _, order := range [][2]string{{"enqueue", "start"}, {"start", "end"}} {
+		if !table.Schema.HasField(order[0]) {
+			continue
+		}
+		first, second := ValuesOf(batch, order[0]), ValuesOf(batch, order[1])
+		for row := range first.Len() {
+			if first.Int(row) > second.Int(row) && first.IsValid(row) && second.IsValid(row) {
+				c.report(table, row, order[0]+" is after "+order[1])
+			}
+		}
+	}
+	if !table.Schema.HasField("duration") {
+		return
+	}
+	start, end, duration := ValuesOf(batch, "start"), ValuesOf(batch, "end"), ValuesOf(batch, "duration")
+	for row := range duration.Len() {
+		known := start.IsValid(row) && end.IsValid(row)
+		if duration.IsValid(row) != known || known && duration.Int(row) != end.Int(row)-start.Int(row) {
+			c.report(table, row, "duration is not end - start")
+		}
+	}
+}
+
+// keySet holds (process, id) pairs as bits, since ids are dense and may number hundreds of millions.
+type keySet map[[2]int64]uint64
+
+func (s keySet) has(process, id int64) bool { return s[[2]int64{process, id >> 6}]>>(id&63)&1 != 0 }
+
+// add reports whether the pair is new.
+func (s keySet) add(process, id int64) bool {
+	at, bit := [2]int64{process, id >> 6}, uint64(1)<<(id&63)
+	word := s[at]
+	s[at] = word | bit
+	return word&bit == 0
+}

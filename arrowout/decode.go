@@ -1,0 +1,205 @@
+package arrowout
+
+import (
+	"bytes"
+	"encoding/binary"
+	"slices"
+
+	"github.com/apache/arrow/go/v17/arrow"
+	"github.com/apache/arrow/go/v17/arrow/array"
+	"github.com/apache/arrow/go/v17/arrow/ipc"
+	"github.com/apache/arrow/go/v17/arrow/memory"
+	flatbuffers "github.com/google/flatbuffers/go"
+)
+
+// Offsets in the vtables of Message, DictionaryBatch and RecordBatch (Arrow's Message.fbs).
+const (
+	messageType, messageHeader, messageBodySize = 6, 8, 10
+	dictionaryID, dictionaryData                = 4, 6
+	batchLength, batchNodes, batchBuffers       = 4, 6, 8
+)
+
+// A span is a stretch of a mapped file.
+type span struct {
+	window       *memory.Buffer
+	offset, size int
+}
+
+func (s span) bytes() []byte { return s.window.Bytes()[s.offset:][:s.size:s.size] }
+
+func (s span) cut(offset, size int) span {
+	_ = s.bytes()[offset:][:size]
+	return span{s.window, s.offset + offset, size}
+}
+
+// decoder turns the messages of one IPC stream into arrays that point into the mapped file; Arrow
+// Go's own reader copies every buffer. It panics on a malformed message.
+type decoder struct {
+	schema       *arrow.Schema
+	dictionaries map[int64]*array.Data
+}
+
+// decode reads the messages of an extent, and returns its record batch if it has one.
+func (d *decoder) decode(rest span) arrow.Record {
+	for rest.size > 0 {
+		// A message is a continuation marker, the size of its metadata, the metadata and a body.
+		size := int(binary.LittleEndian.Uint32(rest.bytes()[4:]))
+		if size == 0 {
+			break
+		}
+		meta := rest.cut(8, size).bytes()
+		message := flatbuffers.Table{Bytes: meta, Pos: flatbuffers.GetUOffsetT(meta)}
+		body := rest.cut(8+size, int(message.GetInt64Slot(messageBodySize, 0)))
+		header := child(message, messageHeader)
+		switch ipc.MessageType(message.GetByteSlot(messageType, 0)) {
+		case ipc.MessageSchema:
+			d.start(rest.bytes())
+		case ipc.MessageDictionaryBatch:
+			d.replace(header.GetInt64Slot(dictionaryID, 0), d.loader(child(header, dictionaryData), body))
+		case ipc.MessageRecordBatch:
+			return d.batch(header.GetInt64Slot(batchLength, 0), d.loader(header, body))
+		}
+		rest = rest.cut(8+size+body.size, rest.size-8-size-body.size)
+	}
+	return nil
+}
+
+func (d *decoder) start(stream []byte) {
+	r, err := ipc.NewReader(bytes.NewReader(stream), ipc.WithSchema(d.schema))
+	if err != nil {
+		panic(err)
+	}
+	r.Release()
+	d.dictionaries = map[int64]*array.Data{}
+}
+
+func (d *decoder) replace(id int64, l *loader) {
+	values := l.load(arrow.BinaryTypes.String)
+	if old := d.dictionaries[id]; old != nil {
+		old.Release()
+	}
+	d.dictionaries[id] = values
+}
+
+func (d *decoder) batch(rows int64, l *loader) arrow.Record {
+	columns := make([]arrow.Array, d.schema.NumFields())
+	for i := range columns {
+		data := l.load(d.schema.Field(i).Type)
+		columns[i] = array.MakeFromData(data)
+		data.Release()
+		defer columns[i].Release()
+		require(int64(columns[i].Len()) == rows, "columns differ in length")
+	}
+	return array.NewRecord(d.schema, columns, rows)
+}
+
+func (d *decoder) release() {
+	for _, values := range d.dictionaries {
+		values.Release()
+	}
+	clear(d.dictionaries)
+}
+
+func child(t flatbuffers.Table, slot flatbuffers.VOffsetT) flatbuffers.Table {
+	return flatbuffers.Table{Bytes: t.Bytes, Pos: t.Indirect(t.Pos + flatbuffers.UOffsetT(t.Offset(slot)))}
+}
+
+// pairs is a vector of FieldNode (length, nulls) or of Buffer (offset, size).
+type pairs []byte
+
+func pairsOf(t flatbuffers.Table, slot flatbuffers.VOffsetT) pairs {
+	at := flatbuffers.UOffsetT(t.Offset(slot))
+	return t.Bytes[t.Vector(at):][:16*t.VectorLen(at)]
+}
+
+func (p *pairs) next() (a, b int) {
+	a, b = int(binary.LittleEndian.Uint64(*p)), int(binary.LittleEndian.Uint64((*p)[8:]))
+	*p = (*p)[16:]
+	return a, b
+}
+
+// loader builds the arrays of one RecordBatch message. It checks every size, offset and index, because
+// the libraries that get the arrays do not.
+type loader struct {
+	*decoder
+	body           span
+	nodes, buffers pairs
+	dictionary     int64 // The writer numbers dictionaries in the order of their fields.
+}
+
+func (d *decoder) loader(batch flatbuffers.Table, body span) *loader {
+	return &loader{d, body, pairsOf(batch, batchNodes), pairsOf(batch, batchBuffers), 0}
+}
+
+func (l *loader) load(t arrow.DataType) *array.Data {
+	n, nulls := l.nodes.next()
+	require(0 <= nulls && nulls <= n && n < 1<<31, "bad array length")
+	var buffers []*memory.Buffer
+	var children []arrow.ArrayData
+	defer func() {
+		memory.ReleaseBuffers(buffers)
+		for _, c := range children {
+			c.Release()
+		}
+	}()
+	take := func(atLeast int) []byte {
+		s := l.body.cut(l.buffers.next())
+		require(s.size >= atLeast && s.offset%8 == 0, "bad buffer")
+		buffers = append(buffers, memory.SliceBuffer(s.window, s.offset, s.size))
+		return s.bytes()
+	}
+	valid := take(min(nulls, 1) * (n + 7) / 8)
+	switch t := t.(type) {
+	case *arrow.StringType:
+		offsets := take(min(n, 1) * 4 * (n + 1))
+		checkOffsets(offsets, n, len(take(0)))
+	case arrow.ListLikeType:
+		offsets := take(4 * (n + 1))
+		children = append(children, l.load(t.Elem()))
+		checkOffsets(offsets, n, children[0].Len())
+	case *arrow.StructType:
+		for i, f := range t.Fields() {
+			children = append(children, l.load(f.Type))
+			require(children[i].Len() == n, "fields differ in length")
+		}
+	case *arrow.DictionaryType:
+		values := l.dictionaries[l.dictionary]
+		l.dictionary++
+		require(values != nil, "no dictionary")
+		indices := take(n * width(t))
+		for i := range n {
+			if at := integerAt(indices, width(t), i); at < 0 || at >= int64(values.Len()) {
+				require(nulls > 0 && !isSet(valid, i), "bad dictionary index")
+			}
+		}
+		return array.NewDataWithDictionary(t, n, buffers, nulls, 0, values)
+	default:
+		take(n * width(t))
+	}
+	return array.NewData(t, n, buffers, children, nulls, 0)
+}
+
+func checkOffsets(data []byte, n, limit int) {
+	if n > 0 {
+		offsets := arrow.GetData[int32](data)[:n+1]
+		require(offsets[0] >= 0 && slices.IsSorted(offsets) && int(offsets[n]) <= limit, "bad offsets")
+	}
+}
+
+func integerAt(data []byte, width, i int) int64 {
+	switch width {
+	case 1:
+		return int64(int8(data[i]))
+	case 2:
+		return int64(int16(binary.LittleEndian.Uint16(data[2*i:])))
+	case 4:
+		return int64(int32(binary.LittleEndian.Uint32(data[4*i:])))
+	}
+	return int64(binary.LittleEndian.Uint64(data[8*i:]))
+}
+
+func require(ok bool, otherwise string) {
+	if !ok {
+		panic(otherwise)
+	}
+}

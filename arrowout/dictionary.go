@@ -1,0 +1,73 @@
+package arrowout
+
+import (
+	"github.com/apache/arrow/go/v17/arrow"
+	"github.com/apache/arrow/go/v17/arrow/array"
+)
+
+// rewriteAllowance is how many bytes may go into rewriting a small dictionary before it starts anew.
+const rewriteAllowance = 256 << 10
+
+// dictionaryEncoder encodes strings as indices into a dictionary.
+//
+// Polars cannot read dictionary deltas, so a batch with new strings is preceded by the whole
+// dictionary. It only grows, which lets readers join the batches without touching the indices. When
+// strings keep coming (a marker per step, say), it starts anew, so that neither the file nor the
+// writer's memory pays for old ones.
+type dictionaryEncoder struct {
+	t       *arrow.DictionaryType
+	index   map[string]int32
+	values  []string
+	encoded *array.Data
+	size    int // Of values, in bytes.
+	written int // Bytes of dictionary written since it was empty.
+	indices []int32
+	narrow  encoder
+}
+
+func (e *dictionaryEncoder) encode(values cells, nulls validity) arrow.ArrayData {
+	if e.index == nil || e.written > 2*e.size+rewriteAllowance {
+		*e = dictionaryEncoder{
+			t:      e.t,
+			index:  map[string]int32{},
+			narrow: newIntegerEncoder(e.t.IndexType, width(e.t)),
+		}
+	}
+	e.indices = e.indices[:0]
+	last, at := "", int32(-1)
+	for i := range values.n {
+		if nulls.nulls > 0 && !isSet(nulls.bitmap.Bytes(), i) {
+			e.indices = append(e.indices, 0)
+			continue
+		}
+		if s := cell[string](values, i); at < 0 || s != last {
+			last, at = s, e.lookup(s)
+		}
+		e.indices = append(e.indices, at)
+	}
+	if e.encoded == nil || e.encoded.Len() != len(e.values) {
+		// A new encoder, because the IPC writer compares with the dictionary that it wrote last.
+		e.encoded = new(textEncoder).encode(cellsOf(e.values), validity{}).(*array.Data)
+		e.written += e.size
+	}
+	// Reading the first bytes of each int32 narrows it: x86-64 is little-endian.
+	indices := e.narrow.encode(cellsOf(e.indices), nulls)
+	return array.NewDataWithDictionary(e.t, values.n, indices.Buffers(), nulls.nulls, 0, e.encoded)
+}
+
+func (e *dictionaryEncoder) lookup(s string) int32 {
+	at, known := e.index[s]
+	if known {
+		return at
+	}
+	if valid := validText(s); valid != s {
+		return e.lookup(valid)
+	}
+	at = int32(len(e.values))
+	e.index[s] = at
+	e.values = append(e.values, s)
+	e.size += len(s) + 4
+	return at
+}
+
+func isSet(bitmap []byte, i int) bool { return bitmap[i/8]>>(i%8)&1 != 0 }

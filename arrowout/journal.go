@@ -1,0 +1,111 @@
+package arrowout
+
+import (
+	"bytes"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"math"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+)
+
+// A journal says what its part has committed. An Arrow stream cannot say so itself: cut short or
+// padded with zeros, it may still parse. Each line is appended after the bytes that it describes:
+//
+//	data TABLE SIZE CRC    the next SIZE bytes of TABLE.arrows are whole messages with this CRC-32C
+//	note "TEXT"            something that the reader should know
+//	emulated               the run used the virtual GPU
+//	status CODE            the command's exit code, or minus the signal that killed it
+//	end                    the part is finished
+const journalFile = "journal"
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+// An extent is a committed run of IPC messages, of which at most one is a record batch.
+type extent struct {
+	offset, size int64
+	crc          uint32
+}
+
+func (e extent) end() int64 { return e.offset + e.size }
+
+// A part is one writer's share of a trace, as far as its journal has been read.
+type part struct {
+	dir      string
+	extents  map[string][]extent // By table.
+	notes    []string
+	emulated bool
+	status   Maybe[int]
+	ended    bool
+	parsed   int64 // Bytes of the journal that were understood.
+	trailing bool  // Others follow them.
+}
+
+// readJournal takes in the lines that were added since it was last called.
+func (p *part) readJournal() error {
+	f, err := os.Open(filepath.Join(p.dir, journalFile))
+	if os.IsNotExist(err) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	defer f.Close()
+	text, err := io.ReadAll(io.NewSectionReader(f, p.parsed, math.MaxInt64-p.parsed))
+	if err != nil {
+		return err
+	}
+	for line := range bytes.Lines(text) {
+		entry, whole := strings.CutSuffix(string(line), "\n")
+		if p.trailing = !whole || p.ended || !p.apply(entry); p.trailing {
+			break
+		}
+		p.parsed += int64(len(line))
+	}
+	return nil
+}
+
+func (p *part) apply(entry string) (understood bool) {
+	switch verb, rest, _ := strings.Cut(entry, " "); verb {
+	case "data":
+		var table string
+		var e extent
+		_, err := fmt.Sscanf(rest, "%s %d %x", &table, &e.size, &e.crc)
+		if err != nil || e.size <= 0 || e.size > math.MaxInt32 {
+			return false
+		}
+		e.offset = p.committed(table)
+		p.extents[table] = append(p.extents[table], e)
+	case "note":
+		note, err := strconv.Unquote(rest)
+		if err != nil {
+			return false
+		}
+		p.notes = append(p.notes, note)
+	case "emulated":
+		p.emulated = true
+	case "status":
+		code, err := strconv.Atoi(rest)
+		if err != nil {
+			return false
+		}
+		p.status = Some(code)
+	case "end":
+		p.ended = true
+	default:
+		return false
+	}
+	return true
+}
+
+// committed returns how long the table's file should be.
+func (p *part) committed(table string) int64 {
+	if list := p.extents[table]; len(list) > 0 {
+		return list[len(list)-1].end()
+	}
+	return 0
+}
+
+func (p *part) file(table string) string { return filepath.Join(p.dir, table+streamSuffix) }

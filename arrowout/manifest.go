@@ -1,0 +1,85 @@
+package arrowout
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+)
+
+// FormatVersion is the version of the trace format that this package writes, and the newest it reads.
+const FormatVersion = 1
+
+const (
+	manifestFile = "manifest.json"
+	formatName   = "wavetap"
+	partPrefix   = "part-"
+	streamSuffix = ".arrows"
+)
+
+// Errors that callers tell apart with errors.Is.
+var (
+	ErrExists      = errors.New("already exists")
+	ErrNotTrace    = errors.New("is not a wavetap trace")
+	ErrNewerFormat = errors.New("has a newer format than this wavetap reads")
+)
+
+type manifest struct {
+	Format  string `json:"format"`
+	Version int    `json:"version"`
+}
+
+// createDirectory makes an empty trace. Only a trace is ever replaced, and only if overwrite is set.
+func createDirectory(path string, overwrite bool) error {
+	if _, err := os.Lstat(path); err == nil && overwrite {
+		if err := readManifest(path); errors.Is(err, ErrNotTrace) {
+			return fmt.Errorf("%s %w and is not a trace; move it away or choose another name", path, ErrExists)
+		}
+		if err := os.RemoveAll(path); err != nil {
+			return err
+		}
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+		return err
+	}
+	if err := os.Mkdir(path, 0o700); errors.Is(err, fs.ErrExist) {
+		return fmt.Errorf("%s %w; choose another name, or replace it with --overwrite", path, ErrExists)
+	} else if err != nil {
+		return err
+	}
+	text, err := json.Marshal(manifest{formatName, FormatVersion})
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(path, manifestFile), append(text, '\n'), 0o666)
+}
+
+func readManifest(path string) error {
+	notTrace := func(why string) error {
+		return fmt.Errorf("%s %w: %s; give the NAME.wavetap directory that `wavetap run` wrote",
+			path, ErrNotTrace, why)
+	}
+	switch info, err := os.Stat(path); {
+	case err != nil:
+		return notTrace(errors.Unwrap(err).Error())
+	case !info.IsDir():
+		return notTrace("it is not a directory")
+	}
+	text, err := os.ReadFile(filepath.Join(path, manifestFile))
+	if errors.Is(err, fs.ErrNotExist) {
+		return notTrace("it has no " + manifestFile)
+	} else if err != nil {
+		return err
+	}
+	var m manifest
+	if json.Unmarshal(text, &m) != nil || m.Format != formatName || m.Version < 1 {
+		return notTrace("its " + manifestFile + " is damaged or another program's")
+	}
+	if m.Version > FormatVersion {
+		return fmt.Errorf("%s %w (version %d, not %d); upgrade wavetap",
+			path, ErrNewerFormat, m.Version, FormatVersion)
+	}
+	return nil
+}

@@ -1,0 +1,241 @@
+// Package arrowout defines the tables of a trace, stores them as a directory of Arrow IPC streams,
+// and hands them to other Arrow libraries without a copy.
+//
+// This file is the one source of the schemas. The Arrow schemas and the rules that Check enforces
+// come from the structs by reflection; docs/columns.md and the Python properties are generated from
+// them and their comments. A field's tag holds:
+//
+//	col:"NAME"         the column's name; "NAME,key" makes it part of the table's unique key
+//	dict:"BITS"        its strings are dictionary-encoded, with indices of that width
+//	ref:"TABLE"        its value is the key of a row of TABLE in the same process
+//	null:"true"        a nil list is null, not empty
+package arrowout
+
+//go:generate go run ./internal/describe
+
+// Tables lists every table of a trace.
+var Tables = []*Table{
+	define[Process]("processes"),
+	define[Thread]("threads"),
+	define[Agent]("agents"),
+	define[Stream]("streams"),
+	define[Call]("api"),
+	define[Kernel]("kernels"),
+	define[Copy]("copies"),
+	define[Allocation]("allocations"),
+	define[Scratch]("scratch"),
+	define[Marker]("markers"),
+	define[CodeObject]("code_objects"),
+	define[Symbol]("symbols"),
+	define[HostFunction]("host_functions"),
+	define[Loss]("losses"),
+}
+
+// Process is one process image: exec starts another.
+type Process struct {
+	Process   int64        `col:"process,key"`            // Unique in the trace.
+	PID       int32        `col:"pid"`                    // Process id.
+	Parent    Maybe[int64] `col:"parent" ref:"processes"` // The image that started or became this one.
+	Host      string       `col:"host" dict:"32"`         // Host name.
+	Rank      Maybe[int32] `col:"rank"`                   // From the MPI, Slurm or torchrun variables.
+	PassIndex int32        `col:"pass_index"`             // Which run of the command, from 0.
+	Command   []string     `col:"command"`                // Its arguments.
+	Start     int64        `col:"start"`                  // When the probe started in it.
+	End       Maybe[int64] `col:"end"`                    // Null if it outlived the command.
+	ExitCode  Maybe[int32] `col:"exit_code"`              // Null if unknown, or after exec or a signal.
+	Signal    Maybe[int32] `col:"signal"`                 // What killed it; known for the command itself.
+}
+
+// Thread is one thread that did something traced, or a main thread.
+type Thread struct {
+	Process int64         `col:"process,key" ref:"processes"` // Its process.
+	TID     int32         `col:"tid,key"`                     // Thread id.
+	Index   int32         `col:"thread_index"`                // 0 for the main thread, then as first seen.
+	Name    Maybe[string] `col:"name" dict:"32"`              // From roctxNameOsThread, else the kernel's.
+}
+
+// Agent is one CPU socket or GPU, as one process sees it.
+type Agent struct {
+	Process       int64        `col:"process,key" ref:"processes"` // Its process.
+	Agent         int32        `col:"agent,key"`                   // Position among HSA's agents, from 0.
+	Type          string       `col:"type" dict:"8"`               // CPU or GPU.
+	Name          string       `col:"name" dict:"32"`              // Such as gfx90a.
+	Product       string       `col:"product" dict:"32"`           // Marketing name.
+	GPUIndex      Maybe[int32] `col:"gpu_index"`                   // Position among HSA's GPUs, from 0.
+	Node          int32        `col:"node"`                        // Node of the driver's topology.
+	ComputeUnits  int32        `col:"compute_units"`               // Compute units, or CPU cores.
+	SIMDsPerCU    Maybe[int32] `col:"simds_per_cu"`                // SIMDs in a compute unit.
+	ShaderEngines Maybe[int32] `col:"shader_engines"`              // Shader engines.
+	ShaderArrays  Maybe[int32] `col:"arrays_per_engine"`           // Shader arrays in an engine.
+	WavesPerCU    Maybe[int32] `col:"max_waves_per_cu"`            // Waves that a compute unit holds.
+	WavefrontSize Maybe[int32] `col:"wavefront_size"`              // Work-items in a wave.
+	ClockMHz      Maybe[int32] `col:"max_clock_mhz"`               // Highest clock.
+	DeviceID      Maybe[int32] `col:"device_id"`                   // PCI device id.
+	LocationID    Maybe[int32] `col:"location_id"`                 // PCI bus, device and function.
+}
+
+// Stream is one HIP stream that was created or used.
+type Stream struct {
+	Process int64        `col:"process,key" ref:"processes"` // Its process.
+	Stream  int32        `col:"stream,key"`                  // 0 for the null stream, then from 1.
+	Handle  uint64       `col:"handle"`                      // Its hipStream_t, which HIP may reuse.
+	Created Maybe[int64] `col:"created"`                     // Null for the null and per-thread streams.
+}
+
+// Call is one HIP or HSA call.
+type Call struct {
+	Process     int64        `col:"process,key" ref:"processes"` // Its process.
+	TID         int32        `col:"tid" ref:"threads"`           // The calling thread.
+	Domain      string       `col:"domain" dict:"8"`             // Such as HIP_RUNTIME_API or HSA_CORE_API.
+	Name        string       `col:"name" dict:"16"`              // The function.
+	Start       int64        `col:"start"`                       // Entry.
+	End         Maybe[int64] `col:"end"`                         // Return; null if it never did.
+	Duration    Maybe[int64] `col:"duration"`                    // end - start.
+	Correlation int64        `col:"correlation_id,key"`          // From 1, in order of entry.
+	Parent      Maybe[int64] `col:"parent_id" ref:"api"`         // The traced call around this one.
+	Arguments   []Argument   `col:"arguments" null:"true"`       // Values by name, and "return"; on request.
+}
+
+// Argument is an entry of Call.Arguments.
+type Argument struct{ Name, Value string }
+
+// Kernel is one kernel dispatch.
+type Kernel struct {
+	Process      int64         `col:"process,key" ref:"processes"` // Its process.
+	TID          int32         `col:"tid" ref:"threads"`           // The launching thread.
+	Dispatch     int64         `col:"dispatch_id,key"`             // From 1, across all queues and GPUs.
+	Launch       Maybe[int64]  `col:"launch"`                      // Equal for this dispatch in every pass.
+	Correlation  Maybe[int64]  `col:"correlation_id" ref:"api"`    // The launching call, if it was traced.
+	Name         Maybe[string] `col:"name" dict:"32"`              // Demangled, with parameters.
+	KernelID     Maybe[int32]  `col:"kernel_id" ref:"symbols"`     // Its symbol.
+	Agent        int32         `col:"agent" ref:"agents"`          // The GPU.
+	Queue        int32         `col:"queue"`                       // The HSA queue, from 1.
+	Stream       Maybe[int32]  `col:"stream" ref:"streams"`        // Null outside HIP.
+	Enqueue      int64         `col:"enqueue"`                     // When it took its place in the queue.
+	Start        Maybe[int64]  `col:"start"`                       // On the GPU; null if not seen to finish.
+	End          Maybe[int64]  `col:"end"`                         // Likewise.
+	Duration     Maybe[int64]  `col:"duration"`                    // end - start.
+	GridX        uint32        `col:"grid_x"`                      // In work-items, not workgroups.
+	GridY        uint32        `col:"grid_y"`                      // Likewise.
+	GridZ        uint32        `col:"grid_z"`                      // Likewise.
+	WorkgroupX   int16         `col:"workgroup_x"`                 // In work-items.
+	WorkgroupY   int16         `col:"workgroup_y"`                 // Likewise.
+	WorkgroupZ   int16         `col:"workgroup_z"`                 // Likewise.
+	LDSBytes     int32         `col:"lds_bytes"`                   // Per workgroup, static and dynamic.
+	ScratchBytes int32         `col:"scratch_bytes"`               // Per work-item.
+	VGPRs        Maybe[int16]  `col:"vgprs"`                       // As in symbols.
+	SGPRs        Maybe[int16]  `col:"sgprs"`                       // As in symbols.
+
+	// The roctxRangePush ranges open on the thread at launch, outermost first; null if lost.
+	Range []string `col:"range" dict:"32" null:"true"`
+}
+
+// Copy is one copy made by the HSA runtime's copy engines.
+type Copy struct {
+	Process     int64        `col:"process" ref:"processes"`  // Its process.
+	TID         int32        `col:"tid" ref:"threads"`        // The submitting thread.
+	Correlation Maybe[int64] `col:"correlation_id" ref:"api"` // The submitting call, if it was traced.
+	Direction   string       `col:"direction" dict:"8"`       // Such as HOST_TO_DEVICE or DEVICE_TO_DEVICE.
+	Bytes       int64        `col:"bytes"`                    // Its size.
+	Source      Maybe[int32] `col:"src_agent" ref:"agents"`   // Owner of the source, if known.
+	Destination Maybe[int32] `col:"dst_agent" ref:"agents"`   // Owner of the destination, if known.
+	Stream      Maybe[int32] `col:"stream" ref:"streams"`     // Null outside HIP.
+	Enqueue     int64        `col:"enqueue"`                  // When it was submitted.
+	Start       Maybe[int64] `col:"start"`                    // On the engine; null if not seen to finish.
+	End         Maybe[int64] `col:"end"`                      // Likewise.
+	Duration    Maybe[int64] `col:"duration"`                 // end - start.
+
+	// As in kernels.
+	Range []string `col:"range" dict:"32" null:"true"`
+}
+
+// Allocation is one allocation or free in the HSA runtime.
+type Allocation struct {
+	Process     int64        `col:"process" ref:"processes"`  // Its process.
+	TID         int32        `col:"tid" ref:"threads"`        // The calling thread.
+	Correlation Maybe[int64] `col:"correlation_id" ref:"api"` // The call that made it, if traced.
+	Operation   string       `col:"operation" dict:"8"`       // ALLOCATE, FREE, VMEM_ALLOCATE or VMEM_FREE.
+	Address     uint64       `col:"address"`                  // For VMEM operations, the handle.
+	Bytes       Maybe[int64] `col:"bytes"`                    // For a free, the size allocated.
+	Agent       Maybe[int32] `col:"agent" ref:"agents"`       // Whose memory it is.
+	Start       int64        `col:"start"`                    // Start of the operation.
+	End         int64        `col:"end"`                      // Its end.
+	Duration    int64        `col:"duration"`                 // end - start.
+}
+
+// Scratch is one change to a queue's scratch memory, which ROCm 6.1 and later report.
+type Scratch struct {
+	Process   int64        `col:"process" ref:"processes"` // Its process.
+	TID       int32        `col:"tid" ref:"threads"`       // The runtime's thread that made it.
+	Operation string       `col:"operation" dict:"8"`      // ALLOCATE, FREE or RECLAIM.
+	Agent     int32        `col:"agent" ref:"agents"`      // The GPU.
+	Queue     int32        `col:"queue"`                   // As in kernels.
+	Bytes     Maybe[int64] `col:"bytes"`                   // The size of an allocation.
+	Flags     int32        `col:"flags"`                   // 1: for one dispatch; 2: alternate scratch.
+	Start     int64        `col:"start"`                   // Start of the operation.
+	End       int64        `col:"end"`                     // Its end.
+	Duration  int64        `col:"duration"`                // end - start.
+}
+
+// Marker is one ROCTx range or mark.
+type Marker struct {
+	Process  int64        `col:"process" ref:"processes"` // Its process.
+	TID      int32        `col:"tid" ref:"threads"`       // The thread that opened it.
+	Kind     string       `col:"kind" dict:"8"`           // What made it: MARK, PUSH or START.
+	Name     string       `col:"name" dict:"32"`          // Its message.
+	Start    int64        `col:"start"`                   // When it opened.
+	End      Maybe[int64] `col:"end"`                     // A mark's start; null if it never closed.
+	Duration Maybe[int64] `col:"duration"`                // end - start.
+	Depth    int32        `col:"depth"`                   // Pushed ranges open around it on its thread.
+}
+
+// CodeObject is one load of a code object.
+type CodeObject struct {
+	Process   int64        `col:"process,key" ref:"processes"` // Its process.
+	ID        int32        `col:"code_object_id,key"`          // From 1.
+	Agent     Maybe[int32] `col:"agent" ref:"agents"`          // The GPU it is loaded on.
+	URI       string       `col:"uri"`                         // The file or memory it came from.
+	LoadBase  uint64       `col:"load_base"`                   // Its address on the GPU.
+	LoadSize  int64        `col:"load_size"`                   // Its size there.
+	LoadDelta int64        `col:"load_delta"`                  // GPU address minus ELF address.
+	Start     int64        `col:"start"`                       // When it was loaded.
+	End       Maybe[int64] `col:"end"`                         // When it was unloaded, if it was.
+}
+
+// Symbol is one kernel of a loaded code object.
+type Symbol struct {
+	Process      int64        `col:"process,key" ref:"processes"`       // Its process.
+	KernelID     int32        `col:"kernel_id,key"`                     // From 1.
+	CodeObject   int32        `col:"code_object_id" ref:"code_objects"` // The load it belongs to.
+	Name         string       `col:"name" dict:"32"`                    // Demangled, with parameters.
+	Mangled      string       `col:"mangled_name" dict:"32"`            // As in the ELF file, less ".kd".
+	KernelObject uint64       `col:"kernel_object"`                     // Address of its descriptor.
+	Entry        uint64       `col:"entry"`                             // Address of its code.
+	KernargBytes int32        `col:"kernarg_bytes"`                     // Size of its arguments.
+	KernargAlign int32        `col:"kernarg_alignment"`                 // Their alignment.
+	LDSBytes     int32        `col:"lds_bytes"`                         // Static LDS per workgroup.
+	ScratchBytes int32        `col:"scratch_bytes"`                     // Static scratch per work-item.
+	VGPRs        Maybe[int16] `col:"vgprs"`                             // Vector registers allocated.
+	AGPRs        Maybe[int16] `col:"agprs"`                             // Accumulation registers allocated.
+	SGPRs        Maybe[int16] `col:"sgprs"`                             // Scalar registers allocated.
+}
+
+// HostFunction is one tie between a kernel's stub in the host program and a loaded symbol.
+type HostFunction struct {
+	Process    int64  `col:"process" ref:"processes"`           // Its process.
+	Address    uint64 `col:"address"`                           // What the program gives hipLaunchKernel.
+	Name       string `col:"name" dict:"32"`                    // The kernel, demangled.
+	KernelID   int32  `col:"kernel_id" ref:"symbols"`           // Its symbol.
+	CodeObject int32  `col:"code_object_id" ref:"code_objects"` // That symbol's code object.
+}
+
+// Loss is one gap in the trace.
+type Loss struct {
+	Process int64        `col:"process" ref:"processes"` // The process that it concerns.
+	Table   string       `col:"table" dict:"8"`          // The table that lacks rows or values.
+	Count   Maybe[int64] `col:"count"`                   // How many rows; null if unknown.
+	Reason  string       `col:"reason" dict:"32"`        // Why, and what to change.
+	Capture Maybe[int64] `col:"capture"`                 // The thread trace that it concerns, if any.
+	Start   Maybe[int64] `col:"start"`                   // Where the gap begins, if known.
+	End     Maybe[int64] `col:"end"`                     // Where it ends, if known.
+}

@@ -1,0 +1,112 @@
+package arrowout
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// Trace is a stored trace, as far as it was committed when it was opened. It holds no open file, and
+// is safe for concurrent use.
+type Trace struct {
+	Path  string
+	parts []*part
+}
+
+// Open opens the trace at path. Its error is ErrNotTrace or ErrNewerFormat where that is the cause.
+func Open(path string) (*Trace, error) {
+	if err := readManifest(path); err != nil {
+		return nil, err
+	}
+	t := &Trace{Path: path}
+	return t, t.readJournals()
+}
+
+// readJournals takes in what has been committed since it was last called.
+func (t *Trace) readJournals() error {
+	entries, err := os.ReadDir(t.Path)
+	if err != nil {
+		return err
+	}
+	for _, e := range entries {
+		dir := filepath.Join(t.Path, e.Name())
+		known := slices.ContainsFunc(t.parts, func(p *part) bool { return p.dir == dir })
+		if e.IsDir() && strings.HasPrefix(e.Name(), partPrefix) && !known {
+			t.parts = append(t.parts, &part{dir: dir, extents: map[string][]extent{}})
+		}
+	}
+	for _, p := range t.parts {
+		if err := p.readJournal(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Emulated reports whether the trace was made on the virtual GPU.
+func (t *Trace) Emulated() bool {
+	return slices.ContainsFunc(t.parts, func(p *part) bool { return p.emulated })
+}
+
+// Status returns the command's exit code, or minus the signal that killed it. Of several, it returns
+// the first that is not 0.
+func (t *Trace) Status() (status Maybe[int]) {
+	for _, p := range t.parts {
+		if p.status.Valid && status.Value == 0 {
+			status = p.status
+		}
+	}
+	return status
+}
+
+// Notes returns the sentences that the trace's writers left for its readers.
+func (t *Trace) Notes() []string {
+	var notes []string
+	for _, p := range t.parts {
+		notes = append(notes, p.notes...)
+	}
+	return notes
+}
+
+// Damage returns one sentence for each way in which the trace is unfinished or its files differ from
+// what was committed. A trace without any is complete. It reads every byte of the trace.
+func (t *Trace) Damage(ctx context.Context) ([]string, error) {
+	var found []string
+	if len(t.parts) == 0 {
+		found = append(found, "it holds no tables")
+	}
+	for _, p := range t.parts {
+		if !p.ended || p.trailing {
+			found = append(found, filepath.Base(p.dir)+
+				" is unfinished: wavetap is still running, was killed, or could not write")
+		}
+		for _, table := range Tables {
+			intact, err := p.intact(ctx, table)
+			if err != nil {
+				return nil, err
+			}
+			if !intact {
+				found = append(found, fmt.Sprintf("%s/%s%s is cut short or altered",
+					filepath.Base(p.dir), table.Name, streamSuffix))
+			}
+		}
+	}
+	return found, nil
+}
+
+func (p *part) intact(ctx context.Context, table *Table) (bool, error) {
+	r := newFileReader(p, table)
+	defer r.release()
+	for r.nextExtent() != nil && ctx.Err() == nil {
+		continue
+	}
+	if err := ctx.Err(); err != nil {
+		return false, err
+	}
+	info, err := os.Stat(p.file(table.Name))
+	padded := err == nil && p.ended && info.Size() > p.committed(table.Name)
+	return !r.damaged && !padded, r.err
+}

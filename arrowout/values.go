@@ -1,0 +1,46 @@
+package arrowout
+
+import (
+	"context"
+
+	"github.com/apache/arrow/go/v17/arrow"
+	"github.com/apache/arrow/go/v17/arrow/array"
+)
+
+// Scan calls visit with each batch of a table. The batch is valid only during the call.
+func (t *Trace) Scan(ctx context.Context, table *Table, visit func(arrow.Record)) error {
+	r := t.Batches(table)
+	defer r.Release()
+	for r.Next() {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		visit(r.Record())
+	}
+	return r.Err()
+}
+
+// Values is a column of one batch.
+type Values struct {
+	arrow.Array
+	data  []byte
+	width int
+}
+
+// ValuesOf returns the batch's column of that name, which must hold signed integers or a dictionary.
+func ValuesOf(batch arrow.Record, name string) Values {
+	v := Values{Array: batch.Column(batch.Schema().FieldIndices(name)[0])}
+	v.data, v.width = v.Data().Buffers()[1].Bytes(), width(v.DataType())
+	return v
+}
+
+// Int returns the integer in a row, or the row's index into the dictionary.
+func (v Values) Int(row int) int64 { return integerAt(v.data, v.width, row) }
+
+// Dictionary returns the strings that the column's indices stand for. They die with the batch.
+func (v Values) Dictionary() *array.String {
+	return v.Array.(*array.Dictionary).Dictionary().(*array.String)
+}
+
+// Text returns the string in a row of a dictionary column. It dies with the batch.
+func (v Values) Text(row int) string { return v.Dictionary().Value(int(v.Int(row))) }
