@@ -1,0 +1,142 @@
+package ring
+
+import (
+	"crypto/rand"
+	"crypto/subtle"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"time"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"wavetap/core/internal/wire"
+)
+
+// MaxBytes is the largest ring.
+const MaxBytes = 1 << 30
+
+// Listener takes the rings that probes offer. Its socket is abstract, so it leaves nothing behind, and
+// the kernel tells the probes when it is gone.
+type Listener struct {
+	name, token string
+	polled      []unix.PollFd // The socket, then the connections that have not spoken yet.
+}
+
+// Offer is a ring, and whose it is.
+type Offer struct {
+	*Reader
+	Image uint64
+	Role  uint64
+	PID   int // As this process sees it.
+}
+
+// Listen starts to listen.
+func Listen() (*Listener, error) {
+	secret := make([]byte, wire.TokenBytes/2)
+	_, _ = rand.Read(secret) // It never fails.
+	l := &Listener{name: "wavetap-" + rand.Text(), token: hex.EncodeToString(secret)}
+	fd, err := unix.Socket(unix.AF_UNIX, unix.SOCK_SEQPACKET|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, 0)
+	if err != nil {
+		return nil, os.NewSyscallError("socket", err)
+	}
+	l.polled = []unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}
+	if err := errors.Join(unix.Bind(fd, &unix.SockaddrUnix{Name: "@" + l.name}), unix.Listen(fd, 1<<16)); err != nil {
+		l.Close()
+		return nil, os.NewSyscallError("listen", err)
+	}
+	return l, nil
+}
+
+// Variable returns the entry of the environment that sends a probe here.
+func (l *Listener) Variable(s wire.Settings) string {
+	return fmt.Sprintf("%s=%s %s %d %d %d %d",
+		wire.Variable, l.name, l.token, s.Traced, s.RingBytes, s.Watermark, s.Discard)
+}
+
+// Wait returns when a probe has something to say, or after the timeout.
+func (l *Listener) Wait(timeout time.Duration) {
+	_, _ = unix.Poll(l.polled, int(timeout.Milliseconds())) // A signal only makes it shorter.
+}
+
+// Offers returns the rings that were offered since the last call.
+func (l *Listener) Offers() (offers []Offer) {
+	finished := func(c unix.PollFd) bool {
+		offer, err := l.receive(int(c.Fd))
+		if errors.Is(err, unix.EAGAIN) {
+			return false
+		}
+		if err == nil {
+			offers = append(offers, offer)
+		}
+		unix.Close(int(c.Fd))
+		return true
+	}
+	for {
+		fd, _, err := unix.Accept4(int(l.polled[0].Fd), unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK)
+		if err != nil {
+			break
+		}
+		if c := (unix.PollFd{Fd: int32(fd), Events: unix.POLLIN}); !finished(c) {
+			l.polled = append(l.polled, c)
+		}
+	}
+	// Those that were slow to speak come last, so that none is missed which spoke before another here.
+	l.polled = l.polled[:1+len(slices.DeleteFunc(l.polled[1:], finished))]
+	return offers
+}
+
+var errNoOffer = errors.New("the connection offers no ring")
+
+func (l *Listener) receive(connection int) (Offer, error) {
+	var hello wire.Hello
+	message := unsafe.Slice((*byte)(unsafe.Pointer(&hello)), unsafe.Sizeof(hello))
+	control := make([]byte, unix.CmsgSpace(4))
+	n, controlBytes, _, _, err := unix.Recvmsg(connection, message, control, unix.MSG_CMSG_CLOEXEC)
+	if err != nil {
+		return Offer{}, err
+	}
+	var files []int
+	if parsed, _ := unix.ParseSocketControlMessage(control[:controlBytes]); len(parsed) > 0 {
+		files, _ = unix.ParseUnixRights(&parsed[0])
+	}
+	for _, fd := range files {
+		defer unix.Close(fd)
+	}
+	if n != len(message) || len(files) != 1 || subtle.ConstantTimeCompare(hello.Token[:], []byte(l.token)) == 0 {
+		return Offer{}, errNoOffer
+	}
+	peer, err := unix.GetsockoptUcred(connection, unix.SOL_SOCKET, unix.SO_PEERCRED)
+	if err != nil {
+		return Offer{}, err
+	}
+	r, err := mapRing(files[0])
+	return Offer{r, hello.Image, hello.Role, int(peer.Pid)}, err
+}
+
+func mapRing(fd int) (*Reader, error) {
+	var info unix.Stat_t
+	seals, err := unix.FcntlInt(uintptr(fd), unix.F_GET_SEALS, 0)
+	if err = errors.Join(err, unix.Fstat(fd, &info)); err != nil {
+		return nil, err
+	}
+	// Without the seal, the program could shrink the file and end the collector with SIGBUS.
+	if size := info.Size - wire.RingHeaderBytes; seals&unix.F_SEAL_SHRINK == 0 || size <= 0 || size > MaxBytes {
+		return nil, errNoOffer
+	}
+	mapping, err := unix.Mmap(fd, 0, int(info.Size), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
+	if err != nil {
+		return nil, err
+	}
+	return newReader(mapping), nil
+}
+
+// Close stops listening. From then on no probe waits for the collector.
+func (l *Listener) Close() {
+	for _, c := range l.polled {
+		unix.Close(int(c.Fd))
+	}
+}

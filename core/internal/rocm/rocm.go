@@ -1,0 +1,137 @@
+// Package rocm describes the functions and API tables of ROCm's releases.
+//
+// The descriptions in releases/ are extracted from AMD's headers by ./extract, and each says where
+// its headers came from. Their lines are:
+//
+//	root MAJOR                                 the major version of HsaApiTable
+//	table NAME MAJOR FUNCTION...               its next table, with the functions in slot order
+//	func NAME SYMBOL RESULT PARAMETER:TYPE...  a function
+//	enum NAME VALUE=ENUMERATOR...              an enumeration that a function takes or returns
+package rocm
+
+import (
+	"embed"
+	"io/fs"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+)
+
+//go:embed releases/*.txt
+var releases embed.FS
+
+// A Type says how a value is passed and how it is shown: "i" or "u" and a number of bits, "f32", "f64",
+// "s" and the size of a struct, "e." and the name of an enumeration, or one of the constants.
+type Type string
+
+// The types that have a name.
+const (
+	Void      Type = "void"
+	Pointer   Type = "ptr"
+	Text      Type = "str"       // const char*
+	Out       Type = "out"       // A pointer to the pointer or handle that the function gives back.
+	Stream    Type = "stream"    // hipStream_t
+	StreamOut Type = "streamout" // hipStream_t*
+	Dim3      Type = "dim3"
+)
+
+// Function is a HIP or HSA function.
+type Function struct {
+	Name       string
+	Symbol     string // Differs from Name for the few with C++ linkage.
+	Domain     Domain
+	Result     Type
+	Parameters []Parameter
+}
+
+// Parameter is a parameter of a Function.
+type Parameter struct {
+	Name string
+	Type Type
+	Word int // Its first word in the frame that the probe saves; see place.
+}
+
+// Layout is the arrangement of HSA's API tables in one release.
+type Layout struct {
+	Major  uint32
+	Tables []Table // In the order of their pointers in HsaApiTable.
+}
+
+// Table is one of HSA's API tables.
+type Table struct {
+	Name  string
+	Major uint32
+	Slots []string
+}
+
+// Catalog is everything that the releases describe.
+type Catalog struct {
+	Functions []Function // A function's index is its number in the probe.
+	Layouts   []Layout   // Oldest first.
+	enums     map[string]map[int64]string
+}
+
+// Load returns the catalog. Where releases describe a function differently, the newest counts.
+var Load = sync.OnceValue(func() *Catalog {
+	c := &Catalog{enums: map[string]map[int64]string{}}
+	functions := map[string]Function{}
+	files, _ := fs.Glob(releases, "releases/*")
+	for _, file := range files {
+		text, _ := releases.ReadFile(file)
+		c.parse(string(text), functions)
+	}
+	for _, symbol := range slices.Sorted(maps.Keys(functions)) {
+		c.Functions = append(c.Functions, functions[symbol])
+	}
+	return c
+})
+
+// Number returns the index of the function with that symbol.
+func (c *Catalog) Number(symbol string) (int, bool) {
+	return slices.BinarySearchFunc(c.Functions, symbol, func(f Function, symbol string) int {
+		return strings.Compare(f.Symbol, symbol)
+	})
+}
+
+func (c *Catalog) parse(text string, functions map[string]Function) {
+	domains := map[string]Domain{}
+	for line := range strings.Lines(text) {
+		switch w := strings.Fields(line); w[0] {
+		case "root":
+			c.Layouts = append(c.Layouts, Layout{Major: uint32(number(w[1]))})
+		case "table":
+			l := &c.Layouts[len(c.Layouts)-1]
+			l.Tables = append(l.Tables, Table{w[1], uint32(number(w[2])), w[3:]})
+			for _, name := range w[3:] {
+				domains[name] = tableDomains[w[1]]
+			}
+		case "func":
+			f := Function{Name: w[1], Symbol: w[2], Domain: domains[w[1]], Result: Type(w[3])}
+			if strings.HasPrefix(f.Name, "hip") {
+				f.Domain = HIPRuntime
+			} else if strings.HasPrefix(f.Name, "__hip") {
+				f.Domain = HIPCompiler
+			}
+			for _, p := range w[4:] {
+				name, t, _ := strings.Cut(p, ":")
+				f.Parameters = append(f.Parameters, Parameter{Name: name, Type: Type(t)})
+			}
+			f.place()
+			functions[f.Symbol] = f
+		case "enum":
+			names := map[int64]string{}
+			for _, e := range w[2:] {
+				value, name, _ := strings.Cut(e, "=")
+				names[number(value)] = name
+			}
+			c.enums[w[1]] = names
+		}
+	}
+}
+
+func number(s string) int64 {
+	n, _ := strconv.ParseInt(s, 10, 64)
+	return n
+}

@@ -1,0 +1,57 @@
+package wire
+
+// Bits of Settings.Traced. The lower ones are the domains of package rocm.
+const (
+	TraceKernels = 1 << (iota + 8)
+	TraceCopies
+	TraceAllocations
+	TraceScratch
+	TraceMarkers
+	TraceArguments
+)
+
+// Variable is the environment variable that turns the probe on. It holds, with blanks between, the
+// collector's socket, the token, and the fields of Settings in decimal.
+const Variable = "WAVETAP_PROBE"
+
+// Settings tell the probe what to record.
+type Settings struct {
+	Traced    uint64
+	RingBytes uint64 // A power of two.
+	Watermark uint64 // A writer wakes the collector when a ring holds this many bytes.
+	Discard   uint64 // 1 to drop records rather than wait for room.
+}
+
+// Hooks: the numbers under which the probe enters the agent. The agent hands out the rest.
+const (
+	HookNothing = iota // Has Go adopt the calling thread.
+	HookLoad           // (HsaApiTable*, Probe*)
+	HookUnload         // HSA is shutting down, or the process is ending.
+	HookDrain          // The process has begun to exit.
+	HookPacket         // (packet, queue id, Origin*, packet[RewrittenPackets] out), returns how many packets it wrote.
+	FirstFreeHook
+)
+
+// Limits of the gate.
+const (
+	Hooks            = 32
+	HookArguments    = 12
+	RewrittenPackets = 3 // The most that the agent makes of one packet.
+)
+
+// Probe is what the probe offers the agent: its settings, and the addresses of C functions.
+type Probe struct {
+	Settings Settings
+	Emit     uintptr // bool (role, record, text, text size): writes a record to a shared ring.
+	Origin   uintptr // void (Origin*): describes the calling thread, now.
+	Gate     uintptr // (hook, original): a function that enters the hook, or after fork calls original.
+	Thunk    uintptr // (function number, target): a function that records the call and makes it.
+	Reserver uintptr // (variant, original): a write-index function that notes each packet's origin.
+	Watch    uintptr // (hsa_queue_t*, size, id, every packet): the data for Packets.
+	Unwatch  uintptr // void (data): forgets a queue that was destroyed.
+	Packets  uintptr // The hsa_amd_queue_intercept_handler.
+}
+
+// WriteIndexVariants is how many memory orders hsa_queue_add_write_index has. Probe.Reserver takes
+// those first, and then as many for hsa_queue_cas_write_index.
+const WriteIndexVariants = 4

@@ -1,0 +1,258 @@
+// Package wire defines what the probe, the agent and the collector share in memory.
+//
+// The probe's wire.h is generated from this package, so its declarations stay simple: integer
+// constants, and structs of integers without hidden padding. The three always come from one build,
+// so nothing here is a stable format. Times are nanoseconds on CLOCK_BOOTTIME.
+package wire
+
+//go:generate go run ../probegen
+
+// Kind says what a record is.
+type Kind uint16
+
+// The kinds of record. Those before FirstEssential may be dropped, if the user chose that; the others
+// define something that later records need, or end something that is already recorded.
+const (
+	KindCall Kind = iota
+	KindMarker
+	KindDispatch
+	KindCopy
+	KindAllocation
+	KindScratch
+	KindThreadName
+	KindMarkerEnd
+	KindFinish
+	KindProcess
+	KindExit
+	KindStream
+	KindHostFunction
+	KindAgent
+	KindCodeObject
+	KindUnload
+	KindSymbol
+	KindNote
+	KindCount
+)
+
+// FirstEssential is the first kind of record that is never dropped.
+const FirstEssential = KindMarkerEnd
+
+// Head begins every record. Text may follow the record's struct; the next record is 8-byte aligned.
+type Head struct {
+	Kind  Kind
+	Flags uint16
+	Size  uint32 // Of the struct and its text.
+}
+
+// Bits of Head.Flags and Origin.Flags.
+const (
+	FlagHidden   = 1 << iota // Collection is paused, or a range is wanted only for its name.
+	FlagPushed               // Of a marker: roctxRangePush made it.
+	FlagStarted              // Of a marker: roctxRangeStart made it.
+	FlagLaunched             // Of a marker's end: GPU work was submitted directly inside it.
+	FlagStream               // Of an origin: its stream is known.
+	FlagNamed                // Of a thread: the program named it through ROCTx.
+	FlagCopy                 // Of a finish: it is a copy's, not a dispatch's.
+)
+
+// PerThreadStream is hipStreamPerThread.
+const PerThreadStream = 2
+
+// Origin says where something was submitted from.
+type Origin struct {
+	TID         uint32
+	Flags       uint32
+	Correlation uint64 // Of the call that submitted it, or 0.
+	Stream      uint64 // Its hipStream_t.
+	Range       uint64 // The innermost pushed range, or 0.
+	Time        int64
+}
+
+// Call is a finished HIP or HSA call. Its text is what rocm.Catalog.Describe reads, if requested.
+type Call struct {
+	Head        Head
+	TID         uint32
+	Function    uint32 // An index into rocm.Catalog.Functions.
+	Correlation uint64
+	Parent      uint64
+	Start       int64
+	End         int64
+}
+
+// Marker is a mark or the start of a range. Its text is the message.
+type Marker struct {
+	Head   Head
+	TID    uint32
+	Depth  uint32
+	ID     uint64 // Pushed and started ranges are numbered apart, each from 1.
+	Parent uint64 // The pushed range around it, or 0.
+	Time   int64
+}
+
+// MarkerEnd closes a range.
+type MarkerEnd struct {
+	Head Head
+	ID   uint64
+	Time int64
+}
+
+// Dispatch is a kernel that went to the GPU. A Finish follows when it is done.
+type Dispatch struct {
+	Head      Head
+	Origin    Origin
+	ID        uint64
+	Kernel    uint32 // 0 if unknown.
+	Agent     uint32
+	Queue     uint32
+	LDS       uint32
+	Scratch   uint32
+	Grid      [3]uint32
+	Workgroup [4]uint16
+}
+
+// NoAgent stands for an agent that is not known.
+const NoAgent = -1
+
+// Copy is a copy that went to an engine. A Finish follows when it is done.
+type Copy struct {
+	Head           Head
+	Origin         Origin
+	ID             uint64
+	Bytes          uint64
+	Source         int32
+	Destination    int32
+	SourceGPU      uint32 // 1 if the source is a GPU's memory.
+	DestinationGPU uint32
+}
+
+// Finish gives the times of a Dispatch or Copy. They are 0 if it was not timed.
+type Finish struct {
+	Head  Head
+	ID    uint64
+	Start int64
+	End   int64
+}
+
+// Operations of Allocation and Scratch.
+const (
+	OpAllocate = iota
+	OpFree
+	OpVirtualAllocate
+	OpVirtualFree
+	OpReclaim
+)
+
+// Allocation is an allocation or a free, from Origin.Time to End.
+type Allocation struct {
+	Head      Head
+	Origin    Origin
+	Operation uint32
+	Agent     int32
+	Address   uint64
+	Bytes     uint64 // 0 if unknown.
+	End       int64
+}
+
+// Scratch is a change to a queue's scratch memory, from Origin.Time to End.
+type Scratch struct {
+	Head      Head
+	Origin    Origin
+	Operation uint32
+	Agent     uint32
+	Queue     uint32
+	Flags     uint32
+	Bytes     uint64
+	End       int64
+}
+
+// ThreadName names a thread. Its text is the name.
+type ThreadName struct {
+	Head Head
+	TID  uint64
+}
+
+// Process is the first record of a process image. Its text is the arguments, each ended by a NUL.
+type Process struct {
+	Head   Head
+	PID    int32 // As the process sees it, which is its main thread's id.
+	Parent int32
+	Rank   int64 // Negative if it has none.
+	Time   int64
+}
+
+// Exit says that the process called exit.
+type Exit struct {
+	Head Head
+	Code int64
+	Time int64
+}
+
+// Stream is the creation of a HIP stream.
+type Stream struct {
+	Head   Head
+	Handle uint64
+	Time   int64
+}
+
+// HostFunction is a call of __hipRegisterFunction. Its text is the kernel's mangled name.
+type HostFunction struct {
+	Head    Head
+	Address uint64
+}
+
+// Agent describes an HSA agent; what it lacks is 0. Its text is the name, a NUL and the product.
+type Agent struct {
+	Head          Head
+	ID            uint32
+	GPUIndex      int32 // Negative for a CPU.
+	Node          uint32
+	ComputeUnits  uint32
+	SIMDsPerCU    uint32
+	ShaderEngines uint32
+	ShaderArrays  uint32
+	WavesPerCU    uint32
+	WavefrontSize uint32
+	ClockMHz      uint32
+	DeviceID      uint32
+	LocationID    uint32
+}
+
+// CodeObject is the load of a code object. Its text is the URI.
+type CodeObject struct {
+	Head      Head
+	ID        uint32
+	Agent     int32
+	LoadBase  uint64
+	LoadSize  uint64
+	LoadDelta int64
+	Time      int64
+}
+
+// Unload ends a CodeObject.
+type Unload struct {
+	Head Head
+	ID   uint64
+	Time int64
+}
+
+// Symbol is a kernel of a CodeObject. Its text is the symbol's name.
+type Symbol struct {
+	Head         Head
+	ID           uint32
+	CodeObject   uint32
+	KernelObject uint64
+	Entry        uint64
+	KernargBytes uint32
+	KernargAlign uint32
+	LDS          uint32
+	Scratch      uint32
+	VGPRs        uint16 // The three counts are unknown if this is 0.
+	AGPRs        uint16
+	SGPRs        uint32
+}
+
+// Note is a sentence for the user. If Lost is not 0, records of that Kind are missing, for that reason.
+type Note struct {
+	Head Head
+	Lost uint64 // A bit for each Kind.
+}

@@ -1,0 +1,45 @@
+package wire
+
+// Roles of a ring.
+const (
+	RoleThread      = iota // One thread's calls and markers.
+	RoleDefinitions        // What other records refer to. It is a process's first ring.
+	RoleEvents             // Dispatches, copies and allocations.
+)
+
+// Sizes.
+const (
+	RingHeaderBytes = 4096 // The records start here.
+	OpenCalls       = 8    // How deep Ring.Open goes.
+	TokenBytes      = 32
+)
+
+// Hello comes with the memfd of each ring, over a new connection to the collector's socket. A
+// connection without it only wakes the collector.
+type Hello struct {
+	Token [TokenBytes]uint8 // The secret from the environment: anyone can connect to the socket.
+	Image uint64            // Random; the same for all rings of a process image.
+	Role  uint64
+}
+
+// Ring is the header of a ring: a queue of bytes with one writer at a time, and one reader.
+type Ring struct {
+	// Head counts the bytes written. The writer's release store pairs with the reader's acquire load.
+	Head uint64
+	_    [7]uint64
+
+	// Tail counts the bytes read. The reader stores it once it has copied them out. A writer that
+	// lacks room sets Waiting and then waits on Tail's low half as a futex; the reader loads Waiting
+	// after storing Tail. All four accesses are sequentially consistent, so no wake-up is missed.
+	Tail    uint64
+	Waiting uint32
+	_       [13]uint32
+
+	Dropped   [KindCount]uint64 // Records that found the ring full.
+	Oversized [KindCount]uint64 // Records larger than the ring.
+	Homeless  [KindCount]uint64 // In the first ring only: records for which no ring could be made.
+
+	// Open holds the calls that the thread is in, outermost first, for when it never returns.
+	Depth uint64
+	Open  [OpenCalls]Call
+}

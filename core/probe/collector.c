@@ -1,0 +1,64 @@
+// Reaches the collector. Each message takes a new connection, so the probe keeps no descriptor that
+// the program could close or run out of.
+#include "probe.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+struct settings settings;
+static struct sockaddr_un address = {.sun_family = AF_UNIX}; // Abstract: it begins with a NUL.
+static char token[TOKEN_BYTES + 1];
+static bool gone;
+
+bool collector_configure(void) {
+  const char *text = getenv(VARIABLE);
+  struct settings s;
+  if (!text || sscanf(text, "%100s %32s %" SCNu64 " %" SCNu64 " %" SCNu64 " %" SCNu64, address.sun_path + 1,
+                      token, &s.traced, &s.ring_bytes, &s.watermark, &s.discard) != 6)
+    return false;
+  settings = s;
+  return true;
+}
+
+// Returns a connected socket, or -1. The kernel refuses the connection once the collector has died.
+static int dial(int flags) {
+  int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | flags, 0);
+  socklen_t size = offsetof(struct sockaddr_un, sun_path) + 1 + strlen(address.sun_path + 1);
+  if (fd < 0 || TEMP_FAILURE_RETRY(connect(fd, (struct sockaddr *)&address, size)) == 0) return fd;
+  if (errno == ECONNREFUSED) STORE(gone, true);
+  close(fd);
+  return -1;
+}
+
+bool collector_gone(void) { return LOAD(gone); }
+
+// Wakes the collector, and returns whether it could be told. It never blocks.
+bool collector_wake(void) {
+  int fd = dial(SOCK_NONBLOCK);
+  if (fd < 0) return errno == EAGAIN;
+  close(fd);
+  return true;
+}
+
+bool collector_send(uint64_t image, int role, int memfd) {
+  int fd = dial(0);
+  if (fd < 0) return false;
+  struct hello hello = {.image = image, .role = role};
+  memcpy(hello.token, token, sizeof hello.token);
+  union {
+    struct cmsghdr header;
+    char space[CMSG_SPACE(sizeof memfd)];
+  } control = {.header = {CMSG_LEN(sizeof memfd), SOL_SOCKET, SCM_RIGHTS}};
+  memcpy(CMSG_DATA(&control.header), &memfd, sizeof memfd);
+  struct msghdr message = {.msg_iov = &(struct iovec){&hello, sizeof hello}, .msg_iovlen = 1,
+                           .msg_control = &control, .msg_controllen = sizeof control};
+  bool sent = TEMP_FAILURE_RETRY(sendmsg(fd, &message, MSG_NOSIGNAL)) == sizeof hello;
+  close(fd);
+  return sent;
+}

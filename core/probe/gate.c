@@ -1,0 +1,100 @@
+// The gate into Go. ROCr calls OnLoad when HSA starts; only then is the agent loaded. Every entry
+// into it passes through here, so that a forked child, which has no Go threads, never makes one.
+#include "probe.h"
+
+#include <dlfcn.h>
+#include <limits.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define AGENT "libwavetap-agent.so"
+#define GPU_KINDS (1 << KIND_DISPATCH | 1 << KIND_COPY)
+
+typedef uintptr_t word;
+typedef word (*hook_function)(word, word, word, word, word, word, word, word, word, word, word, word);
+
+static word (*agent)(word hook, const word *arguments);
+static bool closed;
+static hook_function originals[HOOKS];
+
+bool gate_open(void) { return LOAD(agent) && !closed; }
+
+void gate_after_fork(void) { closed = agent != NULL; }
+
+word enter_agent(int hook, const word *arguments) {
+  static __thread bool known __attribute__((tls_model("initial-exec")));
+  if (__builtin_expect(known, 1)) return agent(hook, arguments);
+  // When Go adopts a thread, it unblocks some signals on it for good.
+  sigset_t mask;
+  pthread_sigmask(SIG_SETMASK, NULL, &mask);
+  agent(HOOK_NOTHING, NULL);
+  pthread_sigmask(SIG_SETMASK, &mask, NULL);
+  known = true;
+  return agent(hook, arguments);
+}
+
+// Each hook has an entry point that takes the most integer arguments that any has.
+#define ENTRY(n)                                                                                  \
+  static word entry_##n(word a, word b, word c, word d, word e, word f, word g, word h, word i,   \
+                        word j, word k, word l) {                                                 \
+    if (closed) return originals[0##n] ? originals[0##n](a, b, c, d, e, f, g, h, i, j, k, l) : 0; \
+    return enter_agent(0##n, (word[HOOK_ARGUMENTS]){a, b, c, d, e, f, g, h, i, j, k, l});         \
+  }
+#define NAME(n) entry_##n,
+#define EIGHT(X, n) X(n##0) X(n##1) X(n##2) X(n##3) X(n##4) X(n##5) X(n##6) X(n##7)
+#define EVERY_HOOK(X) EIGHT(X, 0) EIGHT(X, 1) EIGHT(X, 2) EIGHT(X, 3) // Numbered in octal.
+EVERY_HOOK(ENTRY)
+static const hook_function entries[] = {EVERY_HOOK(NAME)};
+_Static_assert(sizeof entries / sizeof *entries == HOOKS, "one entry for each hook");
+
+static hook_function gate_for(size_t hook, hook_function original) {
+  originals[hook] = original;
+  return entries[hook];
+}
+
+static void load_agent(void) {
+  Dl_info probe;
+  char path[PATH_MAX], problem[PATH_MAX + 128];
+  dladdr((void *)load_agent, &probe);
+  const char *slash = strrchr(probe.dli_fname, '/');
+  snprintf(path, sizeof path, "%.*s" AGENT, slash ? (int)(slash + 1 - probe.dli_fname) : 0, probe.dli_fname);
+  void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+  word (*entry)(word, const word *) = library ? real_dlsym(library, "wavetapAgentEnter") : NULL;
+  if (!entry) {
+    snprintf(problem, sizeof problem, "the agent could not be loaded (%s); reinstall wavetap", dlerror());
+    emit_note(GPU_KINDS, problem);
+    return;
+  }
+  entry(HOOK_NOTHING, NULL); // Returns once the Go runtime has started.
+  STORE(agent, entry);
+}
+
+static void tell_agent(int hook) {
+  if (gate_open()) enter_agent(hook, (word[HOOK_ARGUMENTS]){0});
+}
+
+// Before the runtimes' own exit handlers. OnUnload comes later, and on ROCm 5 never.
+static void drain(void) { tell_agent(HOOK_DRAIN); }
+
+__attribute__((destructor)) static void finish(void) { tell_agent(HOOK_UNLOAD); }
+
+EXPORT void OnUnload(void) { tell_agent(HOOK_UNLOAD); }
+
+EXPORT bool OnLoad(void *table, uint64_t version, uint64_t failures, const char *const *failed) {
+  (void)version, (void)failures, (void)failed;
+  if (!recording()) return true;
+  if (closed) emit_note(GPU_KINDS, "HSA was started again after fork; start GPU workers with spawn or exec");
+  if (!agent) {
+    with_signals_guarded(load_agent);
+    atexit(drain);
+  }
+  static struct probe probe;
+  probe = (struct probe){settings,           (word)emit_shared, (word)thread_origin,
+                         (word)gate_for,     (word)thunk_for,   (word)reserver_for,
+                         (word)queue_watch,  (word)queue_unwatch, (word)on_packets};
+  if (gate_open()) enter_agent(HOOK_LOAD, (word[HOOK_ARGUMENTS]){(word)table, (word)&probe});
+  return true;
+}

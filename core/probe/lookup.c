@@ -1,0 +1,131 @@
+// Finds the real HIP and ROCTx functions, in whichever libraries the program loaded, and gives the
+// probe's own to those who look them up with dlsym.
+#include "probe.h"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <stdlib.h>
+#include <string.h>
+
+typedef void *(*dlsym_function)(void *, const char *);
+
+static uintptr_t hip_start, hip_end; // The code of the HIP library.
+
+static dlsym_function libc_dlsym(void) {
+  static dlsym_function found;
+  if (!LOAD(found)) STORE(found, (dlsym_function)dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.2.5"));
+  return found;
+}
+
+void *real_dlsym(void *handle, const char *name) {
+  void *volatile found = libc_dlsym()(handle, name); // No tail call: RTLD_NEXT must mean after the probe.
+  return found;
+}
+
+struct nth_library {
+  size_t skip;
+  char *name;
+};
+
+static int copy_name(struct dl_phdr_info *library, size_t size, void *data) {
+  struct nth_library *wanted = data;
+  (void)size;
+  return wanted->skip-- == 0 && (wanted->name = strdup(library->dlpi_name));
+}
+
+// Keeps the library that holds a function loaded, since its address is kept.
+static void *pin(void *function) {
+  Dl_info where;
+  if (function && dladdr(function, &where)) dlopen(where.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
+  return function;
+}
+
+// Returns the definition that `ours` hides. It may be in a library that was loaded with RTLD_LOCAL,
+// as Python's extensions and their dependencies are, which RTLD_NEXT does not search.
+void *find_target(const char *symbol, void *ours) {
+  void *found = real_dlsym(RTLD_NEXT, symbol);
+  // One library at a time: dlopen must not be called from inside dl_iterate_phdr.
+  for (size_t i = 1; !found; i++) {
+    struct nth_library library = {i, NULL};
+    if (!dl_iterate_phdr(copy_name, &library)) break;
+    void *handle = dlopen(library.name, RTLD_LAZY | RTLD_NOLOAD);
+    free(library.name);
+    if (!handle) continue;
+    // Only a library's own scope is searched. One that is ahead of the probe forwards to it.
+    found = real_dlsym(handle, symbol);
+    if (found == ours || found == real_dlsym(RTLD_DEFAULT, symbol)) found = NULL;
+    dlclose(handle);
+  }
+  pin(found);
+  dlerror(); // The program must not see these searches' errors as its own.
+  return found;
+}
+
+static int note_hip_code(struct dl_phdr_info *library, size_t size, void *address) {
+  (void)size;
+  for (int i = 0; i < library->dlpi_phnum; i++) {
+    const Elf64_Phdr *segment = &library->dlpi_phdr[i];
+    uintptr_t start = library->dlpi_addr + segment->p_vaddr;
+    if (segment->p_type == PT_LOAD && (uintptr_t)address - start < segment->p_memsz) {
+      STORE(hip_start, start);
+      STORE(hip_end, start + segment->p_memsz);
+      return 1;
+    }
+  }
+  return 0;
+}
+
+bool inside_hip(const void *address) {
+  return (uintptr_t)address < LOAD(hip_end) && (uintptr_t)address >= LOAD(hip_start);
+}
+
+// Gives a HIP thunk its target, unless it has one, and returns the one that it has.
+void *bind_hip(size_t number, void *target) {
+  const struct function *function = &functions[number];
+  if (LOAD(targets[number])) return targets[number];
+  target = target ? pin(target) : find_target(function->symbol, (void *)function->thunk);
+  if (!target) return NULL;
+  // Only the runtime has this; the target itself may be in another tool's wrappers.
+  void *runtime = LOAD(hip_end) ? NULL : find_target("amd_dbgapi_get_build_id", NULL);
+  if (runtime) dl_iterate_phdr(note_hip_code, runtime);
+  __sync_bool_compare_and_swap(&targets[number], NULL, target);
+  return targets[number];
+}
+
+static int compare_symbol(const void *name, const void *function) {
+  return strcmp(name, ((const struct function *)function)->symbol);
+}
+
+static const struct function *hip_function(const char *name) {
+  const struct function *f = bsearch(name, functions, function_count, sizeof *f, compare_symbol);
+  return f && f->hip ? f : NULL;
+}
+
+static void *roctx_function(const char *name) {
+  const struct replacement *r = roctx_functions;
+  while (r->symbol && strcmp(r->symbol, name)) r++;
+  return r->ours;
+}
+
+static void *dlsym_hip(void *handle, const char *name) {
+  const struct function *function = hip_function(name);
+  void *found = real_dlsym(handle, name), *thunk = (void *)function->thunk;
+  if (!found) return NULL;
+  void *target = bind_hip(function - functions, found == thunk ? NULL : found);
+  // Without the probe the lookup would have failed, so let it fail, and leave its error.
+  if (!target) return real_dlsym(RTLD_NEXT, name);
+  // A second copy of HIP keeps its own functions: a thunk has one target.
+  return found == thunk || found == target ? thunk : found;
+}
+
+static void *dlsym_roctx(void *handle, const char *name) {
+  return real_dlsym(handle, name) ? roctx_function(name) : NULL;
+}
+
+// Returns the function that serves a call of dlsym. RTLD_NEXT comes from other wrappers, which must
+// get the function behind them.
+dlsym_function choose_dlsym(void *handle, const char *name) {
+  if (handle != RTLD_NEXT && hip_function(name)) return dlsym_hip;
+  if (handle != RTLD_NEXT && roctx_function(name)) return dlsym_roctx;
+  return libc_dlsym();
+}

@@ -1,0 +1,139 @@
+// The probe is the library that is preloaded into the profiled program. It holds only what cannot be
+// Go: code that runs on every call, before HSA starts, or in a forked child. This header is what its
+// files share; nothing in it is exported.
+#pragma once
+#define _GNU_SOURCE
+#include <stdbool.h>
+#include <stddef.h>
+#include <time.h>
+
+#include "wire.h"
+
+#define EXPORT __attribute__((visibility("default")))
+#define LOAD(place) __atomic_load_n(&(place), __ATOMIC_ACQUIRE)
+#define STORE(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELEASE)
+#define INCREMENT(place) __atomic_add_fetch(&(place), 1, __ATOMIC_RELAXED)
+#define HEAD(kind, type) {kind, 0, sizeof(struct type)}
+
+static inline int64_t now(void) {
+  struct timespec t;
+  clock_gettime(CLOCK_BOOTTIME, &t);
+  return t.tv_sec * 1000000000 + t.tv_nsec;
+}
+
+// ring.c
+
+struct writer;
+struct writer *writer_open(uint64_t image, int role, uint64_t bytes);
+void writer_unmap_all(void);
+struct ring *writer_ring(struct writer *w);
+struct writer *writer_borrow(void);
+void writer_return(struct writer *w);
+bool writer_emit(struct writer *w, const struct head *record, const void *text, size_t text_size);
+
+// collector.c
+
+extern struct settings settings;
+bool collector_configure(void);
+bool collector_send(uint64_t image, int role, int memfd);
+bool collector_wake(void);
+bool collector_gone(void);
+
+// process.c
+
+bool recording(void);
+struct writer *process_writer(int role);
+bool emit_shared(int role, const struct head *record, const void *text, size_t text_size);
+void emit_note(uint64_t lost, const char *text);
+void count_homeless(const struct head *record);
+
+// thread.c
+
+struct open_range {
+  uint64_t id;
+  bool recorded, launched;
+};
+
+// What a thread is in the middle of. A thunk saves it on entry and restores it on return.
+struct context {
+  uint64_t call;       // The innermost traced call.
+  uint64_t hip_call;   // The innermost traced HIP call.
+  uint64_t stream;     // Of the innermost HIP call, traced or not.
+  bool stream_known;
+  uint32_t depth;      // Of traced calls.
+};
+
+struct thread {
+  struct writer *writer;
+  uint32_t tid;
+  bool paused;
+  struct context context;
+  struct open_range *ranges;
+  uint32_t range_depth, range_capacity;
+  struct thread *next;
+};
+
+extern __thread struct thread self __attribute__((tls_model("initial-exec")));
+void thread_start(void);
+void thread_after_fork(void);
+bool thread_pause(uint64_t tid, bool paused);
+bool emit_local(const struct head *record, const void *text, size_t text_size);
+void thread_origin(struct origin *origin);
+
+static inline struct thread *this_thread(void) {
+  if (__builtin_expect(!self.tid, 0)) thread_start();
+  return &self;
+}
+
+// calls.c
+
+enum { DEFAULT_STREAM = -1, UNKNOWN_STREAM = -2 };
+enum role { PLAIN, PER_THREAD, CREATES_STREAM, REGISTERS_KERNEL };
+
+struct function {
+  const char *symbol;
+  void (*thunk)(void);
+  uint8_t domain, words;
+  int8_t stream; // The frame word that holds it, or one of the constants above.
+  uint8_t role;
+  uint32_t text_mask, out_mask;
+  bool hip;
+};
+
+extern const struct function functions[];
+extern const size_t function_count;
+extern void *targets[];
+void *thunk_for(size_t number, void *target);
+
+// lookup.c
+
+void *real_dlsym(void *handle, const char *name);
+void *find_target(const char *symbol, void *ours);
+void *bind_hip(size_t number, void *target);
+bool inside_hip(const void *address);
+
+// roctx.c
+
+struct replacement {
+  const char *symbol;
+  void *ours;
+};
+extern const struct replacement roctx_functions[];
+
+// gate.c
+
+uintptr_t enter_agent(int hook, const uintptr_t *arguments);
+bool gate_open(void);
+void gate_after_fork(void);
+
+// signals.c
+
+void with_signals_guarded(void (*load)(void));
+
+// queues.c
+
+void *reserver_for(size_t variant, void *original);
+void *queue_watch(const void *queue, uint64_t size, uint64_t id, bool every_packet);
+void queue_unwatch(void *watched);
+void on_packets(const void *packets, uint64_t count, uint64_t index, void *watched,
+                void (*write)(const void *, uint64_t));

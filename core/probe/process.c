@@ -1,0 +1,111 @@
+// Announces this process image to the collector, and owns the rings that its threads share.
+#include "probe.h"
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/random.h>
+#include <unistd.h>
+
+// Definitions have a ring of their own size, so that a long kernel name fits however small the others are.
+#define DEFINITIONS_BYTES (1 << 20)
+#define COMMAND_BYTES (DEFINITIONS_BYTES / 2)
+
+static pthread_once_t configured = PTHREAD_ONCE_INIT;
+static bool enabled;
+
+// Reset in a forked child, which is announced only once it has something to record.
+static struct image {
+  pthread_once_t announced, events_opened;
+  uint64_t id;
+  pid_t pid;
+  struct writer *definitions, *events;
+} image;
+
+static int64_t rank(void) {
+  // torchrun's comes first: under Slurm, its workers share their launcher's SLURM_PROCID.
+  static const char *const names[] = {"RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID"};
+  for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
+    const char *text = getenv(names[i]);
+    char *end;
+    long value = text ? strtol(text, &end, 10) : -1;
+    if (value >= 0 && end != text && !*end) return value;
+  }
+  return -1;
+}
+
+static void announce(void) {
+  struct process record = {HEAD(KIND_PROCESS, process), getpid(), getppid(), rank(), now()};
+  image.pid = record.pid;
+  if (getrandom(&image.id, sizeof image.id, GRND_NONBLOCK) < 0) image.id = record.time;
+  if (!(image.definitions = writer_open(image.id, ROLE_DEFINITIONS, DEFINITIONS_BYTES))) return;
+  char *command = mmap(NULL, COMMAND_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  int fd = open("/proc/self/cmdline", O_RDONLY | O_CLOEXEC);
+  ssize_t size = fd < 0 || command == MAP_FAILED ? 0 : read(fd, command, COMMAND_BYTES);
+  writer_emit(image.definitions, &record.head, command, size < 0 ? 0 : size);
+  if (fd >= 0) close(fd);
+  if (command != MAP_FAILED) munmap(command, COMMAND_BYTES);
+}
+
+static void after_fork(void) {
+  gate_after_fork();
+  thread_after_fork();
+  writer_unmap_all();
+  image = (struct image){.announced = PTHREAD_ONCE_INIT, .events_opened = PTHREAD_ONCE_INIT};
+}
+
+static void at_exit(int code, void *unused) {
+  (void)unused;
+  struct exit record = {HEAD(KIND_EXIT, exit), code & 0xff, now()};
+  // A vfork child that calls exit still has its parent's memory.
+  if (image.definitions && image.pid == getpid()) writer_emit(image.definitions, &record.head, NULL, 0);
+}
+
+static void configure(void) {
+  if (!collector_configure()) return;
+  pthread_atfork(NULL, NULL, after_fork);
+  on_exit(at_exit, NULL);
+  STORE(enabled, true);
+}
+
+// Other libraries' constructors run before this one's, and may call HIP; so each entry point asks.
+bool recording(void) {
+  if (!LOAD(enabled)) pthread_once(&configured, configure);
+  return enabled && !collector_gone();
+}
+
+__attribute__((constructor)) static void start(void) {
+  if (recording()) pthread_once(&image.announced, announce);
+}
+
+static void open_events(void) { image.events = writer_open(image.id, ROLE_EVENTS, settings.ring_bytes); }
+
+// Returns the shared ring with that role, or a ring for one thread; NULL if none can be made.
+struct writer *process_writer(int role) {
+  pthread_once(&image.announced, announce);
+  if (!image.definitions || role == ROLE_DEFINITIONS) return image.definitions;
+  if (role == ROLE_EVENTS) {
+    pthread_once(&image.events_opened, open_events);
+    return image.events;
+  }
+  struct writer *w = writer_borrow();
+  return w ? w : writer_open(image.id, ROLE_THREAD, settings.ring_bytes);
+}
+
+void count_homeless(const struct head *record) {
+  if (image.definitions) INCREMENT(writer_ring(image.definitions)->homeless[record->kind]);
+}
+
+bool emit_shared(int role, const struct head *record, const void *text, size_t text_size) {
+  if (!recording()) return false;
+  struct writer *w = process_writer(role);
+  if (!w) count_homeless(record);
+  return w && writer_emit(w, record, text, text_size);
+}
+
+void emit_note(uint64_t lost, const char *text) {
+  struct note record = {HEAD(KIND_NOTE, note), lost};
+  emit_shared(ROLE_DEFINITIONS, &record.head, text, strlen(text));
+}

@@ -1,0 +1,166 @@
+// Writes records into rings that the collector reads. wire.Ring explains the memory ordering.
+#include "probe.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/futex.h>
+#include <pthread.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+// When records may be dropped, this much stays free for those that may not, so that they seldom wait.
+#define RESERVE_BYTES 512
+// A writer that cannot tell whether the collector lives gives up after this many waits in a row.
+#define BLIND_WAITS 100
+
+// It lies in the ring's own header page, so making one needs no malloc.
+struct writer {
+  struct ring ring;
+  _Alignas(64) uint64_t bytes;
+  uint64_t seen_tail; // Ring.Tail is the collector's cache line, so it is loaded only when needed.
+  uint64_t woke_at;   // The tail at the last wake-up, plus 1.
+  bool shared, idle;
+  pthread_mutex_t lock; // If shared.
+  struct writer *next;
+};
+_Static_assert(sizeof(struct writer) <= RING_HEADER_BYTES, "the header outgrew its page");
+
+static struct writer *all;
+
+struct ring *writer_ring(struct writer *w) { return &w->ring; }
+
+struct writer *writer_open(uint64_t image, int role, uint64_t bytes) {
+  int saved_errno = errno, cancel;
+  pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel);
+  size_t size = RING_HEADER_BYTES + bytes;
+  struct writer *w = MAP_FAILED;
+  int fd = memfd_create("wavetap", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+  if (fd >= 0 && !ftruncate(fd, size) && !fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK))
+    w = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+  if (w != MAP_FAILED && !collector_send(image, role, fd)) {
+    munmap(w, size);
+    w = MAP_FAILED;
+  }
+  if (fd >= 0) close(fd);
+  pthread_setcancelstate(cancel, NULL);
+  errno = saved_errno;
+  if (w == MAP_FAILED) return NULL;
+  w->bytes = bytes;
+  w->shared = role != ROLE_THREAD;
+  pthread_mutex_init(&w->lock, NULL);
+  do w->next = LOAD(all);
+  while (!__sync_bool_compare_and_swap(&all, w->next, w));
+  return w;
+}
+
+// The rings of threads that have ended serve later ones.
+void writer_return(struct writer *w) { STORE(w->idle, true); }
+
+struct writer *writer_borrow(void) {
+  for (struct writer *w = LOAD(all); w; w = w->next)
+    if (LOAD(w->idle) && __atomic_exchange_n(&w->idle, false, __ATOMIC_ACQ_REL)) return w;
+  return NULL;
+}
+
+// A forked child must not write to its parent's rings.
+void writer_unmap_all(void) {
+  while (all) {
+    struct writer *w = all;
+    all = w->next;
+    munmap(w, RING_HEADER_BYTES + w->bytes);
+  }
+}
+
+static bool wake(void) {
+  int saved_errno = errno, cancel;
+  pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel);
+  bool told = collector_wake();
+  pthread_setcancelstate(cancel, NULL);
+  errno = saved_errno;
+  return told;
+}
+
+// Waits until the collector moves the tail on from `tail`. Returns false if it never will.
+static bool wait_for_collector(struct ring *ring, uint64_t tail) {
+  int saved_errno = errno, blind = 0;
+  __atomic_add_fetch(&ring->waiting, 1, __ATOMIC_SEQ_CST);
+  while (__atomic_load_n(&ring->tail, __ATOMIC_SEQ_CST) == tail && !collector_gone() && blind < BLIND_WAITS) {
+    blind = wake() ? 0 : blind + 1;
+    syscall(SYS_futex, &ring->tail, FUTEX_WAIT, (uint32_t)tail, &(struct timespec){0, 20000000});
+  }
+  __atomic_sub_fetch(&ring->waiting, 1, __ATOMIC_SEQ_CST);
+  errno = saved_errno;
+  return LOAD(ring->tail) != tail;
+}
+
+// The slow path, past the watermark: wakes the collector once for each tail, and waits if need be.
+static bool make_room(struct writer *w, uint16_t kind, uint64_t size) {
+  bool droppable = settings.discard && kind < FIRST_ESSENTIAL;
+  uint64_t limit = w->bytes - (droppable ? RESERVE_BYTES : 0);
+  if (size > limit) {
+    INCREMENT(w->ring.oversized[kind]);
+    return false;
+  }
+  for (;;) {
+    uint64_t tail = w->seen_tail = LOAD(w->ring.tail), fill = w->ring.head - tail + size;
+    if (fill >= settings.watermark && w->woke_at != tail + 1) {
+      w->woke_at = tail + 1;
+      wake();
+    }
+    if (fill <= limit) return true;
+    if (droppable) break;
+    if (w->shared) pthread_mutex_unlock(&w->lock); // Those who may drop must not queue behind this.
+    bool moved = wait_for_collector(&w->ring, tail);
+    if (w->shared) pthread_mutex_lock(&w->lock);
+    if (!moved) break;
+  }
+  INCREMENT(w->ring.dropped[kind]);
+  return false;
+}
+
+static inline void put(struct writer *w, uint64_t at, const void *from, size_t size) {
+  char *data = (char *)w + RING_HEADER_BYTES;
+  size_t offset = at & (w->bytes - 1), first = w->bytes - offset;
+  if (size <= first) {
+    memcpy(data + offset, from, size);
+  } else {
+    memcpy(data + offset, from, first);
+    memcpy(data, (const char *)from + first, size - first);
+  }
+}
+
+static inline bool append(struct writer *w, const struct head *record, const void *text, size_t text_size) {
+  uint64_t size = (record->size + text_size + 7) & ~7ull, fill = w->ring.head - w->seen_tail + size;
+  if ((fill >= settings.watermark || fill > w->bytes - RESERVE_BYTES) && !make_room(w, record->kind, size))
+    return false;
+  uint64_t at = w->ring.head;
+  put(w, at, record, record->size);
+  if (text_size) {
+    struct head whole = {record->kind, record->flags, record->size + text_size};
+    put(w, at, &whole, sizeof whole);
+    put(w, at + record->size, text, text_size);
+  }
+  STORE(w->ring.head, at + size);
+  return true;
+}
+
+// Writes a record, whose head gives the size of its struct, and text after it. Returns whether it was
+// stored; if not, the ring counts it.
+bool writer_emit(struct writer *w, const struct head *record, const void *text, size_t text_size) {
+  // A signal handler may call a traced function, or exit, while its thread is in here.
+  static __thread bool writing __attribute__((tls_model("initial-exec")));
+  if (writing) {
+    INCREMENT(w->ring.dropped[record->kind]);
+    return false;
+  }
+  writing = true;
+  __atomic_signal_fence(__ATOMIC_SEQ_CST);
+  if (w->shared) pthread_mutex_lock(&w->lock);
+  bool stored = append(w, record, text, text_size);
+  if (w->shared) pthread_mutex_unlock(&w->lock);
+  __atomic_signal_fence(__ATOMIC_SEQ_CST);
+  writing = false;
+  return stored;
+}

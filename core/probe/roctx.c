@@ -1,0 +1,137 @@
+// ROCTx, in place of libroctx64 and librocprofiler-sdk-roctx. Each call also goes on to the real
+// library, if the program has one, so that another tool still sees it.
+#include "probe.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+// The real function, or NULL. It is looked for once, when ours is first called.
+#define REAL(name)                                                                  \
+  ({                                                                                \
+    static void *found = (void *)1;                                                 \
+    if (LOAD(found) == (void *)1) STORE(found, find_target(#name, (void *)name));   \
+    (__typeof__(&name))found;                                                       \
+  })
+#define FORWARD(name, ...) ({ __auto_type real = REAL(name); real ? real(__VA_ARGS__) : 0; })
+
+static uint64_t last_pushed, last_started;
+
+// Pushed ranges are written even when markers are not wanted, to name the range of each kernel.
+static bool emit_marker(uint16_t flags, uint64_t id, const char *message) {
+  if (!recording()) return false;
+  struct thread *t = this_thread();
+  if (LOAD(t->paused) || !(settings.traced & TRACE_MARKERS)) flags |= FLAG_HIDDEN;
+  if (flags & FLAG_HIDDEN && !(flags & FLAG_PUSHED)) return false;
+  uint64_t parent = t->range_depth ? t->ranges[t->range_depth - 1].id : 0;
+  struct marker record = {{KIND_MARKER, flags, sizeof record}, t->tid, t->range_depth, id, parent, now()};
+  return emit_local(&record.head, message, message ? strlen(message) : 0);
+}
+
+static void emit_end(uint16_t flags, uint64_t id) {
+  if (!recording()) return;
+  struct marker_end record = {{KIND_MARKER_END, flags, sizeof record}, id, now()};
+  this_thread();
+  emit_local(&record.head, NULL, 0);
+}
+
+EXPORT void roctxMarkA(const char *message) {
+  emit_marker(0, 0, message);
+  FORWARD(roctxMarkA, message);
+}
+
+EXPORT int roctxRangePushA(const char *message) {
+  FORWARD(roctxRangePushA, message);
+  if (self.range_depth == self.range_capacity) {
+    struct open_range *more = reallocarray(self.ranges, 2 * self.range_capacity + 16, sizeof *more);
+    if (!more) return -1;
+    self.ranges = more;
+    self.range_capacity = 2 * self.range_capacity + 16;
+  }
+  uint64_t id = INCREMENT(last_pushed);
+  self.ranges[self.range_depth] = (struct open_range){id, emit_marker(FLAG_PUSHED, id, message), false};
+  return self.range_depth++;
+}
+
+EXPORT int roctxRangePop(void) {
+  int depth = -1;
+  if (self.range_depth) {
+    struct open_range range = self.ranges[depth = --self.range_depth];
+    if (range.recorded) emit_end(FLAG_PUSHED | (range.launched ? FLAG_LAUNCHED : 0), range.id);
+  }
+  FORWARD(roctxRangePop, );
+  return depth;
+}
+
+// The started ranges that are open, newest first. Any thread may stop one.
+static pthread_mutex_t started_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct started {
+  uint64_t id, real_id;
+  pid_t recorded_in; // A forked child has its parent's list, but not its records.
+  struct started *next;
+} *started;
+
+static void lock_started(void) { pthread_mutex_lock(&started_lock); }
+static void unlock_started(void) { pthread_mutex_unlock(&started_lock); }
+__attribute__((constructor)) static void guard_fork(void) {
+  pthread_atfork(lock_started, unlock_started, unlock_started);
+}
+
+EXPORT uint64_t roctxRangeStartA(const char *message) {
+  uint64_t real_id = FORWARD(roctxRangeStartA, message), id = INCREMENT(last_started);
+  struct started *range = malloc(sizeof *range);
+  if (!range) return id;
+  *range = (struct started){id, real_id, emit_marker(FLAG_STARTED, id, message) ? getpid() : 0, NULL};
+  lock_started();
+  range->next = started;
+  started = range;
+  unlock_started();
+  return id;
+}
+
+EXPORT void roctxRangeStop(uint64_t id) {
+  lock_started();
+  struct started **link = &started;
+  while (*link && (*link)->id != id) link = &(*link)->next;
+  struct started *range = *link;
+  if (range) *link = range->next;
+  unlock_started();
+  if (!range) return;
+  if (range->recorded_in == getpid()) emit_end(FLAG_STARTED, id);
+  FORWARD(roctxRangeStop, range->real_id);
+  free(range);
+}
+
+// The id is a thread's, or 0 for the whole process. A thread that the probe has not met is refused.
+EXPORT int roctxProfilerPause(uint64_t tid) {
+  FORWARD(roctxProfilerPause, tid);
+  return recording() && !thread_pause(tid, true);
+}
+
+EXPORT int roctxProfilerResume(uint64_t tid) {
+  FORWARD(roctxProfilerResume, tid);
+  return recording() && !thread_pause(tid, false);
+}
+
+EXPORT int roctxGetThreadId(uint64_t *tid) {
+  *tid = recording() ? this_thread()->tid : syscall(SYS_gettid);
+  return 0;
+}
+
+EXPORT int roctxNameOsThread(const char *name) {
+  if (recording() && name) {
+    struct thread_name record = {{KIND_THREAD_NAME, FLAG_NAMED, sizeof record}, this_thread()->tid};
+    emit_local(&record.head, name, strlen(name));
+  }
+  return FORWARD(roctxNameOsThread, name);
+}
+
+#define ENTRY(name) {#name, (void *)name}
+const struct replacement roctx_functions[] = {
+    ENTRY(roctxMarkA),         ENTRY(roctxRangePushA),     ENTRY(roctxRangePop),
+    ENTRY(roctxRangeStartA),   ENTRY(roctxRangeStop),      ENTRY(roctxProfilerPause),
+    ENTRY(roctxProfilerResume), ENTRY(roctxGetThreadId),   ENTRY(roctxNameOsThread),
+    {NULL, NULL},
+};

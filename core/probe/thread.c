@@ -1,0 +1,100 @@
+// Each thread's state: its ring, whether it is paused, and what it is in the middle of.
+#include "probe.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+__thread struct thread self __attribute__((tls_model("initial-exec")));
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; // Guards the list.
+static struct thread *threads;
+static pthread_key_t ending;
+static bool all_paused;
+
+static void emit_name(void) {
+  char name[16] = "";
+  prctl(PR_GET_NAME, name);
+  struct thread_name record = {HEAD(KIND_THREAD_NAME, thread_name), self.tid};
+  emit_local(&record.head, name, strlen(name));
+}
+
+static void thread_end(void *unused) {
+  (void)unused;
+  emit_name(); // Threads are mostly named after they start.
+  pthread_mutex_lock(&lock);
+  struct thread **link = &threads;
+  while (*link && *link != &self) link = &(*link)->next;
+  if (*link) *link = self.next;
+  pthread_mutex_unlock(&lock);
+  if (self.writer) {
+    STORE(writer_ring(self.writer)->depth, 0);
+    writer_return(self.writer);
+  }
+  free(self.ranges);
+  self = (struct thread){0};
+}
+
+static void create_key(void) { pthread_key_create(&ending, thread_end); }
+
+void thread_start(void) {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, create_key);
+  self.tid = syscall(SYS_gettid);
+  self.writer = process_writer(ROLE_THREAD);
+  pthread_setspecific(ending, &self);
+  pthread_mutex_lock(&lock);
+  self.paused = all_paused;
+  self.next = threads;
+  threads = &self;
+  pthread_mutex_unlock(&lock);
+  emit_name();
+}
+
+// The child's one thread starts anew. Its parent's ranges can still be popped, but are not its own.
+void thread_after_fork(void) {
+  pthread_mutex_init(&lock, NULL);
+  threads = NULL;
+  self.tid = 0;
+  self.writer = NULL;
+  self.context = (struct context){0};
+  for (uint32_t i = 0; i < self.range_depth; i++) self.ranges[i] = (struct open_range){0};
+}
+
+// Pauses or resumes one thread, or with tid 0 all, present and future. Returns whether it found any.
+bool thread_pause(uint64_t tid, bool paused) {
+  bool found = !tid;
+  this_thread();
+  pthread_mutex_lock(&lock);
+  if (!tid) all_paused = paused;
+  for (struct thread *t = threads; t; t = t->next)
+    if (!tid || t->tid == tid) {
+      STORE(t->paused, paused);
+      found = true;
+    }
+  pthread_mutex_unlock(&lock);
+  return found;
+}
+
+bool emit_local(const struct head *record, const void *text, size_t text_size) {
+  if (!self.writer) count_homeless(record);
+  return self.writer && writer_emit(self.writer, record, text, text_size);
+}
+
+// GPU work belongs to the HIP call that made it, even when the HSA calls beneath are traced too.
+void thread_origin(struct origin *origin) {
+  struct thread *t = this_thread();
+  struct open_range *range = t->range_depth ? &t->ranges[t->range_depth - 1] : NULL;
+  if (range) range->launched = true;
+  *origin = (struct origin){
+      .tid = t->tid,
+      .flags = (LOAD(t->paused) ? FLAG_HIDDEN : 0) | (t->context.stream_known ? FLAG_STREAM : 0),
+      .correlation = t->context.hip_call ? t->context.hip_call : t->context.call,
+      .stream = t->context.stream,
+      .range = range ? range->id : 0,
+      .time = now(),
+  };
+}

@@ -1,0 +1,95 @@
+// One entry point for each HIP and HSA function. They know no signatures: each passes on every
+// register and stack word that could hold an argument, so they fit any release that keeps the name.
+//
+// The frame that they build is `struct frame` in calls.c.
+#define FRAME (8 * STACK_WORDS)        /* Above the copy of the stack arguments. */
+#define FRAME_BYTES 256
+
+	.text
+	.macro	thunk number, name
+	.p2align 4
+	.globl	\name
+	.type	\name, @function
+\name:	.cfi_startproc
+	endbr64
+	movl	$\number, %r11d
+	jmp	traced_call
+	.cfi_endproc
+	.size	\name, . - \name
+	.endm
+
+// A HIP thunk is exported under the function's own name. An HSA thunk goes into ROCr's tables.
+#define HSA(number, symbol, ...) thunk number, thunk_##number; .hidden thunk_##number
+#define HIP(number, symbol, ...) thunk number, symbol; .globl thunk_##number; .hidden thunk_##number; \
+	.set thunk_##number, symbol
+#include "functions.h"
+
+	.p2align 4
+	.type	traced_call, @function
+traced_call:
+	.cfi_startproc
+	pushq	%rbp
+	.cfi_def_cfa_offset 16
+	.cfi_offset %rbp, -16
+	movq	%rsp, %rbp
+	.cfi_def_cfa_register %rbp
+	subq	$FRAME + FRAME_BYTES, %rsp
+
+	.set	at, FRAME
+	.irp	register, rdi, rsi, rdx, rcx, r8, r9, xmm0, xmm1, xmm2, xmm3
+	movq	%\register, at(%rsp)
+	.set	at, at + 8
+	.endr
+	leaq	FRAME(%rsp), %rdi
+	movl	%r11d, %esi
+	leaq	8(%rbp), %rdx
+	call	call_enter			// Returns the function to call.
+	movq	%rax, %r11
+
+	.set	at, 0
+	.rept	STACK_WORDS / 2
+	movups	16 + at(%rbp), %xmm4
+	movaps	%xmm4, at(%rsp)
+	.set	at, at + 16
+	.endr
+	.set	at, FRAME
+	.irp	register, rdi, rsi, rdx, rcx, r8, r9, xmm0, xmm1, xmm2, xmm3
+	movq	at(%rsp), %\register
+	.set	at, at + 8
+	.endr
+	call	*%r11
+
+	leaq	FRAME(%rsp), %rdi
+	movq	%rax, %rsi
+	call	call_exit			// Returns its last two arguments, in rax and rdx.
+	leave
+	.cfi_def_cfa %rsp, 8
+	ret
+	.cfi_endproc
+	.size	traced_call, . - traced_call
+
+// dlsym looks at its return address to resolve RTLD_NEXT and RTLD_DEFAULT, so whichever function
+// serves the lookup must be jumped to, not called.
+	.p2align 4
+	.globl	dlsym
+	.type	dlsym, @function
+dlsym:	.cfi_startproc
+	endbr64
+	pushq	%rdi
+	.cfi_adjust_cfa_offset 8
+	pushq	%rsi
+	.cfi_adjust_cfa_offset 8
+	pushq	%rsi				// Aligns the stack.
+	.cfi_adjust_cfa_offset 8
+	call	choose_dlsym
+	popq	%rsi
+	.cfi_adjust_cfa_offset -8
+	popq	%rsi
+	.cfi_adjust_cfa_offset -8
+	popq	%rdi
+	.cfi_adjust_cfa_offset -8
+	jmp	*%rax
+	.cfi_endproc
+	.size	dlsym, . - dlsym
+
+	.section .note.GNU-stack, "", @progbits
