@@ -1,0 +1,58 @@
+// Package agent intercepts the HSA runtime inside the profiled process: it times dispatches and
+// copies, and follows agents, code objects and memory. The probe loads it when HSA starts, and is its
+// only caller. It calls the runtime and the probe through purego, so it links to neither.
+package agent
+
+import (
+	"fmt"
+	"runtime"
+	"sync/atomic"
+	"unsafe"
+
+	"wavetap/core/internal/wire"
+)
+
+// arguments are those of an intercepted C call. Only as many as the function has mean anything, and of
+// a narrow one only the low bits.
+type arguments = [wire.HookArguments]uintptr
+
+// A hook runs on the program's thread, in place of a C function.
+type hook func(*arguments) uintptr
+
+// current is the session, or the last one: after hsa_shut_down a program may start HSA again.
+var current atomic.Pointer[session]
+
+// Enter runs one of the hooks that package wire lists, or one that the agent handed out.
+func Enter(number int, given unsafe.Pointer) (result uintptr) {
+	a, s := (*arguments)(given), current.Load()
+	defer func() {
+		if cause := recover(); cause != nil {
+			current.Load().probe.note(gpuWork, fmt.Sprint("the agent failed (", cause, "); please report this"))
+			result = statusError
+			if number == wire.HookPacket {
+				result = passOn(a)
+			}
+		}
+	}()
+	switch number {
+	case wire.HookNothing:
+	case wire.HookLoad:
+		// With few Ps, threads that take turns to launch wait for one another inside the scheduler.
+		runtime.GOMAXPROCS(16)
+		s = newSession(*at[wire.Probe](a[1]))
+		current.Store(s)
+		s.start(a[0])
+	case wire.HookDrain:
+		s.drain()
+	case wire.HookUnload:
+		s.stop()
+	case wire.HookPacket:
+		return s.rewritePacket(a)
+	default:
+		return s.hooks[number](a)
+	}
+	return 0
+}
+
+// at returns the T at an address outside Go's heap.
+func at[T any](address uintptr) *T { return (*T)(unsafe.Pointer(address)) }

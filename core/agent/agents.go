@@ -1,0 +1,70 @@
+package agent
+
+import (
+	"golang.org/x/sys/unix"
+
+	"wavetap/core/internal/wire"
+)
+
+// hsa_agent_info_t and hsa_amd_agent_info_t
+const (
+	agentName          = 0
+	agentWavefrontSize = 6
+	agentQueueMaxSize  = 14
+	agentDevice        = 17
+	agentChipID        = 0xa000
+	agentComputeUnits  = 0xa002
+	agentClock         = 0xa003
+	agentDriverNode    = 0xa004
+	agentBDF           = 0xa006
+	agentProduct       = 0xa009
+	agentWavesPerCU    = 0xa00a
+	agentSIMDsPerCU    = 0xa00b
+	agentShaderEngines = 0xa00c
+	agentShaderArrays  = 0xa00d
+
+	deviceGPU = 1 // HSA_DEVICE_TYPE_GPU
+)
+
+// hsaAgent is a CPU or a GPU.
+type hsaAgent struct {
+	handle uintptr
+	id     uint32
+	name   string
+	gpu    bool
+}
+
+func (s *session) describeAgents() {
+	s.agents = map[uintptr]*hsaAgent{}
+	getInfo, gpus := s.original["hsa_agent_get_info"], int32(0)
+	for _, handle := range s.iterate(s.original["hsa_iterate_agents"], 0) {
+		number := func(attribute uintptr) uint32 { return query[uint32](getInfo, handle, attribute) }
+		text := func(attribute uintptr) string {
+			value := query[[64]byte](getInfo, handle, attribute)
+			return unix.ByteSliceToString(value[:])
+		}
+		a := &hsaAgent{handle, ids.agent.Add(1) - 1, text(agentName), number(agentDevice) == deviceGPU}
+		s.agents[handle] = a
+		record := wire.Agent{
+			ID: a.id, GPUIndex: -1, Node: number(agentDriverNode),
+			ComputeUnits: number(agentComputeUnits), ClockMHz: number(agentClock),
+		}
+		if a.gpu {
+			record.GPUIndex = gpus
+			record.SIMDsPerCU, record.WavesPerCU = number(agentSIMDsPerCU), number(agentWavesPerCU)
+			record.ShaderEngines, record.ShaderArrays = number(agentShaderEngines), number(agentShaderArrays)
+			record.WavefrontSize = number(agentWavefrontSize)
+			record.DeviceID, record.LocationID = number(agentChipID), number(agentBDF)
+			gpus++
+		}
+		define(s.probe, wire.KindAgent, record, a.name+"\x00"+text(agentProduct))
+	}
+}
+
+// agentID returns the id of the agent with that handle, or wire.NoAgent.
+func (s *session) agentID(handle uintptr) int32 {
+	if a := s.agents[handle]; a != nil {
+		return int32(a.id)
+	}
+	return wire.NoAgent
+}

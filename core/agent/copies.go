@@ -1,0 +1,179 @@
+package agent
+
+import (
+	"sync"
+	"unsafe"
+
+	"wavetap/core/internal/wire"
+)
+
+const (
+	conditionLess = 2 // HSA_SIGNAL_CONDITION_LT
+
+	// hsa_amd_pointer_type_t
+	pointerUnknown, pointerLocked = 0, 2
+
+	// hsa_amd_copy_direction_t
+	hostToDevice, deviceToHost = 1, 2
+)
+
+// pointerInfo is the start of hsa_amd_pointer_info_t.
+type pointerInfo struct {
+	size, kind uint32
+	_          [4]uintptr
+	owner      uintptr
+}
+
+// copies times the runtime's asynchronous copies. Each gets a signal of the agent's, because the
+// program may share its own between copies, or reuse it at once. No packet can follow a copy, so the
+// host completes the program's signal: on ROCr's handler thread, or in a sweep if that thread is busy.
+type copies struct {
+	signals  signalPool
+	callback uintptr
+
+	sync.Mutex
+	flights map[signal]*copyFlight // By the agent's signal.
+}
+
+type copyFlight struct {
+	flight
+	times                         interval
+	completed, recorded, notified bool
+}
+
+func (s *session) interceptCopies() {
+	c := &s.copies
+	c.flights = map[signal]*copyFlight{}
+	c.callback = s.gate(s.copyDone, 0)
+	s.original["hsa_amd_profiling_async_copy_enable"].call(1)
+	// HIP turns it off after each of its own commands that it timed.
+	s.intercept("hsa_amd_profiling_async_copy_enable", func(function, *arguments) uintptr { return statusSuccess })
+	linear := func(f function, a *arguments) uintptr {
+		record := wire.Copy{Bytes: uint64(a[4])}
+		record.Destination, record.DestinationGPU = s.locate(a[0], a[1])
+		record.Source, record.SourceGPU = s.locate(a[2], a[3])
+		return s.trackCopy(f, *a, 7, record)
+	}
+	s.intercept("hsa_amd_memory_async_copy", linear)
+	s.intercept("hsa_amd_memory_async_copy_on_engine", linear)
+	s.intercept("hsa_amd_memory_async_copy_rect", func(f function, a *arguments) uintptr {
+		var record wire.Copy
+		if a[0] != 0 && a[2] != 0 && a[4] != 0 {
+			size, destination, source := at[[3]uint32](a[4]), a[5], a[5]
+			switch uint32(a[6]) {
+			case hostToDevice:
+				source = 0
+			case deviceToHost:
+				destination = 0
+			}
+			record.Bytes = uint64(size[0]) * uint64(size[1]) * uint64(size[2])
+			record.Destination, record.DestinationGPU = s.locate(*at[uintptr](a[0]), destination)
+			record.Source, record.SourceGPU = s.locate(*at[uintptr](a[2]), source)
+		}
+		return s.trackCopy(f, *a, 9, record)
+	})
+}
+
+// locate returns the agent whose memory an address is, and 1 if that is a GPU. The agent that the
+// caller names only chooses the engine: HIP names the GPU for both ends of some copies from the host.
+func (s *session) locate(address, named uintptr) (agent int32, gpu uint32) {
+	info := &pointerInfo{size: uint32(unsafe.Sizeof(pointerInfo{}))}
+	s.original["hsa_amd_pointer_info"].call(address, uintptr(unsafe.Pointer(info)), 0, 0, 0)
+	owner := s.agents[info.owner]
+	if info.kind == pointerUnknown || owner == nil {
+		owner = s.agents[named]
+	}
+	if info.kind == pointerLocked && owner != nil && owner.gpu {
+		owner = nil // Host memory, pinned for that GPU.
+	}
+	switch {
+	case owner == nil:
+		return wire.NoAgent, 0
+	case owner.gpu:
+		return int32(owner.id), 1
+	}
+	return int32(owner.id), 0
+}
+
+// trackCopy submits a copy whose completion signal is argument n.
+func (s *session) trackCopy(submit function, args arguments, n int, record wire.Copy) uintptr {
+	c := &s.copies
+	record.Origin = s.probe.origin()
+	f := &copyFlight{flight: flight{theirs: signal(args[n]), enqueue: record.Origin.Time}}
+	// ROCr returns from an empty copy without touching its signal.
+	if record.Bytes > 0 && f.theirs != 0 && !hidden(record.Origin) && !s.harvest.stopped.Load() {
+		if f.ours = c.signals.take(); f.ours == 0 {
+			s.probe.note(1<<wire.KindCopy, "the HSA runtime had no signal to time a copy with")
+		}
+	}
+	if f.ours == 0 {
+		s.timings.forget(f.theirs)
+		return submit.status(args[:]...)
+	}
+	args[n] = uintptr(f.ours)
+	if status := submit.status(args[:]...); status != statusSuccess {
+		c.signals.give(f.ours)
+		return status
+	}
+	record.ID = ids.copy.Add(1)
+	f.id, f.recorded = record.ID, !event(s.probe, wire.KindCopy, record)
+	c.Lock()
+	c.flights[f.ours] = f
+	c.Unlock()
+	s.original["hsa_amd_signal_async_handler"].call(uintptr(f.ours), conditionLess, 1, c.callback, uintptr(f.ours))
+	return statusSuccess
+}
+
+// copyDone is an hsa_amd_signal_handler. It writes no record, so it never waits for the collector.
+func (s *session) copyDone(a *arguments) uintptr {
+	c := &s.copies
+	c.Lock()
+	defer c.Unlock()
+	f := c.flights[signal(a[1])]
+	s.completeCopy(f)
+	f.notified = true
+	return 0 // Once only.
+}
+
+// completeCopy passes a finished copy on to the program. The caller holds the lock.
+func (s *session) completeCopy(f *copyFlight) {
+	if f.completed {
+		return
+	}
+	f.completed = true
+	s.original["hsa_amd_profiling_get_async_copy_time"].call(uintptr(f.ours), uintptr(unsafe.Pointer(&f.times)))
+	s.timings.substitute(f.theirs, timing{interval: f.times})
+	s.original["hsa_signal_subtract_screlease"].call(uintptr(f.theirs), 1)
+}
+
+// sweepCopies is the copies' part of a sweep.
+func (s *session) sweepCopies() (finished, left int) {
+	c := &s.copies
+	var done []*copyFlight
+	c.Lock()
+	for ours, f := range c.flights {
+		if !ours.done() {
+			left++
+			continue
+		}
+		s.completeCopy(f)
+		if !f.recorded {
+			f.recorded, done = true, append(done, f)
+		}
+		if f.notified {
+			delete(c.flights, ours)
+			c.signals.give(ours)
+		}
+	}
+	c.Unlock()
+	finish := &s.harvest.finish
+	for _, f := range done {
+		finish.record = wire.Finish{Head: wire.Head{Flags: wire.FlagCopy}, ID: f.id}
+		if f.times.end != 0 {
+			settled := f.times.settle(f.enqueue, now())
+			finish.record.Start, finish.record.End = settled.start, settled.end
+		}
+		finish.emit(s.probe, wire.KindFinish)
+	}
+	return len(done), left
+}

@@ -1,0 +1,179 @@
+package agent
+
+import (
+	"fmt"
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"time"
+	"unsafe"
+
+	"wavetap/core/internal/wire"
+)
+
+const (
+	busyNap, idleNap = time.Millisecond, 10 * time.Millisecond
+	idleAfter        = 1000 // Naps without work.
+
+	// lookahead is how many unfinished dispatches a sweep passes over. Queues finish almost in order.
+	lookahead = 64
+
+	// patience is how long exit waits for the next dispatch or copy to finish. A kernel may never.
+	patience = 2 * time.Second
+)
+
+// A flight is a dispatch that the GPU has not been seen to finish.
+type flight struct {
+	id           uint64
+	ours, theirs signal
+	enqueue      int64
+}
+
+// flights are a queue's, oldest first.
+type flights struct {
+	sync.Mutex
+	added []flight // Since the last sweep.
+
+	list []flight // The harvester's.
+}
+
+func (f *flights) add(one flight) {
+	f.Lock()
+	f.added = append(f.added, one)
+	f.Unlock()
+}
+
+// harvester polls the signals of dispatches. They raise no interrupt, which keeps them cheap, and
+// the driver has only 4096 events.
+type harvester struct {
+	signals signalPool
+	stopped atomic.Bool
+	gaveUp  atomic.Bool // A drain ran out of patience, so later ones do not wait again.
+
+	sync.Mutex // Held during a sweep. It guards the rest, and each flights.list.
+	running    bool
+	queues     []*queue
+	getTime    function
+	args       [3]uintptr
+	times      interval
+	finish     emitter[wire.Finish]
+}
+
+func (s *session) startHarvest() {
+	h := &s.harvest
+	h.getTime, h.running = s.original["hsa_amd_profiling_get_dispatch_time"], true
+	go func() {
+		defer func() {
+			if cause := recover(); cause != nil {
+				h.stopped.Store(true)
+				s.probe.note(gpuWork, fmt.Sprint("the agent failed (", cause, "); please report this"))
+			}
+		}()
+		// Not time.Sleep: that lets the scheduler's monitor park, and then each entry into Go pays to wake it.
+		for idle := 0; !h.stopped.Load(); runtime.Gosched() {
+			if idle++; idle < idleAfter {
+				nap(int64(busyNap))
+			} else {
+				nap(int64(idleNap))
+			}
+			if finished, left := s.sweep(); finished+left > 0 {
+				idle = 0
+			}
+		}
+	}()
+}
+
+// sweep records the dispatches and copies that have finished.
+func (s *session) sweep() (finished, left int) {
+	h := &s.harvest
+	h.Lock()
+	defer h.Unlock()
+	if !h.running {
+		return 0, 0
+	}
+	finished, left = s.sweepCopies()
+	h.queues = s.queues.appendAll(h.queues[:0])
+	for _, q := range h.queues {
+		finished += s.sweepQueue(q, lookahead)
+		left += len(q.flights.list)
+	}
+	return finished, left
+}
+
+func (s *session) sweepQueue(q *queue, lookahead int) (finished int) {
+	f := &q.flights
+	f.Lock()
+	f.list, f.added = append(f.list, f.added...), f.added[:0]
+	f.Unlock()
+	kept, next, seen := 0, 0, int64(0)
+	for ; next < len(f.list) && kept < lookahead; next++ {
+		if one := f.list[next]; one.ours.done() {
+			seen = s.finishDispatch(q, one, seen)
+		} else {
+			f.list[kept] = one
+			kept++
+		}
+	}
+	if kept < next {
+		f.list = append(f.list[:kept], f.list[next:]...)
+	}
+	return next - kept
+}
+
+// finishDispatch records a dispatch's times. seen is an earlier reading of the clock, and the result
+// is the latest: reading it costs a system call, so that is done only when it could matter.
+func (s *session) finishDispatch(q *queue, f flight, seen int64) int64 {
+	h := &s.harvest
+	h.args = [...]uintptr{q.agent.handle, uintptr(f.ours), uintptr(unsafe.Pointer(&h.times))}
+	h.finish.record = wire.Finish{ID: f.id}
+	if h.getTime.status(h.args[:]...) == statusSuccess && at[amdSignal](uintptr(f.ours)).end != 0 {
+		if max(h.times.start, h.times.end) > seen {
+			seen = now()
+		}
+		settled := h.times.settle(f.enqueue, seen)
+		h.finish.record.Start, h.finish.record.End = settled.start, settled.end
+	}
+	if f.theirs != 0 {
+		s.timings.finish(f.theirs, f.ours, h.times)
+	}
+	h.finish.emit(s.probe, wire.KindFinish)
+	h.signals.give(f.ours)
+	return seen
+}
+
+// retire takes the last from a queue that was destroyed. What had not finished never will.
+func (s *session) retire(q *queue) {
+	s.harvest.Lock()
+	defer s.harvest.Unlock()
+	if s.harvest.running {
+		s.sweepQueue(q, 1<<31)
+		q.flights.list = nil
+	}
+}
+
+// drain waits for the work in flight, as long as some of it keeps finishing.
+func (s *session) drain() {
+	h := &s.harvest
+	for deadline := time.Now().Add(patience); time.Now().Before(deadline) && !h.gaveUp.Load(); nap(int64(busyNap)) {
+		finished, left := s.sweep()
+		if left == 0 {
+			return
+		}
+		if finished > 0 {
+			deadline = time.Now().Add(patience)
+		}
+	}
+	h.gaveUp.Store(true)
+	s.sweep()
+}
+
+// stop ends the session. Afterwards nothing touches the runtime's memory, which is about to go.
+func (s *session) stop() {
+	s.stopping.Do(func() {
+		s.drain()
+		s.harvest.Lock()
+		defer s.harvest.Unlock()
+		s.harvest.running = false
+		s.harvest.stopped.Store(true)
+	})
+}

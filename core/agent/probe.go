@@ -1,0 +1,84 @@
+package agent
+
+import (
+	"unsafe"
+
+	"github.com/ebitengine/purego"
+	"golang.org/x/sys/unix"
+
+	"wavetap/core/internal/wire"
+)
+
+// gpuWork is what a wire.Note says is lost when the agent cannot work.
+const gpuWork = 1<<wire.KindDispatch | 1<<wire.KindCopy
+
+// probe is the C side of the agent.
+type probe struct{ wire.Probe }
+
+// function is the address of a C function.
+type function uintptr
+
+// call calls the function. Pointers must be converted to uintptr in the call's own argument list.
+//
+//go:uintptrescapes
+func (f function) call(args ...uintptr) uintptr {
+	result, _, _ := purego.SyscallN(uintptr(f), args...)
+	return result
+}
+
+// status calls a function that returns hsa_status_t.
+//
+//go:uintptrescapes
+func (f function) status(args ...uintptr) uintptr { return uintptr(uint32(f.call(args...))) }
+
+func (p *probe) traces(bit uint64) bool { return p.Settings.Traced&bit != 0 }
+
+func (p *probe) origin() wire.Origin {
+	var o wire.Origin
+	function(p.Origin).call(uintptr(unsafe.Pointer(&o)))
+	return o
+}
+
+func hidden(o wire.Origin) bool { return o.Flags&wire.FlagHidden != 0 }
+
+// An emitter writes records of one type without allocating. It must be on the heap, where it does not
+// move, and only one goroutine may use it at a time.
+type emitter[Record any] struct {
+	record Record // It begins with a wire.Head.
+	args   [4]uintptr
+}
+
+// emit writes the record to the ring of events, and reports whether it was stored.
+func (e *emitter[Record]) emit(p *probe, kind wire.Kind) bool {
+	head := (*wire.Head)(unsafe.Pointer(&e.record))
+	head.Kind, head.Size = kind, uint32(unsafe.Sizeof(e.record))
+	e.args[0], e.args[1] = wire.RoleEvents, uintptr(unsafe.Pointer(head))
+	return uint8(function(p.Emit).call(e.args[:]...)) != 0
+}
+
+// send writes a record and its text to a shared ring, and reports whether it was stored.
+func send[Record any](p *probe, role uintptr, kind wire.Kind, record Record, text string) bool {
+	head := (*wire.Head)(unsafe.Pointer(&record))
+	head.Kind, head.Size = kind, uint32(unsafe.Sizeof(record))
+	return uint8(function(p.Emit).call(role, uintptr(unsafe.Pointer(head)),
+		uintptr(unsafe.Pointer(unsafe.StringData(text))), uintptr(len(text)))) != 0
+}
+
+func event[Record any](p *probe, kind wire.Kind, record Record) bool {
+	return send(p, wire.RoleEvents, kind, record, "")
+}
+
+func define[Record any](p *probe, kind wire.Kind, record Record, text string) {
+	send(p, wire.RoleDefinitions, kind, record, text)
+}
+
+// note tells the user something. lost has a bit for each kind of record that is missing because of it.
+func (p *probe) note(lost uint64, text string) {
+	define(p, wire.KindNote, wire.Note{Lost: lost}, text)
+}
+
+func now() int64 {
+	var t unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_BOOTTIME, &t) // It fails only for an unknown clock.
+	return t.Nano()
+}

@@ -1,0 +1,57 @@
+package agent
+
+import (
+	"sync"
+	"sync/atomic"
+	"unsafe"
+)
+
+const signalGPUOnly = 1 // HSA_AMD_SIGNAL_AMD_GPU_ONLY
+
+// signal is an hsa_signal_t, which is the address of an amd_signal_t.
+type signal uintptr
+
+type amdSignal struct {
+	_          int64
+	value      atomic.Int64
+	_          [2]uint64
+	start, end uint64
+}
+
+// done pairs with the GPU's decrement, which follows its writes of the timestamps.
+func (s signal) done() bool { return at[amdSignal](uintptr(s)).value.Load() < 1 }
+
+// signalPool keeps completion signals, since creating one costs far more than a dispatch. It grows to
+// the most that were ever in flight; ROCr frees them when it shuts down.
+type signalPool struct {
+	create     function
+	attributes uintptr
+
+	sync.Mutex
+	idle []signal
+}
+
+// take returns a signal whose value is 1, or 0 if none can be made.
+func (p *signalPool) take() signal {
+	p.Lock()
+	if n := len(p.idle); n > 0 {
+		s := p.idle[n-1]
+		p.idle = p.idle[:n-1]
+		p.Unlock()
+		return s
+	}
+	p.Unlock()
+	fresh := new(signal)
+	p.create.call(1, 0, 0, p.attributes, uintptr(unsafe.Pointer(fresh)))
+	return *fresh
+}
+
+// give takes back a signal that nothing uses any more.
+func (p *signalPool) give(s signal) {
+	memory := at[amdSignal](uintptr(s))
+	memory.start, memory.end = 0, 0
+	memory.value.Store(1)
+	p.Lock()
+	defer p.Unlock()
+	p.idle = append(p.idle, s)
+}

@@ -1,0 +1,55 @@
+package agent
+
+import "syscall"
+
+// checkpoints is how many times in a queue's length a throttle learns how far the GPU has got.
+const checkpoints = 8
+
+// A throttle keeps the hardware queue behind an intercept queue from filling up. When it is full,
+// ROCr 5 sets packets aside, but cannot do so twice in a row: it aborts, or reorders them
+// (InterceptQueue::StoreRelaxed, mended in 6.0). The hardware queue's read index is out of a tool's
+// reach, so every so often a barrier with a signal goes in; it waits for nothing.
+type throttle struct {
+	size, written, read uint64
+	pending             []checkpoint
+}
+
+type checkpoint struct {
+	signal signal
+	index  uint64
+}
+
+func (s *session) needsThrottle() bool { return s.runtime.Major == 1 }
+
+// admit waits until there is room for the packets, as the program would at a full queue, and may add one.
+func (t *throttle) admit(s *session, packets []packet) []packet {
+	t.written += uint64(len(packets))
+	last := t.read
+	if len(t.pending) > 0 {
+		last = t.pending[len(t.pending)-1].index
+	}
+	if t.written-last >= t.size/checkpoints {
+		if mark := s.harvest.signals.take(); mark != 0 {
+			packets = append(packets, packet{header: packetBarrierAnd, signal: mark})
+			t.pending = append(t.pending, checkpoint{mark, t.written})
+			t.written++
+		}
+	}
+	for len(t.pending) > 0 {
+		oldest := t.pending[0]
+		if oldest.signal.done() {
+			t.read, t.pending = oldest.index, t.pending[1:]
+			s.harvest.signals.give(oldest.signal)
+		} else if t.written-t.read < t.size || s.harvest.stopped.Load() {
+			break
+		} else {
+			nap(50_000)
+		}
+	}
+	return packets
+}
+
+func nap(nanoseconds int64) {
+	t := syscall.NsecToTimespec(nanoseconds)
+	_ = syscall.Nanosleep(&t, nil) // A signal only makes it shorter.
+}
