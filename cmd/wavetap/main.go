@@ -1,0 +1,125 @@
+// Command wavetap profiles programs on AMD GPUs.
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/pflag"
+
+	"wavetap/core/launch"
+)
+
+// version is set by the build.
+var version = "unknown"
+
+// A subcommand declares its flags, and returns what runs once they are parsed.
+type subcommand struct {
+	name, operands, purpose, example string
+	declare                          func(*pflag.FlagSet) action
+}
+
+// An action returns the exit status, unless it fails.
+type action func(operands []string) (int, error)
+
+var subcommands = []subcommand{
+	{"run", "-- COMMAND...", "Profile a command and its descendants, and exit with its status",
+		"wavetap run --vgpu gfx90a -o first -- ./app", declareRun},
+	{"show", "TRACE", "Print the summary of a trace", "wavetap show first.wavetap", declareShow},
+	{"vgpu", "-- COMMAND...", "Run a command, unprofiled, on the virtual GPU",
+		"wavetap vgpu --target gfx90a:2 -- ./app", declareVGPU},
+}
+
+// usageError is a mistake on the command line.
+type usageError struct{ error }
+
+func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+
+func main() {
+	openReport()
+	status, err := dispatch(os.Args[1:])
+	if err != nil {
+		status = failureStatus(err)
+		message := strings.ReplaceAll(err.Error(), "\n", "; ")
+		if !report("failed", status, message) {
+			fmt.Fprintln(os.Stderr, "wavetap:", message)
+		}
+	}
+	os.Exit(status)
+}
+
+func failureStatus(err error) int {
+	switch {
+	case errors.As(err, new(usageError)):
+		return 2
+	case errors.Is(err, launch.ErrCannotRun):
+		return 126
+	case errors.Is(err, launch.ErrNotFound):
+		return 127
+	}
+	return 1
+}
+
+// shellStatus returns a command's status as a shell reports it.
+func shellStatus(status syscall.WaitStatus) int {
+	if status.Signaled() {
+		return 128 + int(status.Signal())
+	}
+	return status.ExitStatus()
+}
+
+func dispatch(args []string) (int, error) {
+	if len(args) == 0 {
+		printOverview(os.Stderr)
+		return 2, nil
+	}
+	switch args[0] {
+	case "-h", "--help", "help":
+		printOverview(os.Stdout)
+		return 0, nil
+	case "--version":
+		fmt.Println("wavetap", version)
+		return 0, nil
+	}
+	for _, c := range subcommands {
+		if c.name == args[0] {
+			return c.run(args[1:])
+		}
+	}
+	return 0, usagef("unknown command %q; see `wavetap --help`", args[0])
+}
+
+func (c subcommand) run(args []string) (int, error) {
+	flags := pflag.NewFlagSet(c.name, pflag.ContinueOnError)
+	flags.SortFlags = false
+	flags.Usage = func() {
+		fmt.Printf("%s.\n\nUsage:   wavetap %s [options] %s\nExample: %s\n", c.purpose, c.name, c.operands, c.example)
+		if flags.HasFlags() {
+			fmt.Print("\nOptions:\n", flags.FlagUsages())
+		}
+	}
+	flags.SetOutput(io.Discard)
+	flags.SetInterspersed(false) // What follows the command is the command's.
+	act := c.declare(flags)
+	switch err := flags.Parse(args); {
+	case errors.Is(err, pflag.ErrHelp):
+		return 0, nil
+	case err != nil:
+		return 0, usagef("%w; see `wavetap %s --help`", err, c.name)
+	case flags.NArg() == 0:
+		return 0, usagef("%s needs %s, as in `%s`", c.name, strings.Trim(c.operands, "-. "), c.example)
+	}
+	return act(flags.Args())
+}
+
+func printOverview(w io.Writer) {
+	fmt.Fprint(w, "wavetap profiles programs on AMD GPUs.\n\nUsage: wavetap COMMAND [options]\n\n")
+	for _, c := range subcommands {
+		fmt.Fprintf(w, "  %-6s %s\n", c.name, c.purpose)
+	}
+	fmt.Fprint(w, "\n`wavetap COMMAND --help` gives a command's options, and `wavetap --version` the version.\n")
+}

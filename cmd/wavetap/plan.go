@@ -1,0 +1,86 @@
+package main
+
+import (
+	"errors"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"wavetap/core/launch"
+)
+
+// declarePlan declares the flags that say what to record, and returns what reads them.
+func declarePlan(flags *pflag.FlagSet) func() (launch.Plan, error) {
+	plan := launch.Plan{BufferBytes: launch.DefaultBufferBytes}
+	listed := flags.StringSlice("trace", nil, "trace these `DOMAINS`, named as the flags below less -trace "+
+		"(default hip-runtime,kernel,memory-copy,marker)")
+	for _, d := range launch.DomainNames {
+		flags.BoolP(d.Name+"-trace", map[string]string{"sys": "s", "runtime": "r"}[d.Name], false, "trace "+d.Help)
+	}
+	flags.BoolVar(&plan.Arguments, "arguments", false, "record the arguments and result of each call")
+	flags.Var((*size)(&plan.BufferBytes), "buffer-size", "the buffer of each thread, from 4KiB to 1GiB")
+	flags.Var((*size)(&plan.Watermark), "buffer-watermark", "the fill at which it is emptied at once (default a quarter)")
+	policy := flags.String("buffer-policy", "lossless",
+		"when a buffer is full, `POLICY` lossless waits, and discard drops records and counts them")
+	return func() (_ launch.Plan, err error) {
+		if plan.Domains, err = chosenDomains(flags, *listed); err != nil {
+			return plan, usageError{err}
+		}
+		if plan.Discard = strings.EqualFold(*policy, "discard"); !plan.Discard && !strings.EqualFold(*policy, "lossless") {
+			return plan, usagef("unknown buffer policy %q; choose lossless or discard", *policy)
+		}
+		if err := plan.Validate(); err != nil {
+			return plan, usageError{err}
+		}
+		return plan, nil
+	}
+}
+
+// chosenDomains starts from the default if nothing is turned on. A flag beats those that include it.
+func chosenDomains(flags *pflag.FlagSet, listed []string) (chosen launch.Domains, _ error) {
+	for _, name := range listed {
+		set, err := launch.ParseDomain(name)
+		if err != nil {
+			return 0, err
+		}
+		chosen |= set
+	}
+	named, refused := flags.Changed("trace"), launch.Domains(0)
+	for _, d := range launch.DomainNames {
+		if on, _ := flags.GetBool(d.Name + "-trace"); on {
+			chosen, named = chosen|d.Set, true
+		} else if flags.Changed(d.Name + "-trace") {
+			chosen, refused = chosen&^d.Set, refused|d.Set
+		}
+	}
+	if !named {
+		chosen = launch.DefaultDomains &^ refused
+	}
+	return chosen, nil
+}
+
+// size is a number of bytes, given as 8192, 8K, 8KB or 8KiB; all units are powers of 1024.
+type size uint64
+
+var sizePattern = regexp.MustCompile(`^(\d+) ?(?:([KMG])I?)?B?$`)
+
+func (s *size) Set(text string) error {
+	if m := sizePattern.FindStringSubmatch(strings.ToUpper(strings.TrimSpace(text))); m != nil {
+		if n, err := strconv.ParseUint(m[1], 10, 32); err == nil {
+			*s = size(n << map[string]int{"K": 10, "M": 20, "G": 30}[m[2]])
+			return nil
+		}
+	}
+	return errors.New("give a size up to 1GiB, such as 8192, 64KiB or 2MiB")
+}
+
+func (s *size) String() string {
+	if *s != 0 && *s%(1<<20) == 0 {
+		return strconv.FormatUint(uint64(*s>>20), 10) + "MiB"
+	}
+	return strconv.FormatUint(uint64(*s), 10)
+}
+
+func (*size) Type() string { return "SIZE" }

@@ -1,0 +1,35 @@
+package collector
+
+import (
+	"strings"
+
+	"wavetap/arrowout"
+	"wavetap/core/internal/wire"
+)
+
+// virtualProduct begins the product name of wavetap's virtual GPU.
+const virtualProduct = "wavetap virtual GPU"
+
+func (p *process) agent(r *wire.Agent, text string) {
+	name, product, _ := strings.Cut(text, "\x00")
+	known := func(value uint32) arrowout.Maybe[int32] { return arrowout.NonZero(int32(value)) }
+	row := arrowout.Agent{
+		Process: p.id, Agent: int32(r.ID), Type: "CPU", Name: name, Product: product, Node: int32(r.Node),
+		ComputeUnits: int32(r.ComputeUnits), SIMDsPerCU: known(r.SIMDsPerCU),
+		ShaderEngines: known(r.ShaderEngines), ShaderArrays: known(r.ShaderArrays),
+		WavesPerCU: known(r.WavesPerCU), WavefrontSize: known(r.WavefrontSize), ClockMHz: known(r.ClockMHz),
+		DeviceID: known(r.DeviceID), LocationID: known(r.LocationID),
+	}
+	p.usedHSA, p.seen.HSA = true, true
+	if r.GPUIndex >= 0 {
+		row.Type, row.GPUIndex, p.seen.GPU = "GPU", arrowout.Some(r.GPUIndex), true
+	}
+	if strings.HasPrefix(product, virtualProduct) {
+		p.out.MarkEmulated()
+	}
+	p.rows.agents.Add(row)
+}
+
+func agentID(id int32) arrowout.Maybe[int32] {
+	return arrowout.Maybe[int32]{Value: id, Valid: id != wire.NoAgent}
+}

@@ -1,0 +1,43 @@
+package collector
+
+import (
+	"wavetap/arrowout"
+	"wavetap/core/internal/rocm"
+	"wavetap/core/internal/wire"
+)
+
+// call writes a call's row, and reports whether its function exists. A call with no end is still open.
+func (p *process) call(r *wire.Call, capture []byte) bool {
+	catalog := rocm.Load()
+	if int(r.Function) >= len(catalog.Functions) {
+		return false
+	}
+	f := &catalog.Functions[r.Function]
+	p.seen.HIP = p.seen.HIP || f.Domain == rocm.HIPRuntime
+	row := arrowout.Call{
+		Process: p.id, TID: p.thread(r.TID), Domain: f.Domain.String(), Name: f.Name, Start: r.Start,
+		Correlation: int64(r.Correlation), Parent: arrowout.NonZero(int64(r.Parent)),
+	}
+	row.End, row.Duration = ending(r.Start, r.End)
+	if len(capture) > 0 {
+		row.Arguments = describe(catalog, f, capture)
+	}
+	p.rows.calls.Add(row)
+	return true
+}
+
+func describe(catalog *rocm.Catalog, f *rocm.Function, capture []byte) []arrowout.Argument {
+	arguments := make([]arrowout.Argument, 0, len(f.Parameters)+1)
+	catalog.Describe(f, capture, func(name, value string) {
+		arguments = append(arguments, arrowout.Argument{Name: name, Value: value})
+	})
+	return arguments
+}
+
+// ending returns the end and duration of something, both null if end is 0.
+func ending(start, end int64) (_, duration arrowout.Maybe[int64]) {
+	if end == 0 {
+		return
+	}
+	return arrowout.Some(end), arrowout.Some(end - start)
+}

@@ -1,0 +1,101 @@
+package collector
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/ianlancetaylor/demangle"
+
+	"wavetap/arrowout"
+	"wavetap/core/internal/wire"
+)
+
+// code is what a process has loaded onto its GPUs.
+type code struct {
+	objects  map[uint32]*loadedObject
+	kernels  map[uint32]*arrowout.Symbol
+	unloaded recent[uint32, *arrowout.Symbol] // Their dispatches may still be on their way.
+	stubs    map[string][]uint64              // The host's functions for each mangled name.
+}
+
+type loadedObject struct {
+	row     arrowout.CodeObject
+	kernels []uint32
+}
+
+func newCode() code {
+	return code{
+		objects: map[uint32]*loadedObject{}, kernels: map[uint32]*arrowout.Symbol{}, stubs: map[string][]uint64{},
+	}
+}
+
+func (p *process) hostFunction(r *wire.HostFunction, mangled string) {
+	p.seen.HIP = true
+	if stubs := p.code.stubs[mangled]; !slices.Contains(stubs, r.Address) {
+		p.code.stubs[mangled] = append(stubs, r.Address)
+	}
+}
+
+func (p *process) codeObject(r *wire.CodeObject, uri string) {
+	p.code.objects[r.ID] = &loadedObject{row: arrowout.CodeObject{
+		Process: p.id, ID: int32(r.ID), Agent: agentID(r.Agent), URI: uri,
+		LoadBase: r.LoadBase, LoadSize: int64(r.LoadSize), LoadDelta: r.LoadDelta, Start: r.Time,
+	}}
+}
+
+func (p *process) symbol(r *wire.Symbol, name string) {
+	mangled, counted := strings.TrimSuffix(name, ".kd"), r.VGPRs != 0
+	row := &arrowout.Symbol{
+		Process: p.id, KernelID: int32(r.ID), CodeObject: int32(r.CodeObject),
+		Name: demangled(mangled), Mangled: mangled, KernelObject: r.KernelObject, Entry: r.Entry,
+		KernargBytes: int32(r.KernargBytes), KernargAlign: int32(r.KernargAlign),
+		LDSBytes: int32(r.LDS), ScratchBytes: int32(r.Scratch),
+		VGPRs: arrowout.Maybe[int16]{Value: int16(r.VGPRs), Valid: counted},
+		AGPRs: arrowout.Maybe[int16]{Value: int16(r.AGPRs), Valid: counted},
+		SGPRs: arrowout.Maybe[int16]{Value: int16(r.SGPRs), Valid: counted},
+	}
+	p.rows.symbols.Add(*row)
+	if object := p.code.objects[r.CodeObject]; object != nil {
+		p.code.kernels[r.ID], object.kernels = row, append(object.kernels, r.ID)
+	}
+	for _, address := range p.code.stubs[mangled] {
+		p.rows.hostFunctions.Add(arrowout.HostFunction{
+			Process: p.id, Address: address, Name: row.Name, KernelID: row.KernelID, CodeObject: row.CodeObject,
+		})
+	}
+}
+
+// demangled returns a C++ name as LLVM prints it, and any other as it is.
+func demangled(name string) string {
+	const log2Limit = 20 // A short mangled name can stand for an enormous one.
+	return demangle.Filter(name, demangle.LLVMStyle, demangle.MaxLength(log2Limit))
+}
+
+func (p *process) unload(r *wire.Unload, _ string) {
+	object := p.code.objects[uint32(r.ID)]
+	if object == nil {
+		return
+	}
+	delete(p.code.objects, uint32(r.ID))
+	for _, id := range object.kernels {
+		p.code.unloaded.put(id, p.code.kernels[id])
+		delete(p.code.kernels, id)
+	}
+	object.row.End = arrowout.Some(r.Time)
+	p.rows.codeObjects.Add(object.row)
+}
+
+func (c *code) kernel(id uint32) *arrowout.Symbol {
+	if k := c.kernels[id]; k != nil {
+		return k
+	}
+	k, _ := c.unloaded.get(id)
+	return k
+}
+
+func (p *process) finishCode() {
+	for _, id := range slices.Sorted(maps.Keys(p.code.objects)) {
+		p.rows.codeObjects.Add(p.code.objects[id].row)
+	}
+}

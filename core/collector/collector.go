@@ -1,0 +1,181 @@
+// Package collector drains the rings of every process in a profiled tree, names and joins their
+// records, and writes the rows. It holds only what is still open or loaded, so its memory does not
+// grow with the run.
+package collector
+
+import (
+	"os"
+	"slices"
+	"syscall"
+	"time"
+
+	"wavetap/arrowout"
+	"wavetap/core/internal/ring"
+	"wavetap/core/internal/wire"
+)
+
+const (
+	pollInterval   = 10 * time.Millisecond
+	commitInterval = 250 * time.Millisecond
+)
+
+// Collector collects one run.
+type Collector struct {
+	listener *ring.Listener
+	settings wire.Settings
+	out      *arrowout.Writer
+	rows     rows
+	host     string
+	scratch  []byte
+
+	live        []*process // Oldest first.
+	byImage     map[uint64]*process
+	byPID       map[int]*process // The latest image of each live process.
+	lastProcess int64
+	seen        Seen
+}
+
+// Seen says how far the run got, for explaining a trace without GPU work.
+type Seen struct {
+	Probe, HIP, HSA, GPU, Work bool
+}
+
+type rows struct {
+	processes     *arrowout.Rows[arrowout.Process]
+	threads       *arrowout.Rows[arrowout.Thread]
+	agents        *arrowout.Rows[arrowout.Agent]
+	streams       *arrowout.Rows[arrowout.Stream]
+	codeObjects   *arrowout.Rows[arrowout.CodeObject]
+	symbols       *arrowout.Rows[arrowout.Symbol]
+	hostFunctions *arrowout.Rows[arrowout.HostFunction]
+	calls         *arrowout.Rows[arrowout.Call]
+	markers       *arrowout.Rows[arrowout.Marker]
+	kernels       *arrowout.Rows[arrowout.Kernel]
+	copies        *arrowout.Rows[arrowout.Copy]
+	allocations   *arrowout.Rows[arrowout.Allocation]
+	scratch       *arrowout.Rows[arrowout.Scratch]
+	losses        *arrowout.Rows[arrowout.Loss]
+}
+
+func bind[Row any](rows **arrowout.Rows[Row], w *arrowout.Writer) { *rows = arrowout.RowsOf[Row](w) }
+
+// New returns a collector that probes can already reach.
+func New(settings wire.Settings, out *arrowout.Writer) (*Collector, error) {
+	host, err := os.Hostname()
+	if err != nil {
+		return nil, err
+	}
+	listener, err := ring.Listen()
+	if err != nil {
+		return nil, err
+	}
+	c := &Collector{
+		listener: listener, settings: settings, out: out, host: host,
+		byImage: map[uint64]*process{}, byPID: map[int]*process{},
+	}
+	r := &c.rows
+	bind(&r.processes, out)
+	bind(&r.threads, out)
+	bind(&r.agents, out)
+	bind(&r.streams, out)
+	bind(&r.codeObjects, out)
+	bind(&r.symbols, out)
+	bind(&r.hostFunctions, out)
+	bind(&r.calls, out)
+	bind(&r.markers, out)
+	bind(&r.kernels, out)
+	bind(&r.copies, out)
+	bind(&r.allocations, out)
+	bind(&r.scratch, out)
+	bind(&r.losses, out)
+	return c, nil
+}
+
+// Variable returns the entry of the environment that sends probes to this collector.
+func (c *Collector) Variable() string { return c.listener.Variable(c.settings) }
+
+// Close lets go of the probes that are left: they stop recording.
+func (c *Collector) Close() { c.listener.Close() }
+
+// Command is the process that the run started.
+type Command struct {
+	PID   int
+	Args  []string
+	Start int64
+	Ended <-chan syscall.WaitStatus
+}
+
+// Collect collects until the command has ended. It does not wait for processes that outlive it.
+func (c *Collector) Collect(command Command) (syscall.WaitStatus, Seen) {
+	for committed := time.Now(); ; c.listener.Wait(pollInterval) {
+		select {
+		case status := <-command.Ended:
+			c.finish(command, status)
+			return status, c.seen
+		default:
+		}
+		// An image is finished only after a drain that began when it was already gone.
+		var gone []*process
+		for _, p := range c.live {
+			if p.replaced || p.pid != command.PID && p.exited() {
+				gone = append(gone, p)
+			}
+		}
+		c.drain()
+		for _, p := range gone {
+			p.finish(true)
+		}
+		c.live = slices.DeleteFunc(c.live, func(p *process) bool { return p.finished })
+		if time.Since(committed) >= commitInterval {
+			c.out.Commit()
+			committed = time.Now()
+		}
+	}
+}
+
+func (c *Collector) finish(command Command, status syscall.WaitStatus) {
+	c.drain()
+	p := c.byPID[command.PID]
+	if p == nil {
+		p = c.newProcess(0, command.PID)
+		p.row.Command, p.row.Start = command.Args, command.Start
+	}
+	if p.row.ExitCode = arrowout.Some(int32(status.ExitStatus())); status.Signaled() {
+		p.row.ExitCode, p.row.Signal = arrowout.Maybe[int32]{}, arrowout.Some(int32(status.Signal()))
+	}
+	ended := map[*process]bool{}
+	for _, p := range c.live {
+		ended[p] = p.replaced || p.row.End.Valid || p.exited() || p.zombie()
+	}
+	c.drain()
+	for _, p := range c.live {
+		p.finish(ended[p])
+	}
+}
+
+// drain reads every ring once. An event may refer to anything that was written before it to another
+// ring, so the heads of the event rings are read first and their records last.
+func (c *Collector) drain() {
+	for _, p := range c.live {
+		if p.events != nil {
+			p.eventsHead = p.events.Head()
+		}
+	}
+	offers := c.listener.Offers()
+	for _, o := range offers {
+		if o.Role == wire.RoleDefinitions && c.byImage[o.Image] == nil {
+			c.seen.Probe = true
+			c.newProcess(o.Image, o.PID)
+		}
+	}
+	for _, o := range offers {
+		if p := c.byImage[o.Image]; p != nil {
+			p.attach(o)
+		} else {
+			o.Close()
+		}
+	}
+	for _, p := range c.live {
+		p.drain()
+	}
+}

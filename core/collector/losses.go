@@ -1,0 +1,69 @@
+package collector
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"wavetap/arrowout"
+	"wavetap/core/internal/wire"
+)
+
+// tables names the table that suffers when a record is lost. A thread's name is not worth a row.
+var tables = [wire.KindCount]string{
+	wire.KindCall: "api", wire.KindMarker: "markers", wire.KindMarkerEnd: "markers",
+	wire.KindDispatch: "kernels", wire.KindFinish: "kernels", wire.KindCopy: "copies",
+	wire.KindAllocation: "allocations", wire.KindScratch: "scratch", wire.KindStream: "streams",
+	wire.KindHostFunction: "host_functions", wire.KindAgent: "agents",
+	wire.KindCodeObject: "code_objects", wire.KindUnload: "code_objects", wire.KindSymbol: "symbols",
+}
+
+type loss struct{ table, reason string }
+
+// losses counts what a process lost; 0 stands for a number that is not known.
+type losses map[loss]int64
+
+func (p *process) lose(kind wire.Kind, count uint64, reason string) {
+	if tables[kind] != "" {
+		p.losses[loss{tables[kind], reason}] += int64(count)
+	}
+}
+
+// loseAll records that an unknown number of records is missing, of each kind whose bit is set.
+func (p *process) loseAll(kinds uint64, reason string) {
+	for kind := range wire.KindCount {
+		if kinds>>kind&1 != 0 {
+			p.lose(kind, 0, reason)
+		}
+	}
+}
+
+func (p *process) note(r *wire.Note, text string) {
+	if r.Lost == 0 {
+		p.out.Note(text)
+	}
+	p.loseAll(r.Lost, text)
+}
+
+func (p *process) countDropped(header *wire.Ring) {
+	for reason, counts := range map[string][wire.KindCount]uint64{
+		"the buffer was full; raise --buffer-size, or use --buffer-policy lossless": header.Dropped,
+		"larger than the buffer; raise --buffer-size":                               header.Oversized,
+		"the process could not make a buffer: it lacked memory or descriptors":      header.Homeless,
+	} {
+		for kind, count := range counts {
+			if count > 0 {
+				p.lose(wire.Kind(kind), count, reason)
+			}
+		}
+	}
+}
+
+func (p *process) finishLosses() {
+	order := func(a, b loss) int { return cmp.Or(cmp.Compare(a.table, b.table), cmp.Compare(a.reason, b.reason)) }
+	for _, l := range slices.SortedFunc(maps.Keys(p.losses), order) {
+		p.rows.losses.Add(arrowout.Loss{
+			Process: p.id, Table: l.table, Count: arrowout.NonZero(p.losses[l]), Reason: l.reason,
+		})
+	}
+}

@@ -1,0 +1,29 @@
+package collector
+
+import (
+	"wavetap/arrowout"
+	"wavetap/core/internal/wire"
+)
+
+var operations = map[uint32]string{
+	wire.OpAllocate: "ALLOCATE", wire.OpFree: "FREE", wire.OpReclaim: "RECLAIM",
+	wire.OpVirtualAllocate: "VMEM_ALLOCATE", wire.OpVirtualFree: "VMEM_FREE",
+}
+
+func (p *process) allocation(r *wire.Allocation, _ string) {
+	o := &r.Origin
+	p.rows.allocations.Add(arrowout.Allocation{
+		Process: p.id, TID: p.thread(o.TID), Correlation: correlation(o), Operation: operations[r.Operation],
+		Address: r.Address, Bytes: arrowout.NonZero(int64(r.Bytes)), Agent: agentID(r.Agent),
+		Start: o.Time, End: r.End, Duration: r.End - o.Time,
+	})
+}
+
+func (p *process) scratchEvent(r *wire.Scratch, _ string) {
+	o := &r.Origin
+	p.rows.scratch.Add(arrowout.Scratch{
+		Process: p.id, TID: p.thread(o.TID), Operation: operations[r.Operation],
+		Agent: int32(r.Agent), Queue: int32(r.Queue), Bytes: arrowout.NonZero(int64(r.Bytes)),
+		Flags: int32(r.Flags), Start: o.Time, End: r.End, Duration: r.End - o.Time,
+	})
+}

@@ -1,0 +1,206 @@
+package collector
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"wavetap/arrowout"
+	"wavetap/core/internal/ring"
+	"wavetap/core/internal/wire"
+)
+
+// process is the state of one process image.
+type process struct {
+	*Collector
+	id    int64
+	image uint64
+	pid   int // As the collector sees it.
+	row   arrowout.Process
+
+	replaced, finished bool
+
+	rings      []*source // Definitions, and threads.
+	events     *ring.Reader
+	eventsHead uint64
+
+	threads threads
+	ranges  ranges
+	streams streams
+	code    code
+	work    work
+	losses  losses
+	usedHSA bool
+}
+
+// source is a ring, and the last call that it gave.
+type source struct {
+	*ring.Reader
+	lastCall uint64
+}
+
+// Now reads the clock of a trace.
+func Now() int64 {
+	var t unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_BOOTTIME, &t) // It fails only for an unknown clock.
+	return t.Nano()
+}
+
+func (c *Collector) newProcess(image uint64, pid int) *process {
+	c.lastProcess++
+	p := &process{Collector: c, id: c.lastProcess, image: image, pid: pid}
+	p.row = arrowout.Process{Process: p.id, PID: int32(pid), Host: c.host, Start: Now()}
+	p.ranges, p.streams, p.code, p.work = newRanges(), newStreams(), newCode(), newWork()
+	p.threads, p.losses = newThreads(), losses{}
+	if before := c.byPID[pid]; before != nil {
+		before.replaced = true
+		p.row.Parent = arrowout.Some(before.id)
+	}
+	c.live, c.byImage[image], c.byPID[pid] = append(c.live, p), p, p
+	return p
+}
+
+func (p *process) attach(o ring.Offer) {
+	switch {
+	case o.Role == wire.RoleDefinitions:
+		p.rings = append([]*source{{Reader: o.Reader}}, p.rings...)
+	case o.Role == wire.RoleEvents && p.events == nil:
+		p.events = o.Reader
+	default:
+		p.rings = append(p.rings, &source{Reader: o.Reader})
+	}
+}
+
+func (p *process) drain() {
+	for _, s := range p.rings {
+		p.read(s, s.Head())
+	}
+	if p.events != nil {
+		p.read(&source{Reader: p.events}, p.eventsHead)
+	}
+}
+
+func (p *process) read(s *source, head uint64) {
+	err := s.Drain(head, &p.scratch, func(h wire.Head, record []byte) bool {
+		if h.Kind == wire.KindCall {
+			call, capture, ok := ring.Parse[wire.Call](record)
+			if ok {
+				s.lastCall = call.Correlation
+			}
+			return ok && p.call(call, capture)
+		}
+		return h.Kind < wire.KindCount && handlers[h.Kind](p, record)
+	})
+	if err != nil {
+		p.loseAll(1<<wire.KindCount-1, err.Error())
+	}
+}
+
+// handlers take the records other than calls, and report whether they were well-formed.
+var handlers = [wire.KindCount]func(*process, []byte) bool{
+	wire.KindMarker:       handler((*process).marker),
+	wire.KindMarkerEnd:    handler((*process).markerEnd),
+	wire.KindDispatch:     handler((*process).dispatch),
+	wire.KindCopy:         handler((*process).copy),
+	wire.KindFinish:       handler((*process).finishWork),
+	wire.KindAllocation:   handler((*process).allocation),
+	wire.KindScratch:      handler((*process).scratchEvent),
+	wire.KindThreadName:   handler((*process).threadName),
+	wire.KindProcess:      handler((*process).announce),
+	wire.KindExit:         handler((*process).exit),
+	wire.KindStream:       handler((*process).createStream),
+	wire.KindHostFunction: handler((*process).hostFunction),
+	wire.KindAgent:        handler((*process).agent),
+	wire.KindCodeObject:   handler((*process).codeObject),
+	wire.KindUnload:       handler((*process).unload),
+	wire.KindSymbol:       handler((*process).symbol),
+	wire.KindNote:         handler((*process).note),
+}
+
+func handler[Record any](handle func(*process, *Record, string)) func(*process, []byte) bool {
+	return func(p *process, bytes []byte) bool {
+		record, text, ok := ring.Parse[Record](bytes)
+		if ok {
+			handle(p, record, string(text))
+		}
+		return ok
+	}
+}
+
+func (p *process) announce(r *wire.Process, command string) {
+	p.row.PID, p.row.Start = r.PID, r.Time
+	p.row.Rank = arrowout.Maybe[int32]{Value: int32(r.Rank), Valid: r.Rank >= 0}
+	p.row.Command = strings.Split(strings.TrimSuffix(command, "\x00"), "\x00")
+	p.thread(uint32(r.PID))
+	// A forked child that recorded nothing has no row, so the parent may be further up.
+	for pid := int(r.Parent); !p.row.Parent.Valid && pid > 1 && pid != os.Getpid(); _, pid = stat(pid) {
+		if parent := p.byPID[pid]; parent != nil {
+			p.row.Parent = arrowout.Some(parent.id)
+		}
+	}
+}
+
+func (p *process) exit(r *wire.Exit, _ string) {
+	p.row.End = arrowout.Some(r.Time)
+	if !p.row.Signal.Valid && !p.row.ExitCode.Valid {
+		p.row.ExitCode = arrowout.Some(int32(r.Code))
+	}
+}
+
+func (p *process) exited() bool { return errors.Is(unix.Kill(p.pid, 0), unix.ESRCH) }
+
+func (p *process) zombie() bool {
+	state, _ := stat(p.pid)
+	return state == "Z"
+}
+
+// stat returns a process's state and parent, or nothing if it is gone.
+func stat(pid int) (state string, parent int) {
+	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+	if fields := strings.Fields(string(text[bytes.LastIndexByte(text, ')')+1:])); len(fields) > 1 {
+		parent, _ = strconv.Atoi(fields[1])
+		return fields[0], parent
+	}
+	return "", 0
+}
+
+// finish writes the rows of all that is still open, and forgets the image.
+func (p *process) finish(ended bool) {
+	for _, s := range p.rings {
+		header := s.Close()
+		p.countDropped(&header)
+		for _, call := range header.Open[:min(header.Depth, wire.OpenCalls)] {
+			// The image may have died between writing a call's record and striking it off.
+			if ended && call.Correlation != s.lastCall {
+				p.call(&call, nil)
+			}
+		}
+	}
+	if p.events != nil {
+		header := p.events.Close()
+		p.countDropped(&header)
+	}
+	if ended && !p.row.End.Valid {
+		p.row.End = arrowout.Some(Now())
+	}
+	if !ended && (p.usedHSA || len(p.rings) > 1) {
+		p.loseAll(1<<wire.KindCall|1<<wire.KindMarker|1<<wire.KindDispatch|1<<wire.KindCopy,
+			"the process outlived the command; make the command wait for it")
+	}
+	p.finishRanges()
+	p.abandonWork()
+	p.finishCode()
+	p.finishThreads()
+	p.finishLosses()
+	p.rows.processes.Add(p.row)
+	p.finished = true
+	delete(p.byImage, p.image)
+	if p.byPID[p.pid] == p {
+		delete(p.byPID, p.pid)
+	}
+}

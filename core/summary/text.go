@@ -1,0 +1,131 @@
+package summary
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"unicode"
+
+	"wavetap/arrowout"
+)
+
+const (
+	topRows   = 10
+	nameWidth = 72
+)
+
+var sections = []struct{ table, title string }{
+	{"kernels", "Kernels"}, {"copies", "Copies"}, {"api", "Calls"}, {"markers", "Markers"},
+}
+
+// Text returns the overview. It takes only notes and flags from the trace, and reads no table.
+func (s *Summary) Text(trace *arrowout.Trace, damage []string) string {
+	var b strings.Builder
+	fmt.Fprintf(&b, "Trace %s: %s\n", printable(trace.Path), s.facts(trace))
+	if trace.Emulated() {
+		b.WriteString("Emulated: this ran on the virtual GPU. Its times are modelled, not a real GPU's.\n")
+	}
+	for _, section := range sections {
+		writeSection(&b, section.title, s.groups[section.table])
+	}
+	var warnings []string
+	for _, problem := range damage {
+		warnings = append(warnings, "Incomplete: "+problem)
+	}
+	for _, l := range s.losses {
+		count := "some"
+		if l.count.Valid {
+			count = fmt.Sprint(l.count.Value)
+		}
+		warnings = append(warnings, fmt.Sprintf("Loss: %s of %s: %s", count, l.table, l.reason))
+	}
+	for _, note := range trace.Notes() {
+		warnings = append(warnings, "Note: "+note)
+	}
+	for i, warning := range warnings {
+		if i == 0 {
+			b.WriteByte('\n')
+		}
+		b.WriteString(printable(warning) + "\n")
+	}
+	return b.String()
+}
+
+func (s *Summary) facts(trace *arrowout.Trace) string {
+	facts := []string{fmt.Sprint(s.processes, " processes")}
+	if s.processes == 1 {
+		facts[0] = "1 process"
+	}
+	gpus := map[string]int{}
+	for g := range s.gpus {
+		gpus[g.name]++
+	}
+	for _, name := range slices.Sorted(maps.Keys(gpus)) {
+		facts = append(facts, fmt.Sprint(gpus[name], " x ", printable(name)))
+	}
+	if status := trace.Status(); status.Value < 0 {
+		facts = append(facts, fmt.Sprint("killed by signal ", -status.Value))
+	} else if status.Valid {
+		facts = append(facts, fmt.Sprint("exit status ", status.Value))
+	}
+	return strings.Join(facts, ", ")
+}
+
+func writeSection(b *strings.Builder, title string, byName map[string]*group) {
+	if len(byName) == 0 {
+		return
+	}
+	groups := slices.SortedFunc(maps.Values(byName), func(a, b *group) int {
+		return cmp.Or(cmp.Compare(b.total, a.total), cmp.Compare(a.name, b.name))
+	})
+	var all group
+	for _, g := range groups {
+		all.count, all.total = all.count+g.count, all.total+g.total
+	}
+	const line = "%9v %10s %10s %10s %6s  %s\n"
+	fmt.Fprintf(b, "\n%s: %d, %s in all\n", title, all.count, duration(all.total))
+	fmt.Fprintf(b, line, "count", "total", "mean", "longest", "share", "name")
+	for _, g := range groups[:min(len(groups), topRows)] {
+		name := printable(g.name)
+		if short := fmt.Sprintf("%.*s", nameWidth, name); short != name {
+			name = short + "..."
+		}
+		if g.bytes > 0 {
+			name += fmt.Sprintf(" (%s)", scaled(g.bytes, 1024, "B", "KiB", "MiB", "GiB", "TiB"))
+		}
+		if g.timed == 0 {
+			fmt.Fprintf(b, line, g.count, "-", "-", "-", "-", name)
+			continue
+		}
+		share := fmt.Sprintf("%.1f%%", 100*float64(g.total)/float64(max(all.total, 1)))
+		fmt.Fprintf(b, line, g.count, duration(g.total), duration(g.total/g.timed), duration(g.most), share, name)
+	}
+	if len(groups) > topRows {
+		fmt.Fprintf(b, "%9s and %d more names\n", "", len(groups)-topRows)
+	}
+}
+
+func duration(nanoseconds int64) string { return scaled(nanoseconds, 1000, "ns", "us", "ms", "s") }
+
+func scaled(n int64, step float64, units ...string) string {
+	if float64(n) < step {
+		return fmt.Sprint(n, " ", units[0])
+	}
+	value := float64(n)
+	for ; value >= step && len(units) > 1; units = units[1:] {
+		value /= step
+	}
+	return fmt.Sprintf("%.2f %s", value, units[0])
+}
+
+// printable keeps a program's text from steering the terminal.
+func printable(s string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsGraphic(r) {
+			return r
+		}
+		return unicode.ReplacementChar
+	}, s)
+}
