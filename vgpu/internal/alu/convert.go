@@ -7,14 +7,19 @@ import (
 )
 
 var conversionOps = table{
-	"v_cvt_f32_i32": unary(convert[int32, float32]), "v_cvt_f32_u32": unary(convert[uint32, float32]),
-	"v_cvt_f64_i32": unary(convert[int32, float64]), "v_cvt_f64_u32": unary(convert[uint32, float64]),
+	"v_cvt_f32_i32": unary(convert[int32, float32]),
+	"v_cvt_f32_u32": unary(convert[uint32, float32]),
+	"v_cvt_f64_i32": unary(convert[int32, float64]),
+	"v_cvt_f64_u32": unary(convert[uint32, float64]),
 	"v_cvt_f16_i16": unary(convert[int16, half]), "v_cvt_f16_u16": unary(convert[uint16, half]),
 	"v_cvt_f16_f32": unary(convert[float32, half]), "v_cvt_f32_f16": unary(convert[half, float32]),
-	"v_cvt_f64_f32": unary(convert[float32, float64]), "v_cvt_f32_f64": unary(convert[float64, float32]),
+	"v_cvt_f64_f32": unary(convert[float32, float64]),
+	"v_cvt_f32_f64": unary(convert[float64, float32]),
 
-	"v_cvt_i32_f32": unary(truncate[float32, int32]), "v_cvt_u32_f32": unary(truncate[float32, uint32]),
-	"v_cvt_i32_f64": unary(truncate[float64, int32]), "v_cvt_u32_f64": unary(truncate[float64, uint32]),
+	"v_cvt_i32_f32": unary(truncate[float32, int32]),
+	"v_cvt_u32_f32": unary(truncate[float32, uint32]),
+	"v_cvt_i32_f64": unary(truncate[float64, int32]),
+	"v_cvt_u32_f64": unary(truncate[float64, uint32]),
 	"v_cvt_i16_f16": unary(truncate[half, int16]), "v_cvt_u16_f16": unary(truncate[half, uint16]),
 
 	"v_cvt_flr_i32_f32": unary(func(x float32) int32 { return floorToInt(float64(x)) }),
@@ -86,5 +91,7 @@ func fromBytes(f minifloat.Format) Op {
 }
 
 func toBytes(f minifloat.Format) Op {
-	return binary(func(a, b float32) uint32 { return f.Encode(float64(a)) | f.Encode(float64(b))<<8 })
+	return binary(func(a, b float32) uint32 {
+		return f.Encode(float64(a)) | f.Encode(float64(b))<<8
+	})
 }

@@ -28,8 +28,9 @@ func floatOps() table {
 		"v_sub_f16": binary(subtract[half]), "v_subrev_f16": reversed(binary(subtract[half])),
 		"v_fma_f16": ternary(fusedHalf), "v_fma_legacy_f16": ternary(fusedHalf),
 		"v_mad_f16": ternary(madHalf), "v_mad_legacy_f16": ternary(madHalf),
-		"v_mac_f16": ternary(madHalf), "v_madmk_f16": ternary(madHalf), "v_madak_f16": ternary(madHalf),
-		"v_mad_f32": ternary(madSingle), "v_mac_f32": ternary(madSingle),
+		"v_mac_f16": ternary(madHalf), "v_madmk_f16": ternary(madHalf),
+		"v_madak_f16": ternary(madHalf),
+		"v_mad_f32":   ternary(madSingle), "v_mac_f32": ternary(madSingle),
 		"v_madmk_f32": ternary(madSingle), "v_madak_f32": ternary(madSingle),
 		"v_mul_legacy_f32": binary(multiplyLegacy),
 		"v_mad_legacy_f32": ternary(func(a, b, c float32) float32 {
@@ -43,25 +44,31 @@ func floatOps() table {
 		"v_fract_f16": unary(fraction[half](1 - 0x1p-11)),
 		"v_fract_f32": unary(fraction[float32](1 - 0x1p-24)),
 		"v_fract_f64": unary(fraction[float64](1 - 0x1p-53)),
-		"v_sin_f16":   unary(through[half](sinTurns)), "v_sin_f32": unary(through[float32](sinTurns)),
-		"v_cos_f16": unary(through[half](cosTurns)), "v_cos_f32": unary(through[float32](cosTurns)),
+		"v_sin_f16":   unary(through[half](sinTurns)),
+		"v_sin_f32":   unary(through[float32](sinTurns)),
+		"v_cos_f16":   unary(through[half](cosTurns)),
+		"v_cos_f32":   unary(through[float32](cosTurns)),
 
 		"v_frexp_exp_i16_f16": unary(frexpExponent[half, int16]),
 		"v_frexp_exp_i32_f32": unary(frexpExponent[float32, int32]),
 		"v_frexp_exp_i32_f64": unary(frexpExponent[float64, int32]),
 		"v_trig_preop_f64":    binary(twoOverPiSegment),
 
-		"v_div_scale_f32": flagged(divideScale[float32](singleDivision)),
-		"v_div_scale_f64": flagged(divideScale[float64](doubleDivision)),
-		"v_div_fmas_f32":  flagged(divideFMASingle),
-		"v_div_fmas_f64":  flagged(divideFMADouble),
-		"v_div_fixup_f16": ternary(divideFixup[half]), "v_div_fixup_legacy_f16": ternary(divideFixup[half]),
-		"v_div_fixup_f32": ternary(divideFixup[float32]), "v_div_fixup_f64": ternary(divideFixup[float64]),
+		"v_div_scale_f32":        flagged(divideScale[float32](singleDivision)),
+		"v_div_scale_f64":        flagged(divideScale[float64](doubleDivision)),
+		"v_div_fmas_f32":         flagged(divideFMASingle),
+		"v_div_fmas_f64":         flagged(divideFMADouble),
+		"v_div_fixup_f16":        ternary(divideFixup[half]),
+		"v_div_fixup_legacy_f16": ternary(divideFixup[half]),
+		"v_div_fixup_f32":        ternary(divideFixup[float32]),
+		"v_div_fixup_f64":        ternary(divideFixup[float64]),
 	}
 	for name, f := range approximated {
 		ops["v_"+name+"_f16"], ops["v_"+name+"_f64"] = unary(through[half](f)), unary(f)
 		// The single-precision forms have no denormals, whatever the mode.
-		ops["v_"+name+"_f32"] = unary(func(x float32) float32 { return flush(float32(f(float64(flush(x))))) })
+		ops["v_"+name+"_f32"] = unary(func(x float32) float32 {
+			return flush(float32(f(float64(flush(x)))))
+		})
 	}
 	return merge(ops, opsOf[half]("_f16"), opsOf[float32]("_f32"), opsOf[float64]("_f64"))
 }

@@ -20,12 +20,16 @@ var frequentOps = table{
 	"v_or_b32":  func(o *Operands) { pairs(o, func(a, b uint64) uint64 { return a | b }) },
 	"v_xor_b32": func(o *Operands) { pairs(o, func(a, b uint64) uint64 { return a ^ b }) },
 
-	"v_add_u32":     func(o *Operands) { words(o, func(a, b uint32) uint32 { return a + b }) },
-	"v_sub_u32":     func(o *Operands) { words(o, func(a, b uint32) uint32 { return a - b }) },
-	"v_subrev_u32":  func(o *Operands) { words(o, func(a, b uint32) uint32 { return b - a }) },
-	"v_mul_lo_u32":  func(o *Operands) { words(o, func(a, b uint32) uint32 { return a * b }) },
-	"v_lshlrev_b32": func(o *Operands) { words(o, func(n, x uint32) uint32 { return x << (n & 31) }) },
-	"v_lshrrev_b32": func(o *Operands) { words(o, func(n, x uint32) uint32 { return x >> (n & 31) }) },
+	"v_add_u32":    func(o *Operands) { words(o, func(a, b uint32) uint32 { return a + b }) },
+	"v_sub_u32":    func(o *Operands) { words(o, func(a, b uint32) uint32 { return a - b }) },
+	"v_subrev_u32": func(o *Operands) { words(o, func(a, b uint32) uint32 { return b - a }) },
+	"v_mul_lo_u32": func(o *Operands) { words(o, func(a, b uint32) uint32 { return a * b }) },
+	"v_lshlrev_b32": func(o *Operands) {
+		words(o, func(n, x uint32) uint32 { return x << (n & 31) })
+	},
+	"v_lshrrev_b32": func(o *Operands) {
+		words(o, func(n, x uint32) uint32 { return x >> (n & 31) })
+	},
 	"v_ashrrev_i32": func(o *Operands) {
 		words(o, func(n, x uint32) uint32 { return uint32(int32(x) >> (n & 31)) })
 	},
@@ -122,8 +126,11 @@ func addCarryingOut(o *Operands) {
 }
 
 func addWithCarry(o *Operands) {
-	if o.MaskIn == 0 { // the usual case, in an address's high half
-		addCarryingOut(o)
+	if a, b := o.Src[0].Lo, o.Src[1].Lo; o.MaskIn == 0 && a.Uniform() && b.Uniform() {
+		// The high half of an address is usually like this.
+		sum, carry := bits.Add32(a[0], b[0], 0)
+		o.Dst.Lo.Fill(sum)
+		o.MaskOut = -uint64(carry)
 		return
 	}
 	a, b, d, carries := o.Src[0].Lo[:], o.Src[1].Lo[:], o.Dst.Lo[:], o.MaskIn
@@ -145,15 +152,36 @@ func subtractWithBorrow(o *Operands, borrows uint64) {
 	o.MaskOut = out
 }
 
+// The 64-bit shifts mostly make addresses, where the count and the high halves
+// are the same in every lane. Then a multiplication of the low halves does it.
+
 func shiftLeft64(o *Operands) {
-	n, x, d := o.Src[0].Lo[:], o.Src[1].checked(), o.Dst.checked()
+	n, x, d := o.Src[0].Lo, o.Src[1].checked(), o.Dst.checked()
+	if n.Uniform() && x.Hi.Uniform() {
+		scale := uint64(1) << (n[0] & 63)
+		high := uint64(x.Hi[0]) << 32 * scale
+		for i := 0; i < Lanes-1; i += 2 {
+			d.Set(i, uint64(x.Lo[i])*scale+high)
+			d.Set(i+1, uint64(x.Lo[i+1])*scale+high)
+		}
+		return
+	}
 	for i := range Lanes {
 		d.Set(i, x.At(i)<<(n[i]&63))
 	}
 }
 
 func shiftAdd64(o *Operands) {
-	x, n, c, d := o.Src[0].checked(), o.Src[1].Lo[:], o.Src[2].checked(), o.Dst.checked()
+	x, n, c, d := o.Src[0].checked(), o.Src[1].Lo, o.Src[2].checked(), o.Dst.checked()
+	if n.Uniform() && x.Hi.Uniform() && c.Hi.Uniform() {
+		scale := uint64(1) << (n[0] & 7)
+		high := (uint64(x.Hi[0])*scale + uint64(c.Hi[0])) << 32
+		for i := 0; i < Lanes-1; i += 2 {
+			d.Set(i, uint64(x.Lo[i])*scale+uint64(c.Lo[i])+high)
+			d.Set(i+1, uint64(x.Lo[i+1])*scale+uint64(c.Lo[i+1])+high)
+		}
+		return
+	}
 	for i := range Lanes {
 		d.Set(i, x.At(i)<<(n[i]&7)+c.At(i))
 	}
@@ -171,16 +199,17 @@ func multiplyAdd64(o *Operands) {
 }
 
 func fusedSingles(o *Operands) {
-	a, b, c, d := asSingles(o.Src[0]), asSingles(o.Src[1]), asSingles(o.Src[2]), asSingles(o.Dst)
+	a, b, c := asSingles(o.Src[0])[:], asSingles(o.Src[1])[:], asSingles(o.Src[2])[:]
+	d := o.Dst.Lo[:]
 	for i := range d {
-		product := float64(a[i]) * float64(b[i])
-		sum := product + float64(c[i])
+		sum := float64(a[i])*float64(b[i]) + float64(c[i])
+		rounded := math.Float32bits(float32(sum))
 		// Rounding twice can differ only at a tie, and a denormal's ties are elsewhere.
-		const tie, smallestNormal = 1 << 63, (1023 - 126) << 53
-		if x := math.Float64bits(sum); x<<35 == tie || x<<1-1 < smallestNormal {
-			sum = sumToOdd(product, float64(c[i]))
+		const tie, smallestNormal = 1 << 31, 1 << 23
+		if uint32(math.Float64bits(sum))<<3 == tie || 2*rounded-1 < 2*smallestNormal {
+			rounded = math.Float32bits(AddToSingle(float64(a[i])*float64(b[i]), float64(c[i])))
 		}
-		d[i] = float32(sum)
+		d[i] = rounded
 	}
 }
 

@@ -15,7 +15,9 @@ var integerOps = table{
 	"v_mad_i16": ternary(mad[int16, int16]), "v_mad_legacy_i16": ternary(mad[int16, int16]),
 	"v_mad_u32_u16": ternary(mad[uint16, uint32]), "v_mad_i32_i16": ternary(mad[int16, int32]),
 
-	"v_mul_hi_u32":     binary(func(a, b uint32) uint32 { return uint32(uint64(a) * uint64(b) >> 32) }),
+	"v_mul_hi_u32": binary(func(a, b uint32) uint32 {
+		return uint32(uint64(a) * uint64(b) >> 32)
+	}),
 	"v_mul_hi_i32":     binary(func(a, b int32) int32 { return int32(int64(a) * int64(b) >> 32) }),
 	"v_mul_u32_u24":    binary(func(a, b uint32) uint32 { return uint32(product24(a, b)) }),
 	"v_mul_i32_i24":    binary(func(a, b int32) int32 { return int32(product24(a, b)) }),
@@ -42,35 +44,41 @@ var integerOps = table{
 	"v_lshrrev_b64": binary(func(n uint32, x uint64) uint64 { return x >> (n & 63) }),
 	"v_ashrrev_i64": binary(func(n uint32, x int64) int64 { return x >> (n & 63) }),
 
-	"v_not_b32":       unary(func(a uint32) uint32 { return ^a }),
-	"v_bfrev_b32":     unary(bits.Reverse32),
-	"v_ffbh_u32":      unary(firstOneFromTop[uint32]),
-	"v_ffbh_i32":      unary(func(a int32) uint32 { return firstOneFromTop(uint32(a ^ a>>31)) }),
-	"v_ffbl_b32":      unary(firstOne[uint32]),
-	"v_xnor_b32":      binary(func(a, b uint32) uint32 { return ^(a ^ b) }),
-	"v_bcnt_u32_b32":  binary(func(a, b uint32) uint32 { return uint32(bits.OnesCount32(a)) + b }),
-	"v_bfm_b32":       binary(func(n, at uint32) uint32 { return (1<<(n&31) - 1) << (at & 31) }),
-	"v_bfe_i32":       ternary(func(x int32, at, n uint32) int32 { return field(x, at&31, n&31) }),
-	"v_bfi_b32":       ternary(func(mask, a, b uint32) uint32 { return mask&a | ^mask&b }),
-	"v_alignbit_b32":  ternary(func(a, b, n uint32) uint32 { return uint32(join(a, b) >> (n & 31)) }),
-	"v_alignbyte_b32": ternary(func(a, b, n uint32) uint32 { return uint32(join(a, b) >> (n & 3 * 8)) }),
-	"v_perm_b32":      ternary(permuteBytes),
-	"v_xad_u32":       ternary(func(a, b, c uint32) uint32 { return (a ^ b) + c }),
-	"v_add_lshl_u32":  ternary(func(a, b, n uint32) uint32 { return (a + b) << (n & 31) }),
-	"v_lshl_or_b32":   ternary(func(a, n, c uint32) uint32 { return a<<(n&31) | c }),
-	"v_and_or_b32":    ternary(func(a, b, c uint32) uint32 { return a&b | c }),
-	"v_or3_b32":       ternary(func(a, b, c uint32) uint32 { return a | b | c }),
-	"v_pack_b32_f16":  binary(pack[uint16]),
+	"v_not_b32":      unary(func(a uint32) uint32 { return ^a }),
+	"v_bfrev_b32":    unary(bits.Reverse32),
+	"v_ffbh_u32":     unary(firstOneFromTop[uint32]),
+	"v_ffbh_i32":     unary(func(a int32) uint32 { return firstOneFromTop(uint32(a ^ a>>31)) }),
+	"v_ffbl_b32":     unary(firstOne[uint32]),
+	"v_xnor_b32":     binary(func(a, b uint32) uint32 { return ^(a ^ b) }),
+	"v_bcnt_u32_b32": binary(func(a, b uint32) uint32 { return uint32(bits.OnesCount32(a)) + b }),
+	"v_bfm_b32":      binary(func(n, at uint32) uint32 { return (1<<(n&31) - 1) << (at & 31) }),
+	"v_bfe_i32":      ternary(func(x int32, at, n uint32) int32 { return field(x, at&31, n&31) }),
+	"v_bfi_b32":      ternary(func(mask, a, b uint32) uint32 { return mask&a | ^mask&b }),
+	"v_alignbit_b32": ternary(func(a, b, n uint32) uint32 {
+		return uint32(join(a, b) >> (n & 31))
+	}),
+	"v_alignbyte_b32": ternary(func(a, b, n uint32) uint32 {
+		return uint32(join(a, b) >> (n & 3 * 8))
+	}),
+	"v_perm_b32":     ternary(permuteBytes),
+	"v_xad_u32":      ternary(func(a, b, c uint32) uint32 { return (a ^ b) + c }),
+	"v_add_lshl_u32": ternary(func(a, b, n uint32) uint32 { return (a + b) << (n & 31) }),
+	"v_lshl_or_b32":  ternary(func(a, n, c uint32) uint32 { return a<<(n&31) | c }),
+	"v_and_or_b32":   ternary(func(a, b, c uint32) uint32 { return a&b | c }),
+	"v_or3_b32":      ternary(func(a, b, c uint32) uint32 { return a | b | c }),
+	"v_pack_b32_f16": binary(pack[uint16]),
 
 	"v_mbcnt_lo_u32_b32": func(o *Operands) { countLowerLanes(o, 0) },
 	"v_mbcnt_hi_u32_b32": func(o *Operands) { countLowerLanes(o, 32) },
 
-	"v_lerp_u8":         ternary(averageBytes),
-	"v_sad_u8":          wrapping(sumOfParts[uint32](8, distance)),
-	"v_sad_u16":         wrapping(sumOfParts[uint32](16, distance)),
-	"v_sad_u32":         wrapping(sumOfParts[uint32](32, distance)),
-	"v_msad_u8":         wrapping(sumOfParts[uint32](8, maskedDistance)),
-	"v_sad_hi_u8":       wrapping(sumOfParts[uint32](8, func(a, b int64) int64 { return distance(a, b) << 16 })),
+	"v_lerp_u8": ternary(averageBytes),
+	"v_sad_u8":  wrapping(sumOfParts[uint32](8, distance)),
+	"v_sad_u16": wrapping(sumOfParts[uint32](16, distance)),
+	"v_sad_u32": wrapping(sumOfParts[uint32](32, distance)),
+	"v_msad_u8": wrapping(sumOfParts[uint32](8, maskedDistance)),
+	"v_sad_hi_u8": wrapping(sumOfParts[uint32](8, func(a, b int64) int64 {
+		return distance(a, b) << 16
+	})),
 	"v_qsad_pk_u16_u8":  ternary(sliding(sumOfParts[uint32](8, distance))),
 	"v_mqsad_pk_u16_u8": ternary(sliding(sumOfParts[uint32](8, maskedDistance))),
 

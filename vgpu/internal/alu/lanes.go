@@ -21,8 +21,15 @@ func (r *Row) Fill(x uint32) {
 	pair := uint64(x) * (1<<32 + 1)
 	for pairs, i := (*[Lanes / 2]uint64)(unsafe.Pointer(r)), 0; i < len(pairs); i += 8 {
 		p := (*[8]uint64)(pairs[i:])
-		p[0], p[1], p[2], p[3], p[4], p[5], p[6], p[7] = pair, pair, pair, pair, pair, pair, pair, pair
+		p[0], p[1], p[2], p[3] = pair, pair, pair, pair
+		p[4], p[5], p[6], p[7] = pair, pair, pair, pair
 	}
+}
+
+// Uniform reports whether all lanes are equal. It costs a few lanes' worth of a
+// loop, because Go compares arrays with vector instructions.
+func (r *Row) Uniform() bool {
+	return *(*[Lanes - 1]uint32)(r[:]) == *(*[Lanes - 1]uint32)(r[1:])
 }
 
 // Value is an operand in every lane. Hi is used only by 64-bit types.

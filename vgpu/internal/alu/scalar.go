@@ -39,10 +39,14 @@ var scalarOps = merge(
 		"s_mul_hi_u32": silent(func(a, b uint32) uint64 { return uint64(a) * uint64(b) >> 32 }),
 		"s_mul_hi_i32": silent(func(a, b int32) int64 { return int64(a) * int64(b) >> 32 }),
 
-		"s_sext_i32_i8":     silent(func(a, _ int32) int32 { return field(a, 0, 8) }),
-		"s_sext_i32_i16":    silent(func(a, _ int32) int32 { return field(a, 0, 16) }),
-		"s_flbit_i32":       silent(func(a, _ int32) uint32 { return firstOneFromTop(uint32(a ^ a>>31)) }),
-		"s_flbit_i32_i64":   silent(func(a, _ int64) uint32 { return firstOneFromTop(uint64(a ^ a>>63)) }),
+		"s_sext_i32_i8":  silent(func(a, _ int32) int32 { return field(a, 0, 8) }),
+		"s_sext_i32_i16": silent(func(a, _ int32) int32 { return field(a, 0, 16) }),
+		"s_flbit_i32": silent(func(a, _ int32) uint32 {
+			return firstOneFromTop(uint32(a ^ a>>31))
+		}),
+		"s_flbit_i32_i64": silent(func(a, _ int64) uint32 {
+			return firstOneFromTop(uint64(a ^ a>>63))
+		}),
 		"s_pack_ll_b32_b16": silent(pack[uint16]),
 		"s_pack_lh_b32_b16": silent(func(a, b uint32) uint32 { return a&0xffff | b&^0xffff }),
 		"s_pack_hh_b32_b16": silent(func(a, b uint32) uint32 { return a>>16 | b&^0xffff }),

@@ -41,19 +41,22 @@ func buildForGFX942(t *testing.T, source string, flags ...string) string {
 	lib := filepath.Join(os.Getenv("WAVETAP_TEST_ROCM63"), "lib")
 	bitcode := filepath.Join(lib, "amdgcn/bitcode")
 	if _, err := os.Stat(bitcode); err != nil {
-		vgputest.Missing(t, "hip-runtime-amd=6.3.3 and rocm-device-libs=6.4.3 in WAVETAP_TEST_ROCM63")
+		vgputest.Missing(t,
+			"hip-runtime-amd=6.3.3 and rocm-device-libs=6.4.3 in WAVETAP_TEST_ROCM63")
 	}
 	object := vgputest.Build(t, "program.o", "clang++-19", slices.Concat([]string{
 		"-c", "-std=c++17", "-fPIC", "-DGFX942", "--offload-arch=gfx942",
 		"--rocm-path=/usr", "--hip-version=5.2.0", "--hip-device-lib-path=" + bitcode,
-		"-Xclang", "-ffloat16-excess-precision=none", // the host rounds every half, as clang 15 does
+		"-Xclang", "-ffloat16-excess-precision=none", // the host rounds every half
 		"-mllvm", "-amdgpu-kernarg-preload-count=8", "-include", "testdata/fence.h",
 	}, flags, []string{"-x", "hip", source})...)
-	return vgputest.Build(t, "program", "c++", object, "-L"+lib, "-lamdhip64", "-Wl,--disable-new-dtags,-rpath,"+lib)
+	return vgputest.Build(t, "program", "c++", object, "-L"+lib, "-lamdhip64",
+		"-Wl,--disable-new-dtags,-rpath,"+lib)
 }
 
 // eachBuild runs a parallel subtest for each target, with and without optimisation.
-func eachBuild(t *testing.T, source string, flags []string, test func(*testing.T, *vgpu.Device, string)) {
+func eachBuild(t *testing.T, source string, flags []string,
+	test func(*testing.T, *vgpu.Device, string)) {
 	for _, c := range toolchains {
 		for _, level := range []string{"-O0", "-O2"} {
 			t.Run(c.target+level, func(t *testing.T) {
@@ -81,7 +84,8 @@ func TestKernelsAgreeWithHost(t *testing.T) {
 		source += generate(*firstSeed + i)
 	}
 	directory := t.TempDir()
-	if err := os.WriteFile(filepath.Join(directory, "generated.h"), []byte(source), 0o600); err != nil {
+	if err := os.WriteFile(filepath.Join(directory, "generated.h"), []byte(source),
+		0o600); err != nil {
 		t.Fatal(err)
 	}
 	// Without contraction, both sides round after every operation.
@@ -95,7 +99,7 @@ func TestKernelsAgreeWithHost(t *testing.T) {
 				t.Error(line, sourceOf(line))
 			}
 		}
-		if want := 60 + *generated; agreed < want {
+		if want := 65 + *generated; agreed < want {
 			t.Errorf("%d kernels agreed, want at least %d", agreed, want)
 		}
 	})
@@ -105,9 +109,11 @@ func TestRuntimeServices(t *testing.T) {
 	t.Parallel()
 	eachBuild(t, "testdata/services.hip", nil, func(t *testing.T, d *vgpu.Device, program string) {
 		lines := func(what string) []string {
-			return slices.Sorted(strings.Lines(vgputest.Output(t, vgputest.Command(t, d, program, what))))
+			return slices.Sorted(strings.Lines(vgputest.Output(t,
+				vgputest.Command(t, d, program, what))))
 		}
-		if got, want := lines("print"), lines("printOnHost"); !slices.Equal(got, want) || len(want) == 0 {
+		if got, want := lines("print"), lines("printOnHost"); !slices.Equal(got, want) ||
+			len(want) == 0 {
 			t.Errorf("the kernel printed\n%s\nand the host\n%s", got, want)
 		}
 		if got := lines("assertTrue"); len(got) != 0 {

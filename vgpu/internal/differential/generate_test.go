@@ -13,13 +13,15 @@ import (
 // are the type and its signed counterpart.
 var (
 	integerProductions = []string{
-		"T($T + $T)", "T($T - $T)", "T(1u * $T * $T)", "T(1u * $T * $T + $T)", "T($T + #70)", "T($T - #40000u)",
+		"T($T + $T)", "T($T - $T)", "T(1u * $T * $T)", "T(1u * $T * $T + $T)", "T($T + #70)",
+		"T($T - #40000u)",
 		"T($T & $T)", "T($T | $T)", "T($T ^ $T)", "T(~$T)", "T($T & #70000u)",
 		"T(1u * $T << #8)", "T($T >> #8)", "T(S($T) >> #8)",
 		"T(1u * $T << $u8 % (8 * sizeof(T)))", "T(S($T) >> $u32 % (8 * sizeof(T)))",
 		"least<T>($T, $T)", "T(greatest<S>($T, $T))", "T(least<S>(greatest<S>($T, -#90), #90))",
 		"quotient<T>($T, $T)", "T(residue<S>($T, $T))", "quotient<T>($T, #200)",
-		"T($u8)", "T(i8($u8))", "T($u16)", "T(i16($u16))", "T($u32 >> 8 * #4)", "T(i32($u32))", "T($u64 >> #64)",
+		"T($u8)", "T(i8($u8))", "T($u16)", "T(i16($u16))", "T($u32 >> 8 * #4)", "T(i32($u32))",
+		"T($u64 >> #64)",
 		"T($bool)", "T(-$bool)", "T(__builtin_popcountll($T))", "T(__builtin_clzll($T | 1))",
 		"T(($u16x2)[#2])", "whole<T>($f16)", "whole<T>($f32)", "whole<T>($f64)",
 		"T(as<u32>(notNaN($f32)))", "T(as<u16>(notNaN($f16)))", "T(table[$u8 % 8])",
@@ -32,12 +34,14 @@ var (
 		"unsigned0(T($f32))", "unsigned0(T(($f32x2)[#2]))",
 	}
 	wideFloatProductions = []string{
-		"($T / $T)", "std::fma($T, $T, $T)", "std::fabs($T)", "std::sqrt($T)", "std::floor($T)", "std::rint($T)",
+		"($T / $T)", "std::fma($T, $T, $T)", "std::fabs($T)", "std::sqrt($T)", "std::floor($T)",
+		"std::rint($T)",
 		"unsigned0(std::fmin($T, $T))", "unsigned0(std::fmax($T, $T))", "std::ldexp($T, i8($u8))",
 		"T(i32($u32))", "T($u64)", "T($f64)",
 	}
-	vectorProductions = []string{"($T + $T)", "($T - $T)", "($T * $T)", "(-$T)", "T(($T).yx)", "T(($T).yy)"}
-	anyProductions    = []string{"($bool ? $T : $T)", "called<T>($T, $T, $bool)"}
+	vectorProductions = []string{"($T + $T)", "($T - $T)", "($T * $T)", "(-$T)", "T(($T).yx)",
+		"T(($T).yy)"}
+	anyProductions = []string{"($bool ? $T : $T)", "called<T>($T, $T, $bool)"}
 )
 
 type valueType struct {
@@ -55,12 +59,17 @@ var valueTypes = []valueType{
 	{"f32", "in.f[#3]", slices.Concat(floatProductions, wideFloatProductions)},
 	{"f64", "in.d[#3]", slices.Concat(floatProductions, wideFloatProductions)},
 	{"u16x2", "as<T>(u32(in.u[#3]))", slices.Concat(vectorProductions,
-		[]string{"(T{$u16, $u16})", "as<T>($u32)", "($T >> u16(#16))", "__builtin_elementwise_max($T, $T)"})},
-	{"f16x2", "T{in.h[#4], in.h[#4]}", slices.Concat(vectorProductions, []string{"(T{$f16, $f16})", "($T * f16(#3))"})},
-	{"f32x2", "T{in.f[#3], in.f[#3]}", slices.Concat(vectorProductions, []string{"(T{$f32, $f32})", "($T + f32(#5))"})},
+		[]string{"(T{$u16, $u16})", "as<T>($u32)", "($T >> u16(#16))",
+			"__builtin_elementwise_max($T, $T)"})},
+	{"f16x2", "T{in.h[#4], in.h[#4]}",
+		slices.Concat(vectorProductions, []string{"(T{$f16, $f16})", "($T * f16(#3))"})},
+	{"f32x2", "T{in.f[#3], in.f[#3]}",
+		slices.Concat(vectorProductions, []string{"(T{$f32, $f32})", "($T + f32(#5))"})},
 	{"bool", "in.u[#3] >> #8 & 1", []string{
-		"($u8 < $u8)", "(i16($u16) >= i16($u16))", "($u32 > $u32)", "($u32 % 3 == 1)", "(i64($u64) <= i64($u64))",
-		"($f16 < $f16)", "($f32 >= $f32)", "($f64 != $f64)", "(!$T)", "($T && $T)", "($T || $T)", "($T != $T)",
+		"($u8 < $u8)", "(i16($u16) >= i16($u16))", "($u32 > $u32)", "($u32 % 3 == 1)",
+		"(i64($u64) <= i64($u64))",
+		"($f16 < $f16)", "($f32 >= $f32)", "($f64 != $f64)", "(!$T)", "($T && $T)", "($T || $T)",
+		"($T != $T)",
 	}},
 }
 
@@ -80,7 +89,9 @@ func pick[T any](g *generator, choices []T) T { return choices[g.IntN(len(choice
 
 func (g *generator) fill(production string, t valueType, depth int) string {
 	names := map[string]string{"T": t.name, "$T": "$" + t.name, "S": "i" + t.name[1:]}
-	production = typeName.ReplaceAllStringFunc(production, func(n string) string { return names[n] })
+	production = typeName.ReplaceAllStringFunc(production, func(n string) string {
+		return names[n]
+	})
 	return hole.ReplaceAllStringFunc(production, func(h string) string {
 		var limit int
 		if _, err := fmt.Sscanf(h, "#%d", &limit); err == nil {

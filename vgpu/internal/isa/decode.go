@@ -102,7 +102,8 @@ func Decode(target Target, code uint64) (*Inst, error) {
 		}
 		in := &Inst{Opcode: opcodes()[key], Size: e.size}
 		if in.Opcode == nil {
-			return nil, fmt.Errorf("%v has no %s opcode %d", target, formatNames[key.format], key.code)
+			return nil,
+				fmt.Errorf("%v has no %s opcode %d", target, formatNames[key.format], key.code)
 		}
 		e.fields(in, w, target)
 		if err := in.finish(w); err != nil {
@@ -110,7 +111,7 @@ func Decode(target Target, code uint64) (*Inst, error) {
 		}
 		return in, nil
 	}
-	return nil, errors.New("not a known format (image and typed buffer instructions are not modelled)")
+	return nil, errors.New("unknown format (MIMG and MTBUF are not modelled)")
 }
 
 // finish takes the literal, if any source is one, and checks the operands.

@@ -102,10 +102,12 @@ func disassemble(t *testing.T, target isa.Target, codes []uint64) (listings []li
 		t.Fatal(err)
 	}
 	cpu := "--mcpu=" + target.String()
-	object := vgputest.Build(t, "samples.o", "llvm-mc-19", "--triple=amdgcn-amd-amdhsa", cpu, "--filetype=obj", source)
+	object := vgputest.Build(t, "samples.o", "llvm-mc-19", "--triple=amdgcn-amd-amdhsa", cpu,
+		"--filetype=obj", source)
 	output := vgputest.Output(t, exec.Command("llvm-objdump-19", "-dz", cpu, object))
 	for _, m := range listingLine.FindAllStringSubmatch(output, -1) {
-		l := listing{encodingSuffix.ReplaceAllString(m[1], ""), strings.TrimSpace(m[2]), len(m[3]) / 9 * 4}
+		l := listing{encodingSuffix.ReplaceAllString(m[1], ""), strings.TrimSpace(m[2]),
+			len(m[3]) / 9 * 4}
 		if m[1] == ".long" || strings.Contains(m[2], "/*") || strings.Contains(m[4], ";") {
 			l = listing{} // LLVM found it invalid
 		}
@@ -135,7 +137,8 @@ func TestDecodeAgreesWithLLVM(t *testing.T) {
 				case (in.DPP != nil || in.SDWA != nil) && !in.Src[0].Present():
 					// LLVM mostly ignores these on an instruction without sources.
 				case differences(in, want) != "":
-					failures[want.name] = fmt.Sprintf("%016x %v: %s", codes[i], want, differences(in, want))
+					failures[want.name] = fmt.Sprintf("%016x %v: %s", codes[i], want,
+						differences(in, want))
 				default:
 					agreed[in.Name]++
 				}
@@ -167,8 +170,11 @@ func differences(in *isa.Inst, want listing) string {
 	}
 	words := strings.Fields(want.operands)
 	for key, text := range modifierTexts(in) {
-		i := slices.IndexFunc(words, func(w string) bool { return w == key || strings.HasPrefix(w, key+":") })
-		if i >= 0 && !strings.HasPrefix(text.value, strings.TrimSuffix(words[i], "]")) || i < 0 && text.required {
+		i := slices.IndexFunc(words, func(w string) bool {
+			return w == key || strings.HasPrefix(w, key+":")
+		})
+		if i >= 0 && !strings.HasPrefix(text.value, strings.TrimSuffix(words[i], "]")) ||
+			i < 0 && text.required {
 			return "decoded the modifier " + text.value
 		}
 	}

@@ -15,9 +15,11 @@ import (
 var namedOperands = map[string]int{
 	"flat_scratch": 102, "flat_scratch_lo": 102, "flat_scratch_hi": 103,
 	"xnack_mask": 104, "xnack_mask_lo": 104, "xnack_mask_hi": 105,
-	"vcc": 106, "vcc_lo": 106, "vcc_hi": 107, "m0": 124, "exec": 126, "exec_lo": 126, "exec_hi": 127,
-	"src_shared_base": 235, "src_shared_limit": 236, "src_private_base": 237, "src_private_limit": 238,
-	"src_vccz": 251, "src_execz": 252, "src_scc": 253,
+	"vcc": 106, "vcc_lo": 106, "vcc_hi": 107, "m0": 124, "exec": 126, "exec_lo": 126,
+	"exec_hi":         127,
+	"src_shared_base": 235, "src_shared_limit": 236, "src_private_base": 237,
+	"src_private_limit": 238,
+	"src_vccz":          251, "src_execz": 252, "src_scc": 253,
 }
 
 var firstRegisters = map[string]int{"s": 0, "ttmp": 108, "v": isa.VGPR, "a": isa.AGPR}
@@ -124,7 +126,8 @@ func listedOperands(in *isa.Inst, listing string) (texts []string) {
 		} else if r := register.FindStringSubmatch(name); r != nil {
 			first, _ := strconv.Atoi(r[2])
 			last, _ := strconv.Atoi(r[3])
-			texts = append(texts, sign+registerText(firstRegisters[r[1]]+first, max(last-first, 0)+1))
+			texts = append(texts,
+				sign+registerText(firstRegisters[r[1]]+first, max(last-first, 0)+1))
 		} else if _, constant := in.Constant(o); constant && name != "off" {
 			texts = append(texts, sign+constantText(o, listedConstant(o, name)))
 		}
@@ -161,7 +164,9 @@ var selections = []string{"BYTE_0", "BYTE_1", "BYTE_2", "BYTE_3", "WORD_0", "WOR
 
 func modifierTexts(in *isa.Inst) map[string]modifier {
 	texts := map[string]modifier{}
-	flag := func(key string, set bool) { texts[key] = modifier{map[bool]string{true: key}[set], set} }
+	flag := func(key string, set bool) {
+		texts[key] = modifier{map[bool]string{true: key}[set], set}
+	}
 	field := func(key string, value any, required bool) {
 		texts[key] = modifier{fmt.Sprint(key, ":", value), required}
 	}
@@ -199,7 +204,8 @@ func modifierTexts(in *isa.Inst) map[string]modifier {
 		field("src0_sel", selections[s.Src[0]], in.Src[0].Present())
 		field("src1_sel", selections[s.Src[1]], in.Src[1].Present())
 		field("dst_sel", selections[s.Dst], false)
-		field("dst_unused", []string{"UNUSED_PAD", "UNUSED_SEXT", "UNUSED_PRESERVE"}[s.Unused], false)
+		field("dst_unused", []string{"UNUSED_PAD", "UNUSED_SEXT", "UNUSED_PRESERVE"}[s.Unused],
+			false)
 	}
 	if d := in.DPP; d != nil {
 		field("row_mask", fmt.Sprintf("%#x", d.RowMask), true)

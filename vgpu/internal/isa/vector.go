@@ -173,7 +173,8 @@ func (in *Inst) vop3p(w word, _ Target) {
 }
 
 func (in *Inst) checkModifiers() error {
-	if s := in.SDWA; s != nil && (max(s.Src[0], s.Src[1], s.Dst) > Dword || s.Unused > UnusedPreserve) {
+	if s := in.SDWA; s != nil &&
+		(max(s.Src[0], s.Src[1], s.Dst) > Dword || s.Unused > UnusedPreserve) {
 		return errors.New("reserved SDWA selection")
 	}
 	if in.DPP != nil {

@@ -16,7 +16,8 @@ func gemm(t testing.TB, target string, n int) (r *rig, verify func()) {
 		"--no-gpu-bundle-output", "-nogpuinc", "-nogpulib", "testdata/gemm.hip")
 	a, b, c := r.allocate(4*n*n), r.allocate(4*n*n), r.allocate(4*n*n)
 	for i := range n * n {
-		a.words()[i], b.words()[i] = math.Float32bits(float32(i%7-3)), math.Float32bits(float32(i%11-5))
+		a.words()[i] = math.Float32bits(float32(i%7 - 3))
+		b.words()[i] = math.Float32bits(float32(i%11 - 5))
 	}
 	r.setArguments(a.base, b.base, c.base, uint64(n))
 	r.setShape([3]uint32{uint32(n), uint32(n), 1}, [3]uint32{16, 16, 1})

@@ -43,12 +43,16 @@ func (b *bufferInst) execute(w *wave) {
 	t.finish(w)
 }
 
+func (b *bufferInst) base(w *wave, r resource) uint64 {
+	return r.base() + uint64(uint32(b.scalarOffset.read(w)))
+}
+
 // private is an access through the queue's scratch descriptor, which interleaves
 // the lanes' dwords. The scalar offset is outside the interleaving, so it counts
 // bytes of the whole wave.
 func (b *bufferInst) private(w *wave, t *transfer, r resource) {
 	scratch := resource(w.kernel.Scratch.Descriptor)
-	waveOffset := r.base() + uint64(uint32(b.scalarOffset.read(w))) - scratch.base() - uint64(w.scratchOffset)
+	waveOffset := b.base(w, r) - scratch.base() - uint64(w.scratchOffset)
 	if b.in.IdxEn || r[3] != scratch[3] || waveOffset%(4*alu.Lanes) != 0 || waveOffset >= 1<<32 {
 		panic(notModelled("a swizzled buffer other than the wave's private memory"))
 	}
@@ -64,7 +68,7 @@ func (b *bufferInst) linear(w *wave, t *transfer, r resource) {
 	if b.in.Src[0].Present() {
 		vector = w.rows(b.in.Src[0])
 	}
-	base := r.base() + uint64(uint32(b.scalarOffset.read(w)))
+	base := b.base(w, r)
 	var room [alu.Lanes]int64 // bytes in range from the lane's address on
 	for lane := range room {
 		index, offset := uint64(0), uint32(b.in.Imm)

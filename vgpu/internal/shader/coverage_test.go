@@ -22,7 +22,8 @@ func plainest(target isa.Target) map[*isa.Opcode]*isa.Inst {
 	for _, form := range []struct{ fixed, shift uint64 }{
 		{0xbe800000, 8}, {0x80000000, 23}, {0xbf000000, 16}, {0xbf800001, 16}, {0xc0000000, 18},
 		{0x7e000100, 9}, {0x7c000100, 17}, {0x100, 25}, {0xd0000000, 16}, {vgprs | 0xd3800000, 16},
-		{2<<48 | 0xd8000000, 17}, {0xdc000000, 18}, {0xdc004000, 18}, {0xdc008000, 18}, {0xe0000000, 18},
+		{2<<48 | 0xd8000000, 17}, {0xdc000000, 18}, {0xdc004000, 18}, {0xdc008000, 18},
+		{0xe0000000, 18},
 	} {
 		for number := range uint64(1024) {
 			in, err := isa.Decode(target, form.fixed|number<<form.shift)
@@ -44,7 +45,8 @@ func TestEveryOpcodeIsModelledOrDocumented(t *testing.T) {
 			}
 			works := compile(in, target) != nil
 			if works == omitted.MatchString(op.Name) {
-				t.Errorf("%v: %s is modelled: %v, but the documentation disagrees", target, op.Name, works)
+				t.Errorf("%v: %s is modelled: %v, but the documentation disagrees", target, op.Name,
+					works)
 			}
 			modelled += int(bit(works))
 		}

@@ -67,7 +67,9 @@ func badLaunch(format string, args ...any) error {
 	return &Fault{Kind: BadLaunch, Reason: fmt.Sprintf(format, args...)}
 }
 
-func bytesOf[T any](p *T) []byte { return unsafe.Slice((*byte)(unsafe.Pointer(p)), unsafe.Sizeof(*p)) }
+func bytesOf[T any](p *T) []byte {
+	return unsafe.Slice((*byte)(unsafe.Pointer(p)), unsafe.Sizeof(*p))
+}
 
 func roundUp(n, granule uint32) uint32 { return (n + granule - 1) / granule * granule }
 
@@ -77,7 +79,8 @@ func (d *dispatch) load(m Memory) (err error) {
 	}
 	copy(bytesOf(&d.packet), d.Packet[:])
 	if !readMemory(m, d.kernelObject, bytesOf(&d.descriptor)) {
-		return &Fault{Kind: BadAddress, Address: d.kernelObject, Reason: "no kernel descriptor is there"}
+		return &Fault{Kind: BadAddress, Address: d.kernelObject,
+			Reason: "no kernel descriptor is there"}
 	}
 	items := 1
 	for _, size := range d.workgroup {
@@ -85,11 +88,14 @@ func (d *dispatch) load(m Memory) (err error) {
 	}
 	switch {
 	case items == 0 || items > maxWorkgroupSize:
-		return badLaunch("a workgroup of %v is not 1 to %d work-items", d.workgroup, maxWorkgroupSize)
+		return badLaunch("a workgroup of %v is not 1 to %d work-items", d.workgroup,
+			maxWorkgroupSize)
 	case d.groupBytes > maxLDSBytes:
-		return badLaunch("%d bytes of LDS are more than a workgroup's %d", d.groupBytes, maxLDSBytes)
+		return badLaunch("%d bytes of LDS are more than a workgroup's %d", d.groupBytes,
+			maxLDSBytes)
 	case uint64(d.privateBytes)*alu.Lanes > uint64(d.Scratch.WaveBytes):
-		return badLaunch("the queue has too little scratch for %d bytes a work-item", d.privateBytes)
+		return badLaunch("the queue has too little scratch for %d bytes a work-item",
+			d.privateBytes)
 	case d.entryOffset == 0:
 		return badLaunch("the kernel descriptor at %#x has no code", d.kernelObject)
 	}
@@ -124,7 +130,8 @@ func (d *dispatch) loadUserSGPRs(m Memory) error {
 		return badLaunch("%d user SGPRs are enabled and %d declared", n+length, d.userSGPRCount())
 	}
 	if length > 0 && !readMemory(m, address, bytesOf(&d.userSGPRs)[4*n:][:4*length]) {
-		return &Fault{Kind: BadAddress, Address: address, Reason: "preloading the kernel's arguments"}
+		return &Fault{Kind: BadAddress, Address: address,
+			Reason: "preloading the kernel's arguments"}
 	}
 	return nil
 }

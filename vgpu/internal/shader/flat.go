@@ -1,6 +1,9 @@
 package shader
 
 import (
+	"unsafe"
+
+	"wavetap/vgpu/internal/alu"
 	"wavetap/vgpu/internal/isa"
 )
 
@@ -45,6 +48,9 @@ func (w *wave) setAddresses(base uint64, vector isa.Operand) {
 
 func (f *flatInst) execute(w *wave) {
 	w.credit -= f.cost
+	if f.format == isa.Global && f.size == 4 && !f.store && w.exec() == allLanes && f.loadRow(w) {
+		return
+	}
 	t, global := f.begin(w), w.exec()
 	w.setAddresses(f.base.read(w)+f.offset, f.vector)
 	var shared, private uint64
@@ -70,10 +76,39 @@ func (f *flatInst) execute(w *wave) {
 	t.finish(w)
 }
 
+// loadRow is the most frequent access of all, a dword for every lane from one
+// buffer. It does nothing and reports false if the lanes are further apart.
+func (f *flatInst) loadRow(w *wave) bool {
+	base, offsets := f.base.read(w)+f.offset, w.row(f.vector.Code)[:]
+	if f.vector.Width == 64 {
+		high := w.row(f.vector.Code + 1)
+		if !high.Uniform() {
+			return false
+		}
+		base += uint64(high[0]) << 32
+	}
+	win := w.unit.space.window(base + uint64(offsets[0]))
+	if len(win.data) < 4 {
+		return false
+	}
+	base -= win.base
+	start, last, loaded := unsafe.Pointer(&win.data[0]), uint64(len(win.data)-4), &w.unit.results[0]
+	for i := 0; i < alu.Lanes-1; i += 2 {
+		a, b := base+uint64(offsets[i]), base+uint64(offsets[i+1])
+		if a > last || b > last {
+			return false
+		}
+		loaded[i], loaded[i+1] = *(*uint32)(unsafe.Add(start, a)), *(*uint32)(unsafe.Add(start, b))
+	}
+	*w.row(f.dst.Code) = *loaded
+	return true
+}
+
 // apertures finds the active lanes whose addresses are in LDS and in private
 // memory. The hardware decides before it adds the instruction's offset.
 func (f *flatInst) apertures(w *wave) (shared, private uint64) {
-	sharedHigh, privateHigh := uint32(w.kernel.LDSAperture>>32), uint32(w.kernel.ScratchAperture>>32)
+	sharedHigh := uint32(w.kernel.LDSAperture >> 32)
+	privateHigh := uint32(w.kernel.ScratchAperture >> 32)
 	for lane, high := range w.row(f.vector.Code + 1) {
 		shared |= bit(high == sharedHigh) << lane
 		private |= bit(high == privateHigh) << lane

@@ -111,7 +111,8 @@ func coalesce(t *transfer, mask uint64) (start, end, lanes uint64) {
 	end = start + size
 	for mask &= mask - 1; mask != 0 && t.atomic == nil; mask &= mask - 1 {
 		address := t.addresses[alu.First(mask)]
-		samePage := address/pageSize == start/pageSize && (address+size-1)/pageSize == start/pageSize
+		samePage := address/pageSize == start/pageSize &&
+			(address+size-1)/pageSize == start/pageSize
 		if !samePage || t.store && (address > end || address+size < start) {
 			break
 		}

@@ -29,7 +29,8 @@ func TestNothingStartsAsZero(t *testing.T) {
 	out := r.withOutput(4)
 	r.setLDS(4)
 	r.setPrivate(16)
-	r.setShape([3]uint32{128, 1, 1}, [3]uint32{64, 1, 1}) // the second workgroup reuses the first's state
+	// The second workgroup reuses the first's state.
+	r.setShape([3]uint32{128, 1, 1}, [3]uint32{64, 1, 1})
 	r.mustRun(t)
 	if slices.Contains(out, 0) {
 		t.Errorf("a VGPR, an SGPR, LDS and scratch started as %#x", out)
@@ -102,7 +103,8 @@ func TestMemoryWithoutWindowIsCoalesced(t *testing.T) {
 		}
 	}
 	if r.slowCalls > 8 {
-		t.Errorf("%d slow accesses, for the descriptor, the code, two pages read and one written", r.slowCalls)
+		t.Errorf("%d slow accesses, for the descriptor, the code, two pages read and one written",
+			r.slowCalls)
 	}
 }
 
@@ -172,7 +174,8 @@ func TestRunKeepsToItsBudget(t *testing.T) {
 }
 
 func TestClockAndInterrupt(t *testing.T) {
-	r := assemble(t, "gfx90a", "s_memrealtime s[4:5]\ns_mov_b32 m0, s5\ns_sendmsg sendmsg(MSG_INTERRUPT)")
+	r := assemble(t, "gfx90a",
+		"s_memrealtime s[4:5]\ns_mov_b32 m0, s5\ns_sendmsg sendmsg(MSG_INTERRUPT)")
 	var payloads []uint32
 	r.Clock = func() uint64 { return 77 << 32 }
 	r.Interrupt = func(payload uint32) { payloads = append(payloads, payload) }

@@ -73,16 +73,17 @@ func ldsAccesses(in *isa.Inst) []ldsAccess {
 		return []ldsAccess{{a, uint64(in.Imm)}}
 	}
 	var parts []ldsAccess
+	single := strings.Replace(in.Name, paired[1], "", 1)
 	for i := range 2 {
 		dst := in.Dst
 		if words := dst.Registers() / 2; dst.Present() {
 			dst.Type = isa.Type{Class: isa.Bits, Width: 32, Count: uint8(words)}
 			dst.Code += uint16(i * words)
 		}
-		if second := in.Src[2]; i == 0 && second.Present() && dst.Present() && dst.Code == second.Code {
+		if i == 0 && dst.Present() && dst.Code == in.Src[2].Code {
 			return nil // the first exchange would overwrite the second's data
 		}
-		a, _ := newLDSAccess(strings.Replace(in.Name, paired[1], "", 1), dst, in.Src[1+i], isa.Operand{})
+		a, _ := newLDSAccess(single, dst, in.Src[1+i], isa.Operand{})
 		offset := uint64(uint8(in.Imm>>(8*i))) * uint64(a.size)
 		if paired[2] != "" {
 			offset *= 64

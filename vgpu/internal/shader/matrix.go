@@ -37,7 +37,7 @@ type matrices struct {
 }
 
 // matrixInst is D = A×B + C for several independent blocks. Elements are placed
-// as in "Matrix Arithmetic Instructions" of AMD's CDNA references.
+// as AMD's Matrix Instruction Calculator documents.
 type matrixInst struct {
 	*isa.Inst
 	size, depth, blocks int // M and N, K, and the number of blocks
@@ -82,7 +82,8 @@ func compileMatrix(in *isa.Inst, target isa.Target) action {
 		}
 	}
 	broadcast := 1 << in.Matrix.CBSZ
-	if broadcast > m.blocks || int(in.Matrix.ABID) >= broadcast || broadcast > 1 && in.Dst.Width == 64 {
+	if broadcast > m.blocks || int(in.Matrix.ABID) >= broadcast ||
+		broadcast > 1 && in.Dst.Width == 64 {
 		return nil
 	}
 	return m.execute

@@ -21,7 +21,8 @@ func compilePacked(in *isa.Inst) action {
 	if name == "v_mov_b32" { // each source gives one half
 		lowSources, highSources = lowSources[:1], lowSources[1:]
 	}
-	low, high := newOperation(name, element, lowSources, m), newOperation(name, element, highSources, m)
+	low := newOperation(name, element, lowSources, m)
+	high := newOperation(name, element, highSources, m)
 	if low == nil || in.SDWA != nil || in.DPP != nil {
 		return nil
 	}

@@ -20,7 +20,7 @@ func (w *wave) transferPrivate(t *transfer, mask uint64) {
 	if t.store {
 		rows = t.stored
 	}
-	for ; mask != 0; mask &= mask - 1 {
+	for mask != 0 {
 		lane := alu.First(mask)
 		offset := uint64(uint32(t.addresses[lane]))
 		if offset+size > 4*uint64(len(w.private)) {
@@ -28,16 +28,28 @@ func (w *wave) transferPrivate(t *transfer, mask uint64) {
 		}
 		if (offset|size)%4 != 0 {
 			w.transferPrivateBytes(t, lane, offset)
+			mask &= mask - 1
 			continue
 		}
+		lanes := t.sameAddress(mask) // all of them, for a spill or a local variable
 		for i := range size / 4 {
-			if word := &w.private[offset/4+i][lane]; t.store {
-				*word = rows[i][lane]
+			if t.store {
+				merge(&w.private[offset/4+i], &rows[i], lanes)
 			} else {
-				rows[i][lane] = *word
+				merge(&rows[i], &w.private[offset/4+i], lanes)
 			}
 		}
+		mask &^= lanes
 	}
+}
+
+// sameAddress returns the first lane of mask, and the next ones that have its address.
+func (t *transfer) sameAddress(mask uint64) uint64 {
+	address, rest := t.addresses[alu.First(mask)], mask
+	for rest != 0 && t.addresses[alu.First(rest)] == address {
+		rest &= rest - 1
+	}
+	return mask &^ rest
 }
 
 func (w *wave) transferPrivateBytes(t *transfer, lane int, offset uint64) {
@@ -71,7 +83,7 @@ func (w *wave) growPrivate(t *transfer, offset uint64) {
 		panic(&Fault{
 			Kind: MemoryViolation, Address: w.kernel.ScratchAperture + offset, Write: t.store,
 			Reason: fmt.Sprintf("beyond the work-item's %d bytes of private memory: "+
-				"a bad index, or a stack overflow", limit),
+				"a bad index, or a stack overflow (see hipLimitStackSize)", limit),
 		})
 	}
 	for 4*uint64(len(w.private)) < end {

@@ -56,7 +56,7 @@ func (r *rig) allocate(size int) *mapping {
 
 func (r *rig) find(address uint64, size int) *mapping {
 	for _, m := range r.mappings {
-		if address >= m.base && address+uint64(size) <= m.base+uint64(len(m.data)) {
+		if at := address - m.base; at < uint64(len(m.data)) && int(at)+size <= len(m.data) {
 			return m
 		}
 	}
@@ -89,7 +89,8 @@ func load(t testing.TB, target string, arguments ...string) *rig {
 	check(t, err)
 	defer file.Close()
 
-	r := &rig{Launch: shader.Launch{Target: target, LDSAperture: ldsAperture, ScratchAperture: scratchAperture}}
+	r := &rig{Launch: shader.Launch{Target: target, LDSAperture: ldsAperture,
+		ScratchAperture: scratchAperture}}
 	r.code = r.allocate(1 << 16)
 	r.code.readOnly = true
 	for _, segment := range file.Progs {

@@ -63,7 +63,8 @@ func (s *source) modified() bool {
 
 // modify returns a copy of v, in spare, with the modifiers and the mode applied.
 func (s *source) modify(v alu.Value, mode uint32, spare *[2]alu.Row) alu.Value {
-	flush := s.Class == isa.Float && s.Count == 1 && !denormalsAllowed(mode, s.Width, denormalInputs)
+	flush := s.Class == isa.Float && s.Count == 1 &&
+		!denormalsAllowed(mode, s.Width, denormalInputs)
 	if !s.modified() && !flush {
 		return v
 	}

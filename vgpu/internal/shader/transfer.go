@@ -57,7 +57,8 @@ func newAccess(in *isa.Inst) (access, bool) {
 	_, name, isAtomic := strings.Cut(strings.TrimSuffix(in.Name, "_x2"), "_atomic_")
 	if !isAtomic {
 		a := newMove(in.Name, in.Dst, in.Src[1])
-		return a, !in.ToLDS && !strings.Contains(in.Name, "_lds_") && !strings.Contains(in.Name, "_format")
+		return a, !in.ToLDS && !strings.Contains(in.Name, "_lds_") &&
+			!strings.Contains(in.Name, "_format")
 	}
 	a := access{store: true, part: isa.Dword, dst: in.Dst, data: in.Src[1]}
 	if name == "cmpswap" { // the new value, then the expected one
@@ -151,14 +152,6 @@ func (t *transfer) dwordsWithin(win window, last, mask uint64) uint64 {
 	start, addresses, row := unsafe.Pointer(&win.data[0]), t.addresses, &t.loaded[0]
 	if t.store {
 		row = &t.stored[0]
-	} else if mask == allLanes {
-		for lane, address := range addresses {
-			if address-win.base > last {
-				return mask << lane
-			}
-			row[lane] = *(*uint32)(unsafe.Add(start, address-win.base))
-		}
-		return 0
 	}
 	for store := t.store; mask != 0; mask &= mask - 1 {
 		lane := alu.First(mask)
@@ -217,7 +210,8 @@ func laneOf(rows []alu.Row, lane int) (x uint64) {
 // update is atomic with respect to the CPU and to other GPUs.
 func (t *transfer) update(p []byte, lane int) {
 	if address := t.addresses[lane]; address%uint64(t.size) != 0 {
-		panic(&Fault{Kind: MemoryViolation, Address: address, Write: true, Reason: "misaligned atomic"})
+		panic(&Fault{Kind: MemoryViolation, Address: address, Write: true,
+			Reason: "misaligned atomic"})
 	}
 	data, data2 := laneOf(t.stored, lane), laneOf(t.stored2, lane)
 	for word := (*uint32)(unsafe.Pointer(&p[0])); t.size == 4; {

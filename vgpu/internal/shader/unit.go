@@ -93,7 +93,8 @@ func (u *unit) fetchSlowly(pc uint64) uint64 {
 		if readMemory(u.space.Memory, pc+uint64(n), rest[n:]) {
 			copy(code[n:], rest[n:])
 		} else if in, err := isa.Decode(u.target, le.Uint64(code[:])); err != nil || in.Size > n {
-			panic(&Fault{Kind: BadAddress, Address: pc + uint64(n), Reason: "fetching an instruction"})
+			panic(&Fault{Kind: BadAddress, Address: pc + uint64(n),
+				Reason: "fetching an instruction"})
 		}
 	}
 	return le.Uint64(code[:])

@@ -20,7 +20,8 @@ KERNEL(nestedExits) {
         case 0: sum += j; break;
         case 1: sum *= 3; [[fallthrough]];
         case 2: sum ^= i; break;
-        case 3: if (sum > 20) goto done;
+        case 3:
+          if (sum > 20) goto done;
       }
     }
   }

@@ -19,11 +19,15 @@ using i16 = int16_t;
 using i32 = int32_t;
 using i64 = int64_t;
 using f16 = _Float16;
-template <class T, int N> using Vec = T __attribute__((ext_vector_type(N)));
+template <class T, int N>
+using Vec = T __attribute__((ext_vector_type(N)));
 
 #define BOTH __host__ __device__
 
-template <class To, class From> BOTH To as(From x) { return __builtin_bit_cast(To, x); }
+template <class To, class From>
+BOTH To as(From x) {
+  return __builtin_bit_cast(To, x);
+}
 
 constexpr int groupSize = 256, items = 3 * groupSize, maxResults = 96;
 
@@ -58,8 +62,12 @@ struct Item {
   BOTH Item &operator<<(f16 x) { return near(0, x); }
   BOTH Item &operator<<(float x) { return near(0, x); }
   BOTH Item &operator<<(double x) { return near(0, x); }
-  template <class T> BOTH Item &operator<<(T x) { return put(u64(x), 0, 0); }
-  template <class T, int N> BOTH Item &operator<<(Vec<T, N> x) {
+  template <class T>
+  BOTH Item &operator<<(T x) {
+    return put(u64(x), 0, 0);
+  }
+  template <class T, int N>
+  BOTH Item &operator<<(Vec<T, N> x) {
     for (int i = 0; i < N; i++) *this << T(x[i]);
     return *this;
   }
@@ -71,14 +79,15 @@ struct Item {
   BOTH const Input &ofThread(int t) const { return all[index - thread() + t]; }
 };
 
-#define OK(call)                                                          \
-  if (hipError_t error = (call)) {                                        \
+#define OK(call)                                                         \
+  if (hipError_t error = (call)) {                                       \
     printf("%s:%d: %s\n", __FILE__, __LINE__, hipGetErrorString(error)); \
-    exit(1);                                                              \
+    exit(1);                                                             \
   }
 
 // A copy of a vector in the GPU's memory.
-template <class T> struct OnGPU {
+template <class T>
+struct OnGPU {
   T *p;
   size_t count;
   OnGPU(const std::vector<T> &v) : count(v.size()) {
@@ -97,17 +106,25 @@ inline std::mt19937_64 randomBits;
 
 inline u64 drawInteger() {
   u64 x = randomBits(), power = u64(1) << randomBits() % 64;
-  u64 choices[] = {x, x, x, x % power, -(x % power), power, power - 1, x % 5 - 2, x << 32 | 1u << 31};
+  u64 choices[] = {x,     x,         x,         x % power,         -(x % power),
+                   power, power - 1, x % 5 - 2, x << 32 | 1u << 31};
   return choices[randomBits() % std::size(choices)];
 }
 
-template <class T, class Bits> T drawFloat(int fractionBits) {
+template <class T, class Bits>
+T drawFloat(int fractionBits) {
   Bits x = randomBits(), sign = x & Bits(1) << (8 * sizeof x - 1);
   Bits fraction = (Bits(1) << fractionBits) - 1, infinity = Bits(~Bits(0)) / 2 & ~fraction;
-  Bits edges[] = {0, 1, fraction, Bits(fraction + 1), Bits(infinity - 1), infinity, Bits(x & fraction)};
+  Bits edges[] = {
+      0, 1, fraction, Bits(fraction + 1), Bits(infinity - 1), infinity, Bits(x & fraction)};
   double unit = double(i64(randomBits())) / 0x1p63;
-  T choices[] = {as<T>(x), as<T>(x), as<T>(Bits(sign | edges[randomBits() % std::size(edges)])),
-                 T(unit), T(unit * 4), T(unit * 100), T(int(unit * 12) / 2.0)};
+  T choices[] = {as<T>(x),
+                 as<T>(x),
+                 as<T>(Bits(sign | edges[randomBits() % std::size(edges)])),
+                 T(unit),
+                 T(unit * 4),
+                 T(unit * 100),
+                 T(int(unit * 12) / 2.0)};
   T choice = choices[randomBits() % std::size(choices)];
   // C leaves what a signalling NaN does to the implementation.
   return choice == choice ? choice : T(NAN);
@@ -128,7 +145,9 @@ inline bool agree(Result got, Result want) {
   if (got.floatBits != want.floatBits) return false;
   if (want.floatBits == 0) return got.bits == want.bits;
   u64 sign = u64(1) << (want.floatBits - 1), a = got.bits & (sign - 1), b = want.bits & (sign - 1);
-  u64 infinity = want.floatBits == 16 ? 0x7c00 : want.floatBits == 32 ? 0x7f800000 : u64(0x7ff) << 52;
+  u64 infinity = want.floatBits == 16   ? 0x7c00
+                 : want.floatBits == 32 ? 0x7f800000
+                                        : u64(0x7ff) << 52;
   if (a > infinity || b > infinity) return a > infinity && b > infinity;
   if (want.ulps == 0) return got.bits == want.bits;
   return ((got.bits ^ want.bits) & sign ? a + b : a > b ? a - b : b - a) <= want.ulps;
@@ -147,13 +166,15 @@ inline bool compare(void (*kernel)(const Input *, Result *), Body *twin) {
     Item item{inputs.data(), i, &want[i * maxResults]};
     twin(inputs[i], item);
     long emitted = item.next - &want[i * maxResults];
-    if (emitted == 0 || emitted > maxResults) return printf("differs: %ld results\n", emitted), false;
+    if (emitted == 0 || emitted > maxResults)
+      return printf("differs: %ld results\n", emitted), false;
     for (int r = 0; r < maxResults; r++) {
       Result g = got[i * maxResults + r], w = want[i * maxResults + r];
       if (agree(g, w)) continue;
       const Input &x = inputs[i];
       printf("differs: result %d of item %d is %#lx, not %#lx, for", r, i, g.bits, w.bits);
-      for (int n = 0; n < 3; n++) printf(" {%#lx %a %a %a}", x.u[n], x.d[n], x.f[n], double(x.h[n]));
+      for (int n = 0; n < 3; n++)
+        printf(" {%#lx %a %a %a}", x.u[n], x.d[n], x.f[n], double(x.h[n]));
       return printf("\n"), false;
     }
   }
@@ -167,35 +188,35 @@ struct Case {
 inline std::vector<Case> cases;
 
 // CASE(name) { ... } is a test that launches its own kernels.
-#define CASE(name)                                                        \
-  static bool name##Case();                                               \
+#define CASE(name)                                                         \
+  static bool name##Case();                                                \
   static bool name##Listed = (cases.push_back({#name, name##Case}), true); \
   static bool name##Case()
 
 #define EXPECT(condition) \
   if (!(condition)) return printf("differs: line %d: %s\n", __LINE__, #condition), false
 
-#define LAUNCHER(name)                                                  \
-  __global__ void name##Kernel(const Input *all, Result *results) {     \
-    int i = blockIdx.x * blockDim.x + threadIdx.x;                      \
-    Item item{all, i, results + i * maxResults};                        \
-    name(all[i], item);                                                 \
-  }                                                                     \
-  CASE(name) {                                                          \
+#define LAUNCHER(name)                                                               \
+  __global__ void name##Kernel(const Input *all, Result *results) {                  \
+    int i = blockIdx.x * blockDim.x + threadIdx.x;                                   \
+    Item item{all, i, results + i * maxResults};                                     \
+    name(all[i], item);                                                              \
+  }                                                                                  \
+  CASE(name) {                                                                       \
     return compare(name##Kernel, [](const Input &in, Item &out) { name(in, out); }); \
   }
 
 // KERNEL(name) { ... } is one function for both sides.
-#define KERNEL(name)                               \
-  BOTH void name(const Input &in, Item &out);      \
-  LAUNCHER(name)                                   \
+#define KERNEL(name)                          \
+  BOTH void name(const Input &in, Item &out); \
+  LAUNCHER(name)                              \
   BOTH void name(const Input &in, Item &out)
 
 // GPU(name) { ... } HOST(name) { ... } is for what only a GPU has.
-#define GPU(name)                                    \
-  __device__ void name(const Input &in, Item &out);  \
-  __host__ void name(const Input &in, Item &out);    \
-  LAUNCHER(name)                                     \
+#define GPU(name)                                   \
+  __device__ void name(const Input &in, Item &out); \
+  __host__ void name(const Input &in, Item &out);   \
+  LAUNCHER(name)                                    \
   __device__ void name(const Input &in, Item &out)
 #define HOST(name) __host__ void name(const Input &in, Item &out)
 

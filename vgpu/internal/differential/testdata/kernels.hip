@@ -1,4 +1,5 @@
 // All the cases are one program, because HIP's headers are slow to compile.
+#include "assembly.h"
 #include "control.h"
 #include "floats.h"
 #include "generated.h"

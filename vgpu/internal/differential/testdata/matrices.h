@@ -1,5 +1,5 @@
 // MFMA instructions, on small integers so that every sum is exact. Operands are
-// loaded and results stored as AMD's matrix instruction calculator places them.
+// loaded and results stored in the layouts that AMD documents for each shape.
 #pragma once
 #include "harness.h"
 
@@ -24,10 +24,12 @@ struct BF16 {
   BOTH BF16(int x = 0) : bits(as<u32>(float(x)) >> 16) {}
 };
 
-template <class In, class Out, int size, int depth, int blocks, Layout layout> struct Product {
+template <class In, class Out, int size, int depth, int blocks, Layout layout>
+struct Product {
   static constexpr int perLane = size * depth * blocks / 64, results = size * size * blocks / 64;
 
-  template <class Instruction> __device__ static void run(Item &out, Instruction instruction) {
+  template <class Instruction>
+  __device__ static void run(Item &out, Instruction instruction) {
     int lane = out.lane(), row = lane % size, block = lane / size % blocks;
     In a[perLane], b[perLane];
     Out c[results];
@@ -55,20 +57,22 @@ template <class In, class Out, int size, int depth, int blocks, Layout layout> s
   }
 };
 
-template <class To, class From> __device__ To load(const From &from) {
+template <class To, class From>
+__device__ To load(const From &from) {
   To to;
   static_assert(sizeof to == sizeof from);
   memcpy(&to, &from, sizeof to);
   return to;
 }
 
-#define APPLY(builtin, Operand, Sum, cbsz, abid)                                      \
-  [](auto &a, auto &b, auto &c) {                                                     \
-    Sum d = __builtin_amdgcn_mfma_##builtin(load<Operand>(a), load<Operand>(b), load<Sum>(c), cbsz, abid, 0); \
-    memcpy(c, &d, sizeof d);                                                          \
+#define APPLY(builtin, Operand, Sum, cbsz, abid)                                              \
+  [](auto &a, auto &b, auto &c) {                                                             \
+    Sum d = __builtin_amdgcn_mfma_##builtin(load<Operand>(a), load<Operand>(b), load<Sum>(c), \
+                                            cbsz, abid, 0);                                   \
+    memcpy(c, &d, sizeof d);                                                                  \
   }
 
-#define MFMA(builtin, Operand, Sum, ...)                                          \
+#define MFMA(builtin, Operand, Sum, ...)                                                      \
   GPU(mfma_##builtin) { Product<__VA_ARGS__>::run(out, APPLY(builtin, Operand, Sum, 0, 0)); } \
   HOST(mfma_##builtin) { Product<__VA_ARGS__>::run(out); }
 
@@ -93,6 +97,20 @@ MFMA(f64_16x16x4f64, double, D4, double, double, 16, 4, 1, of16x16Doubles)
 MFMA(f64_4x4x4f64, double, double, double, double, 4, 4, 4, of4x4Doubles)
 #ifdef GFX942
 MFMA(i32_32x32x16_i8, i64, I16, i8, i32, 32, 16, 1, of32x32)
+
+// The integers up to 8 are exact in FP8 (three fraction bits) and in BF8 (two).
+template <int fraction>
+struct Float8 {
+  u8 bits;
+  BOTH Float8(int x = 0) {
+    u32 magnitude = (as<u32>(fabsf(x)) >> (23 - fraction)) - (127 << fraction) + 0x40;
+    bits = x ? (x < 0) << 7 | magnitude : 0;
+  }
+};
+using F2 = Vec<float, 2>;
+MFMA(f32_16x16x32_fp8_fp8, i64, F4, Float8<3>, float, 16, 32, 1, of16x16)
+MFMA(f32_32x32x16_bf8_bf8, i64, F16, Float8<2>, float, 32, 16, 1, of32x32)
+MFMA(f32_16x16x8_xf32, F2, F4, float, float, 16, 8, 1, of16x16)
 #else
 MFMA(i32_16x16x16i8, i32, I4, i8, i32, 16, 16, 1, of16x16)
 #endif

@@ -6,8 +6,9 @@
 #include <string>
 
 __host__ __device__ void report(int i) {
-  printf("%3d|%-6s|%#llx|%8.3f|%e|%c|%%|%s\n", i, i % 2 ? "odd" : "even", 0x123456789abcULL * i, i / 7.0f,
-         1e100 / (i + 1), 'a' + i % 26, "a string that is longer than the fifty-six bytes of one packet");
+  printf("%3d|%-6s|%#llx|%8.3f|%e|%c|%%|%s\n", i, i % 2 ? "odd" : "even", 0x123456789abcULL * i,
+         i / 7.0f, 1e100 / (i + 1), 'a' + i % 26,
+         "a string that is longer than the fifty-six bytes of one packet");
 }
 
 __global__ void print() {

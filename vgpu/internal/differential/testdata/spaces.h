@@ -1,31 +1,43 @@
 // LDS, barriers, atomics, and the kinds of address.
 #pragma once
+#include <hip/hip_runtime.h>
+// Needs the runtime's header first.
+#include <hip/hip_cooperative_groups.h>
+
 #include <algorithm>
 #include <numeric>
 
 #include "control.h"
 #include "integers.h"
 
-template <class T> __device__ void exchange(T mine, Item &out) {
+template <class T>
+__device__ void exchange(T mine, Item &out) {
   __shared__ T slots[groupSize];
   int t = out.thread();
   slots[t] = mine;
   __syncthreads();
   out << slots[groupSize - 1 - t] << slots[t % 100] << slots[t % 100 + 3] << slots[t % 100 + 128];
 }
-template <class Get> void exchanged(Item &out, Get get) {
+template <class Get>
+void exchanged(Item &out, Get get) {
   int t = out.thread();
-  for (int from : {groupSize - 1 - t, t % 100, t % 100 + 3, t % 100 + 128}) out << get(out.ofThread(from));
+  for (int from : {groupSize - 1 - t, t % 100, t % 100 + 3, t % 100 + 128})
+    out << get(out.ofThread(from));
 }
-BOTH Vec<u32, 4> fourWords(const Input &in) { return as<Vec<u32, 4>>(Vec<u64, 2>{in.u[0], in.u[1]}); }
+BOTH Vec<u32, 4> fourWords(const Input &in) {
+  return as<Vec<u32, 4>>(Vec<u64, 2>{in.u[0], in.u[1]});
+}
 
 GPU(sharedWidths) {
   exchange(i8(in.u[0]), out), exchange(u8(in.u[0]), out), exchange(i16(in.u[0]), out);
-  exchange(in.h[0], out), exchange(in.f[0], out), exchange(in.d[0], out), exchange(fourWords(in), out);
+  exchange(in.h[0], out), exchange(in.f[0], out), exchange(in.d[0], out),
+      exchange(fourWords(in), out);
 }
 HOST(sharedWidths) {
-  exchanged(out, [](auto &x) { return i8(x.u[0]); }), exchanged(out, [](auto &x) { return u8(x.u[0]); });
-  exchanged(out, [](auto &x) { return i16(x.u[0]); }), exchanged(out, [](auto &x) { return x.h[0]; });
+  exchanged(out, [](auto &x) { return i8(x.u[0]); }),
+      exchanged(out, [](auto &x) { return u8(x.u[0]); });
+  exchanged(out, [](auto &x) { return i16(x.u[0]); }),
+      exchanged(out, [](auto &x) { return x.h[0]; });
   exchanged(out, [](auto &x) { return x.f[0]; }), exchanged(out, [](auto &x) { return x.d[0]; });
   exchanged(out, fourWords);
 }
@@ -140,7 +152,8 @@ HOST(genericPointers) {
   out << x << (in.u[0] % 3 ? 0 : x);
 }
 
-template <class T> BOTH void loadAt(const Input &in, Item &out) {
+template <class T>
+BOTH void loadAt(const Input &in, Item &out) {
   T x;
   memcpy(&x, reinterpret_cast<const char *>(out.all) + in.u[0] % 4000, sizeof x);
   out << x;
@@ -178,7 +191,8 @@ CASE(threeDimensions) {
 __global__ void relay(u32 *counts) {
   if (threadIdx.x != 0) return;
   u32 later = 0;
-  while (blockIdx.x + 1 < gridDim.x && (later = atomicAdd(&counts[blockIdx.x + 1], 0)) == 0) continue;
+  while (blockIdx.x + 1 < gridDim.x && (later = atomicAdd(&counts[blockIdx.x + 1], 0)) == 0)
+    continue;
   atomicExch(&counts[blockIdx.x], later + 1);
 }
 CASE(workgroupsThatWait) {
@@ -188,6 +202,32 @@ CASE(workgroupsThatWait) {
   for (u32 i = 0; i < 24; i++) EXPECT(got[i] == 24 - i);
   return true;
 }
+
+__global__ void census(u32 *counts) {
+  atomicAdd(&counts[0], 1);
+  cooperative_groups::this_grid().sync();
+  atomicAdd(&counts[1], atomicAdd(&counts[0], 0));
+}
+CASE(cooperativeLaunch) {
+  OnGPU<u32> counts(std::vector<u32>(2));
+  void *arguments[] = {&counts.p};
+  OK(hipLaunchCooperativeKernel(reinterpret_cast<void *>(census), 4, 128, arguments, 0, nullptr));
+  EXPECT(counts.read()[1] == 512 * 512);
+  return true;
+}
+
+// The allocator behind malloc in ROCm 6. Unoptimised, it overflows the default stack.
+#if defined GFX942 && defined __OPTIMIZE__
+GPU(deviceHeap) {
+  int n = 1 + in.u[0] % 40;
+  if (out.index % 16) return void(out << n);
+  auto p = reinterpret_cast<volatile u32 *>(__ockl_dm_alloc(4 * n));
+  for (int i = 0; i < n; i++) p[i] = i + 1;
+  out << p[n - 1];
+  __ockl_dm_dealloc(reinterpret_cast<u64>(p));
+}
+HOST(deviceHeap) { out << 1 + in.u[0] % 40; }
+#endif
 
 __global__ void triple(u16 *p, int n) {
   for (int i = blockIdx.x * blockDim.x + threadIdx.x; i < n; i += gridDim.x * blockDim.x)

@@ -29,16 +29,19 @@ HOST(ballots) {
     for (int l = 0; l < 64; l++) mask |= u64(holds(out.ofLane(l))) << l;
     return mask;
   };
-  out << ballot([](auto &x) { return x.f[0] > 0; }) << bool(ballot([](auto &x) { return u8(x.u[0]) == 7; }));
+  out << ballot([](auto &x) { return x.f[0] > 0; })
+      << bool(ballot([](auto &x) { return u8(x.u[0]) == 7; }));
   out << !ballot([](auto &x) { return u8(x.u[0]) == 9; });
   u64 active = ballot([](auto &x) { return x.u[1] & 1; });
   if (in.u[1] & 1)
-    out << active << __builtin_popcountll(active & ((u64(1) << out.lane()) - 1)) << __builtin_ctzll(active);
+    out << active << __builtin_popcountll(active & ((u64(1) << out.lane()) - 1))
+        << __builtin_ctzll(active);
 }
 
-#define DPP(old, x, control, rows, banks, zero) u32(__builtin_amdgcn_update_dpp(old, x, control, rows, banks, zero))
+#define DPP(old, x, control, rows, banks, zero) \
+  u32(__builtin_amdgcn_update_dpp(old, x, control, rows, banks, zero))
 
-// The prefix sum of AMD's "GCN assembly: cross-lane operations".
+// A prefix sum: within each row of 16 lanes, then across the rows.
 GPU(dppScan) {
   u32 x = in.u[0], sum = x;
   sum += DPP(0, x, 0x111, 0xf, 0xf, true);
@@ -58,9 +61,12 @@ HOST(dppScan) {
 
 GPU(dppPatterns) {
   u32 x = in.u[0];
-  out << DPP(7, x, 0x1b, 0xf, 0xf, false) << DPP(7, x, 0x103, 0xf, 0xf, false) << DPP(7, x, 0x125, 0xf, 0xf, false);
-  out << DPP(7, x, 0x130, 0xf, 0xf, true) << DPP(7, x, 0x134, 0xf, 0xf, false) << DPP(7, x, 0x138, 0xf, 0xf, false);
-  out << DPP(7, x, 0x13c, 0xf, 0xf, false) << DPP(7, x, 0x140, 0x5, 0xf, false) << DPP(7, x, 0x141, 0xf, 0x3, false);
+  out << DPP(7, x, 0x1b, 0xf, 0xf, false) << DPP(7, x, 0x103, 0xf, 0xf, false)
+      << DPP(7, x, 0x125, 0xf, 0xf, false);
+  out << DPP(7, x, 0x130, 0xf, 0xf, true) << DPP(7, x, 0x134, 0xf, 0xf, false)
+      << DPP(7, x, 0x138, 0xf, 0xf, false);
+  out << DPP(7, x, 0x13c, 0xf, 0xf, false) << DPP(7, x, 0x140, 0x5, 0xf, false)
+      << DPP(7, x, 0x141, 0xf, 0x3, false);
   out << DPP(7, x, 0x159, 0xf, 0xf, false);
   out << in.f[1] - as<float>(DPP(0, as<u32>(in.f[0]), 0xb1, 0xf, 0xf, true));
   if (in.u[1] & 1) out << DPP(7, x, 0xb1, 0xf, 0xf, false);
@@ -70,7 +76,8 @@ HOST(dppPatterns) {
   auto x = [&](int lane) { return u32(out.ofLane(lane).u[0]); };
   out << x(l / 4 * 4 + 3 - l % 4) << (l % 16 < 13 ? x(l + 3) : 7) << x(row + (l + 11) % 16);
   out << (l < 63 ? x(l + 1) : 0) << x((l + 1) % 64) << (l > 0 ? x(l - 1) : 7);
-  out << x((l + 63) % 64) << (row % 32 ? 7 : x(row + 15 - l % 16)) << (l % 16 < 8 ? x(row + 7 - l % 16) : 7);
+  out << x((l + 63) % 64) << (row % 32 ? 7 : x(row + 15 - l % 16))
+      << (l % 16 < 8 ? x(row + 7 - l % 16) : 7);
   out << x(row + 9) << in.f[1] - out.ofLane(l ^ 1).f[0];
   if (in.u[1] & 1) out << (out.ofLane(l ^ 1).u[1] & 1 ? x(l ^ 1) : 7);
 }
