@@ -1,0 +1,179 @@
+package sqtt
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+
+	"wavetap/core/sqtt/internal/isa"
+)
+
+// decoder decodes one stream. It holds what all families have in common.
+type decoder struct {
+	capture int32
+	se      int16
+	family  isa.Family
+	rows    *Rows
+	deliver func(*Rows) // Takes a batch over.
+
+	loads     loads
+	residents residents
+	sites     sites
+	slots     [maxSlots]*wave // The waves of the traced compute unit, or SIMD from gfx11.
+	waves     int32           // How many have been numbered.
+	losses    []loss
+
+	barrierWaitsOmitted bool // The header says that s_barrier_wait need not leave a token.
+
+	offset          int64 // In the stream, of the bytes being read.
+	zeros, zerosEnd int64 // The length and end of the last run of zero bytes.
+	packetLost      bool
+	corrupt         bool
+}
+
+// A tokenReader decodes the tokens of one family.
+type tokenReader interface {
+	// read decodes the tokens that start before limit, and returns how many bytes it is done with.
+	// Zeros follow the data for the length of a token, within its capacity.
+	read(data []byte, limit int) int
+
+	// flush gives up whatever it holds back, at the end of the stream or of its intact part.
+	flush()
+}
+
+const (
+	headerBytes = 8
+	windowBytes = 64 << 10 // How much is read at once, however the source cuts it.
+	peekBytes   = 4 << 10  // How far past a token a reader can see.
+	tokenBytes  = 16       // More than the longest token.
+
+	// The GPU writes whole lines, and may stop at the end of one with half a token unwritten.
+	lineBytes = 32
+
+	// holeBytes is the shortest run of zeros that cannot be the padding of a write to memory.
+	holeBytes = 256
+)
+
+func newDecoder(capture int32, se int16, code *program, deliver func(*Rows)) *decoder {
+	d := &decoder{capture: capture, se: se, rows: spareRows.Get().(*Rows), deliver: deliver}
+	d.sites = newSites(code)
+	return d
+}
+
+func (d *decoder) decode(ctx context.Context, r io.Reader) error {
+	var tokens tokenReader
+	window := make([]byte, 0, windowBytes+tokenBytes)
+	for last := false; !last && !d.corrupt; {
+		n, err := fill(r, window[len(window):windowBytes])
+		last = errors.Is(err, io.EOF)
+		if err != nil && !last {
+			return fmt.Errorf("cannot read the stream of shader engine %d: %w", d.se, err)
+		} else if err := ctx.Err(); err != nil {
+			return err
+		}
+		data := window[:len(window)+n]
+		clear(data[len(data):][:tokenBytes])
+		if tokens == nil {
+			if tokens, err = d.readHeader(data); tokens == nil {
+				return err
+			}
+			data, d.offset = data[headerBytes:], headerBytes
+		}
+		limit := len(data)
+		if !last {
+			limit -= peekBytes
+		}
+		done := tokens.read(data, limit)
+		d.offset += int64(done)
+		window = append(window[:0], data[done:]...)
+	}
+	written := d.offset + int64(len(window))
+	if d.family == 9 {
+		written -= headerBytes // Software adds it.
+	}
+	if len(window) > 0 && written%lineBytes != 0 && !d.corrupt {
+		d.lose("instructions", unknownCount, "the stream ends inside a token: it was cut short")
+	}
+	tokens.flush()
+	d.closeWaves()
+	d.flushOccupancy()
+	d.deliver(d.rows)
+	return nil
+}
+
+// fill is io.ReadFull, except that it keeps the end of r apart from r's own io.ErrUnexpectedEOF.
+func fill(r io.Reader, buffer []byte) (n int, err error) {
+	for n < len(buffer) && err == nil {
+		var more int
+		more, err = r.Read(buffer[n:])
+		n += more
+	}
+	return n, err
+}
+
+// otherFamilies names the families of the header versions that are not decoded.
+var otherFamilies = map[uint64]string{1: "gfx10.1", 2: "gfx10.3", 5: "gfx12.5"}
+
+// readHeader returns the reader for the stream's family, or nil if the stream cannot be decoded.
+func (d *decoder) readHeader(data []byte) (tokenReader, error) {
+	if len(data) < headerBytes {
+		d.lose("waves", unknownCount, "the stream is empty, or ends inside its header")
+		return nil, nil
+	}
+	header := binary.LittleEndian.Uint64(data)
+	legacy, model := bits(header, 0, 13), bits(header, 13, 3) // rocprof_trace_decoder_gfx9_header_t
+	version := bits(header, 7, 6)
+	switch {
+	case (legacy == 0 || legacy == 0x11) && 4 <= model && model <= 6:
+		d.family = 9
+		return newGFX9(d, header), nil
+	case bits(header, 0, 7) != 0x11:
+	case version == 3 || version == 4:
+		d.family = isa.Family(version + 8)
+		return newRDNA(d, header), nil
+	case otherFamilies[version] != "":
+		return nil, fmt.Errorf("shader engine %d is of a %s GPU: %w", d.se, otherFamilies[version], ErrFamily)
+	}
+	d.lose("waves", unknownCount, "the stream begins with no known header: it is damaged, or no thread trace")
+	return nil, nil
+}
+
+// bits returns the field of a token that begins at bit first.
+func bits(token uint64, first, count uint) uint64 { return token >> first & (1<<count - 1) }
+
+// skipZeros notes eight zero bytes at a position in the data, and reports whether they show a hole.
+func (d *decoder) skipZeros(at int) bool {
+	if d.zerosEnd != d.offset+int64(at) {
+		d.zeros = 0
+	}
+	d.zeros, d.zerosEnd = d.zeros+8, d.offset+int64(at)+8
+	if d.zeros != holeBytes {
+		return false
+	}
+	d.packetLost = true
+	d.lose("waves", unknownCount, "zeros fill part of the stream, so rows are missing and later times may be early")
+	return true
+}
+
+// stopAt ends the decoding at a token that no GPU writes. Nothing shows where the next one begins.
+func (d *decoder) stopAt(at int) {
+	d.corrupt = true
+	d.lose("waves", unknownCount, fmt.Sprintf(
+		"the stream is corrupt at or before byte %d, and the rest is left out", d.offset+int64(at)))
+}
+
+func (d *decoder) notePacketLost() {
+	d.packetLost = true
+	d.lose("instructions", unknownCount, "the GPU dropped tokens; trace fewer SIMDs or counters")
+}
+
+// batch returns the batch to add a row to.
+func (d *decoder) batch() *Rows {
+	if d.rows.size() >= batchRows {
+		d.deliver(d.rows)
+		d.rows = spareRows.Get().(*Rows)
+	}
+	return d.rows
+}

@@ -1,0 +1,222 @@
+package sqtt
+
+import "slices"
+
+// On gfx9 the four SIMDs take turns, one cycle each. An instruction leaves two tokens: the issue token
+// of its turn, and later one that names it, from which the time that it took to issue follows.
+
+// issueCycles is the time between a SIMD's turns, and the unit of the stream's clock.
+const issueCycles = 4
+
+// What a wave did in a turn, SQ_THREAD_TRACE_ISSUE_*.
+const (
+	turnStall     = 1
+	turnIssue     = 2
+	turnImmediate = 3
+)
+
+// issueState ties a gfx9 wave's issues to the tokens that name them.
+type issueState struct {
+	unnamed  int   // How many steps await their name.
+	earliest int   // No step before this index does.
+	stall    int64 // When the wave last stalled; 0 once an issue has accounted for that.
+
+	message      int64 // When it last issued a message,
+	messageStall int32 // and after how long a stall.
+
+	replayable [opSMEMWrite + 1]int // By operation, one past the index of its last step.
+}
+
+// maxUnnamed is more than can be between issue and name, unless tokens are missing.
+const maxUnnamed = 16
+
+// forget accounts for the removal of a wave's first steps.
+func (s *issueState) forget(steps int) {
+	s.earliest = max(s.earliest-steps, 0)
+	for op := range s.replayable {
+		s.replayable[op] = max(s.replayable[op]-steps, 0)
+	}
+}
+
+// The operations of SQ_THREAD_TRACE_INST_TYPE_* that need more than their row of gfx9Operations.
+const (
+	opPC        = 7
+	opMessage   = 15
+	opSMEMWrite = 16
+	opTrap      = 29
+)
+
+// gfx9Operations holds each operation's category, and how many cycles after the turn its token is
+// written. Those without a category have no step of their own.
+var gfx9Operations = [32]struct {
+	category category
+	delay    uint
+}{
+	0: {catSMEM, 5}, opSMEMWrite: {catSMEM, 5},
+	1: {catSALU, 5}, 17: {catSALU, 5}, opPC: {catSALU, 0},
+	2: {catVMEM, 0}, 3: {catVMEM, 0},
+	4: {catFlat, 0}, 14: {catFlat, 0},
+	5: {catVALU, 2}, 18: {catVALU, 2}, 28: {catVALU, 2},
+	6:  {catLDS, 1},
+	12: {catTaken, 1}, 13: {catNotTaken, 1},
+	opTrap: {catContext, 0},
+}
+
+// replays maps the operations that repeat a memory access after a page fault to the first attempt's.
+var replays = map[uint64]int{19: 0, 20: opSMEMWrite, 21: 2, 22: 3, 23: 4, 24: 14}
+
+func (w *wave) takeTurn(what uint64, time int64) {
+	switch what {
+	case turnStall:
+		w.enter(stalled, time)
+		w.issue.stall = time
+	case turnIssue:
+		w.enter(executing, time)
+		// Until it is named, the step's stall is how long before it the wave last stalled.
+		var stall int32
+		if w.issue.stall != 0 {
+			stall, w.issue.stall = cycles(time-w.issue.stall), 0
+		}
+		if w.issue.unnamed == 0 {
+			w.issue.earliest = len(w.steps)
+		}
+		w.steps = append(w.steps, step{time: time, stall: stall})
+		if w.issue.unnamed++; w.issue.unnamed > maxUnnamed {
+			w.nextUnnamed()
+		}
+	case turnImmediate:
+		w.immediateGFX9(time)
+	}
+}
+
+// immediateGFX9 adds an instruction whose token marks its end, such as s_waitcnt. It began when the
+// one before it ended or, for s_barrier, when it sent its message.
+func (w *wave) immediateGFX9(time int64) {
+	start := time
+	if last := w.last(); last != nil && last.category != catNone {
+		last.yield(time)
+		start = min(max(last.end(), w.issue.message), time)
+	}
+	duration := cycles(time-start) + issueCycles
+	w.enter(executing, start)
+	w.steps = append(w.steps, step{time: start, duration: duration, stall: duration, category: catImmediate})
+	w.spans = append(w.spans, span{duration, waiting})
+	w.since = time + issueCycles
+}
+
+// yield shortens a step that would overlap the next, which begins at time.
+func (s *step) yield(time int64) {
+	if time < s.end() {
+		s.duration = max(cycles(time-s.time), issueCycles)
+		s.stall = min(s.stall, s.duration)
+	}
+}
+
+// nextUnnamed takes the earliest step that awaits its name, and returns its index or -1.
+func (w *wave) nextUnnamed() int {
+	for i := w.issue.earliest; i < len(w.steps); i++ {
+		if w.steps[i].category == catNone {
+			w.issue.earliest = i + 1
+			w.issue.unnamed--
+			return i
+		}
+	}
+	w.issue.earliest, w.issue.unnamed = len(w.steps), 0
+	return -1
+}
+
+// name completes the earliest unnamed step as an operation whose token came at time.
+//
+// Whether a token falls in its turn's tick of the clock or a later one depends on the phase between
+// the two, which the stream does not give. A wrong guess shows as steps that overlap; then the next
+// phase is tried.
+func (w *wave) name(op uint64, time int64, phase *uint) {
+	if w.trap != untrapped {
+		if w.trap == inHandler && op == opPC {
+			w.leaveTrap(time + issueCycles)
+		}
+		return
+	}
+	i := w.nextUnnamed()
+	if i < 0 {
+		return
+	}
+	s, free := &w.steps[i], int64(0)
+	if n := len(w.steps); n >= 2 && s.time < w.steps[n-2].end() {
+		*phase++
+	}
+	if i > 0 {
+		w.steps[i-1].yield(s.time)
+		free = w.steps[i-1].end()
+	}
+	operation := gfx9Operations[op&31]
+	if operation.category == catNone {
+		w.dropStep(i, op, time)
+		return
+	}
+	delay := int64(((*phase+uint(w.simd))%4 + operation.delay) &^ 3)
+	s.category, s.duration = operation.category, issueCycles+cycles(time-s.time-delay)
+	if s.stall > 0 {
+		start := max(s.time-int64(s.stall), free)
+		s.time, s.stall, s.duration = start, cycles(s.time-start), max(cycles(s.end()-start), issueCycles)
+	}
+	if op <= opSMEMWrite {
+		w.issue.replayable[op] = i + 1
+	}
+	switch op {
+	case opPC:
+		w.jump(i + 1)
+	case opTrap:
+		w.trap = inHandler
+	}
+}
+
+// dropStep removes a step that is only part of an instruction: a message, or a replay.
+func (w *wave) dropStep(i int, op uint64, time int64) {
+	if op == opMessage {
+		w.issue.message, w.issue.messageStall = w.steps[i].time, w.steps[i].stall
+	} else if first, is := replays[op]; is {
+		if after := w.issue.replayable[first]; 0 < after && after < i {
+			s := &w.steps[after-1]
+			longer := max(cycles(time+issueCycles-s.time)-s.duration, 0)
+			s.duration, s.stall = s.duration+longer, s.stall+longer
+		}
+		w.issue.replayable[first] = 0
+	}
+	w.steps = slices.Delete(w.steps, i, i+1)
+	w.issue.earliest = i
+}
+
+func (w *wave) switchContext(time int64) {
+	switch w.trap {
+	case saveRequested:
+		w.contexts++
+		w.enterTrap(saved, time, issueCycles)
+	case saved:
+		w.trap = inHandler
+	}
+}
+
+func (w *wave) endGFX9(time int64) {
+	w.end, w.ended = time, true
+	if last := w.last(); last != nil && len(w.spans) > 0 && w.issue.message > last.time {
+		w.addEndProgram(min(last.end(), w.issue.message))
+	}
+	w.enter(empty, time)
+}
+
+// addEndProgram makes a step of the wave's last message, which is s_endpgm's. It either stalled, or
+// waited for the wave's memory accesses from start, when the step before it ended.
+func (w *wave) addEndProgram(start int64) {
+	sent, during, stall := w.issue.message, waiting, int32(0)
+	if w.issue.messageStall > 0 {
+		start = max(start, sent-int64(w.issue.messageStall))
+		during, stall = stalled, cycles(sent-start)
+	}
+	duration := cycles(sent-start) + issueCycles
+	w.steps = append(w.steps, step{time: start, duration: duration, stall: stall, category: catMessage})
+	before := &w.spans[len(w.spans)-1]
+	before.duration = cycles(int64(before.duration) - (w.since - start))
+	w.spans = append(w.spans, span{duration, during})
+	w.state, w.since = idle, sent+issueCycles
+}

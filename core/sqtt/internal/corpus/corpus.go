@@ -1,0 +1,124 @@
+// Package corpus gives tests the thread traces that were recorded on real GPUs, with the rows that
+// AMD's decoder 0.1.6 makes of them. They are in ../shared/corpus/sqtt, beside the repository.
+package corpus
+
+import (
+	"compress/gzip"
+	"encoding/csv"
+	"encoding/json"
+	"io"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strconv"
+	"testing"
+)
+
+// Capture is one thread trace of the corpus.
+type Capture struct {
+	Name          string `json:"-"` // TARGET/NAME
+	Dir           string `json:"-"`
+	Target        string
+	ShaderEngines []int16 `json:"shader_engines"`
+	Bytes         int64   `json:"trace_bytes"`
+	CodeObjects   []struct {
+		ID       int32
+		File     string
+		LoadBase uint64 `json:"load_base"`
+	} `json:"code_objects"`
+}
+
+// Require skips a test for a reason, or fails it in CI, where everything should be there.
+func Require(tb testing.TB, present bool, reason string) {
+	tb.Helper()
+	if !present && os.Getenv("CI") != "" {
+		tb.Fatal(reason)
+	} else if !present {
+		tb.Skip(reason)
+	}
+}
+
+func root(tb testing.TB) string {
+	_, source, _, _ := runtime.Caller(0)
+	dir := filepath.Join(filepath.Dir(source), "../../../../../shared/corpus/sqtt")
+	_, err := os.Stat(dir)
+	Require(tb, err == nil, "the corpus of thread traces is not at "+dir)
+	return dir
+}
+
+// All returns every capture.
+func All(tb testing.TB) (all []Capture) {
+	for _, row := range readCSV(tb, filepath.Join(root(tb), "index.csv")) {
+		all = append(all, Named(tb, row[0]))
+	}
+	return all
+}
+
+// Named returns the capture TARGET/NAME.
+func Named(tb testing.TB, name string) Capture {
+	c := Capture{Name: name, Dir: filepath.Join(root(tb), name)}
+	if err := json.Unmarshal(c.Read(tb, "meta.json"), &c); err != nil {
+		tb.Fatal(err)
+	}
+	return c
+}
+
+// Read returns one of the capture's files.
+func (c Capture) Read(tb testing.TB, file string) []byte {
+	data, err := os.ReadFile(filepath.Join(c.Dir, file))
+	if err != nil {
+		tb.Fatal(err)
+	}
+	return data
+}
+
+// Stream returns what a shader engine recorded.
+func (c Capture) Stream(tb testing.TB, se int16) []byte {
+	return c.Read(tb, "se"+strconv.Itoa(int(se))+".att")
+}
+
+// Table returns the rows of one of the capture's CSV files, none if it is absent.
+func (c Capture) Table(tb testing.TB, name string) [][]string {
+	return readCSV(tb, filepath.Join(c.Dir, name+".csv"))
+}
+
+// Numbers returns the rows of a table of the expected decoding.
+func (c Capture) Numbers(tb testing.TB, table string) (rows [][]int64) {
+	for _, fields := range c.Table(tb, "expected/"+table) {
+		row := make([]int64, len(fields))
+		for i, field := range fields {
+			row[i] = Number(tb, field)
+		}
+		rows = append(rows, row)
+	}
+	return rows
+}
+
+// Number parses a field of a table.
+func Number(tb testing.TB, field string) int64 {
+	n, err := strconv.ParseInt(field, 10, 64)
+	if err != nil {
+		tb.Fatal(err)
+	}
+	return n
+}
+
+func readCSV(tb testing.TB, path string) [][]string {
+	var r io.Reader
+	if f, err := os.Open(path); err == nil {
+		defer f.Close()
+		r = f
+	} else if f, err := os.Open(path + ".gz"); err == nil {
+		defer f.Close()
+		if r, err = gzip.NewReader(f); err != nil {
+			tb.Fatal(err)
+		}
+	} else {
+		return nil
+	}
+	rows, err := csv.NewReader(r).ReadAll()
+	if err != nil {
+		tb.Fatal(err)
+	}
+	return rows[1:]
+}

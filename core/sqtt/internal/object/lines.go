@@ -1,0 +1,40 @@
+package object
+
+import (
+	"debug/dwarf"
+	"fmt"
+	"slices"
+)
+
+// Lines returns FILE:LINE for each of the addresses, which must ascend. A line is empty where the
+// debug information has none, or cannot be read.
+func (o *Object) Lines(addresses []uint64) (lines []string) {
+	lines = make([]string, len(addresses))
+	defer func() { _ = recover() }() // Package dwarf does not promise to survive malformed files.
+	data, err := o.file.DWARF()
+	if err != nil {
+		return lines
+	}
+	for units := data.Reader(); ; units.SkipChildren() {
+		unit, err := units.Next()
+		if unit == nil || err != nil {
+			return lines
+		}
+		if table, _ := data.LineReader(unit); table != nil {
+			fillLines(table, addresses, lines)
+		}
+	}
+}
+
+func fillLines(table *dwarf.LineReader, addresses []uint64, lines []string) {
+	row := dwarf.LineEntry{EndSequence: true}
+	for next := row; table.Next(&next) == nil; row = next {
+		if row.EndSequence || row.File == nil || row.Line == 0 {
+			continue
+		}
+		i, _ := slices.BinarySearch(addresses, row.Address)
+		for ; i < len(addresses) && addresses[i] < next.Address; i++ {
+			lines[i] = fmt.Sprintf("%s:%d", row.File.Name, row.Line)
+		}
+	}
+}

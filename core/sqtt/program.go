@@ -1,0 +1,128 @@
+package sqtt
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"sync"
+
+	"wavetap/core/sqtt/internal/object"
+)
+
+// A pc is a virtual address in a code object, or an absolute address if object is 0. The zero pc is
+// unknown.
+type pc struct {
+	object  int32
+	address uint64
+}
+
+func comparePCs(a, b pc) int {
+	return cmp.Or(cmp.Compare(a.object, b.object), cmp.Compare(a.address, b.address))
+}
+
+// program finds the code at a pc, for all streams of a capture. It is safe for concurrent use.
+type program struct {
+	objects map[int32]func() (*object.Object, error)
+	given   map[int32]uint64
+	marked  func() map[int32]uint64
+}
+
+func newProgram(ctx context.Context, c Capture) *program {
+	p := &program{objects: map[int32]func() (*object.Object, error){}, given: c.LoadBases}
+	for id, source := range c.CodeObjects {
+		p.objects[id] = sync.OnceValues(func() (*object.Object, error) { return readObject(source) })
+	}
+	p.marked = sync.OnceValue(func() map[int32]uint64 { return markedBases(ctx, c.Streams) })
+	return p
+}
+
+// maxObjectBytes is more than the largest code object of ROCm's libraries.
+const maxObjectBytes = 2 << 30
+
+func readObject(source Source) (*object.Object, error) {
+	r, err := source()
+	if err != nil {
+		return nil, err
+	}
+	defer r.Close()
+	image, err := io.ReadAll(io.LimitReader(r, maxObjectBytes))
+	if err != nil {
+		return nil, err
+	}
+	return object.Parse(image)
+}
+
+// markerBytes is how far into a stream the markers of objects loaded before the trace are sought.
+const markerBytes = 1 << 20
+
+// markedBases returns the load bases that any of the streams begins with. On a GPU of several dies,
+// only the shader engines of one get the markers.
+func markedBases(ctx context.Context, streams []Stream) map[int32]uint64 {
+	bases := map[int32]uint64{}
+	for _, s := range streams {
+		r, err := s.Data()
+		if err != nil {
+			continue // The stream's own job reports it.
+		}
+		noCode := &program{marked: func() map[int32]uint64 { return nil }}
+		d := newDecoder(0, s.SE, noCode, (*Rows).recycle)
+		_ = d.decode(ctx, io.LimitReader(r, markerBytes))
+		r.Close()
+		for _, l := range d.loads.fromStart {
+			bases[l.id] = l.base
+		}
+	}
+	return bases
+}
+
+var errNoBase = errors.New(
+	"no code object is known to hold the address that the waves ran at; give its file and its load base")
+
+// locate returns the code object that holds a pc, and the pc's virtual address in it.
+func (p *program) locate(at pc) (*object.Object, uint64, error) {
+	if at.object != 0 {
+		o, err := p.object(at.object, at.address)
+		return o, at.address, err
+	}
+	o, address, err := p.search(p.given, at.address)
+	if err != nil && len(p.objects) > 0 {
+		bases := map[int32]uint64{}
+		maps.Copy(bases, p.marked())
+		maps.Copy(bases, p.given)
+		return p.search(bases, at.address)
+	}
+	return o, address, err
+}
+
+// search looks for an absolute address in the object that is loaded next below it.
+func (p *program) search(bases map[int32]uint64, address uint64) (*object.Object, uint64, error) {
+	nearest, offset := int32(0), uint64(maxObjectBytes)
+	for id, base := range bases {
+		if address-base < offset || address-base == offset && id < nearest {
+			nearest, offset = id, address-base
+		}
+	}
+	if offset == maxObjectBytes {
+		return nil, 0, errNoBase
+	}
+	o, err := p.object(nearest, offset)
+	return o, offset, err
+}
+
+func (p *program) object(id int32, address uint64) (*object.Object, error) {
+	if p.objects[id] == nil {
+		return nil, fmt.Errorf("code object %d is missing; give its file", id)
+	}
+	o, err := p.objects[id]()
+	if err != nil {
+		return nil, fmt.Errorf("code object %d cannot be read: %w", id, err)
+	} else if o.Code(address) == nil {
+		return nil, fmt.Errorf("code object %d has no code where the waves ran; %s", id, giveTracedFile)
+	}
+	return o, nil
+}
+
+const giveTracedFile = "give the file that was traced"

@@ -1,0 +1,96 @@
+package sqtt
+
+import (
+	"fmt"
+
+	"wavetap/core/sqtt/internal/isa"
+)
+
+// A site is an instruction of the program, as one stream has met it.
+type site struct {
+	isa.Instruction
+	next, target siteID // Negative until they are first needed.
+	family       int8
+	barrier      barrierHabit
+	pc           pc
+
+	hits, duration, stall int64
+}
+
+// A siteID is an index into sites.all.
+type siteID int32
+
+// nowhere is the site of every step whose pc is unknown. Its kind is Invalid.
+const nowhere siteID = 0
+
+// sites links the instructions that a stream's waves reach, so that each is decoded once.
+type sites struct {
+	code *program
+	all  []site
+	byPC map[pc]siteID
+}
+
+func newSites(code *program) sites {
+	return sites{code: code, all: make([]site, 1, 1<<10), byPC: map[pc]siteID{}}
+}
+
+// siteAt returns the site at a pc, or nowhere and the reason.
+func (d *decoder) siteAt(at pc) (siteID, error) {
+	if id, known := d.sites.byPC[at]; known {
+		return id, nil
+	}
+	o, address, err := d.sites.code.locate(at)
+	if err != nil {
+		return nowhere, err
+	} else if o.Family != 0 && o.Family != d.family {
+		return nowhere, fmt.Errorf("the code is for %s, and the stream of gfx%d; %s", o.Target, d.family, giveTracedFile)
+	}
+	in := d.family.Decode(o.Code(address))
+	if in.Kind == isa.Invalid {
+		return nowhere, fmt.Errorf("the code has no instruction where the waves ran; %s", giveTracedFile)
+	}
+	id := siteID(len(d.sites.all))
+	d.sites.all = append(d.sites.all, site{Instruction: in, next: -1, target: -1, family: int8(d.family), pc: at})
+	d.sites.byPC[at] = id
+	return id, nil
+}
+
+// landingSite returns the site of a landing, or nowhere and the reason.
+func (d *decoder) landingSite(l landing) (siteID, error) {
+	if l.pc == (pc{}) {
+		return nowhere, errNoTarget
+	}
+	at := d.loads.settle(l.pc)
+	id, err := d.siteAt(at)
+	if err == nil && l.entry {
+		o, address, _ := d.sites.code.locate(at)
+		if err := o.CheckEntry(address); err != nil {
+			return nowhere, fmt.Errorf("the code is not what the waves ran: %w; %s", err, giveTracedFile)
+		}
+	}
+	return id, err
+}
+
+// successor returns the site that a step of some category leads to from a site, or nowhere.
+func (d *decoder) successor(id siteID, c category) siteID {
+	if s := &d.sites.all[id]; c != catTaken && s.next >= 0 {
+		return s.next
+	}
+	return d.link(id, c)
+}
+
+func (d *decoder) link(id siteID, c category) siteID {
+	s := d.sites.all[id]
+	if s.Kind == isa.Branch && c == catTaken {
+		if s.target < 0 {
+			s.target, _ = d.siteAt(pc{s.pc.object, s.pc.address + uint64(s.Distance)})
+			d.sites.all[id].target = s.target
+		}
+		return s.target
+	}
+	if s.next < 0 {
+		s.next, _ = d.siteAt(pc{s.pc.object, s.pc.address + uint64(s.Size)})
+		d.sites.all[id].next = s.next
+	}
+	return s.next
+}

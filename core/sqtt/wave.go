@@ -1,0 +1,191 @@
+package sqtt
+
+import (
+	"math"
+	"sync"
+)
+
+// A category is AMD's rocprofiler_thread_trace_decoder_inst_category_t.
+type category int8
+
+const (
+	catNone category = iota
+	catSMEM
+	catSALU
+	catVMEM
+	catFlat
+	catLDS
+	catVALU
+	catTaken
+	catNotTaken
+	catImmediate
+	catContext
+	catMessage
+	catBVH
+)
+
+// A state is AMD's rocprofiler_thread_trace_decoder_wstate_type_t.
+type state int8
+
+const (
+	empty state = iota
+	idle
+	executing
+	waiting
+	stalled
+)
+
+// A step is one executed instruction. On gfx9 it is of catNone between its issue and its own token.
+type step struct {
+	time            int64
+	duration, stall int32
+	site            siteID
+	category        category
+}
+
+func (s *step) end() int64 { return s.time + int64(s.duration) }
+
+// cycles narrows a length of time. Only damaged streams reach the bounds.
+func cycles(n int64) int32 { return int32(min(max(n, 0), math.MaxInt32/2)) }
+
+// A span is a stretch of time in one state.
+type span struct {
+	duration int32
+	state    state
+}
+
+// A landing says that the step with some index is at a pc: the wave's entry, or the target of a jump
+// to a register. The pc stays unknown until its token comes.
+type landing struct {
+	index int
+	pc    pc
+	entry bool
+}
+
+// A trapPhase says how far a wave is through a trap or a context switch, during which its
+// instructions are the handler's and are left out.
+type trapPhase int8
+
+const (
+	untrapped trapPhase = iota
+	saveRequested
+	saved
+	inHandler
+)
+
+// wave is a wave of the traced compute unit, with the part of its life that is not yet in rows.
+type wave struct {
+	seat
+	number     int32 // Negative until it has rows.
+	begin, end int64
+	ended      bool
+	contexts   int32
+	trap       trapPhase
+
+	steps    []step
+	spans    []span
+	landings []landing
+	state    state // What it is in now,
+	since    int64 // and from when.
+
+	issue  issueState
+	cursor cursor
+
+	stepRows, spanRows int64 // How many rows it has,
+	stepsEnd, spansEnd int64 // and when the last of each ends.
+}
+
+// maxSlots covers 4 SIMDs of 16 slots on gfx9, and one of 32 later.
+const maxSlots = 64
+
+// spareWaves keeps the memory of finished waves.
+var spareWaves = sync.Pool{New: func() any { return new(wave) }}
+
+// startWave puts a new wave in a slot, whose last one it turns into rows.
+func (d *decoder) startWave(slot int, s seat, time int64, entry pc) *wave {
+	d.closeWave(slot)
+	w := spareWaves.Get().(*wave)
+	*w = wave{
+		seat: s, number: -1, begin: time, state: idle, since: time, stepsEnd: time, spansEnd: time,
+		steps: w.steps[:0], spans: w.spans[:0], landings: w.landings[:0],
+	}
+	w.cursor.lose("the stream lacks the start of their wave, or the address of its kernel")
+	if entry != (pc{}) {
+		w.landings = append(w.landings, landing{0, entry, true})
+	}
+	d.slots[slot] = w
+	return w
+}
+
+// last returns the wave's latest step, or nil.
+func (w *wave) last() *step {
+	if len(w.steps) == 0 {
+		return nil
+	}
+	return &w.steps[len(w.steps)-1]
+}
+
+// spend adds time in a state, to the last span if that is of the same.
+func (w *wave) spend(s state, duration int64) {
+	if n := len(w.spans); n > 0 && w.spans[n-1].state == s {
+		w.spans[n-1].duration = cycles(int64(w.spans[n-1].duration) + duration)
+	} else {
+		w.spans = append(w.spans, span{cycles(duration), s})
+	}
+}
+
+// enter changes the wave's state.
+func (w *wave) enter(s state, time int64) {
+	if time > w.since {
+		w.spend(w.state, time-w.since)
+		w.since = time
+	}
+	w.state = s
+}
+
+// jump notes that the step with that index is at a pc that a token is yet to give.
+func (w *wave) jump(index int) {
+	if n := len(w.landings); n > 0 && w.landings[n-1].index >= index {
+		w.landings[n-1].pc = pc{}
+	} else {
+		w.landings = append(w.landings, landing{index: index})
+	}
+}
+
+// maxAwaited is more jumps than can be ahead of their targets' tokens.
+const maxAwaited = 8
+
+// land gives the target of the earliest jump that awaits one, or else the pc of the next step.
+func (w *wave) land(at pc) {
+	if w.trap != untrapped {
+		return
+	}
+	i := len(w.landings)
+	for i > max(len(w.landings)-maxAwaited, 0) && w.landings[i-1].pc == (pc{}) {
+		i--
+	}
+	if i == len(w.landings) {
+		w.jump(len(w.steps))
+		i = len(w.landings) - 1
+	}
+	w.landings[i].pc, w.landings[i].entry = at, false
+}
+
+// enterTrap adds the step that stands for the time in a trap handler.
+func (w *wave) enterTrap(phase trapPhase, time int64, duration int32) {
+	w.trap = phase
+	w.steps = append(w.steps, step{time: time, duration: duration, category: catContext})
+}
+
+// stretchTrap makes the step of the trap that the wave is in last until then.
+func (w *wave) stretchTrap(until int64) {
+	if s := w.last(); s != nil && s.category == catContext {
+		s.duration = max(s.duration, cycles(until-s.time))
+	}
+}
+
+func (w *wave) leaveTrap(time int64) {
+	w.trap = untrapped
+	w.jump(len(w.steps))
+	w.stretchTrap(time)
+}
