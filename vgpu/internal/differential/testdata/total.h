@@ -9,11 +9,20 @@ using f32x2 = Vec<float, 2>;
 using f32 = float;
 using f64 = double;
 
-// The top bits are cleared because LLVM 15 and 19 narrow an unsigned division
+template <class T>
+__attribute__((noinline)) BOTH T called(T a, T b, bool first) {
+  return first ? a : b;
+}
+template <class T>
+BOTH T opaque(T x) {
+  volatile T copy = x;
+  return copy;
+}
+// The dividend is hidden because LLVM 15 and 19 narrow an unsigned division
 // whose operands have many leading ones, and get it wrong.
 template <class T>
 BOTH T quotient(T a, T b) {
-  return b < 2 ? a : T(a >> 1) / T(b >> 1);
+  return b == 0 ? a : opaque(a) / b;
 }
 template <class T>
 BOTH T residue(T a, T b) {
@@ -26,8 +35,4 @@ BOTH T notNaN(T x) {
 template <class I, class T>
 BOTH I whole(T x) {
   return x > -30000 && x < 30000 ? I(i32(x)) : I(5);
-}
-template <class T>
-__attribute__((noinline)) BOTH T called(T a, T b, bool first) {
-  return first ? a : b;
 }
