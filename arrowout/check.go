@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/apache/arrow/go/v17/arrow"
@@ -83,49 +84,55 @@ func (c *checker) report(table *Table, row int, rule string) {
 	}
 }
 
-// collect gathers keys and losses. A key is the process, or the process and one id.
+// collect gathers keys and losses.
 func (c *checker) collect(table *Table, batch arrow.Record) {
-	process := ValuesOf(batch, "process")
 	if table.Name == "losses" {
-		names := ValuesOf(batch, "table")
+		process, names := ValuesOf(batch, "process"), ValuesOf(batch, "table")
 		for row := range process.Len() {
 			c.lossy[lossKey{process.Int(row), strings.Clone(names.Text(row))}] = true
 		}
 	}
-	key := ""
+	var key []Values
+	name := ""
 	for _, column := range table.Columns {
 		if column.Key {
-			key = column.Name
+			key, name = append(key, ValuesOf(batch, column.Name)), column.Name
 		}
 	}
-	if key == "" {
+	if key == nil {
 		return
 	}
 	if c.keys[table.Name] == nil {
 		c.keys[table.Name] = keySet{}
 	}
-	keys, ids := c.keys[table.Name], ValuesOf(batch, key)
+	keys, ids := c.keys[table.Name], key[len(key)-1]
 	for row := range ids.Len() {
-		if !keys.add(process.Int(row), ids.Int(row)) {
-			c.report(table, row, key+" is repeated")
+		scope := key[0].Int(row)
+		if len(key) == 3 { // The first two are 32 bits wide.
+			scope = scope<<32 | int64(uint32(key[1].Int(row)))
+		}
+		if !keys.add(scope, ids.Int(row)) {
+			c.report(table, row, name+" is repeated")
 		}
 	}
 }
 
+// checkReferences looks each id up within the row's scope, which is its first column: its process or
+// its capture. A table whose key is one column is its own scope.
 func (c *checker) checkReferences(table *Table, batch arrow.Record) {
-	process := ValuesOf(batch, "process")
 	for _, column := range table.Columns {
 		if column.Ref == "" {
 			continue
 		}
+		target, _ := TableNamed(column.Ref)
 		keys, ids := c.keys[column.Ref], ValuesOf(batch, column.Name)
-		owner := process
-		if column.Ref == "processes" {
-			owner = ids
+		scope := ids
+		if slices.ContainsFunc(target.Columns[1:], func(c Column) bool { return c.Key }) {
+			scope = ValuesOf(batch, table.Columns[0].Name)
 		}
 		for row := range ids.Len() {
-			found := ids.IsNull(row) || keys.has(owner.Int(row), ids.Int(row))
-			if !found && !c.lossy[lossKey{owner.Int(row), column.Ref}] {
+			found := ids.IsNull(row) || keys.has(scope.Int(row), ids.Int(row))
+			if !found && !c.lossy[lossKey{scope.Int(row), column.Ref}] {
 				c.report(table, row, column.Name+" is not in "+column.Ref)
 			}
 		}
@@ -133,7 +140,7 @@ func (c *checker) checkReferences(table *Table, batch arrow.Record) {
 }
 
 func (c *checker) checkTimes(table *Table, batch arrow.Record) {
-	for _, order := range [][2]string{{"enqueue", "start"}, {"start", "end"}} {
+	for _, order := range [][2]string{{"enqueue", "start"}, {"start", "end"}, {"begin", "end"}} {
 		if !table.Schema.HasField(order[0]) {
 			continue
 		}
@@ -144,7 +151,7 @@ func (c *checker) checkTimes(table *Table, batch arrow.Record) {
 			}
 		}
 	}
-	if !table.Schema.HasField("duration") {
+	if !table.Schema.HasField("start") || !table.Schema.HasField("duration") {
 		return
 	}
 	start, end, duration := ValuesOf(batch, "start"), ValuesOf(batch, "end"), ValuesOf(batch, "duration")
@@ -156,14 +163,14 @@ func (c *checker) checkTimes(table *Table, batch arrow.Record) {
 	}
 }
 
-// keySet holds (process, id) pairs as bits, since ids are dense and may number hundreds of millions.
+// keySet holds (scope, id) pairs as bits, since ids are dense and may number hundreds of millions.
 type keySet map[[2]int64]uint64
 
-func (s keySet) has(process, id int64) bool { return s[[2]int64{process, id >> 6}]>>(id&63)&1 != 0 }
+func (s keySet) has(scope, id int64) bool { return s[[2]int64{scope, id >> 6}]>>(id&63)&1 != 0 }
 
 // add reports whether the pair is new.
-func (s keySet) add(process, id int64) bool {
-	at, bit := [2]int64{process, id >> 6}, uint64(1)<<(id&63)
+func (s keySet) add(scope, id int64) bool {
+	at, bit := [2]int64{scope, id >> 6}, uint64(1)<<(id&63)
 	word := s[at]
 	s[at] = word | bit
 	return word&bit == 0

@@ -1,7 +1,6 @@
 package arrowout
 
 import (
-	"bytes"
 	"encoding/binary"
 	"slices"
 
@@ -12,9 +11,10 @@ import (
 	flatbuffers "github.com/google/flatbuffers/go"
 )
 
-// Offsets in the vtables of Message, DictionaryBatch and RecordBatch (Arrow's Message.fbs).
+// Offsets in the vtables of Message, Schema, Field, DictionaryBatch and RecordBatch (Arrow's *.fbs).
 const (
 	messageType, messageHeader, messageBodySize = 6, 8, 10
+	schemaFields, fieldName                     = 6, 4
 	dictionaryID, dictionaryData                = 4, 6
 	batchLength, batchNodes, batchBuffers       = 4, 6, 8
 )
@@ -53,7 +53,7 @@ func (d *decoder) decode(rest span) arrow.Record {
 		header := child(message, messageHeader)
 		switch ipc.MessageType(message.GetByteSlot(messageType, 0)) {
 		case ipc.MessageSchema:
-			d.start(rest.bytes())
+			d.start(header)
 		case ipc.MessageDictionaryBatch:
 			d.replace(header.GetInt64Slot(dictionaryID, 0), d.loader(child(header, dictionaryData), body))
 		case ipc.MessageRecordBatch:
@@ -64,12 +64,17 @@ func (d *decoder) decode(rest span) arrow.Record {
 	return nil
 }
 
-func (d *decoder) start(stream []byte) {
-	r, err := ipc.NewReader(bytes.NewReader(stream), ipc.WithSchema(d.schema))
-	if err != nil {
-		panic(err)
+// start checks the stream's column names. Their types follow from the format's version; Arrow Go's
+// parser is not used, because a malformed schema makes it allocate without bound.
+func (d *decoder) start(schema flatbuffers.Table) {
+	fields := flatbuffers.UOffsetT(schema.Offset(schemaFields))
+	require(schema.VectorLen(fields) == d.schema.NumFields(), "it has other columns")
+	for i, want := range d.schema.Fields() {
+		field := flatbuffers.Table{Bytes: schema.Bytes, Pos: schema.Indirect(schema.Vector(fields) + flatbuffers.UOffsetT(4*i))}
+		name := field.ByteVector(field.Pos + flatbuffers.UOffsetT(field.Offset(fieldName)))
+		require(string(name) == want.Name, "it has other columns")
 	}
-	r.Release()
+	d.release()
 	d.dictionaries = map[int64]*array.Data{}
 }
 

@@ -1,7 +1,7 @@
 // Package arrowout defines the tables of a trace, stores them as a directory of Arrow IPC streams,
 // and hands them to other Arrow libraries without a copy.
 //
-// This file is the one source of the schemas. The Arrow schemas and the rules that Check enforces
+// This file and threadtrace.go are the one source of the schemas. The Arrow schemas and the rules that Check enforces
 // come from the structs by reflection; docs/columns.md and the Python properties are generated from
 // them and their comments. A field's tag holds:
 //
@@ -14,7 +14,7 @@ package arrowout
 //go:generate go run ./internal/describe
 
 // Tables lists every table of a trace.
-var Tables = []*Table{
+var Tables = append([]*Table{
 	define[Process]("processes"),
 	define[Thread]("threads"),
 	define[Agent]("agents"),
@@ -29,7 +29,7 @@ var Tables = []*Table{
 	define[Symbol]("symbols"),
 	define[HostFunction]("host_functions"),
 	define[Loss]("losses"),
-}
+}, threadTraceTables...)
 
 // Process is one process image: exec starts another.
 type Process struct {

@@ -8,12 +8,12 @@ import (
 
 // descriptor is the kernel descriptor of code objects from version 3 on (LLVM's AMDGPUUsage).
 type descriptor struct {
-	_                   [16]byte
-	entryOffset         int64
-	_                   [20]byte
-	rsrc3, rsrc1, rsrc2 uint32
-	properties          uint16
-	_                   [6]byte
+	_               [16]byte
+	entryOffset     int64
+	_               [20]byte
+	rsrc3, rsrc1, _ uint32
+	properties      uint16
+	_               [6]byte
 }
 
 const enableWave32 = 1 << 10 // In properties.

@@ -49,7 +49,7 @@ func newSession(p wire.Probe) *session {
 // start patches the runtime's tables. The program's other threads are still waiting for hsa_init.
 func (s *session) start(table uintptr) {
 	var err error
-	if s.runtime, err = rocm.Load().Bind(table); err != nil {
+	if s.runtime, err = rocm.Load().Bind(unsafe.Pointer(table)); err != nil {
 		s.probe.note(gpuWork, err.Error()+", so only HIP calls and markers are traced; upgrade wavetap")
 		return
 	}

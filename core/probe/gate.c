@@ -4,8 +4,6 @@
 
 #include <dlfcn.h>
 #include <limits.h>
-#include <pthread.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -24,17 +22,7 @@ bool gate_open(void) { return LOAD(agent) && !closed; }
 
 void gate_after_fork(void) { closed = agent != NULL; }
 
-word enter_agent(int hook, const word *arguments) {
-  static __thread bool known __attribute__((tls_model("initial-exec")));
-  if (__builtin_expect(known, 1)) return agent(hook, arguments);
-  // When Go adopts a thread, it unblocks some signals on it for good.
-  sigset_t mask;
-  pthread_sigmask(SIG_SETMASK, NULL, &mask);
-  agent(HOOK_NOTHING, NULL);
-  pthread_sigmask(SIG_SETMASK, &mask, NULL);
-  known = true;
-  return agent(hook, arguments);
-}
+word enter_agent(int hook, const word *arguments) { return agent(hook, arguments); }
 
 // Each hook has an entry point that takes the most integer arguments that any has.
 #define ENTRY(n)                                                                                  \

@@ -9,9 +9,10 @@ import (
 // tableVersion is ApiTableVersion, which begins every table. ROCr stores the table's size as minor_id.
 type tableVersion struct{ major, size, step, _ uint32 }
 
-func (v *tableVersion) slots() []uintptr {
+// members returns the pointers that follow the version.
+func members[T any](v *tableVersion) []T {
 	header := uint32(unsafe.Sizeof(*v))
-	return unsafe.Slice((*uintptr)(unsafe.Add(unsafe.Pointer(v), header)), (max(v.size, header)-header)/8)
+	return unsafe.Slice((*T)(unsafe.Add(unsafe.Pointer(v), header)), (max(v.size, header)-header)/8)
 }
 
 // Runtime is the API table that an HSA runtime handed over.
@@ -25,16 +26,15 @@ type Runtime struct {
 // From version 2 on, AMD changes a table's major version whenever a function moves, so a shorter or
 // longer table of a known version is safe as far as it is known. Version 1 moved functions without
 // saying so: there the size must match too.
-func (c *Catalog) Bind(root uintptr) (Runtime, error) {
-	version := (*tableVersion)(unsafe.Pointer(root))
+func (c *Catalog) Bind(root unsafe.Pointer) (Runtime, error) {
+	version := (*tableVersion)(root)
 	r := Runtime{version.major, map[string]*uintptr{}}
-	for i, address := range version.slots() {
-		table := (*tableVersion)(unsafe.Pointer(address))
+	for i, table := range members[*tableVersion](version) {
 		for _, l := range slices.Backward(c.Layouts) {
 			if l.Major != version.major || i >= len(l.Tables) || table == nil {
 				continue
 			}
-			known, slots := l.Tables[i], table.slots()
+			known, slots := l.Tables[i], members[uintptr](table)
 			if known.Major == table.major && (l.Major > 1 || len(known.Slots) == len(slots)) {
 				for j := range min(len(slots), len(known.Slots)) {
 					r.Slots[known.Slots[j]] = &slots[j]

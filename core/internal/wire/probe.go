@@ -24,7 +24,7 @@ type Settings struct {
 
 // Hooks: the numbers under which the probe enters the agent. The agent hands out the rest.
 const (
-	HookNothing = iota // Has Go adopt the calling thread.
+	HookNothing = iota // Only waits for the Go runtime to start.
 	HookLoad           // (HsaApiTable*, Probe*)
 	HookUnload         // HSA is shutting down, or the process is ending.
 	HookDrain          // The process has begun to exit.

@@ -1,0 +1,157 @@
+// Command describe writes the column reference and the Python properties of the tables. go generate
+// runs it in package arrowout, whose comments it reads.
+package main
+
+import (
+	"fmt"
+	"go/ast"
+	"go/parser"
+	"go/token"
+	"log"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/apache/arrow/go/v17/arrow"
+
+	"wavetap/arrowout"
+)
+
+const generated = "Code generated from arrowout by `go generate`. DO NOT EDIT."
+
+func main() {
+	docs, err := readComments()
+	if err != nil {
+		log.Fatal(err)
+	}
+	for path, text := range map[string]string{
+		"../docs/columns.md":           markdown(docs),
+		"../pybind/wavetap/_tables.py": python(docs),
+	} {
+		if err := os.WriteFile(path, []byte(text), 0o666); err != nil {
+			log.Fatal(err)
+		}
+	}
+}
+
+// comments holds the comment of each type, and of each field as "Type.Field".
+type comments map[string]string
+
+func readComments() (comments, error) {
+	docs := comments{}
+	oneLine := func(text string) string { return strings.Join(strings.Fields(text), " ") }
+	paths, _ := filepath.Glob("*.go")
+	for _, path := range paths {
+		file, err := parser.ParseFile(token.NewFileSet(), path, nil, parser.ParseComments)
+		if err != nil {
+			return nil, err
+		}
+		for node := range ast.Preorder(file) {
+			declaration, ok := node.(*ast.GenDecl)
+			if !ok || declaration.Tok != token.TYPE {
+				continue
+			}
+			spec := declaration.Specs[0].(*ast.TypeSpec)
+			docs[spec.Name.Name] = oneLine(declaration.Doc.Text())
+			if s, ok := spec.Type.(*ast.StructType); ok {
+				for _, f := range s.Fields.List {
+					for _, name := range f.Names {
+						docs[spec.Name.Name+"."+name.Name] = oneLine(f.Doc.Text() + f.Comment.Text())
+					}
+				}
+			}
+		}
+	}
+	return docs, nil
+}
+
+// row turns "Kernel is one dispatch." into "A row is one dispatch."
+func (docs comments) row(t *arrowout.Table) string {
+	return "A row" + strings.TrimPrefix(docs[t.Row.Name()], t.Row.Name())
+}
+
+func (docs comments) column(t *arrowout.Table, i int) string {
+	return docs[t.Row.Name()+"."+t.Row.Field(i).Name]
+}
+
+func typeName(t arrow.DataType) string {
+	switch t := t.(type) {
+	case *arrow.MapType:
+		return "map of string to string"
+	case *arrow.ListType:
+		return "list of " + typeName(t.Elem())
+	case *arrow.DictionaryType:
+		return "name"
+	case *arrow.StringType:
+		return "string"
+	}
+	return t.String()
+}
+
+func markdown(docs comments) string {
+	var b strings.Builder
+	fmt.Fprintf(&b, `<!-- %s -->
+# Tables and columns
+
+Times are nanoseconds on `+"`CLOCK_BOOTTIME`"+`. A *name* is a dictionary-encoded string. Only a type
+with **?** can be null, which means that the value is not known. The columns in bold are a table's
+unique key. Ids belong to their process, so join on `+"`process`"+` too. Rows are in no promised order.
+`, generated)
+	for _, t := range arrowout.Tables {
+		fmt.Fprintf(&b, "\n## %s\n\n%s\n\n| Column | Type | Meaning |\n|---|---|---|\n", t.Name, docs.row(t))
+		for i, c := range t.Columns {
+			name, kind, meaning := "`"+c.Name+"`", typeName(t.Schema.Field(i).Type), docs.column(t, i)
+			if c.Key {
+				name = "**" + name + "**"
+			}
+			if t.Schema.Field(i).Nullable {
+				kind += "?"
+			}
+			if c.Ref != "" && c.Name != "process" {
+				meaning += fmt.Sprintf(" Key of [%s](#%[1]s).", c.Ref)
+			}
+			fmt.Fprintf(&b, "| %s | %s | %s |\n", name, kind, meaning)
+		}
+	}
+	return b.String()
+}
+
+func python(docs comments) string {
+	var b strings.Builder
+	fmt.Fprintf(&b, `# %s
+# ruff: noqa: E501
+"""The tables of a trace."""
+
+from __future__ import annotations
+
+import abc
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+TABLES = (
+`, generated)
+	for _, t := range arrowout.Tables {
+		fmt.Fprintf(&b, "    %q,\n", t.Name)
+	}
+	b.WriteString(`)
+
+
+class Tables(abc.ABC):
+    """One property for each table."""
+
+    @abc.abstractmethod
+    def table(self, name: str) -> pa.Table:
+        """Return the table of that name."""
+`)
+	for _, t := range arrowout.Tables {
+		fmt.Fprintf(&b, "\n    @property\n    def %s(self) -> pa.Table:\n", t.Name)
+		fmt.Fprintf(&b, "        \"\"\"%s\n\n        Columns:\n", docs.row(t))
+		for i, c := range t.Columns {
+			fmt.Fprintf(&b, "            %s: %s\n", c.Name, docs.column(t, i))
+		}
+		fmt.Fprintf(&b, "        \"\"\"\n        return self.table(%q)\n", t.Name)
+	}
+	return b.String()
+}

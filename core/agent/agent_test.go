@@ -1,0 +1,46 @@
+package agent
+
+import (
+	"testing"
+	"unsafe"
+
+	"wavetap/core/internal/wire"
+)
+
+func TestSettleKeepsTheDuration(t *testing.T) {
+	const enqueue, seen = 100, 200
+	for given, want := range map[interval]interval{
+		{120, 150}: {120, 150},
+		{150, 120}: {120, 150},
+		{180, 210}: {170, 200},
+		{90, 120}:  {100, 130},
+		{95, 215}:  {100, 220}, // It cannot fit; the last correction wins.
+	} {
+		if got := given.settle(enqueue, seen); got != want {
+			t.Errorf("%v became %v, want %v", given, got, want)
+		}
+	}
+}
+
+// The encodings are those of LLVM's AMDGPUUsage, for a kernel with 40 VGPRs and 20 SGPRs.
+func TestRegisters(t *testing.T) {
+	for _, c := range []struct {
+		target              string
+		d                   descriptor
+		vgprs, agprs, sgprs int
+	}{
+		{"gfx906", descriptor{rsrc1: 40/4 - 1 | 2<<6}, 40, 0, 32},
+		{"gfx908", descriptor{rsrc1: 40/4 - 1 | 2<<6}, 40, 40, 32},
+		{"gfx942", descriptor{rsrc1: 64/8 - 1 | 2<<6, rsrc3: 40/4 - 1}, 40, 24, 32},
+		{"gfx1100", descriptor{rsrc1: 40/8 - 1, properties: enableWave32}, 40, 0, 128},
+		{"gfx1030", descriptor{rsrc1: 40/4 - 1}, 40, 0, 128},
+	} {
+		var k wire.Symbol
+		if c.d.describe(&k, c.target); int(k.VGPRs) != c.vgprs || int(k.AGPRs) != c.agprs || int(k.SGPRs) != c.sgprs {
+			t.Errorf("%s: %d VGPRs, %d AGPRs, %d SGPRs", c.target, k.VGPRs, k.AGPRs, k.SGPRs)
+		}
+	}
+	if unsafe.Sizeof(descriptor{}) != 64 || unsafe.Sizeof(packet{}) != 64 {
+		t.Error("a descriptor and a packet are 64 bytes each")
+	}
+}
