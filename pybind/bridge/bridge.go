@@ -1,0 +1,56 @@
+// Package bridge is what gopy binds. The Python package hides it: gopy's objects are not safe to copy,
+// its errors are all RuntimeError, and its strings cannot hold every path.
+//
+// So paths arrive in hexadecimal; an error's text is its kind, a colon and its message; and every
+// function recovers, since a panic would end the interpreter. Python calls without the GIL.
+package bridge
+
+import (
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"strings"
+
+	"wavetap/arrowout"
+)
+
+// kinds names the Python exception for each cause.
+var kinds = map[error]string{
+	arrowout.ErrNotTrace:    "NotATraceError",
+	arrowout.ErrNewerFormat: "NewerFormatError",
+	arrowout.ErrInvariant:   "CheckError",
+}
+
+// guarded runs f, and turns its error or panic into an error for Python.
+func guarded[T any](f func() (T, error)) (result T, err error) {
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("wavetap failed (%v); please report this", cause)
+		}
+		if err == nil {
+			return
+		}
+		name := "Error"
+		for cause, kind := range kinds {
+			if errors.Is(err, cause) {
+				name = kind
+			}
+		}
+		err = errors.New(name + ":" + pythonText(err.Error()))
+	}()
+	return f()
+}
+
+// pythonText makes text fit gopy's strings: UTF-8, ended by a NUL.
+func pythonText(s string) string {
+	return strings.ToValidUTF8(strings.ReplaceAll(s, "\x00", "\uFFFD"), "\uFFFD")
+}
+
+func lines(list []string) string { return pythonText(strings.Join(list, "\n")) }
+
+func decodePath(encoded string) string {
+	path, _ := hex.DecodeString(encoded) // What is not hexadecimal names no trace.
+	return string(path)
+}

@@ -1,0 +1,101 @@
+package bridge
+
+import (
+	"context"
+	"strconv"
+
+	"github.com/apache/arrow/go/v17/arrow/array"
+
+	"wavetap/arrowout"
+	"wavetap/core/summary"
+)
+
+// Trace is a stored trace.
+type Trace struct{ trace *arrowout.Trace }
+
+// Open opens a trace.
+func Open(hexPath string) (*Trace, error) {
+	return guarded(func() (*Trace, error) {
+		t, err := arrowout.Open(decodePath(hexPath))
+		return &Trace{t}, err
+	})
+}
+
+// Emulated reports whether the trace was made on the virtual GPU.
+func (t *Trace) Emulated() bool { return t.trace.Emulated() }
+
+// Status returns the command's return code in decimal, or nothing if the trace has none.
+func (t *Trace) Status() string {
+	if status := t.trace.Status(); status.Valid {
+		return strconv.Itoa(status.Value)
+	}
+	return ""
+}
+
+// Notes returns the trace's notes, one to a line.
+func (t *Trace) Notes() string { return lines(t.trace.Notes()) }
+
+// Export fills the ArrowArrayStream at address with a table.
+func (t *Trace) Export(table string, address int64) error {
+	return export(t.trace.Batches, table, address)
+}
+
+// Damage starts a job that gives what makes the trace incomplete, one cause to a line.
+func (t *Trace) Damage() *Job {
+	return start(func(ctx context.Context) (string, error) {
+		damage, err := t.trace.Damage(ctx)
+		return lines(damage), err
+	})
+}
+
+// Check starts a job that fails if the trace breaks a rule of the format.
+func (t *Trace) Check() *Job {
+	return start(func(ctx context.Context) (string, error) { return "", t.trace.Check(ctx) })
+}
+
+// Summary starts a job that gives the trace's overview.
+func (t *Trace) Summary() *Job {
+	return start(func(ctx context.Context) (string, error) { return summary.Of(ctx, t.trace) })
+}
+
+// Follower reads a trace while it is written. Only one thread may use it at a time.
+type Follower struct{ follower *arrowout.Follower }
+
+// Follow starts to follow a trace.
+func Follow(hexPath string) (*Follower, error) {
+	return guarded(func() (*Follower, error) {
+		f, err := arrowout.Follow(decodePath(hexPath))
+		return &Follower{f}, err
+	})
+}
+
+// Poll returns the names of the tables with unread batches, one to a line.
+func (f *Follower) Poll() (string, error) {
+	return guarded(func() (string, error) {
+		tables, err := f.follower.Poll()
+		var names []string
+		for _, t := range tables {
+			names = append(names, t.Name)
+		}
+		return lines(names), err
+	})
+}
+
+// Export fills the ArrowArrayStream at address with a table's unread batches.
+func (f *Follower) Export(table string, address int64) error {
+	return export(f.follower.Batches, table, address)
+}
+
+// Close frees what the follower holds.
+func (f *Follower) Close() { f.follower.Close() }
+
+func export(batches func(*arrowout.Table) array.RecordReader, name string, address int64) error {
+	_, err := guarded(func() (any, error) {
+		table, err := arrowout.TableNamed(name)
+		if err == nil {
+			arrowout.ExportStream(batches(table), uintptr(address))
+		}
+		return nil, err
+	})
+	return err
+}

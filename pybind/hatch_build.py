@@ -1,0 +1,137 @@
+"""Builds the wheel's native parts: the command, the probe, the agent, the virtual GPU and the extension."""
+
+import json
+import os
+import platform
+import re
+import shutil
+import subprocess
+import sys
+import sysconfig
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from hatchling.builders.hooks.plugin.interface import BuildHookInterface
+
+GO_BUILD = ["go", "build", "-trimpath", "-buildvcs=false"]
+C_FLAGS = ["-O2", "-Wall", "-Wextra", "-shared", "-fPIC", "-fvisibility=hidden"]
+# Go must send no SIGURG: the signal may be the program's, or another Go runtime's.
+NO_PREEMPTION = "-X runtime.godebugDefault=asyncpreemptoff=1"
+PYTHON_ABI = "0x030A0000"
+
+
+def run(*command: str | Path, cwd: Path, **env: str) -> None:
+    """Run one step of the build."""
+    subprocess.run(command, cwd=cwd, env={**os.environ, "CGO_ENABLED": "1", **env}, check=True)
+
+
+def patch(path: Path, pattern: str, replacement: str = "") -> None:
+    """Change a file that another program wrote."""
+    text, count = re.subn(pattern, replacement, path.read_text(), flags=re.MULTILINE | re.DOTALL)
+    if not count:
+        raise RuntimeError(f"{path.name} is not as this build expects: it lacks {pattern!r}")
+    path.write_text(text)
+
+
+def build_program(package: str, output: Path, root: Path, link_flags: str = "") -> None:
+    """Build a Go program."""
+    run(*GO_BUILD, f"-ldflags=-s -w {link_flags}", "-o", output, package, cwd=root)
+
+
+def build_guest(package: str, output: Path, cwd: Path, mode: str = "c-shared") -> None:
+    """Build a Go library that leaves the signals of the process that loads it alone.
+
+    Go's threads unblock SIGCHLD, SIGPROF and SIGRTMIN whatever mask they inherit, and would swallow
+    those that the program waits for. No setting stops that, so the build edits the runtime's table.
+    """
+    goroot = subprocess.check_output(["go", "env", "GOROOT"], cwd=cwd, text=True).strip()
+    with tempfile.TemporaryDirectory() as directory:
+        # Go refuses an overlay on a toolchain in the module cache, unless it is reached by another path.
+        link, table, overlay = (Path(directory, name) for name in ("go", "sigtab.go", "overlay.json"))
+        link.symlink_to(goroot)
+        original = link / "src/runtime/sigtab_linux_generic.go"
+        shutil.copyfile(original, table)
+        patch(table, r"(/\* (?:16|17|27|34) \*/ \{\w+) \+ _SigUnblock", r"\1")
+        overlay.write_text(json.dumps({"Replace": {str(original): str(table)}}))
+        flags = [f"-overlay={overlay}", f"-buildmode={mode}", f"-ldflags=-s -w {NO_PREEMPTION}"]
+        run(link / "bin/go", *GO_BUILD[1:], *flags, "-o", output, package, cwd=cwd, GOROOT=str(link))
+
+
+def build_tools(root: Path, out: Path, version: str) -> None:
+    """Build all that `wavetap run` needs."""
+    build_program("./cmd/wavetap", out / "wavetap", root, f"-X main.version={version}")
+    build_program("./cmd/wavetap-vgpu", out / "wavetap-vgpu", root)
+    build_guest("./cmd/wavetap-agent", out / "libwavetap-agent.so", root)
+    for name, directory in {"probe": "core/probe", "vgpu": "vgpu/shim"}.items():
+        sources = sorted(root.glob(f"{directory}/*.[cS]"))
+        library = out / f"libwavetap-{name}.so"
+        run(os.environ.get("CC", "cc"), *C_FLAGS, *sources, "-o", library, "-ldl", "-lpthread", cwd=root)
+
+
+def build_extension(root: Path, out: Path) -> None:
+    """Bind pybind/bridge with gopy, for Python's stable ABI and without libpython.
+
+    `gopy build` can do neither, so this runs its steps and mends what it generates.
+    """
+    gen = root / "pybind" / "_gen"  # It must be inside the Go module.
+    shutil.rmtree(gen, ignore_errors=True)
+    options = ["-no-make", "-name=gopy", f"-output={gen}", f"-vm={sys.executable}"]
+    run("go", "tool", "gopy", "gen", *options, "./pybind/bridge", cwd=root)
+
+    go = gen / "gopy.go"
+    c_flags = f'"-I{sysconfig.get_path("include")}" -std=gnu11 -DPy_LIMITED_API={PYTHON_ABI}'
+    patch(go, r"^#cgo CFLAGS:[^\n]*\n#cgo LDFLAGS:[^\n]*", f"#cgo CFLAGS: {c_flags}")
+    patch(go, r"^static inline int gopy_method_check.*?^}\n")  # Not in the stable ABI.
+    patch(go, r"^func complex(64|128)PyToGo.*?^}\n")  # Likewise.
+    declarations = "#include <stdlib.h>\n#include <string.h>\nPyObject *stream_capsule(PyObject *);\n"
+    patch(go, r"^#include <Python.h>\n", r"\g<0>" + declarations)
+    for module in ("bridge.py", "go.py"):
+        patch(
+            gen / module, r"^(cwd = os\.getcwd|currentdir = |os\.chdir)[^\n]*\n"
+        )  # Importing moved the cwd.
+    script = gen / "build.py"
+    # The text of an `error` result was never freed.
+    patch(script, r"add_checked_function(\(mod, '\w+', retval\('char\*'\))", r"add_checked_string_function\1")
+    capsule = (
+        "mod.add_function('stream_capsule', retval('PyObject*', caller_owns_return=True),"
+        " [param('PyObject*', 'fill', transfer_ownership=False)])\n"
+    )
+    patch(script, r"^mod\.generate", capsule + r"\g<0>")
+    shutil.copy(root / "pybind" / "capsule.c", gen)
+
+    run("go", "tool", "goimports", "-w", go, cwd=gen)
+    # The C half that pybindgen writes includes the Go half's declarations.
+    build_guest(".", gen / "gopy_go.a", gen, "c-archive")
+    run(sys.executable, script, cwd=gen)
+    patch(gen / "gopy.c", r"^typedef PyAsyncMethods\* cmpfunc;\n")  # Unused, and not in the stable ABI.
+    build_guest(".", out / "_gopy.abi3.so", gen)
+    for module in ("bridge.py", "go.py"):
+        shutil.copy(gen / module, out)
+    shutil.rmtree(gen)
+
+
+class NativeHook(BuildHookInterface[Any]):
+    """Puts the native parts in the package, as `wavetap/_native`."""
+
+    def initialize(self, version: str, build_data: dict[str, Any]) -> None:
+        """Build them."""
+        if (sys.platform, platform.machine()) != ("linux", "x86_64"):
+            raise RuntimeError("wavetap builds only on x86-64 Linux, as ROCm runs only there")
+        for tool, remedy in {"go": "Go 1.26 or later", os.environ.get("CC", "cc"): "gcc"}.items():
+            if not shutil.which(tool):
+                raise RuntimeError(f"building wavetap needs `{tool}`: install {remedy}, and put it on PATH")
+        root = Path(self.root)
+        # An editable install reads the package from the source tree.
+        editable = version == "editable"
+        out = root / ("pybind/wavetap/_native" if editable else "build/native")
+        shutil.rmtree(out, ignore_errors=True)
+        out.mkdir(parents=True)
+        build_tools(root, out, self.metadata.version)
+        build_extension(root, out)
+        for header in out.glob("*.h"):
+            header.unlink()
+        (out / "__init__.py").touch()
+        if not editable:
+            build_data["force_include"][str(out)] = "wavetap/_native"
+        build_data.update(pure_python=False, tag="cp310-abi3-linux_x86_64")

@@ -1,0 +1,99 @@
+"""The one way into the Go extension. No object of gopy's leaves the package."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import importlib
+import os
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from wavetap import _errors
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+_WAIT_MS = 50
+_loaded_in: int | None = None
+
+
+def usable() -> bool:
+    """Return whether Go was loaded in this very process."""
+    return _loaded_in == os.getpid()
+
+
+@functools.cache
+def _load() -> Any:  # noqa: ANN401 - gopy's modules have no types
+    global _loaded_in
+    _loaded_in = os.getpid()
+    bridge = importlib.import_module("wavetap._native.bridge")
+    for proxy in (bridge.Trace, bridge.Follower, bridge.Job):
+        proxy.__del__ = _unless_forked(proxy.__del__)
+    return bridge
+
+
+def _unless_forked(release: Callable[[object], None]) -> Callable[[object], None]:
+    """Keep a forked child from entering Go when it drops an object that it inherited."""
+    loaded_in, getpid = os.getpid(), os.getpid  # Globals may be gone when the interpreter ends.
+    return lambda proxy: release(proxy) if getpid() == loaded_in else None
+
+
+@contextlib.contextmanager
+def entered() -> Iterator[Any]:
+    """Give the Go package `bridge`, and turn its errors into wavetap's."""
+    bridge = _load()
+    if not usable():
+        raise _errors.ForkError(
+            "a trace cannot be read in a process that was forked after wavetap had read one; "
+            'fetch the tables before forking, or use multiprocessing.get_context("spawn")'
+        )
+    try:
+        yield bridge
+    except RuntimeError as error:
+        kind, _, message = str(error).partition(":")
+        raise getattr(_errors, kind, _errors.Error)(message) from None
+
+
+def hex_path(path: Path) -> str:
+    """Encode a path, since gopy passes only UTF-8."""
+    return os.fsencode(path).hex()
+
+
+def finish(start: Callable[[], Any]) -> str:
+    """Start a job and return its result. Ctrl-C cancels it."""
+    with entered():
+        job = start()
+        try:
+            while not job.Wait(_WAIT_MS):
+                pass
+            return str(job.Result())
+        finally:
+            job.Cancel()
+
+
+class _Stream:
+    """What pyarrow takes a C stream from."""
+
+    def __init__(self, fill: Callable[[int], object]) -> None:
+        self._fill = fill
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        with entered() as bridge:
+            return bridge._gopy.stream_capsule(self._fill)
+
+
+def reader(fill: Callable[[int], object]) -> pa.RecordBatchReader:
+    """Return a reader of the stream that `fill` exports to an address."""
+    import pyarrow as pa  # Here, so that the `wavetap` command starts without it.
+
+    return pa.RecordBatchReader.from_stream(_Stream(fill))
+
+
+def drain(batches: pa.RecordBatchReader) -> Iterator[pa.RecordBatch]:
+    """Yield a reader's batches, with Go's errors as wavetap's."""
+    try:
+        yield from batches
+    except OSError as error:
+        raise _errors.Error(str(error)) from None

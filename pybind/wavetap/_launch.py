@@ -1,0 +1,154 @@
+"""Runs `wavetap run`. The collector has a process of its own, so it outlives a crash of this one."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import shutil
+import signal
+import subprocess
+import tempfile
+import time
+import warnings
+import weakref
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TypedDict
+
+from wavetap._command import PROGRAM
+from wavetap._errors import CalledProcessError, LaunchError, TimeoutExpired, TraceWarning, UsageError
+from wavetap._trace import Trace
+
+StrPath = str | os.PathLike[str]
+
+_SUFFIX = ".wavetap"
+_USAGE_STATUS = "2"
+
+
+class Options(TypedDict, total=False):
+    """The keyword arguments of `run` and `stream`, which `run` explains."""
+
+    trace: str | Sequence[str] | None
+    arguments: bool
+    vgpu: str | None
+    output: StrPath | None
+    overwrite: bool
+    buffer_size: int | str | None
+    buffer_watermark: int | str | None
+    buffer_policy: str | None
+    env: Mapping[str, str] | None
+    cwd: StrPath | None
+    timeout: float | None
+    check: bool
+
+
+_FLAGS = ("trace", "arguments", "vgpu", "overwrite", "buffer_size", "buffer_watermark", "buffer_policy")
+
+
+def _flags(options: Options) -> list[str]:
+    if unknown := options.keys() - Options.__annotations__.keys():
+        known = ", ".join(Options.__annotations__)
+        raise TypeError(f"unexpected keyword argument {min(unknown)!r}; choose from {known}")
+    flags = []
+    for name in _FLAGS:
+        value = options.get(name)
+        if isinstance(value, list | tuple | set | frozenset):
+            value = ",".join(value)
+        if value is not None:
+            flags.append(f"--{name.replace('_', '-')}={value}")
+    return flags
+
+
+class _Scratch:
+    """A temporary directory that lasts as long as this object, in the process that made it."""
+
+    def __init__(self) -> None:
+        self.path = Path(tempfile.mkdtemp(prefix="wavetap-"))
+        weakref.finalize(self, self._remove, self.path, os.getpid())
+
+    @staticmethod
+    def _remove(path: Path, owner: int) -> None:
+        if os.getpid() == owner:
+            shutil.rmtree(path, ignore_errors=True)
+
+
+class Launch:
+    """A command that is being profiled. Once this exists, so does its trace."""
+
+    def __init__(self, command: Sequence[StrPath], options: Options) -> None:
+        if isinstance(command, str | bytes | os.PathLike) or not command:
+            raise UsageError('give the command as a list of its words, such as ["./app", "--size", "8"]')
+        self._command = [os.fspath(word) for word in command]
+        self._options = options
+        flags = _flags(options)
+        output = options.get("output")
+        self._scratch = None if output else _Scratch()
+        name = self._scratch.path / "trace" if self._scratch else Path(output or "").absolute()
+        self.path = Path(str(name).removesuffix(_SUFFIX) + _SUFFIX)
+        self._started = time.monotonic()
+        self._timed_out = False
+        self._pid: int | None = None
+        self._start([f"--output-file={self.path}", "--no-summary", *flags])
+
+    def _start(self, flags: list[str]) -> None:
+        env = self._options.get("env")
+        read_end, write_end = os.pipe()
+        with os.fdopen(read_end, errors="replace") as report:
+            try:
+                self._wavetap = subprocess.Popen(
+                    [PROGRAM, "run", *flags, "--", *self._command],
+                    env={**(os.environ if env is None else env), "WAVETAP_REPORT_FD": str(write_end)},
+                    cwd=self._options.get("cwd"),
+                    pass_fds=[write_end],
+                )
+            except OSError as error:
+                raise LaunchError(f"cannot start the command: {error}; check that path") from None
+            finally:
+                os.close(write_end)
+            try:
+                outcome, _, detail = report.readline().strip().partition(" ")
+            except BaseException:
+                self._wavetap.terminate()
+                self._wavetap.wait()
+                raise
+        if outcome != "started":
+            self._wavetap.wait()
+            status, _, message = detail.partition(" ")
+            message = message.replace("--overwrite", "overwrite=True")
+            kind = UsageError if status == _USAGE_STATUS else LaunchError
+            raise kind(message or f"wavetap ended with status {self._wavetap.returncode}; see its stderr")
+        self._pid = int(detail)
+
+    def wait(self, seconds: float | None = None) -> bool:
+        """Return whether the run ended within that time. At the timeout, kill the command."""
+        timeout = self._options.get("timeout")
+        left = None if timeout is None else self._started + timeout - time.monotonic()
+        limits = [limit for limit in (seconds, left) if limit is not None]
+        try:
+            self._wavetap.wait(min(limits, default=None))
+        except subprocess.TimeoutExpired:
+            if left != min(limits):
+                return False
+            self._timed_out = True
+            self.kill()
+        return True
+
+    def kill(self) -> None:
+        """Kill the command if it still runs, and let wavetap finish the trace."""
+        if self._wavetap.poll() is None and self._pid:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(self._pid, signal.SIGKILL)
+        self._wavetap.wait()
+
+    def result(self) -> Trace:
+        """Return the trace of the run, which has ended, or raise as the options ask."""
+        trace = Trace(self.path)
+        trace._keep_alive = self._scratch
+        if self._timed_out:
+            raise TimeoutExpired(self._command, self._options.get("timeout") or 0, trace)
+        for note in trace.notes:
+            warnings.warn(note, TraceWarning, stacklevel=3)
+        returncode = self._wavetap.returncode if trace.returncode is None else trace.returncode
+        if returncode and self._options.get("check"):
+            raise CalledProcessError(returncode, self._command, trace)
+        return trace

@@ -1,0 +1,440 @@
+# Code generated from arrowout by `go generate`. DO NOT EDIT.
+"""The tables of a trace."""
+
+from __future__ import annotations
+
+import abc
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+TABLES = (
+    "processes",
+    "threads",
+    "agents",
+    "streams",
+    "api",
+    "kernels",
+    "copies",
+    "allocations",
+    "scratch",
+    "markers",
+    "code_objects",
+    "symbols",
+    "host_functions",
+    "losses",
+    "waves",
+    "occupancy",
+    "instructions",
+    "wave_states",
+    "shader_data",
+    "realtime",
+    "perf_events",
+    "other_simd",
+    "hotspots",
+)
+
+
+class Tables(abc.ABC):
+    """One property for each table."""
+
+    @abc.abstractmethod
+    def table(self, name: str) -> pa.Table:
+        """Return the table of that name."""
+
+    @property
+    def processes(self) -> pa.Table:
+        """A row is one process image: exec starts another.
+
+        Columns:
+            process: Unique in the trace.
+            pid: Process id.
+            parent: The image that started or became this one.
+            host: Host name.
+            rank: From the MPI, Slurm or torchrun variables.
+            pass_index: Which run of the command, from 0.
+            command: Its arguments.
+            start: When the probe started in it.
+            end: Null if it outlived the command.
+            exit_code: Null if unknown, or after exec or a signal.
+            signal: What killed it; known for the command itself.
+        """
+        return self.table("processes")
+
+    @property
+    def threads(self) -> pa.Table:
+        """A row is one thread that did something traced, or a main thread.
+
+        Columns:
+            process: Its process.
+            tid: Thread id.
+            thread_index: 0 for the main thread, then as first seen.
+            name: From roctxNameOsThread, else the kernel's.
+        """
+        return self.table("threads")
+
+    @property
+    def agents(self) -> pa.Table:
+        """A row is one CPU socket or GPU, as one process sees it.
+
+        Columns:
+            process: Its process.
+            agent: Position among HSA's agents, from 0.
+            type: CPU or GPU.
+            name: Such as gfx90a.
+            product: Marketing name.
+            gpu_index: Position among HSA's GPUs, from 0.
+            node: Node of the driver's topology.
+            compute_units: Compute units, or CPU cores.
+            simds_per_cu: SIMDs in a compute unit.
+            shader_engines: Shader engines.
+            arrays_per_engine: Shader arrays in an engine.
+            max_waves_per_cu: Waves that a compute unit holds.
+            wavefront_size: Work-items in a wave.
+            max_clock_mhz: Highest clock.
+            device_id: PCI device id.
+            location_id: PCI bus, device and function.
+        """
+        return self.table("agents")
+
+    @property
+    def streams(self) -> pa.Table:
+        """A row is one HIP stream that was created or used.
+
+        Columns:
+            process: Its process.
+            stream: 0 for the null stream, then from 1.
+            handle: Its hipStream_t, which HIP may reuse.
+            created: Null for the null and per-thread streams.
+        """
+        return self.table("streams")
+
+    @property
+    def api(self) -> pa.Table:
+        """A row is one HIP or HSA call.
+
+        Columns:
+            process: Its process.
+            tid: The calling thread.
+            domain: Such as HIP_RUNTIME_API or HSA_CORE_API.
+            name: The function.
+            start: Entry.
+            end: Return; null if it never did.
+            duration: end - start.
+            correlation_id: From 1, in order of entry.
+            parent_id: The traced call around this one.
+            arguments: Values by name, and "return"; on request.
+        """
+        return self.table("api")
+
+    @property
+    def kernels(self) -> pa.Table:
+        """A row is one kernel dispatch.
+
+        Columns:
+            process: Its process.
+            tid: The launching thread.
+            dispatch_id: From 1, across all queues and GPUs.
+            launch: Equal for this dispatch in every pass.
+            correlation_id: The launching call, if it was traced.
+            name: Demangled, with parameters.
+            kernel_id: Its symbol.
+            agent: The GPU.
+            queue: The HSA queue, from 1.
+            stream: Null outside HIP.
+            enqueue: When it took its place in the queue.
+            start: On the GPU; null if not seen to finish.
+            end: Likewise.
+            duration: end - start.
+            grid_x: In work-items, not workgroups.
+            grid_y: Likewise.
+            grid_z: Likewise.
+            workgroup_x: In work-items.
+            workgroup_y: Likewise.
+            workgroup_z: Likewise.
+            lds_bytes: Per workgroup, static and dynamic.
+            scratch_bytes: Per work-item.
+            vgprs: As in symbols.
+            sgprs: As in symbols.
+            range: The roctxRangePush ranges open on the thread at launch, outermost first; null if lost.
+        """
+        return self.table("kernels")
+
+    @property
+    def copies(self) -> pa.Table:
+        """A row is one copy made by the HSA runtime's copy engines.
+
+        Columns:
+            process: Its process.
+            tid: The submitting thread.
+            correlation_id: The submitting call, if it was traced.
+            direction: Such as HOST_TO_DEVICE or DEVICE_TO_DEVICE.
+            bytes: Its size.
+            src_agent: Owner of the source, if known.
+            dst_agent: Owner of the destination, if known.
+            stream: Null outside HIP.
+            enqueue: When it was submitted.
+            start: On the engine; null if not seen to finish.
+            end: Likewise.
+            duration: end - start.
+            range: As in kernels.
+        """
+        return self.table("copies")
+
+    @property
+    def allocations(self) -> pa.Table:
+        """A row is one allocation or free in the HSA runtime.
+
+        Columns:
+            process: Its process.
+            tid: The calling thread.
+            correlation_id: The call that made it, if traced.
+            operation: ALLOCATE, FREE, VMEM_ALLOCATE or VMEM_FREE.
+            address: For VMEM operations, the handle.
+            bytes: For a free, the size allocated.
+            agent: Whose memory it is.
+            start: Start of the operation.
+            end: Its end.
+            duration: end - start.
+        """
+        return self.table("allocations")
+
+    @property
+    def scratch(self) -> pa.Table:
+        """A row is one change to a queue's scratch memory, which ROCm 6.1 and later report.
+
+        Columns:
+            process: Its process.
+            tid: The runtime's thread that made it.
+            operation: ALLOCATE, FREE or RECLAIM.
+            agent: The GPU.
+            queue: As in kernels.
+            bytes: The size of an allocation.
+            flags: 1: for one dispatch; 2: alternate scratch.
+            start: Start of the operation.
+            end: Its end.
+            duration: end - start.
+        """
+        return self.table("scratch")
+
+    @property
+    def markers(self) -> pa.Table:
+        """A row is one ROCTx range or mark.
+
+        Columns:
+            process: Its process.
+            tid: The thread that opened it.
+            kind: What made it: MARK, PUSH or START.
+            name: Its message.
+            start: When it opened.
+            end: A mark's start; null if it never closed.
+            duration: end - start.
+            depth: Pushed ranges open around it on its thread.
+        """
+        return self.table("markers")
+
+    @property
+    def code_objects(self) -> pa.Table:
+        """A row is one load of a code object.
+
+        Columns:
+            process: Its process.
+            code_object_id: From 1.
+            agent: The GPU it is loaded on.
+            uri: The file or memory it came from.
+            load_base: Its address on the GPU.
+            load_size: Its size there.
+            load_delta: GPU address minus ELF address.
+            start: When it was loaded.
+            end: When it was unloaded, if it was.
+        """
+        return self.table("code_objects")
+
+    @property
+    def symbols(self) -> pa.Table:
+        """A row is one kernel of a loaded code object.
+
+        Columns:
+            process: Its process.
+            kernel_id: From 1.
+            code_object_id: The load it belongs to.
+            name: Demangled, with parameters.
+            mangled_name: As in the ELF file, less ".kd".
+            kernel_object: Address of its descriptor.
+            entry: Address of its code.
+            kernarg_bytes: Size of its arguments.
+            kernarg_alignment: Their alignment.
+            lds_bytes: Static LDS per workgroup.
+            scratch_bytes: Static scratch per work-item.
+            vgprs: Vector registers allocated.
+            agprs: Accumulation registers allocated.
+            sgprs: Scalar registers allocated.
+        """
+        return self.table("symbols")
+
+    @property
+    def host_functions(self) -> pa.Table:
+        """A row is one tie between a kernel's stub in the host program and a loaded symbol.
+
+        Columns:
+            process: Its process.
+            address: What the program gives hipLaunchKernel.
+            name: The kernel, demangled.
+            kernel_id: Its symbol.
+            code_object_id: That symbol's code object.
+        """
+        return self.table("host_functions")
+
+    @property
+    def losses(self) -> pa.Table:
+        """A row is one gap in the trace.
+
+        Columns:
+            process: The process that it concerns.
+            table: The table that lacks rows or values.
+            count: How many rows; null if unknown.
+            reason: Why, and what to change.
+            capture: The thread trace that it concerns, if any.
+            start: Where the gap begins, if known.
+            end: Where it ends, if known.
+        """
+        return self.table("losses")
+
+    @property
+    def waves(self) -> pa.Table:
+        """A row is one wave on the traced compute unit.
+
+        Columns:
+            capture: Its thread trace.
+            wave: From 0 in each capture.
+            se: Shader engine.
+            cu: As in occupancy.
+            simd: SIMD in the compute unit.
+            slot: Wave slot in the SIMD.
+            begin: In cycles.
+            end: Null if the stream lacks its end.
+            contexts: Context switches during its life.
+            instructions: Its rows in instructions.
+            states: Its rows in wave_states.
+        """
+        return self.table("waves")
+
+    @property
+    def occupancy(self) -> pa.Table:
+        """A row is the start or the end of one wave, on any compute unit.
+
+        Columns:
+            capture: Its thread trace.
+            se: Shader engine.
+            time: In cycles.
+            cu: From gfx11 the WGP, plus 128 in shader array 1.
+            simd: SIMD in the compute unit.
+            slot: Wave slot in the SIMD.
+            is_start: 1 for a start, 0 for an end.
+            code_object_id: As in instructions.
+            pc: The kernel's entry; null if unknown.
+        """
+        return self.table("occupancy")
+
+    @property
+    def instructions(self) -> pa.Table:
+        """A row is one instruction that a wave executed.
+
+        Columns:
+            capture: Its thread trace.
+            wave: Its wave, whose rows are in program order.
+            time: First attempt to issue, in cycles.
+            category: 1 SMEM to 12 BVH: see thread-trace-decoder.md.
+            stall: Cycles from time to the issue.
+            duration: Cycles, the stall included.
+            code_object_id: 0 if pc is an absolute address.
+            pc: ELF virtual address; null if unknown.
+        """
+        return self.table("instructions")
+
+    @property
+    def wave_states(self) -> pa.Table:
+        """A row is one stretch of a wave's life. A wave's rows follow each other from its begin.
+
+        Columns:
+            capture: Its thread trace.
+            wave: Its wave.
+            state: 0 empty, 1 idle, 2 executing, 3 waiting, 4 stalled.
+            duration: In cycles.
+        """
+        return self.table("wave_states")
+
+    @property
+    def shader_data(self) -> pa.Table:
+        """A row is one value that a wave wrote with s_ttracedata.
+
+        Columns:
+            capture: Its thread trace.
+            se: Shader engine.
+            time: In cycles.
+            cu: As in occupancy.
+            simd: SIMD in the compute unit.
+            slot: Wave slot in the SIMD.
+            value: M0, or the immediate.
+        """
+        return self.table("shader_data")
+
+    @property
+    def realtime(self) -> pa.Table:
+        """A row is one simultaneous reading of the shader clock and the GPU's constant clock.
+
+        Columns:
+            capture: Its thread trace.
+            se: Shader engine.
+            shader_clock: In cycles.
+            realtime_clock: In ticks of the constant clock.
+        """
+        return self.table("realtime")
+
+    @property
+    def perf_events(self) -> pa.Table:
+        """A row is one sample of four SQ counters, taken inside a gfx9 thread trace.
+
+        Columns:
+            capture: Its thread trace.
+            se: Shader engine.
+            time: In cycles.
+            cu: Compute unit.
+            bank: 0 for the first four counters asked for, 1 for the next.
+            c0: Events since the last sample.
+            c1: Likewise.
+            c2: Likewise.
+            c3: Likewise.
+        """
+        return self.table("perf_events")
+
+    @property
+    def other_simd(self) -> pa.Table:
+        """A row is one memory instruction of the SIMD that shares the traced one's port, from gfx11.
+
+        Columns:
+            capture: Its thread trace.
+            se: Shader engine.
+            time: Its issue, in cycles.
+            cycles: How long it held the port.
+            wgp: As cu in occupancy.
+            category: As in instructions.
+        """
+        return self.table("other_simd")
+
+    @property
+    def hotspots(self) -> pa.Table:
+        """A row is the rows of instructions at one known address, summed.
+
+        Columns:
+            capture: Its thread trace.
+            code_object_id: As in instructions.
+            pc: As in instructions.
+            text: Its assembly; null unless comgr knows it.
+            source: FILE:LINE; null without debug information.
+            hits: How often it was executed.
+            duration: Cycles, the stall included.
+            stall: Cycles.
+        """
+        return self.table("hotspots")

@@ -1,0 +1,102 @@
+"""A stored trace."""
+
+from __future__ import annotations
+
+import functools
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from wavetap import _go
+from wavetap._errors import UsageError
+from wavetap._tables import TABLES, Tables
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+
+class Trace(Tables):
+    """A trace, with one `pyarrow.Table` for each of its tables.
+
+    The tables lie in the trace's mapped files, and stay valid after the `Trace` is gone.
+
+    Attributes:
+        path: The trace's directory.
+        returncode: The command's exit code, or minus the signal that killed it. None if wavetap did
+            not see it end.
+        emulated: Whether it was made on the virtual GPU, whose times are modelled.
+        notes: What the run had to tell, such as why it recorded no GPU work.
+    """
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        """Open the trace at `path`, as `wavetap.open` does."""
+        self.path: Path = Path(path).absolute()
+        with _go.entered() as bridge:
+            self._go = bridge.Open(_go.hex_path(self.path))
+            status = self._go.Status()
+            self.returncode: int | None = int(status) if status else None
+            self.emulated: bool = bool(self._go.Emulated())
+            self.notes: list[str] = self._go.Notes().splitlines()
+        self._keep_alive: object = None  # What removes a temporary trace when it is dropped.
+        self._tables: dict[str, pa.Table] = {}
+
+    def __repr__(self) -> str:
+        return f"<wavetap.Trace {str(self.path)!r}{' (emulated)' * self.emulated}>"
+
+    def __reduce__(self) -> tuple[type[Trace], tuple[Path]]:
+        """Pickle a trace as its path."""
+        return Trace, (self.path,)
+
+    def __copy__(self) -> Trace:
+        """Return the trace itself, since nothing changes it."""
+        return self
+
+    def __deepcopy__(self, memo: object) -> Trace:
+        return self
+
+    @functools.cached_property
+    def complete(self) -> bool:
+        """Whether the trace was finished, and its files are whole.
+
+        The first use reads every file. Records that never reached the files are in `losses`.
+        """
+        return not _go.finish(self._go.Damage)
+
+    def table(self, name: str) -> pa.Table:
+        """Return the table called `name`, as the attribute of that name does."""
+        import pyarrow as pa
+
+        if name not in self._tables:
+            reader = self.batches(name)
+            table = pa.Table.from_batches(_go.drain(reader), reader.schema)
+            # pyarrow cannot group by a column whose chunks have different dictionaries.
+            self._tables[name] = table.unify_dictionaries()
+        return self._tables[name]
+
+    def batches(self, name: str) -> pa.RecordBatchReader:
+        """Read the table called `name` a batch at a time, in little memory."""
+        if name not in TABLES:
+            raise UsageError(f"a trace has no table {name!r}; choose from {', '.join(TABLES)}")
+        return _go.reader(functools.partial(self._go.Export, name))
+
+    def check(self) -> None:
+        """Verify that keys are unique, references resolve, and nothing ends before it starts.
+
+        Raises:
+            CheckError: Naming the rules that are broken, and their rows.
+        """
+        _go.finish(self._go.Check)
+
+    def summary(self) -> str:
+        """Return the overview that `wavetap show` prints."""
+        return _go.finish(self._go.Summary)
+
+
+def open(path: str | os.PathLike[str]) -> Trace:
+    """Open the trace at `path`, a directory such as `out.wavetap`.
+
+    Raises:
+        NotATraceError: If it is something else.
+        NewerFormatError: If it needs a newer wavetap.
+    """
+    return Trace(path)
