@@ -1,0 +1,181 @@
+// Programs that a Go runtime in the same process would break, but for the probe's guards.
+#define _GNU_SOURCE
+#include <dirent.h>
+#include <hsa/hsa.h>
+#include <pthread.h>
+#include <setjmp.h>
+#include <signal.h>
+#include <sys/time.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "check.h"
+
+static volatile sig_atomic_t caught;
+static void catch(int number) {
+  volatile char frame[16384]; // More than a goroutine's stack has to spare.
+  memset((char *)frame, number, sizeof frame);
+  caught++;
+}
+
+// Destroying a signal enters the agent.
+static void use_agent(int times) {
+  for (hsa_signal_t signal; times--;) {
+    OK(hsa_signal_create(1, 0, NULL, &signal));
+    OK(hsa_signal_destroy(signal));
+  }
+}
+
+// An invalid handle takes the agent's allocating paths, and touches no driver.
+static void keep_agent_busy(int times) {
+  while (times--) EXPECT(hsa_executable_destroy((hsa_executable_t){0}) != HSA_STATUS_SUCCESS);
+}
+
+static int agent_loaded(void) {
+  FILE *maps = fopen("/proc/self/maps", "r");
+  int found = 0;
+  for (char line[4096]; fgets(line, sizeof line, maps);) found |= !!strstr(line, "libwavetap-agent");
+  fclose(maps);
+  return found;
+}
+
+static void lazy_agent(void) {
+  EXPECT(!agent_loaded());
+  OK(hsa_init());
+  EXPECT(agent_loaded());
+}
+
+static void profile_with_timer(void) {
+  OK(setitimer(ITIMER_PROF, &(struct itimerval){{0, 500}, {0, 500}}, NULL));
+  while (caught < 200) keep_agent_busy(1000);
+}
+
+static void sigprof_by_sigaction(void) {
+  struct sigaction seen;
+  OK(hsa_init());
+  OK(sigaction(SIGPROF, &(struct sigaction){.sa_handler = catch, .sa_flags = SA_RESTART}, NULL));
+  OK(sigaction(SIGPROF, NULL, &seen));
+  EXPECT(seen.sa_handler == catch && !(seen.sa_flags & SA_ONSTACK));
+  profile_with_timer();
+}
+
+static void sigprof_by_signal(void) {
+  OK(hsa_init());
+  EXPECT(signal(SIGPROF, catch) == SIG_DFL);
+  profile_with_timer();
+}
+
+// Blocked before hsa_init, as it must be unprofiled too: ROCr's own thread inherits the mask.
+static void wait_for(int number) {
+  sigset_t set;
+  sigemptyset(&set);
+  sigaddset(&set, number);
+  OK(pthread_sigmask(SIG_BLOCK, &set, NULL));
+  OK(hsa_init());
+  use_agent(100);
+  for (int i = 0; i < 20; i++) {
+    OK(kill(getpid(), number));
+    usleep(2000);
+    EXPECT(sigtimedwait(&set, NULL, &(struct timespec){0, 0}) == number);
+  }
+}
+
+static void sigwait_sigchld(void) { wait_for(SIGCHLD); }
+static void sigwait_sigterm(void) { wait_for(SIGTERM); }
+static void sigwait_sigrtmin(void) { wait_for(SIGRTMIN); }
+
+// Blocked after hsa_init, a signal may go to ROCr's thread, but to none of the agent's. Prints how many
+// other threads would take it.
+static void late_mask(void) {
+  OK(hsa_init());
+  keep_agent_busy(100000);
+  int takers = 0;
+  DIR *tasks = opendir("/proc/self/task");
+  for (struct dirent *task; (task = readdir(tasks));) {
+    char path[300], line[256];
+    if (!atoi(task->d_name) || atoi(task->d_name) == getpid()) continue;
+    snprintf(path, sizeof path, "/proc/self/task/%s/status", task->d_name);
+    FILE *status = fopen(path, "r");
+    for (unsigned long blocked; fgets(line, sizeof line, status);)
+      if (sscanf(line, "SigBlk: %lx", &blocked) == 1) takers += !(blocked >> (SIGTERM - 1) & 1);
+    fclose(status);
+  }
+  printf("%d\n", takers);
+}
+
+static void *churn(void *unused) {
+  for (;;) keep_agent_busy(1000);
+  return unused;
+}
+
+static void forks(void) {
+  pthread_t thread;
+  OK(hsa_init());
+  OK(pthread_create(&thread, NULL, churn, NULL));
+  for (int i = 0, status; i < 10; i++) {
+    usleep(10000);
+    if (!fork()) {
+      alarm(60);
+      keep_agent_busy(100000);
+      _exit(0);
+    }
+    EXPECT(wait(&status) > 0 && status == 0);
+  }
+  _exit(0);
+}
+
+static void sigurg(void) {
+  OK(sigaction(SIGURG, &(struct sigaction){.sa_handler = catch}, NULL));
+  OK(hsa_init());
+  keep_agent_busy(300000); // Long enough for Go to collect garbage, which would send SIGURG.
+  EXPECT(caught == 0);
+  raise(SIGURG);
+  EXPECT(caught == 1);
+}
+
+static void dispositions(void) {
+  struct sigaction before[NSIG] = {0}, after;
+  signal(SIGPIPE, SIG_IGN);
+  signal(SIGUSR1, catch);
+  for (int i = 1; i < NSIG; i++) sigaction(i, NULL, &before[i]);
+  OK(hsa_init());
+  for (int i = 1; i < NSIG; i++)
+    if (!sigaction(i, NULL, &after))
+      EXPECT(after.sa_handler == before[i].sa_handler && !(after.sa_flags & SA_ONSTACK));
+}
+
+static sigjmp_buf recovered;
+static void recover(int number) { siglongjmp(recovered, number); }
+
+static void sigsegv(void) {
+  OK(hsa_init());
+  use_agent(1);
+  signal(SIGSEGV, recover);
+  static volatile int *volatile nowhere;
+  if (!sigsetjmp(recovered, 1)) EXPECT(*nowhere && 0);
+  use_agent(1);
+}
+
+static void restart(void) {
+  for (int i = 0; i < 2; i++) {
+    OK(hsa_init());
+    use_agent(3);
+    OK(hsa_shut_down());
+  }
+}
+
+int main(int argc, char **argv) {
+  SCENARIO(lazy_agent);
+  SCENARIO(sigprof_by_sigaction);
+  SCENARIO(sigprof_by_signal);
+  SCENARIO(sigwait_sigchld);
+  SCENARIO(sigwait_sigterm);
+  SCENARIO(sigwait_sigrtmin);
+  SCENARIO(late_mask);
+  SCENARIO(forks);
+  SCENARIO(sigurg);
+  SCENARIO(dispositions);
+  SCENARIO(sigsegv);
+  SCENARIO(restart);
+  return 2;
+}

@@ -1,0 +1,4 @@
+// A code object for hipModuleLoad.
+#include <hip/hip_runtime.h>
+
+extern "C" __global__ void loaded() {}
