@@ -1,0 +1,89 @@
+# `make demo` and `make test` install what they lack: ROCm from the distribution, and a virtual
+# environment with wavetap in it.
+
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+export PATH := $(PATH):/opt/rocm/bin
+
+# The second ROCm that the tests run on, if micromamba is there to install it.
+ROCM63 := $(abspath build/rocm-6.3)
+ifneq ($(shell command -v micromamba),)
+export WAVETAP_TEST_ROCM63 ?= $(ROCM63)
+endif
+
+SOURCES := pyproject.toml go.mod go.sum $(shell find arrowout cmd core pybind vgpu -type f \
+	-not -name '*_test.go' -not -path '*/testdata/*' -not -path '*/__pycache__/*' \
+	-not -path '*/_native/*' -not -path '*/_gen/*')
+
+.PHONY: demo test lint generate check-generated rocm test-tools clean
+
+ifneq ($(wildcard /dev/kfd),)
+demo: WHERE := the real GPU
+else
+demo: WHERE := the virtual GPU, since there is no /dev/kfd: its times are modelled
+demo: RUN_FLAGS := --vgpu gfx90a
+build/saxpy: HIP_FLAGS := --offload-arch=gfx90a
+endif
+
+demo: $(VENV)/installed build/saxpy
+	@echo "Profiling on $(WHERE)."
+	$(BIN)/wavetap run $(RUN_FLAGS) -d build -o demo --overwrite -- build/saxpy
+
+build/saxpy: examples/saxpy.hip | rocm
+	@mkdir -p build
+	hipcc -O2 $(HIP_FLAGS) $< -o $@
+
+test: $(VENV)/installed rocm test-tools $(filter $(ROCM63),$(WAVETAP_TEST_ROCM63))
+	go test ./vgpu/... ./core/sqtt/...
+	go test -race $$(go list ./... | grep -v -e /vgpu -e /core/sqtt)
+	GOEXPERIMENT=cgocheck2 go test ./arrowout
+	$(BIN)/pytest
+
+lint: $(VENV)/installed
+	golangci-lint run
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	@mkdir -p build
+	for dir in core/probe vgpu/shim; do \
+		$(CC) -O2 -Wall -Wextra -Werror -shared -fPIC $$dir/*.[cS] -o build/lint.so || exit; done
+	$(CC) -O2 -Wall -Wextra -Werror -c pybind/capsule.c -o build/lint.o \
+		-I"$$($(BIN)/python -c 'import sysconfig; print(sysconfig.get_path("include"))')"
+
+# Descriptions of other releases name their headers in their first line; see docs/architecture.md.
+EXTRACT := go run ./core/internal/rocm/extract -source
+RELEASES := core/internal/rocm/releases
+generate: rocm $(ROCM63)
+	$(EXTRACT) "Debian's libamdhip64-dev 5.2.3" hip /usr/include $(RELEASES)/hip-5.2.txt
+	$(EXTRACT) "Debian's libhsa-runtime-dev 5.2.3" hsa /usr/include/hsa $(RELEASES)/hsa-5.2.txt
+	$(EXTRACT) "conda-forge's rocr-runtime 6.3.3" hsa $(ROCM63)/include/hsa $(RELEASES)/hsa-6.3.txt
+	go generate ./...
+
+check-generated: generate
+	git diff --exit-code -- $$(git grep -l 'Code generated .* DO NOT EDIT')
+
+rocm:
+	@command -v hipcc >/dev/null || scripts/apt-install hipcc libamdhip64-dev libhsa-runtime-dev rocm-device-libs g++
+
+test-tools:
+	@command -v llvm-objdump-19 >/dev/null && command -v clang-19 >/dev/null || \
+		scripts/apt-install clang-19 clang-tools-19 lld-19 llvm-19
+
+$(ROCM63):
+	micromamba create -y -q -p $@ -c conda-forge hip-runtime-amd=6.3.3
+	micromamba install -y -q -p $@ -c conda-forge --no-deps rocm-device-libs=6.4.3
+
+$(BIN)/pip:
+	@command -v $(CC) >/dev/null || scripts/apt-install gcc libc6-dev
+	@$(PYTHON) -c 'import ensurepip, os, sysconfig; os.stat(sysconfig.get_path("include") + "/Python.h")' \
+		2>/dev/null || scripts/apt-install python3-venv python3-dev
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/installed: $(SOURCES) | $(BIN)/pip
+	@echo "Building wavetap; the first time takes a few minutes."
+	$(BIN)/pip install -q '.[dev]'
+	@touch $@
+
+clean:
+	rm -rf build $(VENV) pybind/wavetap/_native
