@@ -2,7 +2,7 @@ package arrowout
 
 // threadTraceTables lists the tables that decoding a thread trace gives. Their times are cycles of
 // the shader clock, counted by each shader engine from the start of its stream.
-var threadTraceTables = []*Table{ //nolint:unused // Tables takes them in.
+var threadTraceTables = []*Table{
 	define[Wave]("waves"),
 	define[Occupancy]("occupancy"),
 	define[Instruction]("instructions"),
@@ -44,22 +44,22 @@ type Occupancy struct {
 
 // Instruction is one instruction that a wave executed.
 type Instruction struct {
-	Capture    int32         `col:"capture"`        // Its thread trace.
-	Wave       int32         `col:"wave"`           // Its wave, whose rows are in program order.
-	Time       int64         `col:"time"`           // First attempt to issue, in cycles.
-	Category   int8          `col:"category"`       // 1 SMEM to 12 BVH: see thread-trace-decoder.md.
-	Stall      int32         `col:"stall"`          // Cycles from time to the issue.
-	Duration   int32         `col:"duration"`       // Cycles, the stall included.
-	CodeObject Maybe[int32]  `col:"code_object_id"` // 0 if pc is an absolute address.
-	PC         Maybe[uint64] `col:"pc"`             // ELF virtual address; null if unknown.
+	Capture    int32         `col:"capture"`          // Its thread trace.
+	Wave       int32         `col:"wave" ref:"waves"` // Its wave, whose rows are in program order.
+	Time       int64         `col:"time"`             // First attempt to issue, in cycles.
+	Category   int8          `col:"category"`         // 1 SMEM to 12 BVH: see thread-trace-decoder.md.
+	Stall      int32         `col:"stall"`            // Cycles from time to the issue.
+	Duration   int32         `col:"duration"`         // Cycles, the stall included.
+	CodeObject Maybe[int32]  `col:"code_object_id"`   // 0 if pc is an absolute address.
+	PC         Maybe[uint64] `col:"pc"`               // ELF virtual address; null if unknown.
 }
 
 // WaveState is one stretch of a wave's life. A wave's rows follow each other from its begin.
 type WaveState struct {
-	Capture  int32 `col:"capture"`  // Its thread trace.
-	Wave     int32 `col:"wave"`     // Its wave.
-	State    int8  `col:"state"`    // 0 empty, 1 idle, 2 executing, 3 waiting, 4 stalled.
-	Duration int32 `col:"duration"` // In cycles.
+	Capture  int32 `col:"capture"`          // Its thread trace.
+	Wave     int32 `col:"wave" ref:"waves"` // Its wave.
+	State    int8  `col:"state"`            // 0 empty, 1 idle, 2 executing, 3 waiting, 4 stalled.
+	Duration int32 `col:"duration"`         // In cycles.
 }
 
 // ShaderData is one value that a wave wrote with s_ttracedata.
@@ -109,7 +109,7 @@ type Hotspot struct {
 	Capture    int32         `col:"capture,key"`        // Its thread trace.
 	CodeObject int32         `col:"code_object_id,key"` // As in instructions.
 	PC         uint64        `col:"pc,key"`             // As in instructions.
-	Text       Maybe[string] `col:"text"`               // Its assembly; null unless comgr knows it.
+	Text       Maybe[string] `col:"text" dict:"32"`     // Its assembly; null unless comgr knows it.
 	Source     Maybe[string] `col:"source" dict:"32"`   // FILE:LINE; null without debug information.
 	Hits       int64         `col:"hits"`               // How often it was executed.
 	Duration   int64         `col:"duration"`           // Cycles, the stall included.

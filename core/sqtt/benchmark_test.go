@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"strconv"
 	"syscall"
 	"testing"
 	"time"
@@ -31,8 +32,8 @@ func BenchmarkDecode(b *testing.B) {
 			measure(b, from, func() { decodeInto(b, c, func(*Rows) {}) })
 		})
 		b.Run(filepath.Base(name)+"/arrow", func(b *testing.B) {
-			path := filepath.Join(b.TempDir(), "trace")
-			measure(b, from, func() { store(b, c, path) })
+			dir, n := b.TempDir(), 0
+			measure(b, from, func() { n++; store(b, c, filepath.Join(dir, strconv.Itoa(n))) })
 		})
 		if library := os.Getenv("WAVETAP_AMD_DECODER"); library != "" {
 			b.Run(filepath.Base(name)+"/amd", func(b *testing.B) { measure(b, from, amdDecoder(b, library, from)) })
@@ -47,7 +48,7 @@ func decodeInto(tb testing.TB, c Capture, sink Sink) {
 }
 
 func store(tb testing.TB, c Capture, path string) {
-	w, err := arrowout.Create(path, true)
+	w, err := arrowout.Create(path, false)
 	if err != nil {
 		tb.Fatal(err)
 	}

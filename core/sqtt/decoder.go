@@ -22,7 +22,7 @@ type decoder struct {
 	residents residents
 	sites     sites
 	slots     [maxSlots]*wave // The waves of the traced compute unit, or SIMD from gfx11.
-	waves     int32           // How many have been numbered.
+	waves     int32           // The number of the next.
 	losses    []loss
 
 	barrierWaitsOmitted bool // The header says that s_barrier_wait need not leave a token.
@@ -99,7 +99,7 @@ func (d *decoder) decode(ctx context.Context, r io.Reader) error {
 	tokens.flush()
 	d.closeWaves()
 	d.flushOccupancy()
-	d.deliver(d.rows)
+	d.sendBatch()
 	return nil
 }
 
@@ -172,8 +172,13 @@ func (d *decoder) notePacketLost() {
 // batch returns the batch to add a row to.
 func (d *decoder) batch() *Rows {
 	if d.rows.size() >= batchRows {
-		d.deliver(d.rows)
+		d.sendBatch()
 		d.rows = spareRows.Get().(*Rows)
 	}
 	return d.rows
+}
+
+func (d *decoder) sendBatch() {
+	d.rows.family = d.family
+	d.deliver(d.rows)
 }

@@ -58,66 +58,90 @@ func newGFX9(d *decoder, header uint64) *gfx9 {
 
 func (g *gfx9) read(data []byte, limit int) int {
 	padded, at := data[:len(data)+tokenBytes], 0
-	for at < limit {
+	for {
+		at = g.readCommon(padded, at, min(limit, len(data)-tokenBytes))
 		token := binary.LittleEndian.Uint64(padded[at:])
 		size := gfx9TokenBytes[token&15]
-		if at+size > len(data) {
-			break
-		}
-		// The three types that make up most of a stream have constant sizes here, so that the
-		// processor can fetch the next token before it has this one.
-		switch {
-		case token&0xe00f == tokenMisc && token != 0:
-			g.time += issueCycles * int64(bits(token, 4, 8))
-			at += 2
-		case token&15 == tokenIssue:
-			g.time += issueCycles * int64(bits(token, 4, 1))
-			g.issue(token)
-			at += 4
-		case token&15 == tokenInst && bits(token, 5, 4) < gfx9Slots:
-			g.time += issueCycles * int64(bits(token, 4, 1))
-			g.inst(token)
-			at += 2
-		case token == 0:
-			if g.skipZeros(at) {
+		if at >= limit || at+size > len(data) {
+			return at
+		} else if token == 0 {
+			if size = min(8, len(data)-at) &^ 1; g.skipZeros(at) {
 				g.closeWaves()
 			}
-			at = min(at+8, len(data)&^1)
-		case !g.rare(token, padded[at+size:len(data)]):
+		} else if !g.readToken(token, padded[at+size:len(data)]) {
 			g.stopAt(at)
 			return at
-		default:
-			at += size
+		}
+		at += size
+	}
+}
+
+// readCommon is the fast path of read. It takes the three types of token that make up nearly all of a
+// stream, and returns the position of the first other.
+func (g *gfx9) readCommon(data []byte, at, limit int) int {
+	const (
+		eachWord  = 0x0001_0001_0001_0001
+		otherBits = 0xe00f * eachWord // Zero in a tokenMisc that only moves the clock.
+	)
+	time := g.time
+	for at < limit {
+		token := binary.LittleEndian.Uint64(data[at : at+8])
+		if token&15 == tokenIssue {
+			time += int64(token >> 2 & issueCycles)
+			g.issue(token, time)
+			at += 4
+		} else if w := g.slots[bits(token, 5, 6)]; token&15 == tokenInst && w != nil {
+			time += int64(token >> 2 & issueCycles)
+			w.name(bits(token, 11, 5), time, &g.phase)
+			at += 2
+		} else if token&0xe00f == 0 && token != 0 {
+			// An idle SIMD leaves one for each turn, so up to four are summed at once.
+			run := uint(mathbits.TrailingZeros64(token&otherBits)) & 0x70
+			deltas := token << ((64 - run) & 63) >> 4 & (0xff * eachWord)
+			time += issueCycles * int64(deltas*eachWord>>48)
+			at += int(run / 8)
+		} else {
+			break
 		}
 	}
+	g.time = time
 	return at
 }
 
 // issue takes the token that says what each wave of a SIMD did in its turn.
-func (g *gfx9) issue(token uint64) {
-	first := int(bits(token, 5, 2)) << 4
+func (g *gfx9) issue(token uint64, time int64) {
 	for rest := bits(token, 8, 2*gfx9Slots); rest != 0; {
-		shift := uint(mathbits.TrailingZeros64(rest)) & 30
-		if w := g.slots[first|int(shift>>1)]; w != nil && w.trap == untrapped {
-			w.takeTurn(rest>>shift&3, g.time)
-			g.bound(w)
-		}
+		shift := uint64(mathbits.TrailingZeros64(rest)) & 30
+		w, what := g.slots[(token>>1&0x30|shift>>1)&(maxSlots-1)], rest>>shift&3
 		rest &^= 3 << shift
+		if w == nil || w.trap != untrapped {
+			continue
+		}
+		switch what {
+		case turnIssue:
+			if w.state != executing { // Otherwise the next change of state counts the time.
+				w.spendUntil(time)
+				w.state = executing
+			}
+			if w.issue.unnamed == 0 {
+				w.issue.earliest = len(w.steps)
+			} else if w.issue.unnamed == maxUnnamed {
+				w.nextUnnamed()
+			}
+			w.add(catNone, time, cycles(time-w.issue.stall), 0)
+			w.issue.unnamed, w.issue.stall = w.issue.unnamed+1, never
+		case turnStall:
+			w.spendUntil(time)
+			w.state, w.issue.stall = stalled, time
+		default:
+			w.immediateGFX9(time)
+		}
+		g.bound(w)
 	}
 }
 
-// inst takes the token that names the earliest instruction that a wave issued and none has named.
-func (g *gfx9) inst(token uint64) {
-	slot := int(bits(token, 5, 6))
-	w := g.slots[slot]
-	if w == nil {
-		w = g.startWave(slot, seat{g.cu, int8(slot >> 4), int8(slot & 15)}, g.time, pc{})
-	}
-	w.name(bits(token, 11, 5), g.time, &g.phase)
-}
-
-// rare takes any other token, and reports whether a GPU can have written it.
-func (g *gfx9) rare(token uint64, rest []byte) bool {
+// readToken takes any token, and reports whether a GPU can have written it.
+func (g *gfx9) readToken(token uint64, rest []byte) bool {
 	if token&15 == tokenMisc {
 		g.time += issueCycles * int64(bits(token, 4, 8))
 		g.misc(bits(token, 13, 3), rest)
@@ -139,9 +163,9 @@ func (g *gfx9) rare(token uint64, rest []byte) bool {
 		if bits(token, 5, 4) >= gfx9Slots {
 			return false
 		}
-		if w := g.slots[bits(token, 5, 6)]; w != nil {
-			w.land(find(g.loads.current, token>>16<<2))
-		}
+		g.instToken(token)
+	case tokenIssue:
+		g.issue(token, g.time)
 	case tokenCompute, tokenComputeCP:
 		pipe.writeCompute(bits(token, 9, 7), bits(token, 16, 32))
 	case tokenRegister:
@@ -160,6 +184,18 @@ func (g *gfx9) rare(token uint64, rest []byte) bool {
 		}
 	}
 	return true
+}
+
+func (g *gfx9) instToken(token uint64) {
+	slot := int(bits(token, 5, 6))
+	switch w := g.slots[slot]; {
+	case token&15 == tokenInst && w == nil:
+		g.startWave(slot, seat{g.cu, int8(slot >> 4), int8(slot & 15)}, g.time, pc{})
+	case token&15 == tokenInst:
+		w.name(bits(token, 11, 5), g.time, &g.phase)
+	case w != nil:
+		w.land(find(g.loads.current, token>>16<<2))
+	}
 }
 
 func (g *gfx9) misc(what uint64, rest []byte) {

@@ -8,24 +8,25 @@ import "slices"
 // issueCycles is the time between a SIMD's turns, and the unit of the stream's clock.
 const issueCycles = 4
 
-// What a wave did in a turn, SQ_THREAD_TRACE_ISSUE_*.
+// What a wave did in a turn, SQ_THREAD_TRACE_ISSUE_*. The third is an immediate instruction.
 const (
-	turnStall     = 1
-	turnIssue     = 2
-	turnImmediate = 3
+	turnStall = 1
+	turnIssue = 2
 )
 
 // issueState ties a gfx9 wave's issues to the tokens that name them.
 type issueState struct {
 	unnamed  int   // How many steps await their name.
 	earliest int   // No step before this index does.
-	stall    int64 // When the wave last stalled; 0 once an issue has accounted for that.
+	stall    int64 // When the wave last stalled; never, once an issue has accounted for that.
 
 	message      int64 // When it last issued a message,
 	messageStall int32 // and after how long a stall.
 
-	replayable [opSMEMWrite + 1]int // By operation, one past the index of its last step.
+	replayable [32]int32 // By operation, one past the index of its last step.
 }
+
+const never = 1 << 62
 
 // maxUnnamed is more than can be between issue and name, unless tokens are missing.
 const maxUnnamed = 16
@@ -34,7 +35,7 @@ const maxUnnamed = 16
 func (s *issueState) forget(steps int) {
 	s.earliest = max(s.earliest-steps, 0)
 	for op := range s.replayable {
-		s.replayable[op] = max(s.replayable[op]-steps, 0)
+		s.replayable[op] = max(s.replayable[op]-int32(steps), 0)
 	}
 }
 
@@ -65,30 +66,6 @@ var gfx9Operations = [32]struct {
 // replays maps the operations that repeat a memory access after a page fault to the first attempt's.
 var replays = map[uint64]int{19: 0, 20: opSMEMWrite, 21: 2, 22: 3, 23: 4, 24: 14}
 
-func (w *wave) takeTurn(what uint64, time int64) {
-	switch what {
-	case turnStall:
-		w.enter(stalled, time)
-		w.issue.stall = time
-	case turnIssue:
-		w.enter(executing, time)
-		// Until it is named, the step's stall is how long before it the wave last stalled.
-		var stall int32
-		if w.issue.stall != 0 {
-			stall, w.issue.stall = cycles(time-w.issue.stall), 0
-		}
-		if w.issue.unnamed == 0 {
-			w.issue.earliest = len(w.steps)
-		}
-		w.steps = append(w.steps, step{time: time, stall: stall})
-		if w.issue.unnamed++; w.issue.unnamed > maxUnnamed {
-			w.nextUnnamed()
-		}
-	case turnImmediate:
-		w.immediateGFX9(time)
-	}
-}
-
 // immediateGFX9 adds an instruction whose token marks its end, such as s_waitcnt. It began when the
 // one before it ended or, for s_barrier, when it sent its message.
 func (w *wave) immediateGFX9(time int64) {
@@ -99,7 +76,7 @@ func (w *wave) immediateGFX9(time int64) {
 	}
 	duration := cycles(time-start) + issueCycles
 	w.enter(executing, start)
-	w.steps = append(w.steps, step{time: start, duration: duration, stall: duration, category: catImmediate})
+	w.add(catImmediate, start, duration, duration)
 	w.spans = append(w.spans, span{duration, waiting})
 	w.since = time + issueCycles
 }
@@ -137,19 +114,21 @@ func (w *wave) name(op uint64, time int64, phase *uint) {
 		}
 		return
 	}
-	i := w.nextUnnamed()
-	if i < 0 {
+	i, steps := w.nextUnnamed(), w.steps
+	if uint(i) >= uint(len(steps)) {
 		return
 	}
-	s, free := &w.steps[i], int64(0)
-	if n := len(w.steps); n >= 2 && s.time < w.steps[n-2].end() {
+	s, free := &steps[i], int64(0)
+	if n := len(steps); n >= 2 && s.time < steps[n-2].end() {
 		*phase++
 	}
 	if i > 0 {
-		w.steps[i-1].yield(s.time)
-		free = w.steps[i-1].end()
+		if free = steps[i-1].end(); s.time < free {
+			steps[i-1].yield(s.time)
+			free = steps[i-1].end()
+		}
 	}
-	operation := gfx9Operations[op&31]
+	operation := &gfx9Operations[op&31]
 	if operation.category == catNone {
 		w.dropStep(i, op, time)
 		return
@@ -157,12 +136,10 @@ func (w *wave) name(op uint64, time int64, phase *uint) {
 	delay := int64(((*phase+uint(w.simd))%4 + operation.delay) &^ 3)
 	s.category, s.duration = operation.category, issueCycles+cycles(time-s.time-delay)
 	if s.stall > 0 {
-		start := max(s.time-int64(s.stall), free)
-		s.time, s.stall, s.duration = start, cycles(s.time-start), max(cycles(s.end()-start), issueCycles)
+		early := int32(min(int64(s.stall), s.time-free))
+		s.time, s.stall, s.duration = s.time-int64(early), max(early, 0), max(s.duration+early, issueCycles)
 	}
-	if op <= opSMEMWrite {
-		w.issue.replayable[op] = i + 1
-	}
+	w.issue.replayable[op&31] = int32(i + 1)
 	switch op {
 	case opPC:
 		w.jump(i + 1)
@@ -176,7 +153,7 @@ func (w *wave) dropStep(i int, op uint64, time int64) {
 	if op == opMessage {
 		w.issue.message, w.issue.messageStall = w.steps[i].time, w.steps[i].stall
 	} else if first, is := replays[op]; is {
-		if after := w.issue.replayable[first]; 0 < after && after < i {
+		if after := int(w.issue.replayable[first]); 0 < after && after < i {
 			s := &w.steps[after-1]
 			longer := max(cycles(time+issueCycles-s.time)-s.duration, 0)
 			s.duration, s.stall = s.duration+longer, s.stall+longer
@@ -199,7 +176,7 @@ func (w *wave) switchContext(time int64) {
 
 func (w *wave) endGFX9(time int64) {
 	w.end, w.ended = time, true
-	if last := w.last(); last != nil && len(w.spans) > 0 && w.issue.message > last.time {
+	if last := w.last(); last != nil && w.issue.message > last.time {
 		w.addEndProgram(min(last.end(), w.issue.message))
 	}
 	w.enter(empty, time)
@@ -209,14 +186,16 @@ func (w *wave) endGFX9(time int64) {
 // waited for the wave's memory accesses from start, when the step before it ended.
 func (w *wave) addEndProgram(start int64) {
 	sent, during, stall := w.issue.message, waiting, int32(0)
+	w.enter(idle, sent)
 	if w.issue.messageStall > 0 {
 		start = max(start, sent-int64(w.issue.messageStall))
 		during, stall = stalled, cycles(sent-start)
 	}
 	duration := cycles(sent-start) + issueCycles
-	w.steps = append(w.steps, step{time: start, duration: duration, stall: stall, category: catMessage})
-	before := &w.spans[len(w.spans)-1]
-	before.duration = cycles(int64(before.duration) - (w.since - start))
+	w.add(catMessage, start, stall, duration)
+	if n := len(w.spans); n > 0 {
+		w.spans[n-1].duration = cycles(int64(w.spans[n-1].duration) - (w.since - start))
+	}
 	w.spans = append(w.spans, span{duration, during})
-	w.state, w.since = idle, sent+issueCycles
+	w.since = sent + issueCycles
 }

@@ -51,6 +51,8 @@ func readObject(source Source) (*object.Object, error) {
 	image, err := io.ReadAll(io.LimitReader(r, maxObjectBytes))
 	if err != nil {
 		return nil, err
+	} else if len(image) == maxObjectBytes {
+		return nil, errors.New("it is 2 GiB or more")
 	}
 	return object.Parse(image)
 }

@@ -37,7 +37,7 @@ func (w *wave) issueRDNA(op operation, time int64) {
 		start = min(w.since, time)
 	}
 	stall := cycles(time - start)
-	w.steps = append(w.steps, step{time: start, duration: stall + int32(op.cycles), stall: stall, category: op.category})
+	w.add(op.category, start, stall, stall+int32(op.cycles))
 	if op.note == jumps {
 		w.jump(len(w.steps))
 	}
@@ -51,7 +51,7 @@ func (w *wave) immediateRDNA(time int64) {
 		start = min(last.end(), time)
 	}
 	stall := cycles(time - start)
-	w.steps = append(w.steps, step{time: start, duration: stall + 1, stall: stall, category: catImmediate})
+	w.add(catImmediate, start, stall, stall+1)
 	w.enter(waiting, start)
 	w.enter(executing, time+1)
 }
@@ -115,7 +115,7 @@ func (r *rdna) waveEnd(s seat, time int64) {
 		w.enter(empty, time)
 		// s_endpgm leaves no token of its own.
 		if last := w.last(); last != nil && last.end() < time && w.trap == untrapped {
-			w.steps = append(w.steps, step{time: last.end(), duration: cycles(time - last.end()), category: catMessage})
+			w.add(catMessage, last.end(), 0, cycles(time-last.end()))
 		}
 		r.closeWave(int(s.slot))
 	}

@@ -1,6 +1,9 @@
 package sqtt
 
-import "wavetap/arrowout"
+import (
+	"wavetap/arrowout"
+	"wavetap/core/sqtt/internal/isa"
+)
 
 // Rows is a batch of decoded rows. A wave's instructions and states come no later than its own row.
 type Rows struct {
@@ -14,6 +17,8 @@ type Rows struct {
 	OtherSIMD    []arrowout.OtherSIMD
 	Hotspots     []arrowout.Hotspot
 	Losses       []arrowout.Loss
+
+	family isa.Family
 }
 
 // Sink takes batches of rows. A batch is valid only during the call.
@@ -22,51 +27,45 @@ type Sink func(*Rows)
 // Store returns the sink that adds rows to a trace. It takes over the writer's thread-trace tables
 // and its losses, so make one for each writer, and use it for all captures.
 func Store(w *arrowout.Writer) Sink {
-	tables := []Sink{
-		table(w, func(r *Rows) []arrowout.Wave { return r.Waves }),
-		table(w, func(r *Rows) []arrowout.Occupancy { return r.Occupancy }),
-		table(w, func(r *Rows) []arrowout.Instruction { return r.Instructions }),
-		table(w, func(r *Rows) []arrowout.WaveState { return r.WaveStates }),
-		table(w, func(r *Rows) []arrowout.ShaderData { return r.ShaderData }),
-		table(w, func(r *Rows) []arrowout.Realtime { return r.Realtime }),
-		table(w, func(r *Rows) []arrowout.PerfEvent { return r.PerfEvents }),
-		table(w, func(r *Rows) []arrowout.OtherSIMD { return r.OtherSIMD }),
-		table(w, func(r *Rows) []arrowout.Hotspot { return r.Hotspots }),
-		table(w, func(r *Rows) []arrowout.Loss { return r.Losses }),
-	}
+	waves, occupancy := arrowout.BulkOf[arrowout.Wave](w), arrowout.BulkOf[arrowout.Occupancy](w)
+	instructions, states := arrowout.BulkOf[arrowout.Instruction](w), arrowout.BulkOf[arrowout.WaveState](w)
+	data, realtime := arrowout.BulkOf[arrowout.ShaderData](w), arrowout.BulkOf[arrowout.Realtime](w)
+	events, other := arrowout.BulkOf[arrowout.PerfEvent](w), arrowout.BulkOf[arrowout.OtherSIMD](w)
+	hotspots, losses := arrowout.RowsOf[arrowout.Hotspot](w), arrowout.RowsOf[arrowout.Loss](w)
 	return func(r *Rows) {
-		for _, add := range tables {
-			add(r)
-		}
-	}
-}
-
-func table[Row any](w *arrowout.Writer, of func(*Rows) []Row) Sink {
-	rows := arrowout.RowsOf[Row](w)
-	return func(r *Rows) {
-		for _, row := range of(r) {
-			rows.Add(row)
-		}
+		waves.AddAll(r.Waves)
+		occupancy.AddAll(r.Occupancy)
+		instructions.AddAll(r.Instructions)
+		states.AddAll(r.WaveStates)
+		data.AddAll(r.ShaderData)
+		realtime.AddAll(r.Realtime)
+		events.AddAll(r.PerfEvents)
+		other.AddAll(r.OtherSIMD)
+		hotspots.AddAll(r.Hotspots)
+		losses.AddAll(r.Losses)
 	}
 }
 
 // batchRows is how many rows make a batch full: few enough that it stays in the cache.
-const batchRows = 1 << 13
+const batchRows = 1 << 12
 
 func (r *Rows) size() int {
 	return len(r.Waves) + len(r.Occupancy) + len(r.Instructions) + len(r.WaveStates) +
 		len(r.ShaderData) + len(r.Realtime) + len(r.PerfEvents) + len(r.OtherSIMD)
 }
 
-func (r *Rows) renumber(firstWave int32) {
+func (r *Rows) renumber(offset int32) {
+	if offset == 0 {
+		return
+	}
 	for i := range r.Waves {
-		r.Waves[i].Wave += firstWave
+		r.Waves[i].Wave += offset
 	}
 	for i := range r.Instructions {
-		r.Instructions[i].Wave += firstWave
+		r.Instructions[i].Wave += offset
 	}
 	for i := range r.WaveStates {
-		r.WaveStates[i].Wave += firstWave
+		r.WaveStates[i].Wave += offset
 	}
 }
 

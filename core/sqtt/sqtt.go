@@ -68,11 +68,21 @@ const (
 // on the capture alone. Damaged streams and missing code objects give losses, not errors: the error is
 // the context's, a stream's Source's, or wraps ErrFamily.
 func Decode(ctx context.Context, c Capture, sink Sink) error {
+	code, total := newProgram(ctx, c), newTotals(c)
+	if err := decodeStreams(ctx, code, total, sink); err != nil {
+		return err
+	}
+	sink(&Rows{Hotspots: total.hotspots(code), Losses: total.lost})
+	return nil
+}
+
+func decodeStreams(ctx context.Context, code *program, total *totals, sink Sink) error {
 	ctx, cancel := context.WithCancel(ctx)
 	var running sync.WaitGroup
 	defer running.Wait()
 	defer cancel()
 
+	c := total.capture
 	c.Streams = slices.SortedStableFunc(slices.Values(c.Streams), func(a, b Stream) int {
 		return cmp.Compare(a.SE, b.SE)
 	})
@@ -81,21 +91,22 @@ func Decode(ctx context.Context, c Capture, sink Sink) error {
 	if workers > 1 {
 		depth = readAhead / workers
 	}
-	code, total := newProgram(ctx, c), newTotals(c)
 	var started []*job
 	for next := 0; next < len(c.Streams) || len(started) > 0; started = started[1:] {
 		for ; next < len(c.Streams) && len(started) < workers; next++ {
 			j := newJob(ctx, c.ID, c.Streams[next], code, depth)
+			if len(started) == 0 { // Its rows will need no renumbering.
+				j.firstWave, j.decoder.waves = total.waves, total.waves
+			}
 			running.Go(j.run)
 			started = append(started, j)
 		}
 		if err := started[0].drain(total.waves, sink); err != nil {
 			return err
 		}
-		total.add(started[0].decoder)
+		total.add(started[0].decoder, started[0].firstWave)
 		started[0] = nil
 	}
-	sink(&Rows{Hotspots: total.hotspots(code), Losses: total.lost})
 	return ctx.Err()
 }
 
@@ -106,6 +117,8 @@ type job struct {
 	decoder *decoder
 	ready   chan *Rows
 	err     error // Set before ready is closed.
+
+	firstWave int32 // The number that the decoder gives its first wave.
 }
 
 // spareRows keeps batches, and the memory of their tables, for use by any job.
@@ -137,7 +150,7 @@ func (j *job) drain(firstWave int32, sink Sink) error {
 		if err := j.ctx.Err(); err != nil {
 			return err
 		}
-		rows.renumber(firstWave)
+		rows.renumber(firstWave - j.firstWave)
 		sink(rows)
 		rows.recycle()
 	}

@@ -1,15 +1,12 @@
 package sqtt
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
 
 	"wavetap/arrowout"
-	"wavetap/core/sqtt/internal/comgr"
 	"wavetap/core/sqtt/internal/isa"
-	"wavetap/core/sqtt/internal/object"
 )
 
 // totals gathers what is known only when all of a capture's streams are decoded.
@@ -22,8 +19,8 @@ type totals struct {
 
 func newTotals(c Capture) *totals { return &totals{capture: c, sites: map[pc]*site{}} }
 
-func (t *totals) add(d *decoder) {
-	t.waves += d.waves
+func (t *totals) add(d *decoder, firstWave int32) {
+	t.waves += d.waves - firstWave
 	for _, l := range d.losses {
 		t.lost = append(t.lost, l.row(t.capture, fmt.Sprintf("shader engine %d: ", d.se)))
 	}
@@ -38,40 +35,15 @@ func (t *totals) add(d *decoder) {
 }
 
 func (t *totals) hotspots(code *program) []arrowout.Hotspot {
-	var rows []arrowout.Hotspot
-	members := map[*object.Object][]member{}
-	for _, at := range slices.SortedFunc(maps.Keys(t.sites), comparePCs) {
-		s := t.sites[at]
-		o, address, _ := code.locate(at)
-		members[o] = append(members[o], member{address, len(rows)})
-		rows = append(rows, arrowout.Hotspot{
-			Capture: t.capture.ID, CodeObject: at.object, PC: at.address,
-			Text: arrowout.NonZero(assembly(o, isa.Family(s.family), o.Code(address)[:s.Size])),
+	addresses := slices.SortedFunc(maps.Keys(t.sites), comparePCs)
+	rows := make([]arrowout.Hotspot, len(addresses))
+	for i, source := range code.sources(addresses) {
+		s := t.sites[addresses[i]]
+		rows[i] = arrowout.Hotspot{
+			Capture: t.capture.ID, CodeObject: s.pc.object, PC: s.pc.address,
+			Text: arrowout.NonZero(code.assembly(s.pc, isa.Family(s.family))), Source: arrowout.NonZero(source),
 			Hits: s.hits, Duration: s.duration, Stall: s.stall,
-		})
-	}
-	for o, list := range members {
-		slices.SortFunc(list, func(a, b member) int { return cmp.Compare(a.address, b.address) })
-		addresses := make([]uint64, len(list))
-		for i, m := range list {
-			addresses[i] = m.address
-		}
-		for i, line := range o.Lines(addresses) {
-			rows[list[i].row].Source = arrowout.NonZero(line)
 		}
 	}
 	return rows
-}
-
-// A member is a hotspot's place in its code object.
-type member struct {
-	address uint64
-	row     int
-}
-
-// standIns names a target for the objects whose header names none. gfx9's targets differ too much.
-var standIns = map[isa.Family]string{11: "gfx1100", 12: "gfx1200"}
-
-func assembly(o *object.Object, family isa.Family, instruction []byte) string {
-	return comgr.Text(cmp.Or(o.Target, standIns[family]), instruction)
 }

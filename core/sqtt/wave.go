@@ -35,7 +35,8 @@ const (
 	stalled
 )
 
-// A step is one executed instruction. On gfx9 it is of catNone between its issue and its own token.
+// A step is one executed instruction. On gfx9 it is of catNone between its issue and the token that
+// names it, and meanwhile its time is the issue's.
 type step struct {
 	time            int64
 	duration, stall int32
@@ -45,8 +46,10 @@ type step struct {
 
 func (s *step) end() int64 { return s.time + int64(s.duration) }
 
-// cycles narrows a length of time. Only damaged streams reach the bounds.
-func cycles(n int64) int32 { return int32(min(max(n, 0), math.MaxInt32/2)) }
+// maxCycles bounds each length of time, so that two can be added.
+const maxCycles = math.MaxInt32 / 2
+
+func cycles(n int64) int32 { return int32(min(max(n, 0), maxCycles)) }
 
 // A span is a stretch of time in one state.
 type span struct {
@@ -108,6 +111,7 @@ func (d *decoder) startWave(slot int, s seat, time int64, entry pc) *wave {
 	*w = wave{
 		seat: s, number: -1, begin: time, state: idle, since: time, stepsEnd: time, spansEnd: time,
 		steps: w.steps[:0], spans: w.spans[:0], landings: w.landings[:0],
+		issue: issueState{stall: never},
 	}
 	w.cursor.lose("the stream lacks the start of their wave, or the address of its kernel")
 	if entry != (pc{}) {
@@ -125,21 +129,34 @@ func (w *wave) last() *step {
 	return &w.steps[len(w.steps)-1]
 }
 
-// spend adds time in a state, to the last span if that is of the same.
-func (w *wave) spend(s state, duration int64) {
-	if n := len(w.spans); n > 0 && w.spans[n-1].state == s {
-		w.spans[n-1].duration = cycles(int64(w.spans[n-1].duration) + duration)
-	} else {
-		w.spans = append(w.spans, span{cycles(duration), s})
+// add appends a step. It sets the fields in place: a copy of a struct just built stalls the processor.
+func (w *wave) add(c category, time int64, stall, duration int32) {
+	n := len(w.steps)
+	if n == cap(w.steps) {
+		w.steps = append(w.steps, step{})
 	}
+	w.steps = w.steps[:n+1]
+	s := &w.steps[n]
+	s.time, s.duration, s.stall, s.site, s.category = time, duration, stall, nowhere, c
+}
+
+// spendUntil counts the time up to then as spent in the wave's state.
+func (w *wave) spendUntil(time int64) {
+	if time <= w.since {
+		return
+	}
+	duration := int32(min(time-w.since, maxCycles))
+	if n := len(w.spans) - 1; n >= 0 && w.spans[n].state == w.state {
+		w.spans[n].duration = min(w.spans[n].duration+duration, maxCycles)
+	} else {
+		w.spans = append(w.spans, span{duration, w.state})
+	}
+	w.since = time
 }
 
 // enter changes the wave's state.
 func (w *wave) enter(s state, time int64) {
-	if time > w.since {
-		w.spend(w.state, time-w.since)
-		w.since = time
-	}
+	w.spendUntil(time)
 	w.state = s
 }
 
@@ -174,7 +191,7 @@ func (w *wave) land(at pc) {
 // enterTrap adds the step that stands for the time in a trap handler.
 func (w *wave) enterTrap(phase trapPhase, time int64, duration int32) {
 	w.trap = phase
-	w.steps = append(w.steps, step{time: time, duration: duration, category: catContext})
+	w.add(catContext, time, 0, duration)
 }
 
 // stretchTrap makes the step of the trap that the wave is in last until then.

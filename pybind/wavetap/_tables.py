@@ -1,4 +1,5 @@
 # Code generated from arrowout by `go generate`. DO NOT EDIT.
+# ruff: noqa: E501
 """The tables of a trace."""
 
 from __future__ import annotations
@@ -23,6 +24,7 @@ TABLES = (
     "code_objects",
     "symbols",
     "host_functions",
+    "skipped",
     "losses",
     "waves",
     "occupancy",
@@ -112,12 +114,12 @@ class Tables(abc.ABC):
 
     @property
     def api(self) -> pa.Table:
-        """A row is one HIP or HSA call.
+        """A row is one HIP, HSA or RCCL call.
 
         Columns:
             process: Its process.
             tid: The calling thread.
-            domain: Such as HIP_RUNTIME_API or HSA_CORE_API.
+            domain: Such as HIP_RUNTIME_API, HSA_CORE_API or RCCL_API.
             name: The function.
             start: Entry.
             end: Return; null if it never did.
@@ -285,6 +287,17 @@ class Tables(abc.ABC):
             code_object_id: That symbol's code object.
         """
         return self.table("host_functions")
+
+    @property
+    def skipped(self) -> pa.Table:
+        """A row is one kernel that the virtual GPU was told not to execute. All its dispatches have a modelled time.
+
+        Columns:
+            process: Its process.
+            kernel_id: Its symbol.
+            name: As in kernels.
+        """
+        return self.table("skipped")
 
     @property
     def losses(self) -> pa.Table:

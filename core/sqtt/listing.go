@@ -1,0 +1,119 @@
+package sqtt
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/ianlancetaylor/demangle"
+
+	"wavetap/core/sqtt/internal/isa"
+)
+
+// A listing is the code that the viewer shows: each function that a wave reached, under its name.
+type listing struct {
+	code  *program
+	lines []codeLine
+	byPC  map[pc]int
+}
+
+type codeLine struct {
+	pc           pc
+	text, source string
+	cost
+	idle int64 // Cycles between the instruction before and this one.
+}
+
+// lineOf returns the index of the line of a pc that the decoder has followed.
+func (l *listing) lineOf(at pc, family isa.Family) int {
+	if _, listed := l.byPC[at]; !listed {
+		l.addFunctionAround(at, family)
+	}
+	if _, listed := l.byPC[at]; !listed {
+		l.add(at, family)
+	}
+	return l.byPC[at]
+}
+
+func (l *listing) addFunctionAround(at pc, family isa.Family) {
+	o, address, _ := l.code.locate(at)
+	for _, f := range o.Functions {
+		start := pc{at.object, at.address - address + f.Address}
+		if _, listed := l.byPC[start]; listed || address-f.Address >= f.Size {
+			continue
+		}
+		demangled, _ := demangle.ToString(f.Name) // Empty for a C name, as rocprofv3 has it.
+		l.lines = append(l.lines, codeLine{pc: start, text: "; " + f.Name, source: demangled})
+		for offset := uint64(0); offset < f.Size; {
+			size := uint64(family.Decode(o.Code(f.Address + offset)).Size)
+			if size == 0 {
+				break
+			}
+			l.add(pc{start.object, start.address + offset}, family)
+			offset += size
+		}
+		return
+	}
+}
+
+func (l *listing) add(at pc, family isa.Family) {
+	text := l.code.assembly(at, family)
+	if o, address, err := l.code.locate(at); text == "" && err == nil {
+		code := o.Code(address)
+		text = ".byte " + strings.ReplaceAll(fmt.Sprintf("% #x", code[:family.Decode(code).Size]), " ", ", ")
+	}
+	l.byPC[at] = len(l.lines)
+	l.lines = append(l.lines, codeLine{pc: at, text: text})
+}
+
+// findSources gives the instructions their source lines, and returns the files that those are in.
+func (l *listing) findSources() (files []string) {
+	var pcs []pc
+	for at := range l.byPC {
+		pcs = append(pcs, at)
+	}
+	for i, source := range l.code.sources(pcs) {
+		if l.lines[l.byPC[pcs[i]]].source = source; source != "" {
+			files = append(files, source[:strings.LastIndexByte(source, ':')])
+		}
+	}
+	slices.Sort(files)
+	return slices.Compact(files)
+}
+
+// statistics returns rocprofv3's CSV file, which quotes all text and no number.
+func (l *listing) statistics() []byte {
+	quoted := func(s string) string { return `"` + strings.ReplaceAll(s, `"`, `""`) + `"` }
+	b := bytes.NewBufferString(`"CodeObj","Vaddr","Instruction","Hitcount","Latency","Stall","Idle","Source"` + "\n")
+	for _, c := range slices.SortedStableFunc(slices.Values(l.lines), func(a, b codeLine) int {
+		return comparePCs(a.pc, b.pc)
+	}) {
+		fmt.Fprintf(b, "%d,%d,%s,%d,%d,%d,%d,%s\n",
+			c.pc.object, c.pc.address, quoted(c.text), c.hits, c.duration, c.stall, c.idle, quoted(c.source))
+	}
+	return b.Bytes()
+}
+
+func (l *listing) document() document {
+	rows := make([][]any, len(l.lines))
+	for i, c := range l.lines {
+		rows[i] = []any{c.text, 0, i, c.source, c.pc.object, c.pc.address, c.hits, c.duration, c.stall, c.idle}
+	}
+	return document{
+		"code": rows, "version": viewerVersion,
+		"header": "ISA, _, LineNumber, Source, Codeobj, Vaddr, Hit, Latency, Stall, Idle",
+	}
+}
+
+// kernelName returns the name of the function at an entry, or else its address.
+func (l *listing) kernelName(entry pc) string {
+	if o, address, err := l.code.locate(entry); err == nil {
+		for _, f := range o.Functions {
+			if address-f.Address < max(f.Size, 1) {
+				return f.Name
+			}
+		}
+	}
+	return fmt.Sprintf("%d / %#x", entry.object, entry.address)
+}

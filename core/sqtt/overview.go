@@ -1,0 +1,127 @@
+package sqtt
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/apache/arrow/go/v17/arrow"
+
+	"wavetap/arrowout"
+)
+
+const topRows = 10
+
+// Overview returns text on a trace's decoded thread traces: the instructions and the source lines that
+// stall most, and occupancy. It is empty if the trace has none.
+func Overview(ctx context.Context, trace *arrowout.Trace) (string, error) {
+	instructions, lines, units := costs{}, costs{}, unitLoads{}
+	for name, visit := range map[string]func(arrow.Record){
+		"hotspots":  func(batch arrow.Record) { addHotspots(batch, instructions, lines) },
+		"occupancy": units.add,
+	} {
+		table, err := arrowout.TableNamed(name)
+		if err == nil {
+			err = trace.Scan(ctx, table, visit)
+		}
+		if err != nil {
+			return "", err
+		}
+	}
+	var b strings.Builder
+	var stall int64
+	for _, c := range instructions {
+		stall += c.stall
+	}
+	instructions.write(&b, "Instructions", "object:pc, instruction", stall)
+	lines.write(&b, "Source lines", "line", stall)
+	units.write(&b)
+	return b.String(), nil
+}
+
+type cost struct{ hits, duration, stall int64 }
+
+// costs sums hotspots by what is printed for them.
+type costs map[string]cost
+
+func addHotspots(batch arrow.Record, instructions, lines costs) {
+	column := func(name string) arrowout.Values { return arrowout.ValuesOf(batch, name) }
+	object, address, text, source := column("code_object_id"), column("pc"), column("text"), column("source")
+	hits, duration, stall := column("hits"), column("duration"), column("stall")
+	for row := range int(batch.NumRows()) {
+		add := func(to costs, name string) {
+			quoted := strconv.QuoteToGraphic(name) // A file's name must not steer the terminal.
+			name = quoted[1 : len(quoted)-1]
+			c := to[name]
+			to[name] = cost{c.hits + hits.Int(row), c.duration + duration.Int(row), c.stall + stall.Int(row)}
+		}
+		name := fmt.Sprintf("%d:%#x", object.Int(row), uint64(address.Int(row)))
+		if text.IsValid(row) {
+			name += "  " + text.Text(row)
+		}
+		add(instructions, name)
+		if source.IsValid(row) {
+			add(lines, source.Text(row))
+		}
+	}
+}
+
+func (all costs) write(b *strings.Builder, title, heading string, stall int64) {
+	if len(all) == 0 {
+		return
+	}
+	names := slices.SortedFunc(maps.Keys(all), func(x, y string) int {
+		return cmp.Or(cmp.Compare(all[y].stall, all[x].stall), cmp.Compare(x, y))
+	})
+	const format = "%12v %6s %12v %9v  %s\n"
+	fmt.Fprintf(b, "\n%s by stall, in cycles: %d traced\n", title, len(all))
+	fmt.Fprintf(b, format, "stall", "share", "duration", "hits", heading)
+	for _, name := range names[:min(len(names), topRows)] {
+		c := all[name]
+		share := fmt.Sprintf("%.1f%%", 100*float64(c.stall)/float64(max(stall, 1)))
+		fmt.Fprintf(b, format, c.stall, share, c.duration, c.hits, name)
+	}
+}
+
+// A unitLoad follows how many waves one compute unit holds during one capture.
+type unitLoad struct {
+	started, running, peak int64
+	time                   int64
+	busy, waveCycles       int64 // Cycles with any wave, and those times their number of waves.
+}
+
+type unitLoads map[[3]int64]*unitLoad
+
+func (units unitLoads) add(batch arrow.Record) {
+	column := func(name string) arrowout.Values { return arrowout.ValuesOf(batch, name) }
+	capture, se, cu, time, isStart := column("capture"), column("se"), column("cu"), column("time"), column("is_start")
+	for row := range int(batch.NumRows()) {
+		key := [3]int64{capture.Int(row), se.Int(row), cu.Int(row)}
+		if units[key] == nil {
+			units[key] = new(unitLoad)
+		}
+		u, elapsed := units[key], max(time.Int(row)-units[key].time, 0)
+		u.busy, u.waveCycles = u.busy+min(u.running, 1)*elapsed, u.waveCycles+u.running*elapsed
+		u.time, u.started = u.time+elapsed, u.started+isStart.Int(row)
+		u.running += 2*isStart.Int(row) - 1
+		u.peak = max(u.peak, u.running)
+	}
+}
+
+func (units unitLoads) write(b *strings.Builder) {
+	var all unitLoad
+	distinct := map[[2]int64]bool{}
+	for key, u := range units {
+		distinct[[2]int64(key[1:])] = true
+		all.started, all.peak = all.started+u.started, max(all.peak, u.peak)
+		all.busy, all.waveCycles = all.busy+u.busy, all.waveCycles+u.waveCycles
+	}
+	if all.started > 0 {
+		fmt.Fprintf(b, "\nOccupancy: waves %d, compute units %d; a busy unit held %.1f waves on average, %d at most\n",
+			all.started, len(distinct), float64(all.waveCycles)/float64(max(all.busy, 1)), all.peak)
+	}
+}
