@@ -25,9 +25,9 @@ func comparePCs(a, b pc) int {
 
 // program finds the code at a pc, for all streams of a capture. It is safe for concurrent use.
 type program struct {
-	objects map[int32]func() (*object.Object, error)
-	given   map[int32]uint64
-	marked  func() map[int32]uint64
+	objects  map[int32]func() (*object.Object, error)
+	given    map[int32]uint64
+	allBases func() map[int32]uint64 // Those given, and those that markers give.
 }
 
 func newProgram(ctx context.Context, c Capture) *program {
@@ -35,7 +35,11 @@ func newProgram(ctx context.Context, c Capture) *program {
 	for id, source := range c.CodeObjects {
 		p.objects[id] = sync.OnceValues(func() (*object.Object, error) { return readObject(source) })
 	}
-	p.marked = sync.OnceValue(func() map[int32]uint64 { return markedBases(ctx, c.Streams) })
+	p.allBases = sync.OnceValue(func() map[int32]uint64 {
+		bases := markedBases(ctx, c.Streams)
+		maps.Copy(bases, c.LoadBases)
+		return bases
+	})
 	return p
 }
 
@@ -69,8 +73,7 @@ func markedBases(ctx context.Context, streams []Stream) map[int32]uint64 {
 		if err != nil {
 			continue // The stream's own job reports it.
 		}
-		noCode := &program{marked: func() map[int32]uint64 { return nil }}
-		d := newDecoder(0, s.SE, noCode, (*Rows).recycle)
+		d := newDecoder(0, s.SE, new(program), (*Rows).recycle)
 		_ = d.decode(ctx, io.LimitReader(r, markerBytes))
 		r.Close()
 		for _, l := range d.loads.fromStart {
@@ -91,10 +94,7 @@ func (p *program) locate(at pc) (*object.Object, uint64, error) {
 	}
 	o, address, err := p.search(p.given, at.address)
 	if err != nil && len(p.objects) > 0 {
-		bases := map[int32]uint64{}
-		maps.Copy(bases, p.marked())
-		maps.Copy(bases, p.given)
-		return p.search(bases, at.address)
+		return p.search(p.allBases(), at.address)
 	}
 	return o, address, err
 }

@@ -1,0 +1,241 @@
+package sqtt
+
+import (
+	"cmp"
+	"context"
+	"encoding/csv"
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/apache/arrow/go/v17/arrow"
+
+	"wavetap/arrowout"
+	"wavetap/core/sqtt/internal/comgr"
+	"wavetap/core/sqtt/internal/corpus"
+)
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func stored(t *testing.T, c Capture) *arrowout.Trace {
+	path := filepath.Join(t.TempDir(), "trace")
+	store(t, c, path)
+	return must(arrowout.Open(path))
+}
+
+func TestStoredInstructionsAreTheCorpus(t *testing.T) {
+	for _, name := range []string{"gfx950/aiter_fp4gemm_bm32_bn128_ns2_orig", "gfx1100/tinygrad_py_c1d93f"} {
+		from := corpus.Named(t, name)
+		var got [][]int64
+		table := must(arrowout.TableNamed("instructions"))
+		err := stored(t, captureOf(t, from)).Scan(context.Background(), table, func(batch arrow.Record) {
+			rows := make([][]int64, batch.NumRows())
+			for _, column := range table.Columns[1:] {
+				values := arrowout.ValuesOf(batch, column.Name)
+				for i := range rows {
+					rows[i] = append(rows[i], values.Int(i))
+					if column.Name == "pc" && values.IsNull(i) != (values.Int(i) == 0) {
+						t.Fatalf("%s: a pc of %d is null: %v", name, values.Int(i), values.IsNull(i))
+					}
+				}
+			}
+			got = append(got, rows...)
+		})
+		if err != nil {
+			t.Fatal(err)
+		}
+		compareRows(t, name, got, from.Numbers(t, "instructions"))
+	}
+}
+
+func TestStoredTraceIsValid(t *testing.T) {
+	trace := stored(t, captureOf(t, corpus.Named(t, "gfx950/wave_gemm_32se")))
+	if err := trace.Check(context.Background()); err != nil {
+		t.Error(err)
+	}
+}
+
+func TestHotspotText(t *testing.T) {
+	corpus.Require(t, comgr.Text("gfx90a", []byte{0, 0, 0x81, 0xbf}) == "s_endpgm", "comgr is not installed")
+	// Releases of LLVM differ in how they print operands.
+	mnemonic := func(text string) string {
+		return strings.NewReplacer("_e32", "", "_e64", "").Replace(strings.Fields(text)[0])
+	}
+	var named int
+	for _, name := range []string{
+		"gfx1100/tinygrad_gemm_ccf477_k2", "gfx1201/tinygrad_gemm_96202b",
+		"gfx942/aster_load_t128_r1_x1_w1", "gfx942/bmm_20251223_0902_d3", "gfx950/wave_gemm_32se",
+	} {
+		from, listing := corpus.Named(t, name), map[string]string{}
+		for _, row := range from.Table(t, "isa") {
+			listing[row[0]+" "+row[1]] = row[3]
+		}
+		c := captureOf(t, from)
+		if o := from.CodeObjects[0]; strings.Contains(name, "aster") {
+			image := from.Read(t, o.File)
+			image[48] = 0x3f // Its instructions are gfx90a's too, which every comgr knows.
+			c.CodeObjects[o.ID] = Chunks(image)
+		}
+		for _, h := range decodeAll(t, c).Hotspots {
+			if want := listing[fmt.Sprint(h.CodeObject, h.PC)]; h.Text.Valid {
+				if named++; mnemonic(h.Text.Value) != mnemonic(want) {
+					t.Errorf("%s at %#x: got %q, want %q", name, h.PC, h.Text.Value, want)
+				}
+			}
+		}
+	}
+	if t.Logf("%d instructions have text", named); named < 100 {
+		t.Errorf("only %d instructions have text", named)
+	}
+}
+
+func TestHotspotSourceIsWhatLLVMFinds(t *testing.T) {
+	symbolizer, err := exec.LookPath("llvm-symbolizer-19")
+	corpus.Require(t, err == nil, "llvm-symbolizer-19 is not installed")
+	from := corpus.Named(t, "gfx950/aiter_fp4gemm_bm32_bn128_ns2_orig")
+	hotspots := decodeAll(t, captureOf(t, from)).Hotspots
+	arguments := []string{"--output-style=GNU", "--functions=none", "--no-inlines", "-e", from.CodeObjects[0].File}
+	for _, h := range hotspots {
+		arguments = append(arguments, fmt.Sprintf("%#x", h.PC))
+	}
+	command := exec.Command(symbolizer, arguments...)
+	command.Dir = from.Dir
+	lines, known := strings.Split(string(must(command.Output())), "\n"), 0
+	for i, h := range hotspots {
+		want, _, _ := strings.Cut(lines[i], " (discriminator")
+		if strings.HasSuffix(want, ":0") {
+			want = ""
+		} else {
+			known++
+		}
+		if filepath.Clean(h.Source.Value) != filepath.Clean(want) {
+			t.Fatalf("at %#x: got %q, want %q", h.PC, h.Source.Value, want)
+		}
+	}
+	if known < len(hotspots)/2 {
+		t.Errorf("only %d of %d instructions have a line", known, len(hotspots))
+	}
+}
+
+// Only a quarter of this capture's streams have load markers, and the folder gives no load base.
+func TestRocprofFolder(t *testing.T) {
+	from, folder := corpus.Named(t, "gfx950/wave_gemm_32se"), t.TempDir()
+	files := map[string]string{
+		"host/71_gfx950_code_object_id_3.out": from.CodeObjects[0].File,
+		"host/72_gfx950_code_object_id_3.out": "meta.json",
+		"host/72_9_shader_engine_0_1.att":     "se0.att",
+		"host/71_results.json":                "meta.json",
+	}
+	for _, se := range from.ShaderEngines {
+		files[fmt.Sprintf("host/71_32617_shader_engine_%d_3.att", se)] = fmt.Sprintf("se%d.att", se)
+	}
+	must(0, os.Mkdir(filepath.Join(folder, "host"), 0o777))
+	for name, original := range files {
+		must(0, os.Symlink(filepath.Join(from.Dir, original), filepath.Join(folder, name)))
+	}
+	found := must(FindRecordings(folder))
+	if len(found) != 2 || found[0].Agent != 32617 || found[0].Dispatch != 3 || found[1].ID != 1 || found[1].Process != 1 {
+		t.Fatalf("found %+v", found)
+	}
+	if !reflect.DeepEqual(decodeAll(t, found[0].Capture), decodeAll(t, captureOf(t, from))) {
+		t.Error("the folder's rows differ from those of the streams with their load base")
+	}
+}
+
+func TestOverview(t *testing.T) {
+	from := corpus.Named(t, "gfx950/aiter_fp4gemm_bm32_bn128_ns2_orig")
+	text := must(Overview(context.Background(), stored(t, captureOf(t, from))))
+	top := slices.MaxFunc(from.Numbers(t, "pc_stats"), func(a, b []int64) int { return cmp.Compare(a[4], b[4]) })
+	first := strings.Fields(strings.Split(text, "\n")[3])
+	want := fmt.Sprintf("%d %d %d %d:%#x", top[4], top[3], top[2], top[0], top[1])
+	if got := strings.Join(slices.Delete(first, 1, 2)[:4], " "); got != want {
+		t.Errorf("the first row has %s, want %s", got, want)
+	}
+	for _, part := range []string{"Source lines", ".py:", fmt.Sprint("waves ", len(from.Numbers(t, "occupancy"))/2, ",")} {
+		if !strings.Contains(text, part) {
+			t.Errorf("no %q in:\n%s", part, text)
+		}
+	}
+	if text := must(Overview(context.Background(), stored(t, Capture{}))); text != "" {
+		t.Errorf("a trace without thread traces gives %q", text)
+	}
+}
+
+func export(t *testing.T, from corpus.Capture) string {
+	r := Recording{Capture: captureOf(t, from), Agent: 5, Dispatch: 6}
+	folder, _, err := ExportViewer(context.Background(), r, nil, t.TempDir())
+	return must(folder, err)
+}
+
+func TestStatisticsAreRocprofs(t *testing.T) {
+	for _, name := range []string{"gfx950/hipkittens_dispatch1", "gfx942/bmm_20251223_0902_d3"} {
+		from := corpus.Named(t, name)
+		text := must(os.ReadFile(filepath.Join(export(t, from), "../stats_ui_output_agent_5_dispatch_6.csv")))
+		got, want := must(csv.NewReader(strings.NewReader(string(text))).ReadAll())[1:], from.Table(t, "rocprofv3_stats")
+		if len(got) != len(want) || len(want) == 0 {
+			t.Fatalf("%s: %d rows, want %d", name, len(got), len(want))
+		}
+		for i := range want {
+			if !strings.HasPrefix(want[i][2], ";") {
+				got[i][2], got[i][7] = want[i][2], want[i][7] // The text depends on comgr's release.
+			}
+			if !slices.Equal(got[i], want[i]) {
+				t.Fatalf("%s: got %q, want %q", name, got[i], want[i])
+			}
+		}
+	}
+}
+
+func TestViewerFilesAgreeWithTheCorpus(t *testing.T) {
+	from := corpus.Named(t, "gfx950/wave_gemm_32se")
+	folder := export(t, from)
+	read := func(name string, into any) {
+		must(0, json.Unmarshal(must(os.ReadFile(filepath.Join(folder, name))), into))
+	}
+	var index struct {
+		Gfxip int
+		Waves map[int]map[int]map[int]map[int][]any `json:"wave_filenames"`
+	}
+	var code struct{ Code [][]any }
+	var wave struct {
+		Wave struct{ Instructions [][]int64 }
+	}
+	var occupancy map[string]json.RawMessage
+	var samples struct{ Data [][]int64 }
+	var stalled struct{ State []int }
+	read("filenames.json", &index)
+	read("code.json", &code)
+	read("occupancy.json", &occupancy)
+	read("se0_perfcounter.json", &samples)
+	read("wstates4.json", &stalled)
+	first := from.Numbers(t, "waves")[0]
+	read(index.Waves[int(first[1])][int(first[3])][int(first[4])][0][0].(string), &wave)
+
+	var got [][]int64
+	for _, i := range wave.Wave.Instructions {
+		line := code.Code[i[4]]
+		got = append(got, []int64{0, i[0], i[1], i[2], i[3], int64(line[4].(float64)), int64(line[5].(float64))})
+	}
+	compareRows(t, "the first wave", got, from.Numbers(t, "instructions")[:first[8]])
+	event := from.Numbers(t, "perf_events")[0]
+	if want := slices.Concat(event[1:2], event[4:], event[2:4]); !slices.Equal(samples.Data[0], want) {
+		t.Errorf("the first sample is %v, want %v", samples.Data[0], want)
+	}
+	if index.Gfxip != 9 || !strings.Contains(string(occupancy["dispatches"]), "gemm_prefetch") {
+		t.Errorf("gfxip is %d, and the dispatches are %s", index.Gfxip, occupancy["dispatches"])
+	}
+	if s := stalled.State; slices.Min(s) != 0 || s[len(s)-1] != 0 || slices.Max(s) == 0 {
+		t.Errorf("the counts of stalled waves are %v", s)
+	}
+}
