@@ -68,6 +68,7 @@ func (qs *queues) appendAll(list []*queue) []*queue {
 func (s *session) interceptQueues() {
 	s.queues.byID = map[uint32]*queue{}
 	s.intercept("hsa_queue_create", s.createQueue)
+	s.intercept("hsa_amd_queue_intercept_create", s.createQueue) // Another tool's, in the program's stead.
 	s.intercept("hsa_queue_destroy", s.destroyQueue)
 	// Dispatches have no times without it, so the program may not turn it off.
 	s.intercept("hsa_amd_profiling_set_profiler_enabled", func(set function, a *arguments) uintptr {

@@ -53,6 +53,9 @@ func (s *session) start(table uintptr) {
 		s.probe.note(gpuWork, err.Error()+", so only HIP calls and markers are traced; upgrade wavetap")
 		return
 	}
+	if s.runtime.Newer {
+		s.probe.note(0, wire.NewerRocm)
+	}
 	for name, slot := range s.runtime.Slots {
 		s.original[name] = function(*slot)
 	}

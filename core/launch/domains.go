@@ -16,7 +16,7 @@ const (
 	hip                = hipRuntime | 1<<rocm.HIPCompiler
 	hsa        Domains = 1<<rocm.HSACore | 1<<rocm.HSAAMD | 1<<rocm.HSAImage | 1<<rocm.HSAFinalizer
 	gpuWork    Domains = wire.TraceKernels | wire.TraceCopies
-	runtime            = DefaultDomains | wire.TraceAllocations | wire.TraceScratch
+	runtime            = DefaultDomains | wire.TraceAllocations | wire.TraceScratch | 1<<rocm.RCCL
 
 	// DefaultDomains are traced when the user names none.
 	DefaultDomains = hipRuntime | gpuWork | wire.TraceMarkers
@@ -42,6 +42,7 @@ var DomainNames = []Domain{
 	{"hsa-amd", "", 1 << rocm.HSAAMD, "calls of AMD's HSA extension"},
 	{"hsa-image", "", 1 << rocm.HSAImage, "calls of HSA's image extension"},
 	{"hsa-finalizer", "", 1 << rocm.HSAFinalizer, "calls of HSA's finalizer extension"},
+	{"rccl", "", 1 << rocm.RCCL, "RCCL calls"},
 	{"kernel", "kernels", wire.TraceKernels, "kernel dispatches"},
 	{"marker", "markers", wire.TraceMarkers, "ROCTx ranges and marks"},
 	{"memory-copy", "copies", wire.TraceCopies, "copies"},

@@ -1,4 +1,4 @@
-// Records HIP and HSA calls. thunks.S calls call_enter and call_exit around each.
+// Records HIP, HSA and RCCL calls. thunks.S calls call_enter and call_exit around each.
 #include "probe.h"
 
 #include <string.h>
@@ -9,16 +9,16 @@
 #define HIP_STREAM_LEGACY 1           // hipStreamLegacy
 #define HIP_ERROR_NOT_SUPPORTED 801   // hipErrorNotSupported
 
-#define HIP(number, ...) void thunk_##number(void);
-#define HSA HIP
+#define EXPORTED(number, ...) void thunk_##number(void);
+#define TABLE EXPORTED
 #include "functions.h"
-#undef HIP
-#undef HSA
+#undef EXPORTED
+#undef TABLE
 
 #define FUNCTION(hip, number, symbol, domain, words, text, out, stream, role) \
   [number] = {#symbol, thunk_##number, domain, words, stream, role, text, out, hip},
-#define HIP(...) FUNCTION(true, __VA_ARGS__)
-#define HSA(...) FUNCTION(false, __VA_ARGS__)
+#define EXPORTED(...) FUNCTION(true, __VA_ARGS__)
+#define TABLE(...) FUNCTION(false, __VA_ARGS__)
 const struct function functions[] = {
 #include "functions.h"
 };

@@ -1,4 +1,4 @@
-// One entry point for each HIP and HSA function. They know no signatures: each passes on every
+// One entry point for each HIP, HSA and RCCL function. They know no signatures: each passes on every
 // register and stack word that could hold an argument, so they fit any release that keeps the name.
 //
 // The frame that they build is `struct frame` in calls.c.
@@ -18,9 +18,9 @@
 	.size	\name, . - \name
 	.endm
 
-// A HIP thunk is exported under the function's own name. An HSA thunk goes into ROCr's tables.
-#define HSA(number, symbol, ...) thunk number, thunk_##number; .hidden thunk_##number
-#define HIP(number, symbol, ...) thunk number, symbol; .globl thunk_##number; .hidden thunk_##number; \
+// A HIP thunk is exported under the function's own name. The others go into API tables.
+#define TABLE(number, symbol, ...) thunk number, thunk_##number; .hidden thunk_##number
+#define EXPORTED(number, symbol, ...) thunk number, symbol; .globl thunk_##number; .hidden thunk_##number; \
 	.set thunk_##number, symbol
 #include "functions.h"
 

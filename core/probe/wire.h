@@ -226,6 +226,7 @@ struct symbol {
   uint32_t sgprs;
 };
 _Static_assert(sizeof(struct symbol) == 56, "differs from Go");
+#define NEWER_ROCM "this ROCm is newer than any that wavetap knows, so what was added since is not traced; upgrade wavetap"
 
 struct note {
   struct head head;
@@ -293,7 +294,8 @@ struct probe {
   uintptr_t reserver;
   uintptr_t watch;
   uintptr_t unwatch;
+  uintptr_t sweeps;
   uintptr_t packets;
 };
-_Static_assert(sizeof(struct probe) == 96, "differs from Go");
+_Static_assert(sizeof(struct probe) == 104, "differs from Go");
 #define WRITE_INDEX_VARIANTS 4

@@ -8,14 +8,24 @@ import (
 	"wavetap/core/internal/rocm"
 )
 
-// writeFunctions lists every function for the macros HIP and HSA, which the includer defines.
+// writeFunctions lists every function for a macro that the includer defines: EXPORTED for HIP's,
+// which are caught by name, and TABLE for those that are caught in an API table.
 func writeFunctions(out *bytes.Buffer) error {
+	catalog := rocm.Load()
 	fmt.Fprintf(out, "#define STACK_WORDS %d\n", rocm.StackWords)
-	fmt.Fprintln(out, "// number, symbol, domain, words, text mask, out mask, stream, role")
-	for i, f := range rocm.Load().Functions {
-		library := "HSA"
+	fmt.Fprintf(out, "#define NEWEST_HIP %d\n#define RCCL_DOMAIN %d\n#define RCCL_SLOTS", catalog.NewestHIP, rocm.RCCL)
+	for _, name := range catalog.RCCL {
+		number, known := catalog.Number(name)
+		if !known {
+			return fmt.Errorf("RCCL's table has %s, which its header does not declare", name)
+		}
+		fmt.Fprintf(out, " %d,", number)
+	}
+	fmt.Fprintln(out, "\n// number, symbol, domain, words, text mask, out mask, stream, role")
+	for i, f := range catalog.Functions {
+		library := "TABLE"
 		if f.Domain <= rocm.HIPCompiler {
-			library = "HIP"
+			library = "EXPORTED"
 		}
 		text, results := f.Masks()
 		fmt.Fprintf(out, "%s(%d, %s, %d, %d, %#x, %#x, %s, %s)\n",

@@ -35,7 +35,7 @@ func writeWire(out *bytes.Buffer) error {
 			name, _ := n.(*ast.Ident)
 			switch object := info.Defs[name].(type) {
 			case *types.Const:
-				fmt.Fprintf(out, "#define %s %s\n", strings.ToUpper(snake(object.Name())), object.Val())
+				fmt.Fprintf(out, "#define %s %s\n", strings.ToUpper(snake(object.Name())), object.Val().ExactString())
 			case *types.TypeName:
 				writeStruct(out, object)
 			}

@@ -11,7 +11,7 @@ const (
 	HSAAMD
 	HSAImage
 	HSAFinalizer
-	DomainCount
+	RCCL
 )
 
 // tableDomains gives the domain of each member of HsaApiTable that holds API functions.
@@ -23,6 +23,6 @@ var tableDomains = map[string]Domain{
 func (d Domain) String() string {
 	return [...]string{
 		"HIP_RUNTIME_API", "HIP_COMPILER_API",
-		"HSA_CORE_API", "HSA_AMD_EXT_API", "HSA_IMAGE_EXT_API", "HSA_FINALIZE_EXT_API",
+		"HSA_CORE_API", "HSA_AMD_EXT_API", "HSA_IMAGE_EXT_API", "HSA_FINALIZE_EXT_API", "RCCL_API",
 	}[d]
 }

@@ -19,6 +19,7 @@ func members[T any](v *tableVersion) []T {
 type Runtime struct {
 	Major uint32              // Of HsaApiTable.
 	Slots map[string]*uintptr // By function; without those whose place is not known.
+	Newer bool                // It has tables or functions that no described release has.
 }
 
 // Bind finds the functions in the HsaApiTable at root.
@@ -28,23 +29,32 @@ type Runtime struct {
 // saying so: there the size must match too.
 func (c *Catalog) Bind(root unsafe.Pointer) (Runtime, error) {
 	version := (*tableVersion)(root)
-	r := Runtime{version.major, map[string]*uintptr{}}
+	r := Runtime{Major: version.major, Slots: map[string]*uintptr{}}
 	for i, table := range members[*tableVersion](version) {
-		for _, l := range slices.Backward(c.Layouts) {
-			if l.Major != version.major || i >= len(l.Tables) || table == nil {
-				continue
-			}
-			known, slots := l.Tables[i], members[uintptr](table)
-			if known.Major == table.major && (l.Major > 1 || len(known.Slots) == len(slots)) {
-				for j := range min(len(slots), len(known.Slots)) {
-					r.Slots[known.Slots[j]] = &slots[j]
-				}
-				break
-			}
+		if table == nil {
+			continue
+		}
+		slots, names := members[uintptr](table), c.slotNames(version.major, i, table)
+		r.Newer = r.Newer || len(slots) > len(names)
+		for j := range min(len(slots), len(names)) {
+			r.Slots[names[j]] = &slots[j]
 		}
 	}
 	if r.Slots["hsa_queue_create"] == nil || r.Slots["hsa_amd_queue_intercept_create"] == nil {
 		return r, fmt.Errorf("this ROCm has HSA API tables (version %d) that wavetap does not know", r.Major)
 	}
 	return r, nil
+}
+
+// slotNames returns the most that is known for sure of the root's table i.
+func (c *Catalog) slotNames(root uint32, i int, table *tableVersion) []string {
+	for _, l := range slices.Backward(c.Layouts) {
+		if l.Major != root || i >= len(l.Tables) || l.Tables[i].Major != table.major {
+			continue
+		}
+		if known := l.Tables[i].Slots; root > 1 || len(known) == len(members[uintptr](table)) {
+			return known
+		}
+	}
+	return nil
 }

@@ -3,6 +3,8 @@
 // The descriptions in releases/ are extracted from AMD's headers by ./extract, and each says where
 // its headers came from. Their lines are:
 //
+//	hip MAJOR MINOR                            the version of HIP
+//	rccl FUNCTION...                           RCCL's dispatch table, in slot order
 //	root MAJOR                                 the major version of HsaApiTable
 //	table NAME MAJOR FUNCTION...               its next table, with the functions in slot order
 //	func NAME SYMBOL RESULT PARAMETER:TYPE...  a function
@@ -37,7 +39,7 @@ const (
 	Dim3      Type = "dim3"
 )
 
-// Function is a HIP or HSA function.
+// Function is a HIP, HSA or RCCL function.
 type Function struct {
 	Name       string
 	Symbol     string // Differs from Name for the few with C++ linkage.
@@ -70,6 +72,8 @@ type Table struct {
 type Catalog struct {
 	Functions []Function // A function's index is its number in the probe.
 	Layouts   []Layout   // Oldest first.
+	RCCL      []string   // The slots of RCCL's dispatch table, which only ever grows at its end.
+	NewestHIP int        // 10000 * major + 100 * minor, as rocprofiler-register counts.
 	enums     map[string]map[int64]string
 }
 
@@ -99,6 +103,13 @@ func (c *Catalog) parse(text string, functions map[string]Function) {
 	domains := map[string]Domain{}
 	for line := range strings.Lines(text) {
 		switch w := strings.Fields(line); w[0] {
+		case "hip":
+			c.NewestHIP = max(c.NewestHIP, int(10000*number(w[1])+100*number(w[2])))
+		case "rccl":
+			c.RCCL = w[1:]
+			for _, name := range c.RCCL {
+				domains[name] = RCCL
+			}
 		case "root":
 			c.Layouts = append(c.Layouts, Layout{Major: uint32(number(w[1]))})
 		case "table":

@@ -49,6 +49,7 @@ type Probe struct {
 	Reserver uintptr // (variant, original): a write-index function that notes each packet's origin.
 	Watch    uintptr // (hsa_queue_t*, size, id, every packet): the data for Packets.
 	Unwatch  uintptr // void (data): forgets a queue that was destroyed.
+	Sweeps   uintptr // A uint64 that the agent increments after each look at the work in flight; 0 if it makes none.
 	Packets  uintptr // The hsa_amd_queue_intercept_handler.
 }
 

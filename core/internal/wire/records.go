@@ -1,6 +1,6 @@
 // Package wire defines what the probe, the agent and the collector share in memory.
 //
-// The probe's wire.h is generated from this package, so its declarations stay simple: integer
+// The probe's wire.h is generated from this package, so its declarations stay simple:
 // constants, and structs of integers without hidden padding. The three always come from one build,
 // so nothing here is a stable format. Times are nanoseconds on CLOCK_BOOTTIME.
 package wire
@@ -250,6 +250,10 @@ type Symbol struct {
 	AGPRs        uint16
 	SGPRs        uint32
 }
+
+// NewerRocm is the one note for every way in which the program's ROCm is newer than any described.
+const NewerRocm = "this ROCm is newer than any that wavetap knows, so what was added since is not traced; " +
+	"upgrade wavetap"
 
 // Note is a sentence for the user. If Lost is not 0, records of that Kind are missing, for that reason.
 type Note struct {

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -17,7 +18,10 @@ import (
 type compiler struct{ program, include, source string }
 
 func (c compiler) run(more string, args ...string) ([]byte, error) {
-	args = append(args, "-w", "-std=c++17", "-I", c.include, "-x", "c++", "-")
+	args = append(args, "-w", "-std=c++17", "-x", "c++", "-")
+	for _, directory := range filepath.SplitList(c.include) {
+		args = append(args, "-I", directory)
+	}
 	cmd := exec.Command(c.program, args...)
 	cmd.Stdin, cmd.Stderr = strings.NewReader(c.source+more), os.Stderr
 	return cmd.Output()

@@ -6,61 +6,15 @@ import (
 	"io"
 	"log"
 	"slices"
-	"strconv"
 	"strings"
 
 	"wavetap/core/internal/rocm"
 )
 
-// versionMacros names the macro that holds the major version of each member of HsaApiTable.
-var versionMacros = map[string]string{
-	"core":            "HSA_CORE_API_TABLE_MAJOR_VERSION",
-	"amd_ext":         "HSA_AMD_EXT_API_TABLE_MAJOR_VERSION",
-	"finalizer_ext":   "HSA_FINALIZER_API_TABLE_MAJOR_VERSION",
-	"image_ext":       "HSA_IMAGE_API_TABLE_MAJOR_VERSION",
-	"tools":           "HSA_TOOLS_API_TABLE_MAJOR_VERSION",
-	"pc_sampling_ext": "HSA_PC_SAMPLING_API_TABLE_MAJOR_VERSION",
-}
-
 // arrays are parameters that look like results, but are arrays, which may be empty and must not be read.
 var arrays = []string{
 	"accessible", "agents", "arg", "args", "dependencies", "extra", "from", "kernelParams", "modules", "nodes",
 	"optionValues", "pDependencies", "pDependentNodes", "pRootNodes", "resources", "signals", "to",
-}
-
-// describeTables writes the layout of HsaApiTable, and returns the names of the functions to trace.
-func describeTables(out io.Writer, root dwarf.Type, macros map[string]string) map[string]bool {
-	version := func(macro string) int64 {
-		n, err := strconv.ParseInt(macros[macro], 0, 32)
-		if err != nil {
-			log.Fatalf("no version in macro %q", macro)
-		}
-		return n
-	}
-	fmt.Fprintln(out, "root", version("HSA_API_TABLE_MAJOR_VERSION"))
-	traced := map[string]bool{}
-	for _, member := range pointers(root) {
-		name := strings.TrimSuffix(member.Name, "_")
-		fmt.Fprint(out, "table ", name, " ", version(versionMacros[name]))
-		for _, slot := range pointers(member.Type.(*dwarf.PtrType).Type) {
-			function := strings.TrimSuffix(slot.Name, "_fn")
-			traced[function] = name != "tools" && name != "pc_sampling_ext"
-			fmt.Fprint(out, " ", function)
-		}
-		fmt.Fprintln(out)
-	}
-	return traced
-}
-
-// pointers returns the members of a table that follow its ApiTableVersion.
-func pointers(table dwarf.Type) []*dwarf.StructField {
-	members := table.(*dwarf.StructType).Field[1:]
-	for i, m := range members {
-		if m.ByteOffset != int64(16+8*i) {
-			log.Fatalf("%s is not where a table of pointers would have it", m.Name)
-		}
-	}
-	return members
 }
 
 // enumerations holds the enumerators of each enumeration that was met.

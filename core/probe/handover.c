@@ -1,0 +1,40 @@
+// In AMD's own builds, from 6.2 on, each library hands its API table to rocprofiler-register, which
+// passes it to rocprofiler-sdk if the process has a tool for that, as PyTorch does. The probe sees the
+// tables first and then lets the hand-over go on, so the SDK wraps wavetap's hooks and both work.
+#include "probe.h"
+
+#include <string.h>
+
+#define EXPORTED(...)
+#define TABLE(...)
+#include "functions.h"
+
+#define NO_TOOLS 1 // ROCP_REG_NO_TOOLS
+
+// rcclApiFuncTable
+struct rccl_table {
+  uint64_t size;
+  void *slots[];
+};
+
+static void trace_rccl(struct rccl_table *table) {
+  static const uint16_t numbers[] = {RCCL_SLOTS};
+  size_t known = sizeof numbers / sizeof *numbers, present = (table->size - sizeof *table) / sizeof(void *);
+  if (present > known) emit_note(0, NEWER_ROCM);
+  // A thunk has one target, so a second copy of RCCL is left alone.
+  for (size_t i = 0; i < known && i < present; i++)
+    if (table->slots[i] && !LOAD(targets[numbers[i]])) table->slots[i] = thunk_for(numbers[i], table->slots[i]);
+}
+
+EXPORT int rocprofiler_register_library_api_table(const char *library, void *import, uint32_t version,
+                                                  void **tables, uint64_t count, void *id) {
+  if (count && recording()) {
+    if (!strcmp(library, "hsa")) hsa_started(tables[0]);
+    if (!strcmp(library, "rccl") && settings.traced >> RCCL_DOMAIN & 1) trace_rccl(tables[0]);
+    // HIP's table is not needed: its functions are caught by name.
+    if (!strcmp(library, "hip") && version >= NEWEST_HIP + 100) emit_note(0, NEWER_ROCM);
+  }
+  __typeof__(&rocprofiler_register_library_api_table) real =
+      find_target(__func__, (void *)rocprofiler_register_library_api_table);
+  return real ? real(library, import, version, tables, count, id) : NO_TOOLS;
+}
