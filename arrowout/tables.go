@@ -28,6 +28,7 @@ var Tables = append([]*Table{
 	define[CodeObject]("code_objects"),
 	define[Symbol]("symbols"),
 	define[HostFunction]("host_functions"),
+	define[Skipped]("skipped"),
 	define[Loss]("losses"),
 }, threadTraceTables...)
 
@@ -82,11 +83,11 @@ type Stream struct {
 	Created Maybe[int64] `col:"created"`                     // Null for the null and per-thread streams.
 }
 
-// Call is one HIP or HSA call.
+// Call is one HIP, HSA or RCCL call.
 type Call struct {
 	Process     int64        `col:"process,key" ref:"processes"` // Its process.
 	TID         int32        `col:"tid" ref:"threads"`           // The calling thread.
-	Domain      string       `col:"domain" dict:"8"`             // Such as HIP_RUNTIME_API or HSA_CORE_API.
+	Domain      string       `col:"domain" dict:"8"`             // Such as HIP_RUNTIME_API, HSA_CORE_API or RCCL_API.
 	Name        string       `col:"name" dict:"16"`              // The function.
 	Start       int64        `col:"start"`                       // Entry.
 	End         Maybe[int64] `col:"end"`                         // Return; null if it never did.
@@ -227,6 +228,13 @@ type HostFunction struct {
 	Name       string `col:"name" dict:"32"`                    // The kernel, demangled.
 	KernelID   int32  `col:"kernel_id" ref:"symbols"`           // Its symbol.
 	CodeObject int32  `col:"code_object_id" ref:"code_objects"` // That symbol's code object.
+}
+
+// Skipped is one kernel that the virtual GPU was told not to execute. All its dispatches have a modelled time.
+type Skipped struct {
+	Process  int64  `col:"process,key" ref:"processes"` // Its process.
+	KernelID int32  `col:"kernel_id,key" ref:"symbols"` // Its symbol.
+	Name     string `col:"name" dict:"32"`              // As in kernels.
 }
 
 // Loss is one gap in the trace.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"wavetap/core/doctor"
 	"wavetap/core/launch"
 )
 
@@ -32,6 +33,7 @@ var subcommands = []subcommand{
 	{"show", "TRACE", "Print the summary of a trace", "wavetap show first.wavetap", declareShow},
 	{"vgpu", "-- COMMAND...", "Run a command, unprofiled, on the virtual GPU",
 		"wavetap vgpu --target gfx90a:2 -- ./app", declareVGPU},
+	{"doctor", "", "Say what works on this machine, and how to fix the rest", "wavetap doctor", declareDoctor},
 }
 
 // usageError is a mistake on the command line.
@@ -73,6 +75,9 @@ func shellStatus(status syscall.WaitStatus) int {
 }
 
 func dispatch(args []string) (int, error) {
+	if hip := os.Getenv(doctor.TrialVariable); hip != "" {
+		return 0, doctor.Workload(hip)
+	}
 	if len(args) == 0 {
 		printOverview(os.Stderr)
 		return 2, nil
@@ -105,12 +110,14 @@ func (c subcommand) run(args []string) (int, error) {
 	flags.SetOutput(io.Discard)
 	flags.SetInterspersed(false) // What follows the command is the command's.
 	act := c.declare(flags)
-	switch err := flags.Parse(args); {
+	switch err := flags.Parse(joinBooleans(flags, args)); {
 	case errors.Is(err, pflag.ErrHelp):
 		return 0, nil
 	case err != nil:
 		return 0, usagef("%w; see `wavetap %s --help`", err, c.name)
-	case flags.NArg() == 0:
+	case flags.NArg() > 0 && c.operands == "":
+		return 0, usagef("%s takes no %q; see `wavetap %[1]s --help`", c.name, flags.Arg(0))
+	case flags.NArg() == 0 && c.operands != "":
 		return 0, usagef("%s needs %s, as in `%s`", c.name, strings.Trim(c.operands, "-. "), c.example)
 	}
 	return act(flags.Args())
@@ -119,7 +126,7 @@ func (c subcommand) run(args []string) (int, error) {
 func printOverview(w io.Writer) {
 	fmt.Fprint(w, "wavetap profiles programs on AMD GPUs.\n\nUsage: wavetap COMMAND [options]\n\n")
 	for _, c := range subcommands {
-		fmt.Fprintf(w, "  %-6s %s\n", c.name, c.purpose)
+		fmt.Fprintf(w, "  %-7s %s\n", c.name, c.purpose)
 	}
 	fmt.Fprint(w, "\n`wavetap COMMAND --help` gives a command's options, and `wavetap --version` the version.\n")
 }

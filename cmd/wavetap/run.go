@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -66,8 +67,7 @@ func (o *runOptions) run(args []string) (int, error) {
 	}
 	profile, err := launch.Start(command, env, libdir, plan, out)
 	if err != nil {
-		os.RemoveAll(path)
-		return 0, err
+		return 0, errors.Join(err, out.Discard())
 	}
 	report("started", profile.PID)
 	status := shellStatus(profile.Wait())

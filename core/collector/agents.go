@@ -7,9 +7,6 @@ import (
 	"wavetap/core/internal/wire"
 )
 
-// virtualProduct begins the product name of wavetap's virtual GPU.
-const virtualProduct = "wavetap virtual GPU"
-
 func (p *process) agent(r *wire.Agent, text string) {
 	name, product, _ := strings.Cut(text, "\x00")
 	known := func(value uint32) arrowout.Maybe[int32] { return arrowout.NonZero(int32(value)) }

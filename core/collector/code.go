@@ -14,9 +14,14 @@ import (
 // code is what a process has loaded onto its GPUs.
 type code struct {
 	objects  map[uint32]*loadedObject
-	kernels  map[uint32]*arrowout.Symbol
-	unloaded recent[uint32, *arrowout.Symbol] // Their dispatches may still be on their way.
-	stubs    map[string][]uint64              // The host's functions for each mangled name.
+	kernels  map[uint32]*kernel
+	unloaded recent[uint32, *kernel] // Their dispatches may still be on their way.
+	stubs    map[string][]uint64     // The host's functions for each mangled name.
+}
+
+type kernel struct {
+	arrowout.Symbol
+	askedIfSkipped bool
 }
 
 type loadedObject struct {
@@ -26,7 +31,7 @@ type loadedObject struct {
 
 func newCode() code {
 	return code{
-		objects: map[uint32]*loadedObject{}, kernels: map[uint32]*arrowout.Symbol{}, stubs: map[string][]uint64{},
+		objects: map[uint32]*loadedObject{}, kernels: map[uint32]*kernel{}, stubs: map[string][]uint64{},
 	}
 }
 
@@ -46,7 +51,7 @@ func (p *process) codeObject(r *wire.CodeObject, uri string) {
 
 func (p *process) symbol(r *wire.Symbol, name string) {
 	mangled, counted := strings.TrimSuffix(name, ".kd"), r.VGPRs != 0
-	row := &arrowout.Symbol{
+	row := arrowout.Symbol{
 		Process: p.id, KernelID: int32(r.ID), CodeObject: int32(r.CodeObject),
 		Name: demangled(mangled), Mangled: mangled, KernelObject: r.KernelObject, Entry: r.Entry,
 		KernargBytes: int32(r.KernargBytes), KernargAlign: int32(r.KernargAlign),
@@ -55,9 +60,9 @@ func (p *process) symbol(r *wire.Symbol, name string) {
 		AGPRs: arrowout.Maybe[int16]{Value: int16(r.AGPRs), Valid: counted},
 		SGPRs: arrowout.Maybe[int16]{Value: int16(r.SGPRs), Valid: counted},
 	}
-	p.rows.symbols.Add(*row)
+	p.rows.symbols.Add(row)
 	if object := p.code.objects[r.CodeObject]; object != nil {
-		p.code.kernels[r.ID], object.kernels = row, append(object.kernels, r.ID)
+		p.code.kernels[r.ID], object.kernels = &kernel{Symbol: row}, append(object.kernels, r.ID)
 	}
 	for _, address := range p.code.stubs[mangled] {
 		p.rows.hostFunctions.Add(arrowout.HostFunction{
@@ -86,7 +91,7 @@ func (p *process) unload(r *wire.Unload, _ string) {
 	p.rows.codeObjects.Add(object.row)
 }
 
-func (c *code) kernel(id uint32) *arrowout.Symbol {
+func (c *code) kernel(id uint32) *kernel {
 	if k := c.kernels[id]; k != nil {
 		return k
 	}

@@ -21,12 +21,13 @@ const (
 
 // Collector collects one run.
 type Collector struct {
-	listener *ring.Listener
-	settings wire.Settings
-	out      *arrowout.Writer
-	rows     rows
-	host     string
-	scratch  []byte
+	listener   *ring.Listener
+	settings   wire.Settings
+	out        *arrowout.Writer
+	rows       rows
+	host       string
+	virtualGPU string
+	scratch    []byte
 
 	live        []*process // Oldest first.
 	byImage     map[uint64]*process
@@ -54,13 +55,15 @@ type rows struct {
 	copies        *arrowout.Rows[arrowout.Copy]
 	allocations   *arrowout.Rows[arrowout.Allocation]
 	scratch       *arrowout.Rows[arrowout.Scratch]
+	skipped       *arrowout.Rows[arrowout.Skipped]
 	losses        *arrowout.Rows[arrowout.Loss]
 }
 
 func bind[Row any](rows **arrowout.Rows[Row], w *arrowout.Writer) { *rows = arrowout.RowsOf[Row](w) }
 
-// New returns a collector that probes can already reach.
-func New(settings wire.Settings, out *arrowout.Writer) (*Collector, error) {
+// New returns a collector that probes can already reach. virtualGPU is the directory of the virtual
+// GPU that the run is on, or empty.
+func New(settings wire.Settings, virtualGPU string, out *arrowout.Writer) (*Collector, error) {
 	host, err := os.Hostname()
 	if err != nil {
 		return nil, err
@@ -70,7 +73,7 @@ func New(settings wire.Settings, out *arrowout.Writer) (*Collector, error) {
 		return nil, err
 	}
 	c := &Collector{
-		listener: listener, settings: settings, out: out, host: host,
+		listener: listener, settings: settings, out: out, host: host, virtualGPU: virtualGPU,
 		byImage: map[uint64]*process{}, byPID: map[int]*process{},
 	}
 	r := &c.rows
@@ -87,6 +90,7 @@ func New(settings wire.Settings, out *arrowout.Writer) (*Collector, error) {
 	bind(&r.copies, out)
 	bind(&r.allocations, out)
 	bind(&r.scratch, out)
+	bind(&r.skipped, out)
 	bind(&r.losses, out)
 	return c, nil
 }

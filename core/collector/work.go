@@ -67,6 +67,9 @@ func (p *process) complete(r *wire.Finish, untimed string) {
 		delete(p.work.kernels, r.ID)
 		row.Start, row.End, row.Duration = start, end, duration
 		p.rows.kernels.Add(row)
+		if p.virtualGPU != "" {
+			p.noteSkipped(row.KernelID.Value)
+		}
 	}
 	if !end.Valid {
 		p.lose(kind, 1, untimed)

@@ -21,6 +21,7 @@ const (
 type Summary struct {
 	groups    map[string]map[string]*group // By table, then by name.
 	gpus      map[gpu]bool
+	skipped   map[string]bool // Names of kernels.
 	losses    []loss
 	processes int64
 }
@@ -57,7 +58,7 @@ func Of(ctx context.Context, trace *arrowout.Trace) (string, error) {
 // Add counts a batch.
 func (s *Summary) Add(table *arrowout.Table, batch arrow.Record) {
 	if s.groups == nil {
-		s.groups, s.gpus = map[string]map[string]*group{}, map[gpu]bool{}
+		s.groups, s.gpus, s.skipped = map[string]map[string]*group{}, map[gpu]bool{}, map[string]bool{}
 	}
 	switch table.Name {
 	case "processes":
@@ -69,6 +70,11 @@ func (s *Summary) Add(table *arrowout.Table, batch arrow.Record) {
 			if kind.Text(row) == "GPU" {
 				s.gpus[gpu{location.Int(row), strings.Clone(name.Text(row))}] = true
 			}
+		}
+	case "skipped":
+		names := arrowout.ValuesOf(batch, "name")
+		for row := range names.Len() {
+			s.skipped[strings.Clone(names.Text(row))] = true
 		}
 	case "losses":
 		s.addLosses(batch)

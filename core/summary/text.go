@@ -31,6 +31,9 @@ func (s *Summary) Text(trace *arrowout.Trace, damage []string) string {
 		writeSection(&b, section.title, s.groups[section.table])
 	}
 	var warnings []string
+	for _, name := range slices.Sorted(maps.Keys(s.skipped)) {
+		warnings = append(warnings, "Skipped, not executed: "+name)
+	}
 	for _, problem := range damage {
 		warnings = append(warnings, "Incomplete: "+problem)
 	}

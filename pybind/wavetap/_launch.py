@@ -31,6 +31,9 @@ class Options(TypedDict, total=False):
     trace: str | Sequence[str] | None
     arguments: bool
     vgpu: str | None
+    vgpu_skip: str | None
+    vgpu_private_vram: bool
+    vgpu_chaos: int | None
     output: StrPath | None
     overwrite: bool
     buffer_size: int | str | None
@@ -42,7 +45,7 @@ class Options(TypedDict, total=False):
     check: bool
 
 
-_FLAGS = ("trace", "arguments", "vgpu", "overwrite", "buffer_size", "buffer_watermark", "buffer_policy")
+_NOT_FLAGS = ("output", "env", "cwd", "timeout", "check")
 
 
 def _flags(options: Options) -> list[str]:
@@ -50,8 +53,9 @@ def _flags(options: Options) -> list[str]:
         known = ", ".join(Options.__annotations__)
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}; choose from {known}")
     flags = []
-    for name in _FLAGS:
-        value = options.get(name)
+    for name, value in options.items():
+        if name in _NOT_FLAGS:
+            continue
         if isinstance(value, list | tuple | set | frozenset):
             value = ",".join(value)
         if value is not None:

@@ -32,6 +32,10 @@ def run(command: Sequence[StrPath], **options: Unpack[Options]) -> Trace:
             default is `["hip-runtime", "kernel", "memory-copy", "marker"]`.
         arguments: Whether to record the arguments and result of each call.
         vgpu: Run on the virtual GPU: `"gfx90a"`, or `"gfx90a:4"` for four.
+        vgpu_skip: A regular expression; kernels whose names match get a modelled time, and are not
+            executed. They are listed in `skipped`.
+        vgpu_private_vram: Whether to make the virtual GPU's memory unreachable from the CPU.
+        vgpu_chaos: A seed with which to overlap packets and drift the GPU's clock, as hardware may.
         output: Where to keep the trace; `.wavetap` is added unless it is there. Without it, the trace
             is in a temporary directory that lasts as long as the `Trace`.
         overwrite: Whether to replace a trace at `output`.

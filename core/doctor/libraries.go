@@ -1,0 +1,56 @@
+package doctor
+
+import (
+	"os"
+	"path/filepath"
+	"unsafe"
+
+	"github.com/ebitengine/purego"
+	"golang.org/x/sys/unix"
+)
+
+const linkMapRequest = 2 // RTLD_DI_LINKMAP
+
+// library is one of ROCm's, loaded; the zero library was not found.
+type library struct {
+	handle uintptr
+	path   string // With links resolved, so that it shows the version.
+}
+
+// find loads the first of the names that the loader finds as it would for a program, or else that
+// is in ROCm's own directory. Loading one starts nothing.
+func find(names ...string) library {
+	rocm := os.Getenv("ROCM_PATH")
+	if rocm == "" {
+		rocm = "/opt/rocm"
+	}
+	for _, directory := range append(filepath.SplitList(os.Getenv("LD_LIBRARY_PATH")), "", filepath.Join(rocm, "lib")) {
+		for _, name := range names {
+			if handle, err := purego.Dlopen(filepath.Join(directory, name), purego.RTLD_LAZY); err == nil {
+				return library{handle, pathOf(handle)}
+			}
+		}
+	}
+	return library{}
+}
+
+func pathOf(handle uintptr) string {
+	var dlinfo func(handle uintptr, request int, result unsafe.Pointer) int
+	purego.RegisterLibFunc(&dlinfo, purego.RTLD_DEFAULT, "dlinfo")
+	var loaded *struct { // The start of struct link_map.
+		_    uintptr
+		name *byte
+	}
+	dlinfo(handle, linkMapRequest, unsafe.Pointer(&loaded))
+	path, _ := filepath.EvalSymlinks(unix.BytePtrToString(loaded.name)) // It was just opened.
+	return path
+}
+
+func (l library) has(symbol string) bool {
+	_, err := purego.Dlsym(l.handle, symbol)
+	return l.handle != 0 && err == nil
+}
+
+func findHIP() library {
+	return find("libamdhip64.so", "libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5")
+}
