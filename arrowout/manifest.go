@@ -31,16 +31,23 @@ type manifest struct {
 	Version int    `json:"version"`
 }
 
-// createDirectory makes an empty trace. Only a trace is ever replaced, and only if overwrite is set.
-func createDirectory(path string, overwrite bool) error {
-	if _, err := os.Lstat(path); err == nil && overwrite {
-		if err := readManifest(path); errors.Is(err, ErrNotTrace) {
-			return fmt.Errorf("%s %w and is not a trace; move it away or choose another name", path, ErrExists)
-		}
-		if err := os.RemoveAll(path); err != nil {
-			return err
-		}
+// setAside moves the trace at path, if there is one, into a new directory beside it, and returns that.
+func setAside(path string) (string, error) {
+	if _, err := os.Lstat(path); err != nil {
+		return "", nil
 	}
+	if err := readManifest(path); errors.Is(err, ErrNotTrace) {
+		return "", fmt.Errorf("%s %w and is not a trace; move it away or choose another name", path, ErrExists)
+	}
+	aside, err := os.MkdirTemp(filepath.Dir(path), "replaced-")
+	if err != nil {
+		return "", err
+	}
+	return aside, os.Rename(path, filepath.Join(aside, filepath.Base(path)))
+}
+
+// createDirectory makes an empty trace.
+func createDirectory(path string) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
 		return err
 	}

@@ -23,16 +23,23 @@ type Writer struct {
 	// OnBatch, if set, sees each batch as it is written. It must not keep the batch.
 	OnBatch func(*Table, arrow.Record)
 
-	part    part
-	journal *os.File
-	streams []*stream
-	err     error
+	part     part
+	journal  *os.File
+	streams  []*stream
+	err      error
+	replaced string // The directory that holds the trace which this one replaces.
 }
 
-// Create makes a trace at path. With overwrite, it replaces a trace that is there.
-func Create(path string, overwrite bool) (*Writer, error) {
-	w := &Writer{part: part{dir: filepath.Join(path, partPrefix+"0")}}
-	err := createDirectory(path, overwrite)
+// Create makes a trace at path. With overwrite, it replaces a trace that is there, and nothing else;
+// the old one is deleted at the first Commit, and until then Discard brings it back.
+func Create(path string, overwrite bool) (w *Writer, err error) {
+	w = &Writer{part: part{dir: filepath.Join(path, partPrefix+"0")}}
+	if overwrite {
+		w.replaced, err = setAside(path)
+	}
+	if err == nil {
+		err = createDirectory(path)
+	}
 	if errors.Is(err, ErrExists) {
 		return nil, err
 	}
@@ -92,6 +99,19 @@ func (w *Writer) Commit() {
 	for _, s := range w.streams {
 		s.flush()
 	}
+	if w.replaced != "" {
+		w.err, w.replaced = errors.Join(w.err, os.RemoveAll(w.replaced)), ""
+	}
+}
+
+// Discard removes a trace that nothing was committed to, in place of Close.
+func (w *Writer) Discard() error {
+	path := filepath.Dir(w.part.dir)
+	err := errors.Join(w.journal.Close(), os.RemoveAll(path))
+	if err == nil && w.replaced != "" {
+		err = errors.Join(os.Rename(filepath.Join(w.replaced, filepath.Base(path)), path), os.Remove(w.replaced))
+	}
+	return err
 }
 
 // Note stores a sentence that whoever reads the trace should see, unless it is there already.

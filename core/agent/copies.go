@@ -142,7 +142,7 @@ func (s *session) completeCopy(f *copyFlight) {
 	}
 	f.completed = true
 	s.original["hsa_amd_profiling_get_async_copy_time"].call(uintptr(f.ours), uintptr(unsafe.Pointer(&f.times)))
-	s.timings.substitute(f.theirs, timing{interval: f.times})
+	s.timings.substitute(f.theirs, timing{copy: true, interval: f.times})
 	s.original["hsa_signal_subtract_screlease"].call(uintptr(f.theirs), 1)
 }
 

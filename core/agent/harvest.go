@@ -62,7 +62,10 @@ type harvester struct {
 func (s *session) startHarvest() {
 	h := &s.harvest
 	h.getTime, h.running = s.original["hsa_amd_profiling_get_dispatch_time"], true
+	sweeps := at[atomic.Uint64](s.probe.Sweeps)
+	sweeps.Store(1)
 	go func() {
+		defer sweeps.Store(0)
 		defer func() {
 			if cause := recover(); cause != nil {
 				h.stopped.Store(true)
@@ -79,6 +82,7 @@ func (s *session) startHarvest() {
 			if finished, left := s.sweep(); finished+left > 0 {
 				idle = 0
 			}
+			sweeps.Add(1)
 		}
 	}()
 }

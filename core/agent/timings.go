@@ -22,6 +22,7 @@ type timings struct {
 
 type timing struct {
 	ours signal // While it is in flight.
+	copy bool   // A copy's times answer no question about a packet, nor the reverse: those may not be traced.
 	interval
 }
 
@@ -48,13 +49,15 @@ func (t *timings) finish(theirs, ours signal, times interval) {
 }
 
 // answer is a get_time function whose signal is argument n, and whose result is the next.
-func (t *timings) answer(getTime function, a *arguments, n int) uintptr {
+func (t *timings) answer(getTime function, a *arguments, n int, aboutCopy bool) uintptr {
 	t.Lock()
 	defer t.Unlock()
 	args := *a
-	if known, substituted := t.bySignal[signal(a[n])]; known.ours != 0 {
+	switch known, substituted := t.bySignal[signal(a[n])]; {
+	case !substituted || known.copy != aboutCopy || a[n+1] == 0:
+	case known.ours != 0:
 		args[n] = uintptr(known.ours)
-	} else if substituted && a[n+1] != 0 {
+	default:
 		*at[interval](a[n+1]) = known.interval
 		return statusSuccess
 	}
@@ -64,10 +67,10 @@ func (t *timings) answer(getTime function, a *arguments, n int) uintptr {
 func (s *session) keepProgramTimes() {
 	t := &s.timings
 	s.intercept("hsa_amd_profiling_get_dispatch_time", func(get function, a *arguments) uintptr {
-		return t.answer(get, a, 1)
+		return t.answer(get, a, 1, false)
 	})
 	s.intercept("hsa_amd_profiling_get_async_copy_time", func(get function, a *arguments) uintptr {
-		return t.answer(get, a, 0)
+		return t.answer(get, a, 0, true)
 	})
 	s.intercept("hsa_signal_destroy", func(destroy function, a *arguments) uintptr {
 		t.forget(signal(a[0]))

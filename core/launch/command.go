@@ -47,9 +47,10 @@ type Process struct {
 
 // Start starts the command on this process's standard files, and passes signals on to it.
 func (c Command) Start(env []string) (Process, error) {
+	ignoreAsAtStart()
 	signals := make(chan os.Signal, 16)
 	for _, s := range []os.Signal{unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGHUP, unix.SIGUSR1, unix.SIGUSR2} {
-		if !signal.Ignored(s) { // Under nohup, the command must inherit that.
+		if !signal.Ignored(s) {
 			signal.Notify(signals, s)
 		}
 	}

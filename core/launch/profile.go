@@ -28,7 +28,8 @@ type Profile struct {
 // Start starts the command in the environment env. libdir holds the probe and the agent, and its
 // path has no blank or colon, which LD_PRELOAD cannot express. The plan must be valid.
 func Start(command Command, env []string, libdir string, plan Plan, out *arrowout.Writer) (*Profile, error) {
-	c, err := collector.New(plan.settings(), out)
+	virtualGPU := lookup(env, "WAVETAP_VGPU")
+	c, err := collector.New(plan.settings(), virtualGPU, out)
 	if err != nil {
 		return nil, err
 	}
@@ -39,7 +40,7 @@ func Start(command Command, env []string, libdir string, plan Plan, out *arrowou
 		return nil, err
 	}
 	return &Profile{
-		PID: process.PID, plan: plan, collector: c, out: out, hasDevice: lookup(env, "WAVETAP_VGPU") != "",
+		PID: process.PID, plan: plan, collector: c, out: out, hasDevice: virtualGPU != "",
 		command: collector.Command{PID: process.PID, Args: command.Args, Start: start, Ended: process.Ended},
 	}, nil
 }
@@ -79,14 +80,16 @@ func (p *Profile) likelyCause(seen collector.Seen) string {
 	return "the program never started HIP or HSA, or its GPU worker was started with an emptied environment"
 }
 
-// withProbe returns env with the probe added to whatever it already preloads and gives to HSA.
+// withProbe returns env with the probe added. It is preloaded last, since sanitizers must come first.
+// Among HSA's tools it is first, so that the others wrap it and it sees the queues that they make.
 func withProbe(env []string, probe string) []string {
-	extended := func(name, separator string) string {
-		return name + "=" + strings.TrimPrefix(lookup(env, name)+separator+probe, separator)
-	}
-	// Later entries win. Without the last, an HSA runtime that finds rocprofiler-sdk skips HSA_TOOLS_LIB.
-	return append(slices.Clip(env),
-		extended("LD_PRELOAD", ":"), extended("HSA_TOOLS_LIB", " "), "HSA_TOOLS_ROCPROFILER_V1_TOOLS=1")
+	return append(slices.Clip(env), // Later entries win.
+		"LD_PRELOAD="+strings.TrimPrefix(lookup(env, "LD_PRELOAD")+":"+probe, ":"),
+		"HSA_TOOLS_LIB="+strings.TrimSpace(probe+" "+lookup(env, "HSA_TOOLS_LIB")),
+		// AddressSanitizer refuses to start behind any preloaded library, though it works behind this one.
+		"ASAN_OPTIONS="+strings.TrimSuffix("verify_asan_link_order=0:"+lookup(env, "ASAN_OPTIONS"), ":"),
+		// Without it, an HSA runtime that finds rocprofiler-sdk skips HSA_TOOLS_LIB, and so OnUnload.
+		"HSA_TOOLS_ROCPROFILER_V1_TOOLS=1")
 }
 
 func lookup(env []string, name string) string {

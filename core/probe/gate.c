@@ -7,8 +7,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 
 #define AGENT "libwavetap-agent.so"
+#define SWEEP_WAITS 100
 #define GPU_KINDS (1 << KIND_DISPATCH | 1 << KIND_COPY)
 
 typedef uintptr_t word;
@@ -16,13 +18,25 @@ typedef word (*hook_function)(word, word, word, word, word, word, word, word, wo
 
 static word (*agent)(word hook, const word *arguments);
 static bool closed;
+static uint64_t sweeps;
 static hook_function originals[HOOKS];
 
 bool gate_open(void) { return LOAD(agent) && !closed; }
 
 void gate_after_fork(void) { closed = agent != NULL; }
 
-word enter_agent(int hook, const word *arguments) { return agent(hook, arguments); }
+word enter_agent(int hook, const word *arguments) {
+  provide_signal_stack();
+  return agent(hook, arguments);
+}
+
+// Gives the agent time to record the work that has finished. It may run in a signal handler, so it
+// does not enter Go.
+void await_sweep(void) {
+  uint64_t first = gate_open() ? LOAD(sweeps) : 0;
+  for (int i = 0; first && i < SWEEP_WAITS && LOAD(sweeps) - first < 2; i++)
+    nanosleep(&(struct timespec){0, 500000}, NULL);
+}
 
 // Each hook has an entry point that takes the most integer arguments that any has.
 #define ENTRY(n)                                                                                  \
@@ -49,6 +63,8 @@ static void load_agent(void) {
   dladdr((void *)load_agent, &probe);
   const char *slash = strrchr(probe.dli_fname, '/');
   snprintf(path, sizeof path, "%.*s" AGENT, slash ? (int)(slash + 1 - probe.dli_fname) : 0, probe.dli_fname);
+  struct rlimit files; // Go raises it as it starts, which would let descriptors outgrow select.
+  getrlimit(RLIMIT_NOFILE, &files);
   void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
   word (*entry)(word, const word *) = library ? real_dlsym(library, "wavetapAgentEnter") : NULL;
   if (!entry) {
@@ -56,7 +72,9 @@ static void load_agent(void) {
     emit_note(GPU_KINDS, problem);
     return;
   }
+  provide_signal_stack();
   entry(HOOK_NOTHING, NULL); // Returns once the Go runtime has started.
+  setrlimit(RLIMIT_NOFILE, &files);
   STORE(agent, entry);
 }
 
@@ -69,20 +87,32 @@ static void drain(void) { tell_agent(HOOK_DRAIN); }
 
 __attribute__((destructor)) static void finish(void) { tell_agent(HOOK_UNLOAD); }
 
-EXPORT void OnUnload(void) { tell_agent(HOOK_UNLOAD); }
+static void *patched; // The API table, while HSA is up.
 
-EXPORT bool OnLoad(void *table, uint64_t version, uint64_t failures, const char *const *failed) {
-  (void)version, (void)failures, (void)failed;
-  if (!recording()) return true;
+// Hands HSA's API table to the agent. ROCr may offer it twice, but never on two threads at once.
+void hsa_started(void *table) {
+  if (!recording() || patched == table) return;
+  patched = table;
   if (closed) emit_note(GPU_KINDS, "HSA was started again after fork; start GPU workers with spawn or exec");
   if (!agent) {
     with_signals_guarded(load_agent);
     atexit(drain);
   }
   static struct probe probe;
-  probe = (struct probe){settings,           (word)emit_shared, (word)thread_origin,
-                         (word)gate_for,     (word)thunk_for,   (word)reserver_for,
-                         (word)queue_watch,  (word)queue_unwatch, (word)on_packets};
+  probe = (struct probe){settings,          (word)emit_shared,   (word)thread_origin,
+                         (word)gate_for,    (word)thunk_for,     (word)reserver_for,
+                         (word)queue_watch, (word)queue_unwatch, (word)&sweeps,
+                         (word)on_packets};
   if (gate_open()) enter_agent(HOOK_LOAD, (word[HOOK_ARGUMENTS]){(word)table, (word)&probe});
+}
+
+EXPORT bool OnLoad(void *table, uint64_t version, uint64_t failures, const char *const *failed) {
+  (void)version, (void)failures, (void)failed;
+  hsa_started(table);
   return true;
+}
+
+EXPORT void OnUnload(void) {
+  tell_agent(HOOK_UNLOAD);
+  patched = NULL;
 }

@@ -46,6 +46,8 @@ struct writer *process_writer(int role);
 bool emit_shared(int role, const struct head *record, const void *text, size_t text_size);
 void emit_note(uint64_t lost, const char *text);
 void count_homeless(const struct head *record);
+void emit_exit(int code);
+bool announced_here(void);
 
 // thread.c
 
@@ -123,11 +125,14 @@ extern const struct replacement roctx_functions[];
 // gate.c
 
 uintptr_t enter_agent(int hook, const uintptr_t *arguments);
+void hsa_started(void *table);
+void await_sweep(void);
 bool gate_open(void);
 void gate_after_fork(void);
 
 // signals.c
 
+void provide_signal_stack(void);
 void with_signals_guarded(void (*load)(void));
 
 // queues.c

@@ -56,11 +56,17 @@ static void after_fork(void) {
   image = (struct image){.announced = PTHREAD_ONCE_INIT, .events_opened = PTHREAD_ONCE_INIT};
 }
 
+// Not in a vfork child, which has its parent's memory.
+bool announced_here(void) { return image.definitions && image.pid == getpid(); }
+
+void emit_exit(int code) {
+  struct exit record = {HEAD(KIND_EXIT, exit), code & 0xff, now()};
+  if (announced_here()) writer_emit(image.definitions, &record.head, NULL, 0);
+}
+
 static void at_exit(int code, void *unused) {
   (void)unused;
-  struct exit record = {HEAD(KIND_EXIT, exit), code & 0xff, now()};
-  // A vfork child that calls exit still has its parent's memory.
-  if (image.definitions && image.pid == getpid()) writer_emit(image.definitions, &record.head, NULL, 0);
+  emit_exit(code);
 }
 
 static void configure(void) {

@@ -1,6 +1,7 @@
 """The `wavetap` command, which is a Go program inside the package."""
 
 import os
+import signal
 import sys
 from pathlib import Path
 from typing import NoReturn
@@ -10,6 +11,8 @@ PROGRAM = Path(__file__).parent / "_native" / "wavetap"
 
 def main() -> NoReturn:
     """Become the Go program."""
+    for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores them, and that would be inherited.
+        signal.signal(number, signal.SIG_DFL)
     # Not os.environ: Python adds LC_CTYPE to it in the C locale, and the profiled program would inherit that.
     entries = (entry.partition(b"=") for entry in Path("/proc/self/environ").read_bytes().split(b"\0"))
     os.execve(PROGRAM, ["wavetap", *sys.argv[1:]], {name: value for name, _, value in entries if name})

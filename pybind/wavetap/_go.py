@@ -6,6 +6,7 @@ import contextlib
 import functools
 import importlib
 import os
+import resource
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -28,7 +29,10 @@ def usable() -> bool:
 def _load() -> Any:  # noqa: ANN401 - gopy's modules have no types
     global _loaded_in
     _loaded_in = os.getpid()
+    open_files = resource.getrlimit(resource.RLIMIT_NOFILE)  # Go raises it as it starts.
     bridge = importlib.import_module("wavetap._native.bridge")
+    bridge._gopy.NumHandles()  # Go starts on a thread of its own; any call waits for that.
+    resource.setrlimit(resource.RLIMIT_NOFILE, open_files)
     for proxy in (bridge.Trace, bridge.Follower, bridge.Job):
         proxy.__del__ = _unless_forked(proxy.__del__)
     return bridge
