@@ -16,7 +16,7 @@ SOURCES := pyproject.toml go.mod go.sum $(shell find arrowout cmd core pybind vg
 	-not -name '*_test.go' -not -path '*/testdata/*' -not -path '*/__pycache__/*' \
 	-not -path '*/_native/*' -not -path '*/_gen/*')
 
-.PHONY: demo test lint generate check-generated rocm test-tools clean
+.PHONY: demo test test-matrix lint generate check-generated rocm test-tools clean
 
 ifneq ($(wildcard /dev/kfd),)
 demo: WHERE := the real GPU
@@ -39,6 +39,13 @@ test: $(VENV)/installed rocm test-tools $(filter $(ROCM63),$(WAVETAP_TEST_ROCM63
 	go test -race $$(go list ./... | grep -v -e /vgpu -e /core/sqtt)
 	GOEXPERIMENT=cgocheck2 go test ./arrowout
 	$(BIN)/pytest
+
+# Adds Debian 13 (ROCr 6.1 with HIP 5.7) and sid (6.4) to the two releases of `make test`.
+test-matrix: test
+	rm -rf dist
+	$(BIN)/pip wheel -q --no-deps -w dist .
+	scripts/test-debian trixie dist/*.whl
+	scripts/test-debian sid dist/*.whl
 
 lint: $(VENV)/installed
 	golangci-lint run

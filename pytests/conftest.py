@@ -72,6 +72,12 @@ class ROCm:
         return next(Path(line.split()[2]) for line in listing.splitlines() if "libamdhip64" in line)
 
     @property
+    def reports_scratch(self):
+        listing = subprocess.check_output(["ldd", self.hip_library], text=True)
+        hsa = next(Path(line.split()[2]) for line in listing.splitlines() if "libhsa-runtime64" in line)
+        return int(hsa.resolve().name.split(".")[3]) >= 13  # Its minor version in ROCm 6.1.
+
+    @property
     def major(self):
         return int(self.hip_library.suffix[1:])
 
@@ -81,14 +87,37 @@ def builder(tmp_path_factory):
     return Builder(tmp_path_factory.mktemp("programs"))
 
 
-@pytest.fixture(scope="session", params=["system", "6.3"])
-def rocm(request, builder):
-    if request.param == "system":
+def release(name, builder):
+    if name == "system":
         return ROCm("system", builder)
     prefix = os.environ.get("WAVETAP_TEST_ROCM63")
     if not prefix:
         missing("WAVETAP_TEST_ROCM63, the prefix of conda-forge's hip-runtime-amd=6.3.3")
     return ROCm("6.3", builder, Path(prefix, "lib"))
+
+
+@pytest.fixture(scope="session", params=["system", "6.3"])
+def rocm(request, builder):
+    return release(request.param, builder)
+
+
+DEVICES = {
+    "system": {},
+    "6.3": {},
+    "6.3-private-vram": {"vgpu_private_vram": True},
+    "system-chaos": {"vgpu_chaos": 1},
+    "6.3-chaos": {"vgpu_chaos": 2},
+}
+
+
+@pytest.fixture(scope="session", params=DEVICES)
+def gpu(request, builder, profile):
+    """A release on a virtual GPU, strict ones too. `gpu.run(name, ...)` profiles one of the programs."""
+    rocm = release(request.param.partition("-")[0], builder)
+    rocm.run = lambda name, *words, **options: profile(
+        rocm.program(name), *words, **DEVICES[request.param], **options
+    )
+    return rocm
 
 
 @pytest.fixture(scope="session")
@@ -108,8 +137,8 @@ def profile():
 
 
 @pytest.fixture
-def scenario(rocm, profile):
-    return functools.partial(profile, rocm.program("scenarios"))
+def scenario(gpu):
+    return functools.partial(gpu.run, "scenarios")
 
 
 @pytest.fixture(scope="session")

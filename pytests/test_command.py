@@ -31,6 +31,7 @@ def test_run_prints_what_show_prints(cli, rocm, tmp_path):
         (["--hip-trace"], {"HIP_RUNTIME_API", "HIP_COMPILER_API"}, 0),
         (["--hsa-core-trace", "--kernel-trace"], {"HSA_CORE_API"}, 2),
         (["-s", "--hsa-trace=false", "--hsa-amd-trace", "--hip-trace=false"], {"HSA_AMD_EXT_API"}, 2),
+        (["--hip-trace", "True", "--hip-compiler-trace=off", "--"], {"HIP_RUNTIME_API"}, 0),
         (["--kernel-trace=false"], {"HIP_RUNTIME_API"}, 0),
         (["--trace", "HIP_Compiler, kernels"], {"HIP_COMPILER_API"}, 2),
     ],
@@ -87,6 +88,8 @@ def test_signals_reach_the_command(command, tmp_path, number):
         ("run --buffer-size lots touch ran", 2, "such as 8192"),
         ("run --buffer-size 8K --buffer-watermark 9K touch ran", 2, "at most 8192"),
         ("run --buffer-policy drop touch ran", 2, "lossless or discard"),
+        ("run --vgpu-skip x touch ran", 2, "add --vgpu"),
+        ("vgpu --vgpu-skip ( touch ran", 2, "missing closing"),
         ("run", 2, "needs COMMAND"),
         ("profile", 2, 'unknown command "profile"'),
         ("show missing", 1, "missing is not a wavetap trace: no such file"),
@@ -105,6 +108,28 @@ def test_a_file_that_cannot_be_executed_leaves_no_trace(cli, tmp_path):
     (tmp_path / "junk").chmod(0o755)
     assert cli("run", "./junk").returncode == 126
     assert not list(tmp_path.glob("*.wavetap"))
+
+
+def test_overwrite_keeps_the_old_trace_if_the_command_does_not_start(cli, tmp_path):
+    cli("run", "-o", "t", "false")
+    (tmp_path / "junk").touch(0o755)
+    assert cli("run", "-o", "t", "--overwrite", "./junk").returncode == 126
+    assert wavetap.open(tmp_path / "t.wavetap").returncode == 1
+    cli("run", "-o", "t", "--overwrite", "true")
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["junk", "t.wavetap"]
+
+
+def test_ignored_signals_are_inherited(command, tmp_path):
+    show = "grep SigIgn /proc/self/status"
+    script = f"trap '' TERM HUP USR1 QUIT; {show}; {command} run -d {tmp_path} --no-summary {show}"
+    plain, profiled = subprocess.check_output(["sh", "-c", script], text=True).splitlines()
+    assert plain == profiled
+
+
+def test_a_program_built_with_addresssanitizer(cli, tmp_path):
+    compile_ = ["cc", "-fsanitize=address", "-xc", "-", "-o", tmp_path / "asan"]
+    subprocess.run(compile_, input=b"int main() { return 5; }", check=True)
+    assert cli("run", "./asan").returncode == 5
 
 
 def test_a_trace_is_replaced_only_on_request(cli, tmp_path):

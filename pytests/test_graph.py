@@ -11,11 +11,11 @@ GRAPHS = GPUS * STREAMS
 
 
 @pytest.fixture(scope="module", params=[None, "sys"], ids=["default", "sys"])
-def trace(request, rocm, profile):
+def trace(request, gpu):
     # HIP 5.2 hangs, on any GPU, when kernels of two queues call printf.
-    command = [rocm.program("graph"), STREAMS, KERNELS, int(rocm.major > 5)]
+    command = ["graph", STREAMS, KERNELS, int(gpu.major > 5)]
     small = {"buffer_size": 8192, "buffer_watermark": 7936}
-    return profile(*command, vgpu=f"gfx90a:{GPUS}", trace=request.param, **small)
+    return gpu.run(*command, vgpu=f"gfx90a:{GPUS}", trace=request.param, **small)
 
 
 def test_each_call_has_one_row(trace):

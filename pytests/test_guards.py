@@ -16,6 +16,8 @@ import pytest
         "sigurg",
         "dispositions",
         "sigsegv",
+        "large_handler",
+        "file_limit",
     ],
 )
 def test_guard(rocm, profile, name):

@@ -75,8 +75,8 @@ def test_signals_are_reused(rocm, builder, cli):
     """A tool that loads first sees the agent's calls, as it sees the program's."""
     source = builder.sources / "count_signals.cpp"
     counter = builder.make(f"count-{rocm.name}.so", "c++", "-shared", "-fPIC", *rocm.include, source)
-    env = {"HSA_TOOLS_LIB": str(counter), "PATH": ""}
-    done = cli("run", "--vgpu=gfx90a", "-o", "t", rocm.program("scenarios"), "signal_reuse", env=env)
+    script = f'HSA_TOOLS_LIB="{counter} $HSA_TOOLS_LIB" exec {rocm.program("scenarios")} signal_reuse'
+    done = cli("run", "--vgpu=gfx90a", "-o", "t", "sh", "-c", script)
     assert "Kernels: 2000," in done.stderr
     assert 0 < int(done.stdout) <= 1000
 
@@ -108,6 +108,15 @@ def test_kernels_that_wait_for_one_another_finish(scenario):
     assert raiser["start"] < waiter["end"]
 
 
+def test_kernels_that_may_overlap_each_keep_their_own_times(scenario):
+    trace = scenario("any_order")
+    kernels, calls = own_kernels(trace), rows(trace.api, "start", name="hipExtLaunchKernel")
+    assert [(k["grid_x"], k["correlation_id"]) for k in kernels] == [
+        (grid, call["correlation_id"]) for grid, call in enumerate(calls, 1)
+    ]
+    assert len({(k["start"], k["end"]) for k in kernels}) == 200
+
+
 def test_exit_waits_for_dispatches_in_flight(scenario):
     trace = scenario("exit_in_flight")
     assert len(own_kernels(trace)) == 11
@@ -124,6 +133,17 @@ def test_a_killed_program_shows_what_it_was_waiting_for(scenario):
     assert only(trace.api, end=None)["name"] == "hipDeviceSynchronize"
     assert (only(trace.losses)["table"], only(trace.losses)["count"]) == ("kernels", 1)
     assert (only(trace.processes)["exit_code"], only(trace.processes)["signal"]) == (None, signal.SIGKILL)
+
+
+@pytest.mark.parametrize(("name", "status"), [("end_by_exit", 3), ("end_by_abort", -signal.SIGABRT)])
+def test_finished_kernels_are_timed_when_no_exit_handler_runs(scenario, name, status):
+    trace = scenario(name, check=False)
+    assert (trace.returncode, trace.kernels.num_rows, trace.kernels["end"].null_count) == (status, 5, 0)
+
+
+@pytest.mark.parametrize("domains", ["kernel", "memory-copy", "runtime"])
+def test_event_times_stay_right_whatever_is_traced(scenario, domains):
+    assert scenario("events_among_copies", trace=domains, check=False).returncode == 0
 
 
 def test_queues_may_die_before_the_process(scenario):

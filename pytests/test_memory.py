@@ -60,11 +60,11 @@ def test_an_allocation_and_its_free(scenario, capfd):
     assert (host["bytes"], host["agent"]) == (BYTES, only(trace.agents, type="CPU")["agent"])
 
 
-def test_scratch(scenario, rocm):
+def test_scratch(scenario, gpu):
     trace = scenario("scratch", trace="runtime")
     (kernel,) = own_kernels(trace)
     assert kernel["scratch_bytes"] >= 300 * 4
-    if rocm.major == 5:
+    if not gpu.reports_scratch:
         assert trace.scratch.num_rows == 0
         assert "ROCm 6.1 and later" in trace.notes[0]
         return

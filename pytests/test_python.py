@@ -207,11 +207,12 @@ def test_a_forked_child_keeps_its_tables_and_is_told_the_rest(stored):
 
 def test_a_child_that_was_forked_before_any_trace_was_read_can_read(stored):
     script = """
-        import os, sys, wavetap
+        import os, resource, sys, wavetap
+        resource.setrlimit(resource.RLIMIT_NOFILE, (500, 1000))
         assert "_gopy" not in open("/proc/self/maps").read()
         if os.fork() == 0:
-            print(wavetap.open(sys.argv[1]).markers.num_rows)
+            print(wavetap.open(sys.argv[1]).markers.num_rows, *resource.getrlimit(resource.RLIMIT_NOFILE))
         else:
             os.wait()
     """
-    assert python(script, stored) == "200000\n"
+    assert python(script, stored) == "200000 500 1000\n"

@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <setjmp.h>
 #include <signal.h>
+#include <sys/resource.h>
 #include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -156,6 +157,38 @@ static void sigsegv(void) {
   use_agent(1);
 }
 
+static void catch_deeply(int number) {
+  volatile char frame[1 << 20];
+  for (size_t i = 0; i < sizeof frame; i++) frame[i] = number;
+  caught++;
+}
+
+static void *take_deep_signal(void *unused) {
+  use_agent(1);
+  raise(SIGUSR1);
+  return unused;
+}
+
+static void large_handler(void) {
+  pthread_t thread;
+  signal(SIGUSR1, catch_deeply);
+  OK(hsa_init());
+  take_deep_signal(NULL);
+  OK(pthread_create(&thread, NULL, take_deep_signal, NULL));
+  OK(pthread_join(thread, NULL));
+  EXPECT(caught == 2);
+}
+
+static void file_limit(void) {
+  struct rlimit limit;
+  OK(getrlimit(RLIMIT_NOFILE, &limit));
+  limit.rlim_cur = 500;
+  OK(setrlimit(RLIMIT_NOFILE, &limit));
+  OK(hsa_init());
+  OK(getrlimit(RLIMIT_NOFILE, &limit));
+  EXPECT(limit.rlim_cur == 500);
+}
+
 static void restart(void) {
   for (int i = 0; i < 2; i++) {
     OK(hsa_init());
@@ -176,6 +209,8 @@ int main(int argc, char **argv) {
   SCENARIO(sigurg);
   SCENARIO(dispositions);
   SCENARIO(sigsegv);
+  SCENARIO(large_handler);
+  SCENARIO(file_limit);
   SCENARIO(restart);
   return 2;
 }

@@ -185,6 +185,28 @@ static void streams() {
     }).join();
 }
 
+// Kernels without the barrier bit may overlap and finish out of order.
+static void any_order() {
+  int *counter = host_int();
+  for (int i = 1; i <= 200; i++)
+    hipExtLaunchKernelGGL(count, dim3(i), dim3(1), 0, nullptr, nullptr, nullptr, hipExtAnyOrderLaunch, counter);
+  OK(hipDeviceSynchronize());
+  EXPECT(*counter == 200 * 201 / 2);
+}
+
+static void huge_grid() {
+  int *counter = host_int();
+  count<<<1, 1>>>(counter);
+  nothing<<<1 << 22, 256>>>();
+  OK(hipDeviceSynchronize());
+  EXPECT(*counter == 1);
+}
+
+static void bad_address() {
+  count<<<1, 1>>>((int *)0x123456780);
+  OK(hipDeviceSynchronize());
+}
+
 static void scratch() {
   int *out = host_int();
   spill<<<1, 1>>>(out, 7);
@@ -235,6 +257,34 @@ static void killed_while_waiting() {
   OK(hipDeviceSynchronize());
 }
 
+static void five_kernels() {
+  for (int i = 0; i < 5; i++) nothing<<<1, 1>>>();
+  OK(hipDeviceSynchronize());
+}
+static void end_by_exit() { five_kernels(), _exit(3); }
+static void end_by_abort() { five_kernels(), abort(); }
+
+// HIP uses the same few signals for copies and for events.
+static void events_among_copies() {
+  void *host, *device;
+  hipEvent_t start, stop;
+  OK(hipHostMalloc(&host, 1 << 16, 0));
+  OK(hipMalloc(&device, 1 << 16));
+  OK(hipEventCreate(&start));
+  OK(hipEventCreate(&stop));
+  for (int i = 0; i < 200; i++) {
+    float milliseconds;
+    long long before = boot_time();
+    OK(hipEventRecord(start));
+    for (int k = 0; k <= i % 3; k++) OK(hipMemcpyAsync(device, host, 1 << 16, hipMemcpyHostToDevice));
+    nothing<<<1, 1>>>();
+    OK(hipEventRecord(stop));
+    OK(hipEventSynchronize(stop));
+    OK(hipEventElapsedTime(&milliseconds, start, stop));
+    EXPECT(milliseconds > 0 && 1e6 * milliseconds < 1.01 * (boot_time() - before));
+  }
+}
+
 static void reset() {
   nothing<<<1, 1>>>();
   OK(hipDeviceSynchronize());
@@ -267,11 +317,17 @@ int main(int argc, char **argv) {
   SCENARIO(signal_reuse);
   SCENARIO(pause_and_resume);
   SCENARIO(streams);
+  SCENARIO(any_order);
+  SCENARIO(huge_grid);
+  SCENARIO(bad_address);
   SCENARIO(scratch);
   SCENARIO(rendezvous);
   SCENARIO(callback);
   SCENARIO(exit_in_flight);
   SCENARIO(killed_while_waiting);
+  SCENARIO(end_by_exit);
+  SCENARIO(end_by_abort);
+  SCENARIO(events_among_copies);
   SCENARIO(reset);
   SCENARIO(module);
   return 2;
