@@ -29,7 +29,7 @@ func (d *decoder) barrierKind(w *wave, i int, waits *[]wait) isa.Kind {
 	}
 	if w.steps[i].category != catImmediate || d.fitsWithout(id, w.steps[i:]) {
 		d.sites.all[id].barrier = leavesNothing
-		if n := len(*waits); i > 0 && (n == 0 || (*waits)[n-1].index < i) {
+		if n := len(*waits); (i > 0 || w.stepRows > 0) && (n == 0 || (*waits)[n-1].index < i) {
 			*waits = append(*waits, wait{i, id})
 		}
 	}
@@ -79,7 +79,10 @@ func (w *wave) insertWaits(waits []wait) int {
 	from, later, clock := 0, w.spans, w.spansEnd
 	for _, gap := range waits {
 		steps, from = append(steps, w.steps[from:gap.index]...), gap.index
-		start, next := steps[len(steps)-1].end(), &w.steps[gap.index]
+		start, next := w.stepsEnd, &w.steps[gap.index]
+		if n := len(steps); n > 0 {
+			start = steps[n-1].end()
+		}
 		if next.time == start && next.duration > 1 {
 			next.time, next.duration = next.time+1, next.duration-1
 		}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"os"
 	"path/filepath"
-	"strconv"
 	"syscall"
 	"testing"
 	"time"
@@ -29,14 +28,16 @@ func BenchmarkDecode(b *testing.B) {
 		from := corpus.Named(b, name)
 		c := captureOf(b, from)
 		b.Run(filepath.Base(name)+"/rows", func(b *testing.B) {
-			measure(b, from, func() { decodeInto(b, c, func(*Rows) {}) })
+			measure(b, from, "", func() { decodeInto(b, c, func(*Rows) {}) })
 		})
 		b.Run(filepath.Base(name)+"/arrow", func(b *testing.B) {
-			dir, n := b.TempDir(), 0
-			measure(b, from, func() { n++; store(b, c, filepath.Join(dir, strconv.Itoa(n))) })
+			path := filepath.Join(b.TempDir(), "trace")
+			measure(b, from, path, func() { store(b, c, path) })
 		})
 		if library := os.Getenv("WAVETAP_AMD_DECODER"); library != "" {
-			b.Run(filepath.Base(name)+"/amd", func(b *testing.B) { measure(b, from, amdDecoder(b, library, from)) })
+			b.Run(filepath.Base(name)+"/amd", func(b *testing.B) {
+				measure(b, from, "", amdDecoder(b, library, from))
+			})
 		}
 	}
 }
@@ -58,8 +59,9 @@ func store(tb testing.TB, c Capture, path string) {
 	}
 }
 
-// measure also reports the speed by the process's CPU time, which other programs do not disturb.
-func measure(b *testing.B, from corpus.Capture, decode func()) {
+// measure also reports the speed by the process's CPU time, which other programs disturb less.
+// It removes the output, if any, between runs.
+func measure(b *testing.B, from corpus.Capture, output string, decode func()) {
 	cpuTime := func() time.Duration {
 		var usage syscall.Rusage
 		if err := syscall.Getrusage(syscall.RUSAGE_SELF, &usage); err != nil {
@@ -69,11 +71,18 @@ func measure(b *testing.B, from corpus.Capture, decode func()) {
 	}
 	decode()
 	b.SetBytes(from.Bytes)
-	before := cpuTime()
+	var spent time.Duration
 	for b.Loop() {
+		b.StopTimer()
+		if err := os.RemoveAll(output); err != nil {
+			b.Fatal(err)
+		}
+		before := cpuTime()
+		b.StartTimer()
 		decode()
+		spent += cpuTime() - before
 	}
-	b.ReportMetric(float64(from.Bytes)*float64(b.N)/1e6/(cpuTime()-before).Seconds(), "MB/cpu-s")
+	b.ReportMetric(float64(from.Bytes)*float64(b.N)/1e6/spent.Seconds(), "MB/cpu-s")
 }
 
 // amdDecoder returns a function that has AMD's library decode a capture, and throws the records away.

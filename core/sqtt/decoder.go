@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"sync"
 
 	"wavetap/core/sqtt/internal/isa"
 )
@@ -56,6 +57,8 @@ const (
 	holeBytes = 256
 )
 
+var spareWindows = sync.Pool{New: func() any { return new([windowBytes + tokenBytes]byte) }}
+
 func newDecoder(capture int32, se int16, code *program, deliver func(*Rows)) *decoder {
 	d := &decoder{capture: capture, se: se, rows: spareRows.Get().(*Rows), deliver: deliver}
 	d.sites = newSites(code)
@@ -64,7 +67,9 @@ func newDecoder(capture int32, se int16, code *program, deliver func(*Rows)) *de
 
 func (d *decoder) decode(ctx context.Context, r io.Reader) error {
 	var tokens tokenReader
-	window := make([]byte, 0, windowBytes+tokenBytes)
+	buffer := spareWindows.Get().(*[windowBytes + tokenBytes]byte)
+	defer spareWindows.Put(buffer)
+	window := buffer[:0]
 	for last := false; !last && !d.corrupt; {
 		n, err := fill(r, window[len(window):windowBytes])
 		last = errors.Is(err, io.EOF)
@@ -114,7 +119,7 @@ func fill(r io.Reader, buffer []byte) (n int, err error) {
 }
 
 // otherFamilies names the families of the header versions that are not decoded.
-var otherFamilies = map[uint64]string{1: "gfx10.1", 2: "gfx10.3", 5: "gfx12.5"}
+var otherFamilies = map[uint64]string{1: "gfx10", 2: "gfx10", 5: "gfx1250"}
 
 // readHeader returns the reader for the stream's family, or nil if the stream cannot be decoded.
 func (d *decoder) readHeader(data []byte) (tokenReader, error) {

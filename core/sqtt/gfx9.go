@@ -83,14 +83,14 @@ func (g *gfx9) readCommon(data []byte, at, limit int) int {
 		eachWord  = 0x0001_0001_0001_0001
 		otherBits = 0xe00f * eachWord // Zero in a tokenMisc that only moves the clock.
 	)
-	time := g.time
+	time, slots := g.time, &g.slots
 	for at < limit {
 		token := binary.LittleEndian.Uint64(data[at : at+8])
 		if token&15 == tokenIssue {
 			time += int64(token >> 2 & issueCycles)
 			g.issue(token, time)
 			at += 4
-		} else if w := g.slots[bits(token, 5, 6)]; token&15 == tokenInst && w != nil {
+		} else if w := slots[bits(token, 5, 6)]; token&15 == tokenInst && w != nil {
 			time += int64(token >> 2 & issueCycles)
 			w.name(bits(token, 11, 5), time, &g.phase)
 			at += 2
@@ -109,10 +109,10 @@ func (g *gfx9) readCommon(data []byte, at, limit int) int {
 }
 
 // issue takes the token that says what each wave of a SIMD did in its turn.
-func (g *gfx9) issue(token uint64, time int64) {
+func (d *decoder) issue(token uint64, time int64) {
 	for rest := bits(token, 8, 2*gfx9Slots); rest != 0; {
 		shift := uint64(mathbits.TrailingZeros64(rest)) & 30
-		w, what := g.slots[(token>>1&0x30|shift>>1)&(maxSlots-1)], rest>>shift&3
+		w, what := d.slots[(token>>1&0x30|shift>>1)&(maxSlots-1)], rest>>shift&3
 		rest &^= 3 << shift
 		if w == nil || w.trap != untrapped {
 			continue
@@ -120,23 +120,23 @@ func (g *gfx9) issue(token uint64, time int64) {
 		switch what {
 		case turnIssue:
 			if w.state != executing { // Otherwise the next change of state counts the time.
-				w.spendUntil(time)
-				w.state = executing
+				w.enter(executing, time)
 			}
-			if w.issue.unnamed == 0 {
+			switch w.issue.unnamed {
+			case 0:
 				w.issue.earliest = len(w.steps)
-			} else if w.issue.unnamed == maxUnnamed {
+			case maxUnnamed:
 				w.nextUnnamed()
 			}
 			w.add(catNone, time, cycles(time-w.issue.stall), 0)
 			w.issue.unnamed, w.issue.stall = w.issue.unnamed+1, never
 		case turnStall:
-			w.spendUntil(time)
-			w.state, w.issue.stall = stalled, time
+			w.enter(stalled, time)
+			w.issue.stall = time
 		default:
 			w.immediateGFX9(time)
 		}
-		g.bound(w)
+		d.bound(w)
 	}
 }
 

@@ -136,7 +136,7 @@ func (w *wave) name(op uint64, time int64, phase *uint) {
 	delay := int64(((*phase+uint(w.simd))%4 + operation.delay) &^ 3)
 	s.category, s.duration = operation.category, issueCycles+cycles(time-s.time-delay)
 	if s.stall > 0 {
-		early := int32(min(int64(s.stall), s.time-free))
+		early := int32(max(min(int64(s.stall), s.time-free), -maxCycles))
 		s.time, s.stall, s.duration = s.time-int64(early), max(early, 0), max(s.duration+early, issueCycles)
 	}
 	w.issue.replayable[op&31] = int32(i + 1)

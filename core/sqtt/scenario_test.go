@@ -201,7 +201,7 @@ func TestCodeThatDoesNotFit(t *testing.T) {
 }
 
 func TestOtherFamiliesAreRefusedByName(t *testing.T) {
-	for version, name := range map[uint64]string{1: "gfx10", 2: "gfx10", 5: "gfx12.5"} {
+	for version, name := range map[uint64]string{1: "gfx10", 2: "gfx10", 5: "gfx1250"} {
 		s := &script{}
 		s.put(64, 0x11|version<<7)
 		err := Decode(context.Background(), s.capture(nil), func(*Rows) {})

@@ -31,7 +31,7 @@ type sites struct {
 }
 
 func newSites(code *program) sites {
-	return sites{code: code, all: make([]site, 1, 1<<10), byPC: map[pc]siteID{}}
+	return sites{code: code, all: make([]site, 1), byPC: map[pc]siteID{}}
 }
 
 // siteAt returns the site at a pc, or nowhere and the reason.

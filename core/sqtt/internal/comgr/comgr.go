@@ -20,10 +20,10 @@ var libraries = []string{
 // library is the part of amd_comgr.h that disassembles. Its callbacks are made once, because a
 // process can make only so many, and so they work on one instruction at a time.
 type library struct {
-	create      func(isa string, read, print, annotate uintptr, info *uint64) int32
+	create      func(isa string, read, emit, annotate uintptr, info *uint64) int32
 	disassemble func(info, address uint64, user uintptr, size *uint64) int32
 
-	read, print, annotate uintptr
+	read, emit, annotate uintptr
 
 	mutex sync.Mutex
 	infos map[string]uint64 // By target; 0 for one that comgr does not know.
@@ -63,7 +63,7 @@ func load(path string) *library {
 	l.read = purego.NewCallback(func(from uint64, to *byte, size uint64) int {
 		return copy(unsafe.Slice(to, size), l.code[min(from, uint64(len(l.code))):])
 	})
-	l.print = purego.NewCallback(func(text *byte) { l.text = unix.BytePtrToString(text) })
+	l.emit = purego.NewCallback(func(text *byte) { l.text = unix.BytePtrToString(text) })
 	l.annotate = purego.NewCallback(func() {})
 	return l
 }
@@ -92,7 +92,7 @@ func Text(target string, code []byte) string {
 func (l *library) info(target string) uint64 {
 	info, asked := l.infos[target]
 	if !asked {
-		if l.create("amdgcn-amd-amdhsa--"+target, l.read, l.print, l.annotate, &info) != 0 {
+		if l.create("amdgcn-amd-amdhsa--"+target, l.read, l.emit, l.annotate, &info) != 0 {
 			info = 0
 		}
 		l.infos[target] = info
