@@ -59,6 +59,24 @@ func TestBind(t *testing.T) {
 		} else if err == nil && unsafe.Pointer(r.Slots["hsa_amd_queue_intercept_create"]) != unsafe.Pointer(&ext[2+c.slot]) {
 			t.Errorf("%s: hsa_amd_queue_intercept_create is not in slot %d", c.what, c.slot)
 		}
+		if r.Newer != (c.size > 584 || c.slot < 0) {
+			t.Errorf("%s: Newer is %v", c.what, r.Newer)
+		}
 		pins.Unpin()
+	}
+}
+
+// Bind relies on this.
+func TestTablesOnlyGrowWithinAMajorVersion(t *testing.T) {
+	layouts := Load().Layouts
+	for i, older := range layouts {
+		for _, newer := range layouts[i+1:] {
+			for j, table := range older.Tables {
+				same := older.Major > 1 && older.Major == newer.Major && table.Major == newer.Tables[j].Major
+				if same && !slices.Equal(table.Slots, newer.Tables[j].Slots[:len(table.Slots)]) {
+					t.Errorf("version %d of %s has changed", table.Major, table.Name)
+				}
+			}
+		}
 	}
 }
