@@ -154,7 +154,8 @@ func wantAnyLoss(t fataler, rows *Rows) {
 }
 
 func instructionsOf(r *Rows, w arrowout.Wave) []arrowout.Instruction {
-	return slices.DeleteFunc(slices.Clone(r.Instructions), func(i arrowout.Instruction) bool { return i.Wave != w.Wave })
+	other := func(i arrowout.Instruction) bool { return i.Wave != w.Wave }
+	return slices.DeleteFunc(slices.Clone(r.Instructions), other)
 }
 
 func TestCorruptStream(t *testing.T) {

@@ -158,7 +158,8 @@ func (d *decoder) skipZeros(at int) bool {
 		return false
 	}
 	d.packetLost = true
-	d.lose("waves", unknownCount, "zeros fill part of the stream, so rows are missing and later times may be early")
+	d.lose("waves", unknownCount,
+		"zeros fill part of the stream, so rows are missing and later times may be early")
 	return true
 }
 

@@ -59,7 +59,8 @@ func FindRecordings(folder string) ([]Recording, error) {
 	var found []Recording
 	process := int64(-1)
 	for i, k := range slices.SortedFunc(maps.Keys(streams), func(a, b key) int {
-		return cmp.Or(cmp.Compare(a.prefix, b.prefix), cmp.Compare(a.dispatch, b.dispatch), cmp.Compare(a.agent, b.agent))
+		return cmp.Or(cmp.Compare(a.prefix, b.prefix),
+			cmp.Compare(a.dispatch, b.dispatch), cmp.Compare(a.agent, b.agent))
 	}) {
 		if i == 0 || k.prefix != found[i-1].Prefix {
 			process++

@@ -118,14 +118,14 @@ func (w *wave) name(op uint64, time int64, phase *uint) {
 	if uint(i) >= uint(len(steps)) {
 		return
 	}
-	s, free := &steps[i], int64(0)
+	s, free := &steps[i], min(steps[i].time, 0)
 	if n := len(steps); n >= 2 && s.time < steps[n-2].end() {
 		*phase++
 	}
 	if i > 0 {
 		if free = steps[i-1].end(); s.time < free {
 			steps[i-1].yield(s.time)
-			free = steps[i-1].end()
+			free = min(steps[i-1].end(), s.time)
 		}
 	}
 	operation := &gfx9Operations[op&31]
@@ -135,10 +135,8 @@ func (w *wave) name(op uint64, time int64, phase *uint) {
 	}
 	delay := int64(((*phase+uint(w.simd))%4 + operation.delay) &^ 3)
 	s.category, s.duration = operation.category, issueCycles+cycles(time-s.time-delay)
-	if s.stall > 0 {
-		early := int32(max(min(int64(s.stall), s.time-free), -maxCycles))
-		s.time, s.stall, s.duration = s.time-int64(early), max(early, 0), max(s.duration+early, issueCycles)
-	}
+	s.stall = int32(min(int64(s.stall), s.time-free))
+	s.time, s.duration = s.time-int64(s.stall), s.duration+s.stall
 	w.issue.replayable[op&31] = int32(i + 1)
 	switch op {
 	case opPC:

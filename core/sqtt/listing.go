@@ -85,7 +85,8 @@ func (l *listing) findSources() (files []string) {
 // statistics returns rocprofv3's CSV file, which quotes all text and no number.
 func (l *listing) statistics() []byte {
 	quoted := func(s string) string { return `"` + strings.ReplaceAll(s, `"`, `""`) + `"` }
-	b := bytes.NewBufferString(`"CodeObj","Vaddr","Instruction","Hitcount","Latency","Stall","Idle","Source"` + "\n")
+	b := bytes.NewBufferString(
+		`"CodeObj","Vaddr","Instruction","Hitcount","Latency","Stall","Idle","Source"` + "\n")
 	for _, c := range slices.SortedStableFunc(slices.Values(l.lines), func(a, b codeLine) int {
 		return comparePCs(a.pc, b.pc)
 	}) {

@@ -145,7 +145,8 @@ func TestRocprofFolder(t *testing.T) {
 		must(0, os.Symlink(filepath.Join(from.Dir, original), filepath.Join(folder, name)))
 	}
 	found := must(FindRecordings(folder))
-	if len(found) != 2 || found[0].Agent != 32617 || found[0].Dispatch != 3 || found[1].ID != 1 || found[1].Process != 1 {
+	if len(found) != 2 || found[0].Agent != 32617 || found[0].Dispatch != 3 ||
+		found[1].ID != 1 || found[1].Process != 1 {
 		t.Fatalf("found %+v", found)
 	}
 	if !reflect.DeepEqual(decodeAll(t, found[0].Capture), decodeAll(t, captureOf(t, from))) {
@@ -162,7 +163,8 @@ func TestOverview(t *testing.T) {
 	if got := strings.Join(slices.Delete(first, 1, 2)[:4], " "); got != want {
 		t.Errorf("the first row has %s, want %s", got, want)
 	}
-	for _, part := range []string{"Source lines", ".py:", fmt.Sprint("waves ", len(from.Numbers(t, "occupancy"))/2, ",")} {
+	waves := len(from.Numbers(t, "occupancy")) / 2
+	for _, part := range []string{"Source lines", ".py:", fmt.Sprint("waves ", waves, ",")} {
 		if !strings.Contains(text, part) {
 			t.Errorf("no %q in:\n%s", part, text)
 		}
@@ -182,7 +184,8 @@ func TestStatisticsAreRocprofs(t *testing.T) {
 	for _, name := range []string{"gfx950/hipkittens_dispatch1", "gfx942/bmm_20251223_0902_d3"} {
 		from := corpus.Named(t, name)
 		text := must(os.ReadFile(filepath.Join(export(t, from), "../stats_ui_output_agent_5_dispatch_6.csv")))
-		got, want := must(csv.NewReader(strings.NewReader(string(text))).ReadAll())[1:], from.Table(t, "rocprofv3_stats")
+		got := must(csv.NewReader(strings.NewReader(string(text))).ReadAll())[1:]
+		want := from.Table(t, "rocprofv3_stats")
 		if len(got) != len(want) || len(want) == 0 {
 			t.Fatalf("%s: %d rows, want %d", name, len(got), len(want))
 		}

@@ -98,7 +98,8 @@ type unitLoads map[[3]int64]*unitLoad
 
 func (units unitLoads) add(batch arrow.Record) {
 	column := func(name string) arrowout.Values { return arrowout.ValuesOf(batch, name) }
-	capture, se, cu, time, isStart := column("capture"), column("se"), column("cu"), column("time"), column("is_start")
+	capture, se, cu := column("capture"), column("se"), column("cu")
+	time, isStart := column("time"), column("is_start")
 	for row := range int(batch.NumRows()) {
 		key := [3]int64{capture.Int(row), se.Int(row), cu.Int(row)}
 		if units[key] == nil {
@@ -121,7 +122,8 @@ func (units unitLoads) write(b *strings.Builder) {
 		all.busy, all.waveCycles = all.busy+u.busy, all.waveCycles+u.waveCycles
 	}
 	if all.started > 0 {
-		fmt.Fprintf(b, "\nOccupancy: waves %d, compute units %d; a busy unit held %.1f waves on average, %d at most\n",
+		fmt.Fprintf(b, "\nOccupancy: waves %d, compute units %d; "+
+			"a busy unit held %.1f waves on average, %d at most\n",
 			all.started, len(distinct), float64(all.waveCycles)/float64(max(all.busy, 1)), all.peak)
 	}
 }

@@ -43,7 +43,8 @@ func (d *decoder) siteAt(at pc) (siteID, error) {
 	if err != nil {
 		return nowhere, err
 	} else if o.Family != 0 && o.Family != d.family {
-		return nowhere, fmt.Errorf("the code is for %s, and the stream of gfx%d; %s", o.Target, d.family, giveTracedFile)
+		return nowhere, fmt.Errorf("the code is for %s, and the stream of gfx%d; %s",
+			o.Target, d.family, giveTracedFile)
 	}
 	in := d.family.Decode(o.Code(address))
 	if in.Kind == isa.Invalid {

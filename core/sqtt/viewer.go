@@ -24,7 +24,9 @@ const maxSourceBytes = 16 << 20
 // ExportViewer writes into dir what rocprofv3 writes for a capture: the folder that ROCprof Compute
 // Viewer opens, and the statistics beside it. counters names the in-trace counters, in order. It returns
 // the folder's path and the capture's losses.
-func ExportViewer(ctx context.Context, r Recording, counters []string, dir string) (string, []arrowout.Loss, error) {
+func ExportViewer(
+	ctx context.Context, r Recording, counters []string, dir string,
+) (folder string, losses []arrowout.Loss, err error) {
 	name := fmt.Sprintf("ui_output_agent_%d_dispatch_%d", r.Agent, r.Dispatch)
 	code, total := newProgram(ctx, r.Capture), newTotals(r.Capture)
 	v := &viewer{
