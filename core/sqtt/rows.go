@@ -41,8 +41,12 @@ func Store(w *arrowout.Writer) Sink {
 		realtime.AddAll(r.Realtime)
 		events.AddAll(r.PerfEvents)
 		other.AddAll(r.OtherSIMD)
-		hotspots.AddAll(r.Hotspots)
-		losses.AddAll(r.Losses)
+		for _, row := range r.Hotspots {
+			hotspots.Add(row)
+		}
+		for _, row := range r.Losses {
+			losses.Add(row)
+		}
 	}
 }
 
