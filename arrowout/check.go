@@ -50,7 +50,7 @@ func (t *Trace) Check(ctx context.Context) error {
 			fmt.Fprintf(&report, " and %d more", b.count-rowsNamed)
 		}
 	}
-	return fmt.Errorf("%s %w; do not trust these rows:%s", t.Path, ErrInvariant, &report)
+	return fmt.Errorf("%s %w; do not trust these rows:%s", t.Name, ErrInvariant, &report)
 }
 
 type lossKey struct {

@@ -30,21 +30,22 @@ var Tables = append([]*Table{
 	define[HostFunction]("host_functions"),
 	define[Skipped]("skipped"),
 	define[Loss]("losses"),
+	define[Capture]("captures"),
 }, threadTraceTables...)
 
-// Process is one process image: exec starts another.
+// Process is one process image: exec starts another. Of a decoded thread trace's, only the key is known.
 type Process struct {
-	Process   int64        `col:"process,key"`            // Unique in the trace.
-	PID       int32        `col:"pid"`                    // Process id.
-	Parent    Maybe[int64] `col:"parent" ref:"processes"` // The image that started or became this one.
-	Host      string       `col:"host" dict:"32"`         // Host name.
-	Rank      Maybe[int32] `col:"rank"`                   // From the MPI, Slurm or torchrun variables.
-	PassIndex int32        `col:"pass_index"`             // Which run of the command, from 0.
-	Command   []string     `col:"command"`                // Its arguments.
-	Start     int64        `col:"start"`                  // When the probe started in it.
-	End       Maybe[int64] `col:"end"`                    // Null if it outlived the command.
-	ExitCode  Maybe[int32] `col:"exit_code"`              // Null if unknown, or after exec or a signal.
-	Signal    Maybe[int32] `col:"signal"`                 // What killed it; known for the command itself.
+	Process   int64         `col:"process,key"`            // Unique in the trace.
+	PID       Maybe[int32]  `col:"pid"`                    // Process id.
+	Parent    Maybe[int64]  `col:"parent" ref:"processes"` // The image that started or became this one.
+	Host      Maybe[string] `col:"host" dict:"32"`         // Host name.
+	Rank      Maybe[int32]  `col:"rank"`                   // From the MPI, Slurm or torchrun variables.
+	PassIndex int32         `col:"pass_index"`             // Which run of the command, from 0.
+	Command   []string      `col:"command" null:"true"`    // Its arguments.
+	Start     Maybe[int64]  `col:"start"`                  // When the probe started in it.
+	End       Maybe[int64]  `col:"end"`                    // Null if it outlived the command.
+	ExitCode  Maybe[int32]  `col:"exit_code"`              // Null if unknown, or after exec or a signal.
+	Signal    Maybe[int32]  `col:"signal"`                 // What killed it; known for the command itself.
 }
 
 // Thread is one thread that did something traced, or a main thread.
@@ -243,7 +244,18 @@ type Loss struct {
 	Table   string       `col:"table" dict:"8"`          // The table that lacks rows or values.
 	Count   Maybe[int64] `col:"count"`                   // How many rows; null if unknown.
 	Reason  string       `col:"reason" dict:"32"`        // Why, and what to change.
-	Capture Maybe[int64] `col:"capture"`                 // The thread trace that it concerns, if any.
+	Capture Maybe[int64] `col:"capture" ref:"captures"`  // The thread trace that it concerns, if any.
 	Start   Maybe[int64] `col:"start"`                   // Where the gap begins, if known.
 	End     Maybe[int64] `col:"end"`                     // Where it ends, if known.
+}
+
+// Capture is one thread trace, from its start to its stop.
+type Capture struct {
+	Capture  int32         `col:"capture,key"`             // Unique in the trace.
+	Process  int64         `col:"process" ref:"processes"` // Its process.
+	Agent    Maybe[int32]  `col:"agent"`                   // The GPU, as in agents.
+	Dispatch Maybe[int64]  `col:"dispatch_id"`             // The dispatch that it covers, if it is one.
+	Start    Maybe[int64]  `col:"start"`                   // In nanoseconds.
+	End      Maybe[int64]  `col:"end"`                     // Likewise.
+	Source   Maybe[string] `col:"source"`                  // What the paths of rocprofv3's files for it begin with.
 }

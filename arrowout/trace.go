@@ -12,7 +12,8 @@ import (
 // Trace is a stored trace, as far as it was committed when it was opened. It holds no open file, and
 // is safe for concurrent use.
 type Trace struct {
-	Path  string
+	Name  string // What to call it: its path, unless it was converted from something else.
+	path  string
 	parts []*part
 }
 
@@ -21,18 +22,18 @@ func Open(path string) (*Trace, error) {
 	if err := readManifest(path); err != nil {
 		return nil, err
 	}
-	t := &Trace{Path: path}
+	t := &Trace{Name: path, path: path}
 	return t, t.readJournals()
 }
 
 // readJournals takes in what has been committed since it was last called.
 func (t *Trace) readJournals() error {
-	entries, err := os.ReadDir(t.Path)
+	entries, err := os.ReadDir(t.path)
 	if err != nil {
 		return err
 	}
 	for _, e := range entries {
-		dir := filepath.Join(t.Path, e.Name())
+		dir := filepath.Join(t.path, e.Name())
 		known := slices.ContainsFunc(t.parts, func(p *part) bool { return p.dir == dir })
 		if e.IsDir() && strings.HasPrefix(e.Name(), partPrefix) && !known {
 			t.parts = append(t.parts, &part{dir: dir, extents: map[string][]extent{}})

@@ -104,9 +104,12 @@ func (w *Writer) Commit() {
 	}
 }
 
-// Discard removes a trace that nothing was committed to, in place of Close.
+// Discard removes the trace, in place of Close.
 func (w *Writer) Discard() error {
 	path := filepath.Dir(w.part.dir)
+	for _, s := range w.streams {
+		s.file.Close() // It may be nil, and its contents no longer matter.
+	}
 	err := errors.Join(w.journal.Close(), os.RemoveAll(path))
 	if err == nil && w.replaced != "" {
 		err = errors.Join(os.Rename(filepath.Join(w.replaced, filepath.Base(path)), path), os.Remove(w.replaced))

@@ -3,13 +3,13 @@
 import collections
 
 
-def rows(table, order=None, **equal):
+def rows(table, order=None, /, **equal):
     """The rows whose columns have these values, as dictionaries."""
     found = [row for row in table.to_pylist() if all(row[name] == value for name, value in equal.items())]
     return sorted(found, key=lambda row: row[order]) if order else found
 
 
-def only(table, **equal):
+def only(table, /, **equal):
     (row,) = rows(table, **equal)
     return row
 

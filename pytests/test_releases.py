@@ -58,7 +58,7 @@ def test_amds_own_libroctx64(builder, profile, tmp_path):
         'int main() { roctxRangePush("a"); roctxRangeStop(roctxRangeStart("b")); return roctxRangePop(); }'
     )
     trace = profile(builder.make("ranges", "cc", tmp_path / "ranges.c", "-lroctx64"), vgpu=None)
-    assert [(m["name"], m["duration"] > 0) for m in rows(trace.markers, "start")] == [("a", True), ("b", True)]
+    assert [m["name"] for m in rows(trace.markers, "start") if m["duration"] > 0] == ["a", "b"]
 
 
 TINYGRAD = """

@@ -4,9 +4,8 @@ import re
 import signal
 
 import pytest
-from tables import only, own_kernels, rows
-
 import wavetap
+from tables import only, own_kernels, rows
 
 
 def test_skipped_kernels_are_listed(rocm, profile):

@@ -2,6 +2,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -31,6 +32,7 @@ var subcommands = []subcommand{
 	{"run", "-- COMMAND...", "Profile a command and its descendants, and exit with its status",
 		"wavetap run --vgpu gfx90a -o first -- ./app", declareRun},
 	{"show", "TRACE", "Print the summary of a trace", "wavetap show first.wavetap", declareShow},
+	{"export", "TRACE", "Convert a trace for another tool", "wavetap export att-output -f att-ui -d viewer", declareExport},
 	{"vgpu", "-- COMMAND...", "Run a command, unprofiled, on the virtual GPU",
 		"wavetap vgpu --target gfx90a:2 -- ./app", declareVGPU},
 	{"doctor", "", "Say what works on this machine, and how to fix the rest", "wavetap doctor", declareDoctor},
@@ -58,6 +60,8 @@ func failureStatus(err error) int {
 	switch {
 	case errors.As(err, new(usageError)):
 		return 2
+	case errors.Is(err, context.Canceled):
+		return 128 + int(syscall.SIGINT)
 	case errors.Is(err, launch.ErrCannotRun):
 		return 126
 	case errors.Is(err, launch.ErrNotFound):
@@ -108,15 +112,16 @@ func (c subcommand) run(args []string) (int, error) {
 		}
 	}
 	flags.SetOutput(io.Discard)
-	flags.SetInterspersed(false) // What follows the command is the command's.
+	takesCommand := strings.Contains(c.operands, "COMMAND")
+	flags.SetInterspersed(!takesCommand) // What follows a command is the command's.
 	act := c.declare(flags)
 	switch err := flags.Parse(joinBooleans(flags, args)); {
 	case errors.Is(err, pflag.ErrHelp):
 		return 0, nil
 	case err != nil:
 		return 0, usagef("%w; see `wavetap %s --help`", err, c.name)
-	case flags.NArg() > 0 && c.operands == "":
-		return 0, usagef("%s takes no %q; see `wavetap %[1]s --help`", c.name, flags.Arg(0))
+	case flags.NArg() > len(strings.Fields(c.operands)) && !takesCommand:
+		return 0, usagef("%q is one operand too many; see `wavetap %s --help`", flags.Arg(flags.NArg()-1), c.name)
 	case flags.NArg() == 0 && c.operands != "":
 		return 0, usagef("%s needs %s, as in `%s`", c.name, strings.Trim(c.operands, "-. "), c.example)
 	}

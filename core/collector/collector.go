@@ -142,7 +142,7 @@ func (c *Collector) finish(command Command, status syscall.WaitStatus) {
 	p := c.byPID[command.PID]
 	if p == nil {
 		p = c.newProcess(0, command.PID)
-		p.row.Command, p.row.Start = command.Args, command.Start
+		p.row.Command, p.row.Start = command.Args, arrowout.Some(command.Start)
 	}
 	if p.row.ExitCode = arrowout.Some(int32(status.ExitStatus())); status.Signaled() {
 		p.row.ExitCode, p.row.Signal = arrowout.Maybe[int32]{}, arrowout.Some(int32(status.Signal()))

@@ -54,7 +54,7 @@ func Now() int64 {
 func (c *Collector) newProcess(image uint64, pid int) *process {
 	c.lastProcess++
 	p := &process{Collector: c, id: c.lastProcess, image: image, pid: pid}
-	p.row = arrowout.Process{Process: p.id, PID: int32(pid), Host: c.host, Start: Now()}
+	p.row = arrowout.Process{Process: p.id, PID: arrowout.Some(int32(pid)), Host: arrowout.Some(c.host)}
 	p.ranges, p.streams, p.code, p.work = newRanges(), newStreams(), newCode(), newWork()
 	p.threads, p.losses = newThreads(), losses{}
 	if before := c.byPID[pid]; before != nil {
@@ -133,7 +133,7 @@ func handler[Record any](handle func(*process, *Record, string)) func(*process, 
 }
 
 func (p *process) announce(r *wire.Process, command string) {
-	p.row.PID, p.row.Start = r.PID, r.Time
+	p.row.PID, p.row.Start = arrowout.Some(r.PID), arrowout.Some(r.Time)
 	p.row.Rank = arrowout.Maybe[int32]{Value: int32(r.Rank), Valid: r.Rank >= 0}
 	p.row.Command = strings.Split(strings.TrimSuffix(command, "\x00"), "\x00")
 	p.thread(uint32(r.PID))

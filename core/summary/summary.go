@@ -8,6 +8,7 @@ import (
 	"github.com/apache/arrow/go/v17/arrow"
 
 	"wavetap/arrowout"
+	"wavetap/core/sqtt"
 )
 
 // maxGroups bounds the memory that a table's names take. Later ones count under otherNames.
@@ -24,6 +25,8 @@ type Summary struct {
 	skipped   map[string]bool // Names of kernels.
 	losses    []loss
 	processes int64
+
+	threadTraces string // Their overview.
 }
 
 type group struct {
@@ -50,6 +53,10 @@ func Of(ctx context.Context, trace *arrowout.Trace) (string, error) {
 		if err := trace.Scan(ctx, table, func(batch arrow.Record) { s.Add(table, batch) }); err != nil {
 			return "", err
 		}
+	}
+	var err error
+	if s.threadTraces, err = sqtt.Overview(ctx, trace); err != nil {
+		return "", err
 	}
 	damage, err := trace.Damage(ctx)
 	return s.Text(trace, damage), err

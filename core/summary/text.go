@@ -23,13 +23,14 @@ var sections = []struct{ table, title string }{
 // Text returns the overview. It takes only notes and flags from the trace, and reads no table.
 func (s *Summary) Text(trace *arrowout.Trace, damage []string) string {
 	var b strings.Builder
-	fmt.Fprintf(&b, "Trace %s: %s\n", printable(trace.Path), s.facts(trace))
+	fmt.Fprintf(&b, "Trace %s: %s\n", printable(trace.Name), s.facts(trace))
 	if trace.Emulated() {
 		b.WriteString("Emulated: this ran on the virtual GPU. Its times are modelled, not a real GPU's.\n")
 	}
 	for _, section := range sections {
 		writeSection(&b, section.title, s.groups[section.table])
 	}
+	b.WriteString(s.threadTraces)
 	var warnings []string
 	for _, name := range slices.Sorted(maps.Keys(s.skipped)) {
 		warnings = append(warnings, "Skipped, not executed: "+name)

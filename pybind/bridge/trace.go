@@ -7,17 +7,22 @@ import (
 	"github.com/apache/arrow/go/v17/arrow/array"
 
 	"wavetap/arrowout"
+	"wavetap/core/load"
 	"wavetap/core/summary"
 )
 
 // Trace is a stored trace.
 type Trace struct{ trace *arrowout.Trace }
 
-// Open opens a trace.
-func Open(hexPath string) (*Trace, error) {
-	return guarded(func() (*Trace, error) {
-		t, err := arrowout.Open(decodePath(hexPath))
-		return &Trace{t}, err
+// NewTrace returns a trace for Open to fill.
+func NewTrace() *Trace { return &Trace{} }
+
+// Open starts a job that opens a trace, or converts what is at the path into the scratch directory.
+// The other methods may be called once it has succeeded.
+func (t *Trace) Open(hexPath, hexScratch string) *Job {
+	return start(func(ctx context.Context) (_ string, err error) {
+		t.trace, err = load.Open(ctx, decodePath(hexPath), decodePath(hexScratch))
+		return "", err
 	})
 }
 

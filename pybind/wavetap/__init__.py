@@ -6,6 +6,7 @@
 Importing this package loads no Go code; opening a trace does.
 """
 
+from wavetap._decode import decode
 from wavetap._errors import (
     CalledProcessError,
     CheckError,
@@ -34,6 +35,7 @@ __all__ = [
     "Trace",
     "TraceWarning",
     "UsageError",
+    "decode",
     "open",
     "run",
     "stream",

@@ -10,6 +10,11 @@ if TYPE_CHECKING:
     from wavetap._trace import Trace
 
 
+def in_python_terms(message: str) -> str:
+    """Reword a message from Go, whose remedies are the command's options."""
+    return message.replace("--overwrite", "overwrite=True")
+
+
 class Error(Exception):
     """The base of every exception that wavetap raises."""
 

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 _WAIT_MS = 50
+_CANCEL_MS = 2000
 _loaded_in: int | None = None
 
 
@@ -33,7 +34,7 @@ def _load() -> Any:  # noqa: ANN401 - gopy's modules have no types
     bridge = importlib.import_module("wavetap._native.bridge")
     bridge._gopy.NumHandles()  # Go starts on a thread of its own; any call waits for that.
     resource.setrlimit(resource.RLIMIT_NOFILE, open_files)
-    for proxy in (bridge.Trace, bridge.Follower, bridge.Job):
+    for proxy in (bridge.Trace, bridge.Follower, bridge.Decoding, bridge.Job):
         proxy.__del__ = _unless_forked(proxy.__del__)
     return bridge
 
@@ -57,7 +58,7 @@ def entered() -> Iterator[Any]:
         yield bridge
     except RuntimeError as error:
         kind, _, message = str(error).partition(":")
-        raise getattr(_errors, kind, _errors.Error)(message) from None
+        raise getattr(_errors, kind, _errors.Error)(_errors.in_python_terms(message)) from None
 
 
 def hex_path(path: Path) -> str:
@@ -75,6 +76,7 @@ def finish(start: Callable[[], Any]) -> str:
             return str(job.Result())
         finally:
             job.Cancel()
+            job.Wait(_CANCEL_MS)  # Lets it clear away what it began.
 
 
 class _Stream:

@@ -4,24 +4,25 @@ from __future__ import annotations
 
 import contextlib
 import os
-import shutil
 import signal
 import subprocess
-import tempfile
 import time
 import warnings
-import weakref
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import TypedDict
 
 from wavetap._command import PROGRAM
-from wavetap._errors import CalledProcessError, LaunchError, TimeoutExpired, TraceWarning, UsageError
+from wavetap._errors import (
+    CalledProcessError,
+    LaunchError,
+    TimeoutExpired,
+    TraceWarning,
+    UsageError,
+    in_python_terms,
+)
+from wavetap._scratch import Scratch, StrPath
 from wavetap._trace import Trace
 
-StrPath = str | os.PathLike[str]
-
-_SUFFIX = ".wavetap"
 _USAGE_STATUS = "2"
 
 
@@ -63,19 +64,6 @@ def _flags(options: Options) -> list[str]:
     return flags
 
 
-class _Scratch:
-    """A temporary directory that lasts as long as this object, in the process that made it."""
-
-    def __init__(self) -> None:
-        self.path = Path(tempfile.mkdtemp(prefix="wavetap-"))
-        weakref.finalize(self, self._remove, self.path, os.getpid())
-
-    @staticmethod
-    def _remove(path: Path, owner: int) -> None:
-        if os.getpid() == owner:
-            shutil.rmtree(path, ignore_errors=True)
-
-
 class Launch:
     """A command that is being profiled. Once this exists, so does its trace."""
 
@@ -85,10 +73,8 @@ class Launch:
         self._command = [os.fspath(word) for word in command]
         self._options = options
         flags = _flags(options)
-        output = options.get("output")
-        self._scratch = None if output else _Scratch()
-        name = self._scratch.path / "trace" if self._scratch else Path(output or "").absolute()
-        self.path = Path(str(name).removesuffix(_SUFFIX) + _SUFFIX)
+        self._scratch = Scratch()
+        self.path = self._scratch.trace_path(options.get("output"))
         self._started = time.monotonic()
         self._timed_out = False
         self._pid: int | None = None
@@ -118,7 +104,7 @@ class Launch:
         if outcome != "started":
             self._wavetap.wait()
             status, _, message = detail.partition(" ")
-            message = message.replace("--overwrite", "overwrite=True")
+            message = in_python_terms(message)
             kind = UsageError if status == _USAGE_STATUS else LaunchError
             raise kind(message or f"wavetap ended with status {self._wavetap.returncode}; see its stderr")
         self._pid = int(detail)
@@ -146,8 +132,7 @@ class Launch:
 
     def result(self) -> Trace:
         """Return the trace of the run, which has ended, or raise as the options ask."""
-        trace = Trace(self.path)
-        trace._keep_alive = self._scratch
+        trace = Trace(self.path, self._scratch)
         if self._timed_out:
             raise TimeoutExpired(self._command, self._options.get("timeout") or 0, trace)
         for note in trace.notes:

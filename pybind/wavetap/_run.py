@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 
 from wavetap import _go
 from wavetap._errors import UsageError
-from wavetap._launch import Launch, Options, StrPath
+from wavetap._launch import Launch, Options
+from wavetap._scratch import StrPath
 from wavetap._trace import Trace
 
 if TYPE_CHECKING:

@@ -26,6 +26,7 @@ TABLES = (
     "host_functions",
     "skipped",
     "losses",
+    "captures",
     "waves",
     "occupancy",
     "instructions",
@@ -47,7 +48,7 @@ class Tables(abc.ABC):
 
     @property
     def processes(self) -> pa.Table:
-        """A row is one process image: exec starts another.
+        """A row is one process image: exec starts another. Of a decoded thread trace's, only the key is known.
 
         Columns:
             process: Unique in the trace.
@@ -313,6 +314,21 @@ class Tables(abc.ABC):
             end: Where it ends, if known.
         """
         return self.table("losses")
+
+    @property
+    def captures(self) -> pa.Table:
+        """A row is one thread trace, from its start to its stop.
+
+        Columns:
+            capture: Unique in the trace.
+            process: Its process.
+            agent: The GPU, as in agents.
+            dispatch_id: The dispatch that it covers, if it is one.
+            start: In nanoseconds.
+            end: Likewise.
+            source: What the paths of rocprofv3's files for it begin with.
+        """
+        return self.table("captures")
 
     @property
     def waves(self) -> pa.Table:

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import functools
-import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from wavetap import _go
 from wavetap._errors import UsageError
+from wavetap._scratch import Scratch, StrPath
 from wavetap._tables import TABLES, Tables
 
 if TYPE_CHECKING:
@@ -28,16 +28,17 @@ class Trace(Tables):
         notes: What the run had to tell, such as why it recorded no GPU work.
     """
 
-    def __init__(self, path: str | os.PathLike[str]) -> None:
-        """Open the trace at `path`, as `wavetap.open` does."""
+    def __init__(self, path: StrPath, scratch: Scratch | None = None) -> None:
+        """Open the trace at `path`, as `wavetap.open` does. `scratch` is for wavetap's own use."""
         self.path: Path = Path(path).absolute()
+        self._scratch = scratch or Scratch()  # It holds the files of a temporary or converted trace.
         with _go.entered() as bridge:
-            self._go = bridge.Open(_go.hex_path(self.path))
+            self._go = bridge.NewTrace()
+            _go.finish(lambda: self._go.Open(_go.hex_path(self.path), _go.hex_path(self._scratch.path)))
             status = self._go.Status()
             self.returncode: int | None = int(status) if status else None
             self.emulated: bool = bool(self._go.Emulated())
             self.notes: list[str] = self._go.Notes().splitlines()
-        self._keep_alive: object = None  # What removes a temporary trace when it is dropped.
         self._tables: dict[str, pa.Table] = {}
 
     def __repr__(self) -> str:
@@ -92,8 +93,8 @@ class Trace(Tables):
         return _go.finish(self._go.Summary)
 
 
-def open(path: str | os.PathLike[str]) -> Trace:
-    """Open the trace at `path`, a directory such as `out.wavetap`.
+def open(path: StrPath) -> Trace:
+    """Open a trace such as `out.wavetap`, or decode a folder that `rocprofv3 --att` wrote.
 
     Raises:
         NotATraceError: If it is something else.

@@ -93,7 +93,7 @@ func markdown(docs comments) string {
 	fmt.Fprintf(&b, `<!-- %s -->
 # Tables and columns
 
-Times are nanoseconds on `+"`CLOCK_BOOTTIME`"+`. A *name* is a dictionary-encoded string. Only a type
+Times are nanoseconds on `+"`CLOCK_BOOTTIME`"+`, unless they say cycles. A *name* is a dictionary-encoded string. Only a type
 with **?** can be null, which means that the value is not known. The columns in bold are a table's
 unique key. Ids belong to their process, so join on `+"`process`"+` too. Rows are in no promised order.
 `, generated)

@@ -1,0 +1,65 @@
+// Package load turns what users have into a trace: one of wavetap's own, or thread traces to decode.
+package load
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"wavetap/arrowout"
+	"wavetap/core/sqtt"
+)
+
+// Open opens a trace, or a folder that `rocprofv3 --att` wrote. The second is decoded into scratch,
+// a directory that is made if need be, and must last as long as the trace is read.
+func Open(ctx context.Context, path, scratch string) (*arrowout.Trace, error) {
+	trace, err := arrowout.Open(path)
+	if !errors.Is(err, arrowout.ErrNotTrace) {
+		return trace, err
+	}
+	if info, statErr := os.Stat(path); statErr != nil || !info.IsDir() {
+		return nil, err
+	}
+	recordings, findErr := sqtt.FindRecordings(path)
+	if findErr != nil {
+		return nil, findErr
+	}
+	if len(recordings) == 0 {
+		return nil, fmt.Errorf("%w, or a folder that `rocprofv3 --att` wrote", err)
+	}
+	decoded := filepath.Join(scratch, "decoded.wavetap")
+	if err := Decode(ctx, recordings, decoded, false); err != nil {
+		return nil, err
+	}
+	if trace, err = arrowout.Open(decoded); err == nil {
+		trace.Name = path
+	}
+	return trace, err
+}
+
+// Decode writes a trace of the recordings at path. If it fails, it leaves none.
+func Decode(ctx context.Context, recordings []sqtt.Recording, path string, overwrite bool) error {
+	out, err := arrowout.Create(path, overwrite)
+	if err != nil {
+		return err
+	}
+	processes, captures := arrowout.RowsOf[arrowout.Process](out), arrowout.RowsOf[arrowout.Capture](out)
+	sink, known := sqtt.Store(out), map[int64]bool{}
+	for _, r := range recordings {
+		if !known[r.Process] {
+			known[r.Process] = true
+			processes.Add(arrowout.Process{Process: r.Process})
+		}
+		row := arrowout.Capture{Capture: r.ID, Process: r.Process}
+		if r.Prefix != "" {
+			row.Dispatch, row.Source = arrowout.Some(r.Dispatch), arrowout.Some(fmt.Sprint(r.Prefix, "_", r.Agent))
+		}
+		captures.Add(row)
+		if err := sqtt.Decode(ctx, r.Capture, sink); err != nil {
+			return errors.Join(err, out.Discard())
+		}
+	}
+	return out.Close()
+}

@@ -1,0 +1,36 @@
+package bridge
+
+import (
+	"context"
+
+	"wavetap/core/load"
+	"wavetap/core/sqtt"
+)
+
+// Decoding gathers the files of one thread trace.
+type Decoding struct{ capture sqtt.Capture }
+
+// NewDecoding returns a decoding with no files.
+func NewDecoding() *Decoding {
+	return &Decoding{sqtt.Capture{CodeObjects: map[int32]sqtt.Source{}, LoadBases: map[int32]uint64{}}}
+}
+
+// AddStream adds a shader engine's stream.
+func (d *Decoding) AddStream(se int, hexPath string) {
+	d.capture.Streams = append(d.capture.Streams, sqtt.Stream{SE: int16(se), Data: sqtt.File(decodePath(hexPath))})
+}
+
+// AddCodeObject adds an ELF file.
+func (d *Decoding) AddCodeObject(id int, hexPath string) {
+	d.capture.CodeObjects[int32(id)] = sqtt.File(decodePath(hexPath))
+}
+
+// SetLoadBase says where a code object's virtual address 0 was.
+func (d *Decoding) SetLoadBase(id int, address uint64) { d.capture.LoadBases[int32(id)] = address }
+
+// Start starts a job that writes the decoded trace.
+func (d *Decoding) Start(hexPath string, overwrite bool) *Job {
+	return start(func(ctx context.Context) (string, error) {
+		return "", load.Decode(ctx, []sqtt.Recording{{Capture: d.capture}}, decodePath(hexPath), overwrite)
+	})
+}
