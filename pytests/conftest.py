@@ -72,10 +72,11 @@ class ROCm:
         return next(Path(line.split()[2]) for line in listing.splitlines() if "libamdhip64" in line)
 
     @property
-    def reports_scratch(self):
+    def hsa_minor(self):
+        """Of the HSA runtime's own version: 13 in ROCm 6.1, 15 in 6.4."""
         listing = subprocess.check_output(["ldd", self.hip_library], text=True)
         hsa = next(Path(line.split()[2]) for line in listing.splitlines() if "libhsa-runtime64" in line)
-        return int(hsa.resolve().name.split(".")[3]) >= 13  # Its minor version in ROCm 6.1.
+        return int(hsa.resolve().name.split(".")[3])
 
     @property
     def major(self):

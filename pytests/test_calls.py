@@ -70,6 +70,8 @@ def test_hsa_calls_lie_inside_the_hip_calls_that_made_them(scenario):
 
 
 def test_hsa_alone_is_traced_and_can_start_again(rocm, profile):
+    if rocm.hsa_minor >= 15:
+        pytest.skip("from 6.4, ROCr cannot start again on a GPU without debugger firmware, profiled or not")
     trace = profile(rocm.program("guards"), "restart", trace="hsa")
     called = counts(trace.api)
     assert (called["hsa_signal_create"], called["hsa_signal_destroy"], called["hsa_shut_down"]) == (6, 6, 2)

@@ -64,7 +64,7 @@ def test_scratch(scenario, gpu):
     trace = scenario("scratch", trace="runtime")
     (kernel,) = own_kernels(trace)
     assert kernel["scratch_bytes"] >= 300 * 4
-    if not gpu.reports_scratch:
+    if gpu.hsa_minor < 13:
         assert trace.scratch.num_rows == 0
         assert "ROCm 6.1 and later" in trace.notes[0]
         return

@@ -88,6 +88,6 @@ def test_doctor(cli, rocm):
     assert (done.returncode, found["HIP runtime"]) == (0, ("yes", str(rocm.hip_library.resolve())))
     for feature in ("comgr", "Tracing on the virtual GPU", "Calls", "Kernels", "Copies", "Allocations"):
         assert found[feature][0] == "yes", feature
-    assert (found["Scratch memory"][0] == "yes") == rocm.reports_scratch
+    assert (found["Scratch memory"][0] == "yes") == (rocm.hsa_minor >= 13)
     assert all(detail for _, detail in found.values())
     assert {"aqlprofile", "AMD GPU", "Permissions"} <= found.keys()

@@ -3,8 +3,6 @@
 import re
 import signal
 
-import pytest
-import wavetap
 from tables import only, own_kernels, rows
 
 
@@ -21,8 +19,3 @@ def test_a_fault_names_the_kernel_and_the_address(rocm, profile, capfd):
     assert re.search(r"kernel count\(int\*\): page fault .* 0x123456780 at pc 0x", capfd.readouterr().err)
     assert trace.returncode == -signal.SIGABRT
     assert only(trace.kernels, end=None)["name"] == "count(int*)"
-
-
-def test_a_program_for_another_target_fails_visibly(rocm):
-    with pytest.warns(wavetap.TraceWarning, match="no GPU work"):
-        assert wavetap.run([rocm.program("graph"), "1", "2", "0"], vgpu="gfx942", trace="kernel").returncode

@@ -44,8 +44,12 @@ func Enter(number int, given unsafe.Pointer) (result uintptr) {
 		s.start(a[0])
 	case wire.HookDrain:
 		s.drain()
+	case wire.HookEnd:
+		s.stop()
 	case wire.HookUnload:
 		s.stop()
+		s.harvest.signals.destroy(s.original["hsa_signal_destroy"])
+		s.copies.signals.destroy(s.original["hsa_signal_destroy"])
 	case wire.HookPacket:
 		return s.rewritePacket(a)
 	default:

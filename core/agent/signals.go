@@ -22,7 +22,7 @@ type amdSignal struct {
 func (s signal) done() bool { return at[amdSignal](uintptr(s)).value.Load() < 1 }
 
 // signalPool keeps completion signals, since creating one costs far more than a dispatch. It grows to
-// the most that were ever in flight; ROCr frees them when it shuts down.
+// the most that were ever in flight.
 type signalPool struct {
 	create     function
 	attributes uintptr
@@ -54,4 +54,14 @@ func (p *signalPool) give(s signal) {
 	p.Lock()
 	defer p.Unlock()
 	p.idle = append(p.idle, s)
+}
+
+// destroy frees the idle signals. Some builds of ROCr warn of those that are left when it shuts down.
+func (p *signalPool) destroy(destroySignal function) {
+	p.Lock()
+	defer p.Unlock()
+	for _, s := range p.idle {
+		destroySignal.call(uintptr(s))
+	}
+	p.idle = nil
 }

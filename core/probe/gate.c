@@ -85,7 +85,7 @@ static void tell_agent(int hook) {
 // Before the runtimes' own exit handlers. OnUnload comes later, and on ROCm 5 never.
 static void drain(void) { tell_agent(HOOK_DRAIN); }
 
-__attribute__((destructor)) static void finish(void) { tell_agent(HOOK_UNLOAD); }
+__attribute__((destructor)) static void finish(void) { tell_agent(HOOK_END); }
 
 static void *patched; // The API table, while HSA is up.
 

@@ -92,18 +92,26 @@ void *bind_hip(size_t number, void *target) {
   return targets[number];
 }
 
-static int compare_symbol(const void *name, const void *function) {
-  return strcmp(name, ((const struct function *)function)->symbol);
+// Not libc's strcmp or bsearch: sanitizers replace those, and call dlsym before theirs work.
+static int compare(const char *a, const char *b) {
+  while (*a && *a == *b) a++, b++;
+  return (unsigned char)*a - (unsigned char)*b;
 }
 
 static const struct function *hip_function(const char *name) {
-  const struct function *f = bsearch(name, functions, function_count, sizeof *f, compare_symbol);
-  return f && f->hip ? f : NULL;
+  for (size_t low = 0, high = function_count; low < high;) {
+    size_t middle = (low + high) / 2;
+    int order = compare(name, functions[middle].symbol);
+    if (!order) return functions[middle].hip ? &functions[middle] : NULL;
+    if (order < 0) high = middle;
+    else low = middle + 1;
+  }
+  return NULL;
 }
 
 static void *roctx_function(const char *name) {
   const struct replacement *r = roctx_functions;
-  while (r->symbol && strcmp(r->symbol, name)) r++;
+  while (r->symbol && compare(r->symbol, name)) r++;
   return r->ours;
 }
 

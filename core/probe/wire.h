@@ -277,10 +277,11 @@ struct settings {
 _Static_assert(sizeof(struct settings) == 32, "differs from Go");
 #define HOOK_NOTHING 0
 #define HOOK_LOAD 1
-#define HOOK_UNLOAD 2
-#define HOOK_DRAIN 3
-#define HOOK_PACKET 4
-#define FIRST_FREE_HOOK 5
+#define HOOK_END 2
+#define HOOK_UNLOAD 3
+#define HOOK_DRAIN 4
+#define HOOK_PACKET 5
+#define FIRST_FREE_HOOK 6
 #define HOOKS 32
 #define HOOK_ARGUMENTS 12
 #define REWRITTEN_PACKETS 3

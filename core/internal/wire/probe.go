@@ -26,7 +26,8 @@ type Settings struct {
 const (
 	HookNothing = iota // Only waits for the Go runtime to start.
 	HookLoad           // (HsaApiTable*, Probe*)
-	HookUnload         // HSA is shutting down, or the process is ending.
+	HookEnd            // The process is ending.
+	HookUnload         // HSA is shutting down.
 	HookDrain          // The process has begun to exit.
 	HookPacket         // (packet, queue id, Origin*, packet[RewrittenPackets] out), returns how many packets it wrote.
 	FirstFreeHook
