@@ -74,7 +74,7 @@ rocm:
 	@command -v hipcc >/dev/null || scripts/apt-install hipcc libamdhip64-dev libhsa-runtime-dev rocm-device-libs g++
 
 test-tools:
-	@command -v llvm-objdump-19 >/dev/null && command -v clang-19 >/dev/null || \
+	@command -v llvm-mc-19 >/dev/null && command -v clang-19 >/dev/null || \
 		scripts/apt-install clang-19 clang-tools-19 lld-19 llvm-19
 
 $(ROCM63):

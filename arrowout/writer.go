@@ -77,16 +77,6 @@ func (r *Rows[Row]) Add(row Row) {
 	}
 }
 
-// AddAll appends rows.
-func (r *Rows[Row]) AddAll(rows []Row) {
-	for len(rows) > 0 {
-		n := min(len(rows), batchRows-len(r.pending))
-		if r.pending, rows = append(r.pending, rows[:n]...), rows[n:]; len(r.pending) == batchRows {
-			r.flush()
-		}
-	}
-}
-
 func (r *Rows[Row]) flush() {
 	if len(r.pending) > 0 && r.stream.w.err == nil {
 		r.stream.w.err = r.stream.writeBatch(cellsOf(r.pending))

@@ -19,7 +19,7 @@ import (
 )
 
 const (
-	// TrialVariable, when set, asks this program to call Workload with its value and do nothing else.
+	// TrialVariable asks this program to call Workload with its value, and do nothing else.
 	TrialVariable = "WAVETAP_DOCTOR_TRIAL"
 
 	trialTimeout = time.Minute
