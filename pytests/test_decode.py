@@ -25,9 +25,7 @@ TABLES |= {"other_simd": "other_simd", "perf_events": "perf_events", "hotspots":
 @pytest.fixture(autouse=True)
 def _corpus():
     if not CAPTURES:
-        # It is not part of the repository, so only a CI that has ../shared must have it.
-        reason = f"the captures in {CORPUS}"
-        missing(reason) if CORPUS.parents[1].exists() else pytest.skip(f"needs {reason}")
+        missing(f"the captures in {CORPUS}")
 
 
 def inputs(name):
@@ -88,6 +86,7 @@ def test_without_its_code_object_the_times_stay_and_the_pcs_are_a_loss():
         (({},), "by shader engine"),
         (({0: "missing.att"},), "missing.att is not a file"),
         (({"0": b""},), "not a shader engine"),
+        (({0: b""}, ["kernel.out"]), "by id"),
         (({0: b""}, {-1: b""}), "not a code object's id"),
         (({0: b""}, {}, {0: 1 << 64}), "not an address"),
     ],
@@ -131,3 +130,23 @@ def test_export_gives_rocprofv3s_statistics(folder, cli, tmp_path):
     ours = statistics(tmp_path / "viewer/stats_ui_output_agent_42645_dispatch_6.csv")
     assert ours == statistics(CORPUS / SMALL / "rocprofv3_stats.csv")
     assert json.loads((tmp_path / done.stdout.split()[0] / "filenames.json").read_text())["wave_filenames"]
+
+
+def test_processes_whose_files_have_the_same_numbers_are_kept_apart(folder, cli):
+    shutil.copytree(folder / "host", folder / "other")
+    exported = cli("export", folder, "-f", "att-ui", "-d", "viewer", check=True).stdout.split()
+    assert len(set(exported)) == 4
+    assert "another directory" in cli("export", folder, "-f", "att-ui", "-d", "viewer").stderr
+    one = wavetap.decode(**inputs(SMALL))
+    assert (
+        f"Instructions by stall, in cycles: {2 * one.hotspots.num_rows} traced" in cli("show", folder).stdout
+    )
+
+
+def test_another_family_is_refused_by_name(folder):
+    stream = folder / "host/77_42645_shader_engine_0_11.att"
+    stream.write_bytes((0x11 | 2 << 7).to_bytes(8, "little") + bytes(24))
+    with pytest.raises(wavetap.Error, match=r"shader_engine_\*_11\.att: .*gfx10"):
+        wavetap.open(folder)
+    with pytest.raises(wavetap.NotATraceError, match="give the folder"):
+        wavetap.open(stream)

@@ -89,5 +89,6 @@ def test_doctor(cli, rocm):
     for feature in ("comgr", "Tracing on the virtual GPU", "Calls", "Kernels", "Copies", "Allocations"):
         assert found[feature][0] == "yes", feature
     assert (found["Scratch memory"][0] == "yes") == (rocm.hsa_minor >= 13)
+    assert found["The virtual gfx942"][0] == "yes" or rocm.major == 5
     assert all(detail for _, detail in found.values())
     assert {"aqlprofile", "AMD GPU", "Permissions"} <= found.keys()

@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -33,7 +34,12 @@ func declareExport(flags *pflag.FlagSet) action {
 		ctx, stop := interruptible()
 		defer stop()
 		for _, r := range recordings {
-			folder, losses, err := sqtt.ExportViewer(ctx, r, names, *directory)
+			into := *directory
+			if recordings[len(recordings)-1].Process > 0 { // The folders' names do not tell processes apart.
+				process, _ := filepath.Rel(paths[0], r.Prefix) // It was found below there.
+				into = filepath.Join(into, process)
+			}
+			folder, losses, err := sqtt.ExportViewer(ctx, r, names, into)
 			if err != nil {
 				return 0, err
 			}

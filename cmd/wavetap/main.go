@@ -49,7 +49,7 @@ func main() {
 	if err != nil {
 		status = failureStatus(err)
 		message := strings.ReplaceAll(err.Error(), "\n", "; ")
-		if !report("failed", status, message) {
+		if !report("failed", status, message) && !errors.Is(err, context.Canceled) {
 			fmt.Fprintln(os.Stderr, "wavetap:", message)
 		}
 	}

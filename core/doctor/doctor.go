@@ -55,7 +55,7 @@ func Examine(out io.Writer) error {
 		r.line("Permissions", true, "the virtual GPU needs none", "")
 	}
 
-	onGPU, onVirtual := trial{problem: problem}, trial{problem: installROCm}
+	onGPU, onVirtual, on942 := trial{problem: problem}, trial{problem: installROCm}, trial{problem: installROCm}
 	if hip.path == "" {
 		onGPU = onVirtual
 	} else {
@@ -63,11 +63,14 @@ func Examine(out io.Writer) error {
 			onGPU = runTrial(hip.path)
 		}
 		onVirtual = runTrial(hip.path, "--vgpu=gfx90a")
+		on942 = runTrial(hip.path, "--vgpu=gfx942")
 	}
 	fmt.Fprintln(r, "\nFeatures")
 	r.line("Reading traces", true, "needs no ROCm", "")
+	r.line("Decoding thread traces", true, "needs no ROCm; their assembly needs a comgr that knows the GPU", "")
 	r.line("Tracing on a real GPU", onGPU.problem == "", "tried with a small HIP program", onGPU.problem)
 	r.line("Tracing on the virtual GPU", onVirtual.problem == "", "tried with a small HIP program", onVirtual.problem)
+	r.line("The virtual gfx942", on942.problem == "", "likewise", "it needs ROCm 6 or later ("+on942.problem+")")
 	best := onGPU
 	if best.problem != "" {
 		best = onVirtual

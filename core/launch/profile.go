@@ -68,6 +68,8 @@ func (p *Profile) likelyCause(seen collector.Seen) string {
 		return "the probe was not loaded; the program may be static or setuid, or may have failed to load"
 	case seen.GPU:
 		return "HSA started, but nothing was launched or copied, or collection was paused"
+	case seen.HSA && p.hasDevice:
+		return "HSA found no GPU: this ROCm may not know the target (gfx942 needs ROCm 6); try gfx90a"
 	case seen.HSA:
 		return "HSA found no GPU; check ROCR_VISIBLE_DEVICES and your access to /dev/dri"
 	case missing != nil && !p.hasDevice && seen.HIP:

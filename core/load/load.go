@@ -20,6 +20,10 @@ func Open(ctx context.Context, path, scratch string) (*arrowout.Trace, error) {
 		return trace, err
 	}
 	if info, statErr := os.Stat(path); statErr != nil || !info.IsDir() {
+		if statErr == nil && filepath.Ext(path) == ".att" {
+			err = fmt.Errorf("%s %w but a raw stream; give the folder that `rocprofv3 --att` wrote, "+
+				"or use wavetap.decode in Python", path, arrowout.ErrNotTrace)
+		}
 		return nil, err
 	}
 	recordings, findErr := sqtt.FindRecordings(path)
@@ -58,7 +62,7 @@ func Decode(ctx context.Context, recordings []sqtt.Recording, path string, overw
 		}
 		captures.Add(row)
 		if err := sqtt.Decode(ctx, r.Capture, sink); err != nil {
-			return errors.Join(err, out.Discard())
+			return errors.Join(r.Blame(err), out.Discard())
 		}
 	}
 	return out.Close()

@@ -19,6 +19,15 @@ type Recording struct {
 	Dispatch int64
 }
 
+// Blame adds to an error of decoding which files it concerns.
+func (r Recording) Blame(err error) error {
+	if err == nil || r.Prefix == "" {
+		return err
+	}
+	return fmt.Errorf("%s_%d_shader_engine_*_%d.att: %w; move these files away to read the others",
+		r.Prefix, r.Agent, r.Dispatch, err)
+}
+
 // The counts of digits keep each number within its type.
 var (
 	streamName = regexp.MustCompile(`^(?s:(.*))_(\d{1,19})_shader_engine_(\d{1,4})_(\d{1,18})\.att$`)

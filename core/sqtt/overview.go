@@ -19,14 +19,14 @@ const topRows = 10
 // Overview returns text on a trace's decoded thread traces: the instructions and the source lines that
 // stall most, and occupancy. It is empty if the trace has none.
 func Overview(ctx context.Context, trace *arrowout.Trace) (string, error) {
-	instructions, lines, units := costs{}, costs{}, unitLoads{}
-	for name, visit := range map[string]func(arrow.Record){
-		"hotspots":  func(batch arrow.Record) { addHotspots(batch, instructions, lines) },
-		"occupancy": units.add,
-	} {
-		table, err := arrowout.TableNamed(name)
+	h, units := hotspotSums{instructions: costs{}, lines: costs{}, processes: map[int64]int64{}}, unitLoads{}
+	for _, step := range []struct {
+		table string
+		visit func(arrow.Record)
+	}{{"captures", h.addCaptures}, {"hotspots", h.add}, {"occupancy", units.add}} {
+		table, err := arrowout.TableNamed(step.table)
 		if err == nil {
-			err = trace.Scan(ctx, table, visit)
+			err = trace.Scan(ctx, table, step.visit)
 		}
 		if err != nil {
 			return "", err
@@ -34,11 +34,15 @@ func Overview(ctx context.Context, trace *arrowout.Trace) (string, error) {
 	}
 	var b strings.Builder
 	var stall int64
-	for _, c := range instructions {
+	for _, c := range h.instructions {
 		stall += c.stall
 	}
-	instructions.write(&b, "Instructions", "object:pc, instruction", stall)
-	lines.write(&b, "Source lines", "line", stall)
+	h.instructions.write(&b, "Instructions", "object:pc, instruction", stall)
+	if h.lacksText {
+		b.WriteString("Assembly is missing where no comgr knows the GPU: install a newer ROCm, " +
+			"or name its libamd_comgr.so in WAVETAP_COMGR.\n")
+	}
+	h.lines.write(&b, "Source lines", "line", stall)
 	units.write(&b)
 	return b.String(), nil
 }
@@ -48,10 +52,25 @@ type cost struct{ hits, duration, stall int64 }
 // costs sums hotspots by what is printed for them.
 type costs map[string]cost
 
-func addHotspots(batch arrow.Record, instructions, lines costs) {
+type hotspotSums struct {
+	instructions, lines costs
+	processes           map[int64]int64 // By capture.
+	severalProcesses    bool            // Each has its own ids for code objects.
+	lacksText           bool
+}
+
+func (h *hotspotSums) addCaptures(batch arrow.Record) {
+	capture, process := arrowout.ValuesOf(batch, "capture"), arrowout.ValuesOf(batch, "process")
+	for row := range capture.Len() {
+		h.processes[capture.Int(row)] = process.Int(row)
+		h.severalProcesses = h.severalProcesses || process.Int(row) != process.Int(0)
+	}
+}
+
+func (h *hotspotSums) add(batch arrow.Record) {
 	column := func(name string) arrowout.Values { return arrowout.ValuesOf(batch, name) }
 	object, address, text, source := column("code_object_id"), column("pc"), column("text"), column("source")
-	hits, duration, stall := column("hits"), column("duration"), column("stall")
+	capture, hits, duration, stall := column("capture"), column("hits"), column("duration"), column("stall")
 	for row := range int(batch.NumRows()) {
 		add := func(to costs, name string) {
 			quoted := strconv.QuoteToGraphic(name) // A file's name must not steer the terminal.
@@ -60,12 +79,15 @@ func addHotspots(batch arrow.Record, instructions, lines costs) {
 			to[name] = cost{c.hits + hits.Int(row), c.duration + duration.Int(row), c.stall + stall.Int(row)}
 		}
 		name := fmt.Sprintf("%d:%#x", object.Int(row), uint64(address.Int(row)))
-		if text.IsValid(row) {
+		if h.severalProcesses {
+			name = fmt.Sprintf("process %d, %s", h.processes[capture.Int(row)], name)
+		}
+		if h.lacksText = h.lacksText || text.IsNull(row); text.IsValid(row) {
 			name += "  " + text.Text(row)
 		}
-		add(instructions, name)
+		add(h.instructions, name)
 		if source.IsValid(row) {
-			add(lines, source.Text(row))
+			add(h.lines, source.Text(row))
 		}
 	}
 }

@@ -23,7 +23,7 @@ const maxSourceBytes = 16 << 20
 
 // ExportViewer writes into dir what rocprofv3 writes for a capture: the folder that ROCprof Compute
 // Viewer opens, and the statistics beside it. counters names the in-trace counters, in order. It returns
-// the folder's path and the capture's losses.
+// the folder's path and the capture's losses. It refuses a folder that exists.
 func ExportViewer(
 	ctx context.Context, r Recording, counters []string, dir string,
 ) (folder string, losses []arrowout.Loss, err error) {
@@ -36,11 +36,16 @@ func ExportViewer(
 		waveFiles: document{}, occupancy: map[int16][][6]int64{}, samples: map[int16][][7]int64{},
 		kernels: map[pc]int64{{}: 0}, changes: map[int32]map[int64]int{},
 	}
-	if err := os.MkdirAll(v.folder, 0o777); err != nil {
-		return "", nil, err
+	if err := cmp.Or(os.MkdirAll(dir, 0o777), os.Mkdir(v.folder, 0o777)); err != nil {
+		return "", nil, fmt.Errorf("%w; export into another directory", err)
 	}
+	defer func() {
+		if err != nil {
+			os.RemoveAll(v.folder)
+		}
+	}()
 	if err := decodeStreams(ctx, code, total, v.add); err != nil {
-		return "", nil, err
+		return "", nil, r.Blame(err)
 	}
 	v.copySources(v.listing.findSources())
 	v.writeFile("../stats_"+name+".csv", v.listing.statistics())

@@ -64,6 +64,8 @@ def decode(
     """
     if not isinstance(streams, Mapping) or not streams:
         raise UsageError('give the streams by shader engine, such as {0: "se0.att"}')
+    if not all(isinstance(given or {}, Mapping) for given in (code_objects, load_bases)):
+        raise UsageError('give code objects and load bases by id, such as {3: "kernel.out"}')
     scratch, spool = Scratch(), Scratch()
     with _go.entered() as bridge:
         decoding = bridge.NewDecoding()
