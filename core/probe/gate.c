@@ -47,7 +47,8 @@ void await_sweep(void) {
   }
 #define NAME(n) entry_##n,
 #define EIGHT(X, n) X(n##0) X(n##1) X(n##2) X(n##3) X(n##4) X(n##5) X(n##6) X(n##7)
-#define EVERY_HOOK(X) EIGHT(X, 0) EIGHT(X, 1) EIGHT(X, 2) EIGHT(X, 3) // Numbered in octal.
+// Numbered in octal.
+#define EVERY_HOOK(X) EIGHT(X, 0) EIGHT(X, 1) EIGHT(X, 2) EIGHT(X, 3) EIGHT(X, 4) EIGHT(X, 5) EIGHT(X, 6) EIGHT(X, 7)
 EVERY_HOOK(ENTRY)
 static const hook_function entries[] = {EVERY_HOOK(NAME)};
 _Static_assert(sizeof entries / sizeof *entries == HOOKS, "one entry for each hook");

@@ -282,7 +282,7 @@ _Static_assert(sizeof(struct settings) == 32, "differs from Go");
 #define HOOK_DRAIN 4
 #define HOOK_PACKET 5
 #define FIRST_FREE_HOOK 6
-#define HOOKS 32
+#define HOOKS 64
 #define HOOK_ARGUMENTS 12
 #define REWRITTEN_PACKETS 3
 

@@ -35,7 +35,7 @@ const (
 
 // Limits of the gate.
 const (
-	Hooks            = 32
+	Hooks            = 64
 	HookArguments    = 12
 	RewrittenPackets = 3 // The most that the agent makes of one packet.
 )
