@@ -6,6 +6,7 @@ import (
 
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/array"
+	"github.com/apache/arrow/go/v17/arrow/bitutil"
 	"github.com/apache/arrow/go/v17/arrow/ipc"
 	"github.com/apache/arrow/go/v17/arrow/memory"
 	flatbuffers "github.com/google/flatbuffers/go"
@@ -174,7 +175,7 @@ func (l *loader) load(t arrow.DataType) *array.Data {
 		indices := take(n * width(t))
 		for i := range n {
 			if at := integerAt(indices, width(t), i); at < 0 || at >= int64(values.Len()) {
-				require(nulls > 0 && !isSet(valid, i), "bad dictionary index")
+				require(nulls > 0 && !bitutil.BitIsSet(valid, i), "bad dictionary index")
 			}
 		}
 		return array.NewDataWithDictionary(t, n, buffers, nulls, 0, values)

@@ -3,6 +3,7 @@ package arrowout
 import (
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/array"
+	"github.com/apache/arrow/go/v17/arrow/bitutil"
 )
 
 // rewriteAllowance is how many bytes may go into rewriting a small dictionary before it starts anew.
@@ -36,7 +37,7 @@ func (e *dictionaryEncoder) encode(values cells, nulls validity) arrow.ArrayData
 	e.indices = e.indices[:0]
 	last, at := "", int32(-1)
 	for i := range values.n {
-		if nulls.nulls > 0 && !isSet(nulls.bitmap.Bytes(), i) {
+		if nulls.nulls > 0 && !bitutil.BitIsSet(nulls.bitmap.Bytes(), i) {
 			e.indices = append(e.indices, 0)
 			continue
 		}
@@ -69,5 +70,3 @@ func (e *dictionaryEncoder) lookup(s string) int32 {
 	e.size += len(s) + 4
 	return at
 }
-
-func isSet(bitmap []byte, i int) bool { return bitmap[i/8]>>(i%8)&1 != 0 }

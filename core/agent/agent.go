@@ -4,7 +4,6 @@
 package agent
 
 import (
-	"fmt"
 	"runtime"
 	"sync/atomic"
 	"unsafe"
@@ -27,7 +26,7 @@ func Enter(number int, given unsafe.Pointer) (result uintptr) {
 	a, s := (*arguments)(given), current.Load()
 	defer func() {
 		if cause := recover(); cause != nil {
-			current.Load().probe.note(gpuWork, fmt.Sprint("the agent failed (", cause, "); please report this"))
+			current.Load().probe.notePanic(cause)
 			result = statusError
 			if number == wire.HookPacket {
 				result = passOn(a)

@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"fmt"
 	"runtime"
 	"sync"
 	"sync/atomic"
@@ -69,7 +68,7 @@ func (s *session) startHarvest() {
 		defer func() {
 			if cause := recover(); cause != nil {
 				h.stopped.Store(true)
-				s.probe.note(gpuWork, fmt.Sprint("the agent failed (", cause, "); please report this"))
+				s.probe.notePanic(cause)
 			}
 		}()
 		// Not time.Sleep: that lets the scheduler's monitor park, and then each entry into Go pays to wake it.

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"fmt"
 	"unsafe"
 
 	"github.com/ebitengine/purego"
@@ -75,6 +76,11 @@ func define[Record any](p *probe, kind wire.Kind, record Record, text string) {
 // note tells the user something. lost has a bit for each kind of record that is missing because of it.
 func (p *probe) note(lost uint64, text string) {
 	define(p, wire.KindNote, wire.Note{Lost: lost}, text)
+}
+
+// notePanic records that the agent recovered from a fault of its own.
+func (p *probe) notePanic(cause any) {
+	p.note(gpuWork, fmt.Sprint("the agent failed (", cause, "); please report this"))
 }
 
 func now() int64 {
