@@ -110,7 +110,7 @@ func newEncoder(t arrow.DataType) encoder {
 	case *arrow.StringType:
 		return &textEncoder{}
 	}
-	return newIntegerEncoder(t, width(t))
+	return newIntegerEncoder(t, width(t)) // A float is copied as its bits.
 }
 
 func newIntegerEncoder(t arrow.DataType, bytes int) encoder {

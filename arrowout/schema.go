@@ -76,13 +76,14 @@ func define[Row any](name string) *Table {
 }
 
 var (
-	integers = map[reflect.Kind]arrow.DataType{
-		reflect.Int8:   arrow.PrimitiveTypes.Int8,
-		reflect.Int16:  arrow.PrimitiveTypes.Int16,
-		reflect.Int32:  arrow.PrimitiveTypes.Int32,
-		reflect.Int64:  arrow.PrimitiveTypes.Int64,
-		reflect.Uint32: arrow.PrimitiveTypes.Uint32,
-		reflect.Uint64: arrow.PrimitiveTypes.Uint64,
+	numbers = map[reflect.Kind]arrow.DataType{
+		reflect.Int8:    arrow.PrimitiveTypes.Int8,
+		reflect.Int16:   arrow.PrimitiveTypes.Int16,
+		reflect.Int32:   arrow.PrimitiveTypes.Int32,
+		reflect.Int64:   arrow.PrimitiveTypes.Int64,
+		reflect.Uint32:  arrow.PrimitiveTypes.Uint32,
+		reflect.Uint64:  arrow.PrimitiveTypes.Uint64,
+		reflect.Float64: arrow.PrimitiveTypes.Float64,
 	}
 	indices = map[string]arrow.DataType{
 		"8":  arrow.PrimitiveTypes.Int8,
@@ -103,8 +104,8 @@ func arrowType(t reflect.Type, dict string) arrow.DataType {
 	case t.Kind() == reflect.String:
 		return text
 	}
-	return integers[t.Kind()]
+	return numbers[t.Kind()]
 }
 
-// width returns the size in bytes of an integer type, or of a dictionary's index.
+// width returns the size in bytes of a number, or of a dictionary's index.
 func width(t arrow.DataType) int { return t.(arrow.FixedWidthDataType).BitWidth() / 8 }

@@ -1,9 +1,9 @@
 // Package arrowout defines the tables of a trace, stores them as a directory of Arrow IPC streams,
 // and hands them to other Arrow libraries without a copy.
 //
-// This file and threadtrace.go are the one source of the schemas. The Arrow schemas and the rules that Check enforces
-// come from the structs by reflection; docs/columns.md and the Python properties are generated from
-// them and their comments. A field's tag holds:
+// This file, counters.go and threadtrace.go are the one source of the schemas. The Arrow schemas and the
+// rules that Check enforces come from the structs by reflection; docs/columns.md and the Python
+// properties are generated from them and their comments. A field's tag holds:
 //
 //	col:"NAME"         the column's name; "NAME,key" makes it part of the table's unique key
 //	dict:"BITS"        its strings are dictionary-encoded, with indices of that width
@@ -11,10 +11,12 @@
 //	null:"true"        a nil list is null, not empty
 package arrowout
 
+import "slices"
+
 //go:generate go run ./internal/describe
 
 // Tables lists every table of a trace.
-var Tables = append([]*Table{
+var Tables = slices.Concat([]*Table{
 	define[Process]("processes"),
 	define[Thread]("threads"),
 	define[Agent]("agents"),
@@ -31,7 +33,7 @@ var Tables = append([]*Table{
 	define[Skipped]("skipped"),
 	define[Loss]("losses"),
 	define[Capture]("captures"),
-}, threadTraceTables...)
+}, counterTables, threadTraceTables)
 
 // Process is one process image: exec starts another. Of a decoded thread trace's, only the key is known.
 type Process struct {
@@ -63,7 +65,7 @@ type Agent struct {
 	Type          string       `col:"type" dict:"8"`               // CPU or GPU.
 	Name          string       `col:"name" dict:"32"`              // Such as gfx90a.
 	Product       string       `col:"product" dict:"32"`           // Marketing name.
-	GPUIndex      Maybe[int32] `col:"gpu_index"`                   // Position among HSA's GPUs, from 0.
+	GPUIndex      Maybe[int32] `col:"gpu_index"`                   // Position among the driver's GPUs, from 0.
 	Node          int32        `col:"node"`                        // Node of the driver's topology.
 	ComputeUnits  int32        `col:"compute_units"`               // Compute units, or CPU cores.
 	SIMDsPerCU    Maybe[int32] `col:"simds_per_cu"`                // SIMDs in a compute unit.
@@ -74,6 +76,9 @@ type Agent struct {
 	ClockMHz      Maybe[int32] `col:"max_clock_mhz"`               // Highest clock.
 	DeviceID      Maybe[int32] `col:"device_id"`                   // PCI device id.
 	LocationID    Maybe[int32] `col:"location_id"`                 // PCI bus, device and function.
+
+	// The driver's properties in decimal, with those that rocprofv3 derives, and model_name.
+	Topology []Argument `col:"topology" null:"true"`
 }
 
 // Stream is one HIP stream that was created or used.
@@ -98,7 +103,7 @@ type Call struct {
 	Arguments   []Argument   `col:"arguments" null:"true"`       // Values by name, and "return"; on request.
 }
 
-// Argument is an entry of Call.Arguments.
+// Argument is an entry of a map, such as Call.Arguments.
 type Argument struct{ Name, Value string }
 
 // Kernel is one kernel dispatch.

@@ -1,9 +1,13 @@
 package collector
 
 import (
+	"maps"
+	"slices"
+	"strconv"
 	"strings"
 
 	"wavetap/arrowout"
+	"wavetap/core/internal/topology"
 	"wavetap/core/internal/wire"
 )
 
@@ -21,10 +25,24 @@ func (p *process) agent(r *wire.Agent, text string) {
 	if r.GPUIndex >= 0 {
 		row.Type, row.GPUIndex, p.seen.GPU = "GPU", arrowout.Some(r.GPUIndex), true
 	}
+	if int(r.Node) < len(p.nodes) {
+		node := p.nodes[r.Node]
+		if row.Topology = properties(node); row.GPUIndex.Valid {
+			row.GPUIndex.Value = int32(node.GPUIndex())
+		}
+	}
 	if strings.HasPrefix(product, virtualProduct) {
 		p.out.MarkEmulated()
 	}
 	p.rows.agents.Add(row)
+}
+
+func properties(node topology.Node) []arrowout.Argument {
+	entries := []arrowout.Argument{{Name: "model_name", Value: node.Model}}
+	for _, name := range slices.Sorted(maps.Keys(node.Properties)) {
+		entries = append(entries, arrowout.Argument{Name: name, Value: strconv.FormatUint(node.Properties[name], 10)})
+	}
+	return entries
 }
 
 func agentID(id int32) arrowout.Maybe[int32] {

@@ -11,6 +11,7 @@ import (
 
 	"wavetap/arrowout"
 	"wavetap/core/internal/ring"
+	"wavetap/core/internal/topology"
 	"wavetap/core/internal/wire"
 )
 
@@ -27,6 +28,7 @@ type Collector struct {
 	rows       rows
 	host       string
 	virtualGPU string
+	nodes      []topology.Node
 	scratch    []byte
 
 	live        []*process // Oldest first.
@@ -74,7 +76,7 @@ func New(settings wire.Settings, virtualGPU string, out *arrowout.Writer) (*Coll
 	}
 	c := &Collector{
 		listener: listener, settings: settings, out: out, host: host, virtualGPU: virtualGPU,
-		byImage: map[uint64]*process{}, byPID: map[int]*process{},
+		nodes: topology.Read(virtualGPU), byImage: map[uint64]*process{}, byPID: map[int]*process{},
 	}
 	r := &c.rows
 	bind(&r.processes, out)

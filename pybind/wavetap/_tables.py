@@ -27,6 +27,9 @@ TABLES = (
     "skipped",
     "losses",
     "captures",
+    "counters",
+    "counter_instances",
+    "counter_definitions",
     "waves",
     "occupancy",
     "instructions",
@@ -87,7 +90,7 @@ class Tables(abc.ABC):
             type: CPU or GPU.
             name: Such as gfx90a.
             product: Marketing name.
-            gpu_index: Position among HSA's GPUs, from 0.
+            gpu_index: Position among the driver's GPUs, from 0.
             node: Node of the driver's topology.
             compute_units: Compute units, or CPU cores.
             simds_per_cu: SIMDs in a compute unit.
@@ -98,6 +101,7 @@ class Tables(abc.ABC):
             max_clock_mhz: Highest clock.
             device_id: PCI device id.
             location_id: PCI bus, device and function.
+            topology: The driver's properties in decimal, with those that rocprofv3 derives, and model_name.
         """
         return self.table("agents")
 
@@ -329,6 +333,60 @@ class Tables(abc.ABC):
             source: What the paths of rocprofv3's files for it begin with.
         """
         return self.table("captures")
+
+    @property
+    def counters(self) -> pa.Table:
+        """A row is one counter's value for one dispatch.
+
+        Columns:
+            process: Its process.
+            dispatch_id: The dispatch.
+            launch: As in kernels.
+            name: The kernel, as in kernels.
+            counter: Such as SQ_WAVES.
+            value: Summed over all its dimensions.
+            reason: Why the value is null, if it is.
+        """
+        return self.table("counters")
+
+    @property
+    def counter_instances(self) -> pa.Table:
+        """A row is one term of a value in counters. A dimension that the counter lacks is null.
+
+        Columns:
+            process: Its process.
+            dispatch_id: The dispatch.
+            counter: As in counters.
+            xcc: Compute die.
+            aid: I/O die.
+            shader_engine: Shader engine in the XCC.
+            shader_array: Shader array in the engine.
+            wgp: Workgroup processor in the array.
+            instance: Instance of the block.
+            value: Its value.
+        """
+        return self.table("counter_instances")
+
+    @property
+    def counter_definitions(self) -> pa.Table:
+        """A row is one counter that a process was to collect on one GPU. The size of a dimension that the counter lacks is null.
+
+        Columns:
+            process: Its process.
+            agent: The GPU.
+            counter: As in counters.
+            description: What it counts.
+            block: Of a hardware counter, such as SQ.
+            event: Its number in that block.
+            expression: Of a derived counter.
+            xccs: The size of that dimension of counter_instances.
+            aids: Likewise.
+            shader_engines: Likewise.
+            shader_arrays: Likewise.
+            wgps: Likewise.
+            instances: Likewise.
+        """
+        return self.table("counter_definitions")
 
     @property
     def waves(self) -> pa.Table:
