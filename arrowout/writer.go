@@ -7,7 +7,6 @@ import (
 	"hash/crc32"
 	"os"
 	"path/filepath"
-	"reflect"
 	"slices"
 
 	"github.com/apache/arrow/go/v17/arrow"
@@ -63,9 +62,8 @@ type Rows[Row any] struct {
 
 // RowsOf returns the way to add rows to the table whose row type is Row. Call it once for each table.
 func RowsOf[Row any](w *Writer) *Rows[Row] {
-	i := slices.IndexFunc(Tables, func(t *Table) bool { return t.Row == reflect.TypeFor[Row]() })
 	r := &Rows[Row]{}
-	r.stream = &stream{w: w, encoder: newRowEncoder(Tables[i]), flush: r.flush}
+	r.stream = &stream{w: w, encoder: newRowEncoder(TableOf[Row]()), flush: r.flush}
 	w.streams = append(w.streams, r.stream)
 	return r
 }

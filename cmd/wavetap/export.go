@@ -1,53 +1,143 @@
 package main
 
 import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/pflag"
 
+	"wavetap/arrowout"
+	"wavetap/core/export"
+	"wavetap/core/load"
 	"wavetap/core/sqtt"
 )
 
+// viewerFormat is made from raw thread traces, not from tables, so only this command has it.
+const viewerFormat = "att-ui"
+
+type exportOptions struct {
+	directory, name string
+	attCounters     string
+	formats         pflag.SliceValue
+	output          func() (export.Options, error)
+}
+
 func declareExport(flags *pflag.FlagSet) action {
-	format := flags.StringP("output-format", "f", "", "the `FORMAT`: att-ui, for ROCprof Compute Viewer")
-	directory := flags.StringP("output-directory", "d", ".", "write into `DIR`")
-	counters := flags.String("att-perfcounters", "", "the `NAMES` of the in-trace counters, as rocprofv3 was given them")
+	var o exportOptions
+	flags.StringVarP(&o.directory, "output-directory", "d", ".", "write into `DIR`")
+	flags.StringVarP(&o.name, "output-file", "o", "", "begin the files' names with `NAME` (default the trace's)")
+	o.output = declareOutput(flags)
+	formats := flags.Lookup("output-format")
+	formats.Usage += ", or " + viewerFormat + " for ROCprof Compute Viewer"
+	o.formats = formats.Value.(pflag.SliceValue)
+	flags.StringVar(&o.attCounters, "att-perfcounters", "", "the `NAMES` of the in-trace counters, as rocprofv3 was given them")
 	return func(paths []string) (int, error) {
-		if !strings.EqualFold(*format, "att-ui") {
-			return 0, usagef("%q is not a format; give -f att-ui", *format)
+		// Nothing is printed before all is cleared away, since a closed pipe ends the process.
+		files, err := o.export(paths[0])
+		for _, file := range files {
+			fmt.Println(file)
 		}
-		recordings, err := sqtt.FindRecordings(paths[0])
-		if err != nil {
-			return 0, fmt.Errorf("%w; give a folder that `rocprofv3 --att` wrote", err)
-		}
-		if len(recordings) == 0 {
-			return 0, fmt.Errorf("%s holds no raw thread trace; give a folder that `rocprofv3 --att` wrote", paths[0])
-		}
-		var names []string
-		for word := range strings.FieldsSeq(strings.ReplaceAll(*counters, ",", " ")) {
-			name, _, _ := strings.Cut(word, ":") // A mask of SIMDs may follow.
-			names = append(names, name)
-		}
-		ctx, stop := interruptible()
-		defer stop()
-		for _, r := range recordings {
-			into := *directory
-			if recordings[len(recordings)-1].Process > 0 { // The folders' names do not tell processes apart.
-				process, _ := filepath.Rel(paths[0], r.Prefix) // It was found below there.
-				into = filepath.Join(into, process)
-			}
-			folder, losses, err := sqtt.ExportViewer(ctx, r, names, into)
-			if err != nil {
-				return 0, err
-			}
-			fmt.Println(folder)
-			for _, l := range losses {
-				fmt.Fprintf(os.Stderr, "wavetap: loss in %s: %s\n", l.Table, l.Reason)
-			}
-		}
-		return 0, nil
+		return 0, err
 	}
+}
+
+func (o *exportOptions) export(path string) (files []string, err error) {
+	isViewer := func(format string) bool { return strings.EqualFold(format, viewerFormat) }
+	viewer := slices.ContainsFunc(o.formats.GetSlice(), isViewer)
+	if err := o.formats.Replace(slices.DeleteFunc(o.formats.GetSlice(), isViewer)); err != nil {
+		return nil, err
+	}
+	output, err := o.output()
+	if errors.Is(output.Validate(), export.ErrFormat) {
+		return nil, fmt.Errorf("%w, or for a thread trace give -f %s", err, viewerFormat)
+	} else if err != nil {
+		return nil, err
+	}
+	if !viewer && !output.Wanted() {
+		return nil, usagef("export needs -f and a format: %s or %s", strings.Join(export.Formats(), ", "), viewerFormat)
+	}
+	ctx, stop := interruptible()
+	defer stop()
+	if viewer {
+		files, err = o.exportViewer(ctx, path)
+	}
+	if err != nil || !output.Wanted() {
+		return files, err
+	}
+	more, err := o.exportTables(ctx, path, output)
+	return append(files, more...), err
+}
+
+func (o *exportOptions) exportTables(ctx context.Context, path string, output export.Options) ([]string, error) {
+	scratch := filepath.Join(os.TempDir(), "wavetap-"+rand.Text())
+	defer os.RemoveAll(scratch)
+	trace, err := load.Open(ctx, path, scratch)
+	if err != nil {
+		return nil, err
+	}
+	if err := export.Warn(ctx, trace); err != nil {
+		return nil, err
+	}
+	processes, err := arrowout.Read[arrowout.Process](ctx, trace).Collect()
+	if err != nil {
+		return nil, err
+	}
+	absolute, err := filepath.Abs(path) // So that "." has a name.
+	if err != nil {
+		return nil, err
+	}
+	name := cmp.Or(o.name, strings.TrimSuffix(filepath.Base(absolute), traceSuffix))
+	replayed := slices.ContainsFunc(processes, func(p arrowout.Process) bool { return p.PassIndex > 0 })
+	perProcess, whole := output.Split()
+	files, err := export.Write(ctx, trace, perProcess, func(p arrowout.Process) (string, bool) {
+		if replayed {
+			return filepath.Join(o.directory, fmt.Sprint("pmc_", p.PassIndex+1), name), true
+		}
+		return filepath.Join(o.directory, name), true
+	})
+	if err != nil {
+		return files, err
+	}
+	more, err := export.Write(ctx, trace, whole, func(arrowout.Process) (string, bool) {
+		return filepath.Join(o.directory, name), true
+	})
+	return append(files, more...), err
+}
+
+func (o *exportOptions) exportViewer(ctx context.Context, path string) (folders []string, err error) {
+	recordings, err := sqtt.FindRecordings(path)
+	if err != nil {
+		return nil, fmt.Errorf("%w; give a folder that `rocprofv3 --att` wrote", err)
+	}
+	if len(recordings) == 0 {
+		return nil, fmt.Errorf("%s holds no raw thread trace; give a folder that `rocprofv3 --att` wrote", path)
+	}
+	var names []string
+	for word := range strings.FieldsSeq(strings.ReplaceAll(o.attCounters, ",", " ")) {
+		name, _, _ := strings.Cut(word, ":") // A mask of SIMDs may follow.
+		names = append(names, name)
+	}
+	for _, r := range recordings {
+		into := o.directory
+		if recordings[len(recordings)-1].Process > 0 { // The folders' names do not tell processes apart.
+			process, _ := filepath.Rel(path, r.Prefix) // It was found below there.
+			into = filepath.Join(into, process)
+		}
+		folder, losses, err := sqtt.ExportViewer(ctx, r, names, into)
+		if err != nil {
+			return folders, err
+		}
+		folders = append(folders, folder)
+		for _, l := range losses {
+			fmt.Fprintf(os.Stderr, "wavetap: loss in %s: %s\n", l.Table, l.Reason)
+		}
+	}
+	return folders, nil
 }

@@ -1,0 +1,52 @@
+package arrowout
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"testing"
+)
+
+func TestCursorReturnsTheRowsThatWereAdded(t *testing.T) {
+	var kernels []Kernel
+	for i := range 2*batchRows + 7 {
+		k := Kernel{Process: int64(i % 3), Dispatch: int64(i), GridX: ^uint32(i), WorkgroupZ: int16(-i)}
+		if i%5 > 0 {
+			k.Name, k.End, k.VGPRs = Some(fmt.Sprint("kernel ", i/7)), Some(int64(i)<<33), Some(int16(0))
+			k.Range = []string{"", "outer", fmt.Sprint("step ", i/11)}[:i/2%4]
+		}
+		kernels = append(kernels, k)
+	}
+	trace := must(Open(store(t, kernels[:100], kernels[100:])))(t)
+	if got := must(Read[Kernel](t.Context(), trace).Collect())(t); !reflect.DeepEqual(got, kernels) {
+		t.Error("the kernels differ")
+	}
+	want := slices.DeleteFunc(kernels, func(k Kernel) bool { return k.Process != 1 })
+	if got := must(ReadProcess[Kernel](t.Context(), trace, 1).Collect())(t); !reflect.DeepEqual(got, want) {
+		t.Error("the kernels of one process differ")
+	}
+	if got := must(ReadProcess[Kernel](t.Context(), trace, 9).Collect())(t); len(got) != 0 {
+		t.Error("a process that does not exist has", len(got), "kernels")
+	}
+	cancelled, cancel := context.WithCancel(t.Context())
+	cancel()
+	if _, err := Read[Kernel](cancelled, trace).Collect(); !errors.Is(err, context.Canceled) {
+		t.Error("a cancelled read ended with", err)
+	}
+}
+
+func TestCursorReadsEveryKindOfColumn(t *testing.T) {
+	roundTrip(t, Call{}, Call{Name: "f", Arguments: []Argument{}}, Call{Arguments: []Argument{{"a", "1"}, {"b", ""}}})
+	roundTrip(t, Process{Command: []string{"sh", "", "-c"}}, Process{}, Process{Host: Some("")})
+	roundTrip(t, Counter{Value: Some(-0.25)}, Counter{Reason: Some("unread")})
+	roundTrip(t, CodeObject{URI: "file:///a", LoadBase: 1 << 63})
+}
+
+func roundTrip[Row any](t *testing.T, rows ...Row) {
+	trace := must(Open(store(t, rows)))(t)
+	if got := must(Read[Row](t.Context(), trace).Collect())(t); !reflect.DeepEqual(got, rows) {
+		t.Errorf("read %+v, not %+v", got, rows)
+	}
+}

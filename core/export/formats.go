@@ -1,0 +1,48 @@
+package export
+
+import (
+	"context"
+
+	"wavetap/arrowout"
+	"wavetap/core/export/internal/csv"
+	"wavetap/core/export/internal/run"
+	"wavetap/core/export/internal/staged"
+)
+
+// A format writes either the files of one process or those of the whole trace.
+type format struct {
+	name    string
+	process func(*run.Process, *staged.Files) error
+	whole   func(context.Context, *arrowout.Trace, *staged.Files) error
+}
+
+// formats lists the formats, in the order in which they are written.
+func (o Options) formats() []format {
+	return []format{
+		{name: "csv", process: csv.Write},
+	}
+}
+
+// Formats returns the names of the formats.
+func Formats() (names []string) {
+	for _, f := range (Options{}).formats() {
+		names = append(names, f.name)
+	}
+	return names
+}
+
+// Split returns the options for what is written for each process, and those for what is written once for
+// the whole trace, however many passes it has.
+func (o Options) Split() (perProcess, whole Options) {
+	perProcess = o
+	perProcess.Formats = nil
+	for _, f := range o.formats() {
+		switch {
+		case o.Has(f.name) && f.whole != nil:
+			whole.Formats = append(whole.Formats, f.name)
+		case o.Has(f.name):
+			perProcess.Formats = append(perProcess.Formats, f.name)
+		}
+	}
+	return perProcess, whole
+}

@@ -1,0 +1,153 @@
+// Package csv writes rocprofv3's CSV files.
+package csv
+
+import (
+	"fmt"
+	"strings"
+
+	"wavetap/core/export/internal/run"
+	"wavetap/core/export/internal/staged"
+)
+
+const (
+	times      = " Start_Timestamp End_Timestamp "
+	resources  = " LDS_Block_Size Scratch_Size VGPR_Count Accum_VGPR_Count SGPR_Count "
+	apiColumns = "Domain Function Process_Id Thread_Id Correlation_Id" + times
+)
+
+// files describes each domain's file of records, and names its file of statistics.
+var files = [run.Domains]struct {
+	name, stats, columns string
+	fill                 func(*table, *run.Process, run.Domain)
+}{
+	run.HSA:     {"hsa_api_trace", "hsa_api_stats", apiColumns, calls},
+	run.HIP:     {"hip_api_trace", "hip_api_stats", apiColumns, calls},
+	run.RCCL:    {"rccl_api_trace", "rccl_api_stats", apiColumns, calls},
+	run.Markers: {"marker_api_trace", "marker_api_stats", apiColumns, calls},
+	run.Dispatches: {"kernel_trace", "kernel_stats",
+		"Kind Agent_Id Queue_Id Stream_Id Thread_Id Dispatch_Id Kernel_Id Kernel_Name Correlation_Id" + times + resources +
+			"Workgroup_Size_X Workgroup_Size_Y Workgroup_Size_Z Grid_Size_X Grid_Size_Y Grid_Size_Z", dispatches},
+	run.Counted: {"counter_collection", "",
+		"Correlation_Id Dispatch_Id Agent_Id Queue_Id Process_Id Thread_Id Grid_Size Kernel_Id Kernel_Name " +
+			"Workgroup_Size" + resources + "Counter_Name Counter_Value" + times, counters},
+	run.Copies: {"memory_copy_trace", "memory_copy_stats",
+		"Kind Direction Stream_Id Source_Agent_Id Destination_Agent_Id Correlation_Id" + times, copies},
+	run.Allocations: {"memory_allocation_trace", "memory_allocation_stats",
+		"Kind Operation Agent_Id Allocation_Size Address Correlation_Id" + times, allocations},
+	run.Scratch: {"scratch_memory_trace", "scratch_memory_stats",
+		"Kind Operation Agent_Id Queue_Id Thread_Id Alloc_Flags" + times + "Allocation_Size", scratch},
+}
+
+// Write writes the agents, and a file for each domain that has records.
+func Write(p *run.Process, out *staged.Files) error {
+	for d := range run.Domains {
+		if f := files[d]; p.Count[d] > 0 {
+			if err := write(out, f.name, f.columns, func(t *table) { f.fill(t, p, d) }); err != nil {
+				return err
+			}
+		}
+	}
+	if len(p.Agents) == 0 {
+		return nil
+	}
+	columns := "Node_Id Logical_Node_Id Agent_Type " + strings.Join(run.AgentColumns, " ") +
+		" Name Vendor_Name Product_Name Model_Name"
+	return write(out, "agent_info", columns, func(t *table) { agents(t, p) })
+}
+
+func agents(t *table, p *run.Process) {
+	for _, a := range p.Agents {
+		t.ints(a.NodeID, a.LogicalID)
+		t.text(a.Type)
+		for _, column := range run.AgentColumns {
+			maybe(t, a.Property(strings.ToLower(column)))
+		}
+		t.text(a.Name, a.Vendor, a.Product, a.Model)
+		t.endRow()
+	}
+}
+
+func calls(t *table, p *run.Process, d run.Domain) {
+	for e := range p.Events(d) {
+		t.text(e.Operation.Kind, e.Name)
+		t.ints(p.PID(), e.TID, e.Correlation, e.Start, e.End)
+		t.endRow()
+	}
+}
+
+func dispatches(t *table, p *run.Process, _ run.Domain) {
+	for d := range p.Dispatches() {
+		k := d.Row
+		t.text(d.Operation.Kind, d.Agent.Label)
+		t.ints(int64(k.Queue), d.Stream, d.TID, k.Dispatch, int64(d.Symbol.KernelID))
+		t.text(d.Name)
+		t.ints(d.Correlation, d.Start, d.End)
+		t.resources(d)
+		t.ints(int64(k.WorkgroupX), int64(k.WorkgroupY), int64(k.WorkgroupZ))
+		t.ints(int64(k.GridX), int64(k.GridY), int64(k.GridZ))
+		t.endRow()
+	}
+}
+
+func (t *table) resources(d *run.Dispatch) {
+	maybe(t, d.Symbol.LDSBlock())
+	t.ints(int64(d.Row.ScratchBytes))
+	maybe(t, d.Symbol.VGPRs, d.Symbol.AGPRs, d.Symbol.SGPRs)
+}
+
+func counters(t *table, p *run.Process, _ run.Domain) {
+	var shared table // The cells that a dispatch's rows begin with.
+	for d := range p.Counted() {
+		k := d.Row
+		shared.buffer = shared.buffer[:0]
+		shared.ints(d.Correlation, k.Dispatch)
+		shared.text(d.Agent.Label)
+		shared.ints(int64(k.Queue), p.PID(), d.TID, int64(k.GridX)*int64(k.GridY)*int64(k.GridZ), int64(d.Symbol.KernelID))
+		shared.text(d.Name)
+		shared.ints(int64(k.WorkgroupX) * int64(k.WorkgroupY) * int64(k.WorkgroupZ))
+		shared.resources(&d.Dispatch)
+		for _, v := range d.Values {
+			t.buffer = append(t.buffer, shared.buffer...)
+			t.text(v.Counter.Counter)
+			t.float(v.Sum, v.Sum >= 1)
+			t.ints(d.Start, d.End)
+			t.endRow()
+		}
+	}
+}
+
+func label(a *run.Agent) string {
+	if a == nil {
+		return ""
+	}
+	return a.Label
+}
+
+func copies(t *table, p *run.Process, _ run.Domain) {
+	for c := range p.Copies() {
+		t.text(c.Operation.Kind, c.Name)
+		t.ints(c.Stream)
+		t.text(label(c.Source), label(c.Destination))
+		t.ints(c.Correlation, c.Start, c.End)
+		t.endRow()
+	}
+}
+
+func allocations(t *table, p *run.Process, _ run.Domain) {
+	for a := range p.Allocations() {
+		t.text(a.Operation.Kind, a.Name, label(a.Agent))
+		maybe(t, a.Bytes)
+		t.text(fmt.Sprintf("0x%016x", a.Row.Address))
+		t.ints(a.Correlation, a.Start, a.End)
+		t.endRow()
+	}
+}
+
+func scratch(t *table, p *run.Process, _ run.Domain) {
+	for s := range p.Scratch() {
+		t.text(s.Operation.Kind, s.Name, s.Agent.Label)
+		t.ints(int64(s.Row.Queue), s.TID, int64(s.Row.Flags), s.Start, s.End)
+		maybe(t, s.Bytes)
+		t.endRow()
+	}
+}

@@ -1,0 +1,102 @@
+package csv
+
+import (
+	"io"
+	"strconv"
+	"strings"
+
+	"wavetap/arrowout"
+	"wavetap/core/export/internal/staged"
+)
+
+// table writes a file as rocprofv3 does, with every string in quotes and no number; encoding/csv cannot.
+type table struct {
+	file   io.Writer
+	buffer []byte // Each cell in it ends with a comma.
+	err    error
+}
+
+// write makes PREFIX_name.csv, with a header of the blank-separated columns and the rows that fill adds.
+func write(out *staged.Files, name, columns string, fill func(*table)) error {
+	file, err := out.Create("_" + name + ".csv")
+	if err != nil {
+		return err
+	}
+	t := &table{file: file}
+	for column := range strings.FieldsSeq(columns) {
+		t.text(column)
+	}
+	t.endRow()
+	fill(t)
+	t.flush()
+	return t.err
+}
+
+// text adds strings. A spreadsheet runs a cell that begins like a formula, quoted or not, so that gets
+// an apostrophe in front.
+func (t *table) text(cells ...string) {
+	for _, s := range cells {
+		t.buffer = append(t.buffer, '"')
+		if isFormula(s) {
+			t.buffer = append(t.buffer, '\'')
+		}
+		t.buffer = append(append(t.buffer, strings.ReplaceAll(s, `"`, `""`)...), '"', ',')
+	}
+}
+
+// isFormula looks past blanks, which spreadsheets may strip, and past apostrophes, so that the one which
+// text adds can be told from a name's own.
+func isFormula(s string) bool {
+	for i := range len(s) {
+		switch s[i] {
+		case '=', '+', '-', '@':
+			return true
+		case '\'', ' ', '\t', '\r', '\n':
+		default:
+			return false
+		}
+	}
+	return false
+}
+
+func (t *table) ints(cells ...int64) {
+	for _, n := range cells {
+		t.buffer = append(strconv.AppendInt(t.buffer, n, 10), ',')
+	}
+}
+
+// maybe adds a number that is not negative, or an empty cell for a null.
+func maybe[T int16 | int64 | uint64](t *table, cells ...arrowout.Maybe[T]) {
+	for _, n := range cells {
+		if n.Valid {
+			t.buffer = strconv.AppendUint(t.buffer, uint64(n.Value), 10)
+		}
+		t.buffer = append(t.buffer, ',')
+	}
+}
+
+// float adds a number with six decimals if fixed, and else in scientific notation with eight.
+func (t *table) float(x float64, fixed bool) {
+	if fixed {
+		t.digits(x, 'f', 6)
+	} else {
+		t.digits(x, 'e', 8)
+	}
+}
+
+func (t *table) digits(x float64, format byte, decimals int) {
+	t.buffer = append(strconv.AppendFloat(t.buffer, x, format, decimals, 64), ',')
+}
+
+func (t *table) endRow() {
+	if t.buffer[len(t.buffer)-1] = '\n'; len(t.buffer) >= 64<<10 {
+		t.flush()
+	}
+}
+
+func (t *table) flush() {
+	if t.err == nil {
+		_, t.err = t.file.Write(t.buffer)
+	}
+	t.buffer = t.buffer[:0]
+}

@@ -1,0 +1,207 @@
+package run
+
+import (
+	"iter"
+	"slices"
+
+	"wavetap/arrowout"
+)
+
+// Event is what all records have.
+type Event struct {
+	Operation *Operation
+	// Name is what timelines and statistics call it: the kernel's, the marker's, or else the operation's.
+	Name        string
+	TID         int64
+	Correlation int64 // Above 0, but for Scratch.
+	Start, End  int64
+}
+
+// Call is a call of HIP, HSA or RCCL.
+type Call struct {
+	Event
+	Parent    int64               // The id of the traced call around it, or 0.
+	Arguments []arrowout.Argument // With "return"; nil if they were not recorded.
+}
+
+// Marker is a ROCTx range or mark.
+type Marker struct {
+	Event
+	Depth int32
+}
+
+// Dispatch is one run of a kernel.
+type Dispatch struct {
+	Event
+	Row      *arrowout.Kernel // For its id, queue, sizes and time of enqueue.
+	Symbol   *Symbol
+	Agent    *Agent
+	Stream   int64
+	External int64 // If it was renamed, 1 + its name's index in Process.Renames; else 0.
+}
+
+// Copy is one copy of memory.
+type Copy struct {
+	Event
+	Row                 *arrowout.Copy
+	Source, Destination *Agent // Nil if unknown.
+	Stream              int64
+}
+
+// Allocation is one allocation or free.
+type Allocation struct {
+	Event
+	Row   *arrowout.Allocation
+	Agent *Agent // Nil if unknown, and as in rocprofv3 for a free.
+	// Bytes is null if unknown, and as in rocprofv3 0 for a free.
+	Bytes arrowout.Maybe[int64]
+}
+
+// ScratchEvent is one change to a queue's scratch memory.
+type ScratchEvent struct {
+	Event
+	Row   *arrowout.Scratch
+	Agent *Agent
+	Bytes arrowout.Maybe[int64] // As in Allocation.
+}
+
+// stream yields what convert makes of each row, which it is given with its position from 1.
+func stream[Row, Record any](p *Process, convert func(*Row, int64, *Record) bool, of ...Domain) iter.Seq[*Record] {
+	return func(yield func(*Record) bool) {
+		if !slices.ContainsFunc(of, func(d Domain) bool { return p.Count[d] > 0 }) {
+			return
+		}
+		record, position := new(Record), int64(0)
+		for row := range rows[Row](p) {
+			if position++; convert(row, position, record) && !yield(record) {
+				return
+			}
+		}
+	}
+}
+
+// Calls yields the calls of the given domains, of HIP, HSA and RCCL.
+func (p *Process) Calls(of ...Domain) iter.Seq[*Call] {
+	return stream(p, func(row *arrowout.Call, _ int64, c *Call) bool {
+		return p.call(row, c) && slices.Contains(of, c.Operation.Domain)
+	}, of...)
+}
+
+func (p *Process) call(row *arrowout.Call, c *Call) bool {
+	op := p.Names.operation(row.Domain, row.Name)
+	*c = Call{Event{op, row.Name, int64(row.TID), row.Correlation, row.Start, row.End.Value}, row.Parent.Value, row.Arguments}
+	return op != nil && row.End.Valid
+}
+
+// Markers yields the ranges and marks.
+func (p *Process) Markers() iter.Seq[*Marker] { return stream(p, p.marker, Markers) }
+
+func (p *Process) marker(row *arrowout.Marker, position int64, m *Marker) bool {
+	op := p.Names.operation("markers", row.Kind)
+	*m = Marker{Event{op, row.Name, int64(row.TID), p.fresh.markers + position, row.Start, row.End.Value}, row.Depth}
+	return row.End.Valid
+}
+
+// Dispatches yields the dispatches.
+func (p *Process) Dispatches() iter.Seq[*Dispatch] {
+	return stream(p, func(row *arrowout.Kernel, _ int64, d *Dispatch) bool { return p.dispatch(row, d) }, Dispatches)
+}
+
+func (p *Process) dispatch(row *arrowout.Kernel, d *Dispatch) bool {
+	if !row.Start.Valid || !row.End.Valid {
+		return false
+	}
+	*d = Dispatch{Row: row, Symbol: p.symbol(row), Agent: p.gpu(row.Agent), Stream: int64(row.Stream.Value)}
+	d.Event = Event{
+		p.Names.operation("kernels", "COMPLETE"), d.Symbol.Formatted, int64(row.TID),
+		p.correlation(row.Correlation, p.fresh.dispatches+row.Dispatch), row.Start.Value, row.End.Value,
+	}
+	if n := len(row.Range); p.Options.Rename && n > 0 && row.Range[n-1] != "" {
+		d.Name = row.Range[n-1]
+		if d.External = p.renames[d.Name]; d.External == 0 {
+			p.Renames = append(p.Renames, d.Name)
+			d.External = int64(len(p.Renames))
+			p.renames[d.Name] = d.External
+		}
+	}
+	return true
+}
+
+// Traced reports whether a row's correlation id is that of a call in the export, if the call returned.
+func (p *Process) Traced(call arrowout.Maybe[int64]) bool {
+	return call.Valid && p.Options.wants("api")
+}
+
+func (p *Process) correlation(call arrowout.Maybe[int64], own int64) int64 {
+	if p.Traced(call) {
+		return call.Value
+	}
+	return own
+}
+
+// Copies yields the copies.
+func (p *Process) Copies() iter.Seq[*Copy] { return stream(p, p.copy, Copies) }
+
+func (p *Process) copy(row *arrowout.Copy, position int64, c *Copy) bool {
+	op := p.Names.operation("copies", row.Direction)
+	id := p.correlation(row.Correlation, p.fresh.copies+position)
+	*c = Copy{
+		Event{op, op.Name, int64(row.TID), id, row.Start.Value, row.End.Value},
+		row, p.Agent(row.Source), p.Agent(row.Destination), int64(row.Stream.Value),
+	}
+	return row.Start.Valid && row.End.Valid
+}
+
+// Allocations yields the allocations and frees.
+func (p *Process) Allocations() iter.Seq[*Allocation] { return stream(p, p.allocation, Allocations) }
+
+func (p *Process) allocation(row *arrowout.Allocation, position int64, a *Allocation) bool {
+	op := p.Names.operation("allocations", row.Operation)
+	id := p.correlation(row.Correlation, p.fresh.allocations+position)
+	*a = Allocation{Event{op, op.Name, int64(row.TID), id, row.Start, row.End}, row, p.Agent(row.Agent), row.Bytes}
+	if row.Operation == "FREE" || row.Operation == "VMEM_FREE" {
+		a.Agent, a.Bytes = nil, arrowout.Some[int64](0)
+	}
+	return true
+}
+
+// Scratch yields the changes to scratch memory.
+func (p *Process) Scratch() iter.Seq[*ScratchEvent] { return stream(p, p.scratch, Scratch) }
+
+func (p *Process) scratch(row *arrowout.Scratch, _ int64, s *ScratchEvent) bool {
+	op := p.Names.operation("scratch", row.Operation)
+	*s = ScratchEvent{Event{op, op.Name, int64(row.TID), 0, row.Start, row.End}, row, p.gpu(row.Agent), row.Bytes}
+	if row.Operation != "ALLOCATE" {
+		s.Bytes = arrowout.Some[int64](0)
+	}
+	return true
+}
+
+// Events yields what the records of a domain have in common.
+func (p *Process) Events(d Domain) iter.Seq[*Event] {
+	switch d {
+	case Markers:
+		return events(p.Markers())
+	case Dispatches:
+		return events(p.Dispatches())
+	case Counted:
+		return events(p.Counted())
+	case Copies:
+		return events(p.Copies())
+	case Allocations:
+		return events(p.Allocations())
+	case Scratch:
+		return events(p.Scratch())
+	}
+	return events(p.Calls(d))
+}
+
+type record interface{ event() *Event }
+
+func (e *Event) event() *Event { return e }
+
+func events[R record](records iter.Seq[R]) iter.Seq[*Event] {
+	return func(yield func(*Event) bool) {
+		records(func(r R) bool { return yield(r.event()) })
+	}
+}

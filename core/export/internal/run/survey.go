@@ -1,0 +1,108 @@
+package run
+
+import (
+	"math"
+
+	"wavetap/arrowout"
+)
+
+// survey reads every record once. It counts them, finds the span of time and the room for new ids, and
+// meets every operation, range, agent and counter, so that the tables of those are whole before a format
+// begins.
+func (p *Process) survey() {
+	p.Start, p.End = math.MaxInt64, math.MinInt64
+	for _, object := range p.CodeObjects {
+		p.span(object.Start, max(object.Start, object.End.Value))
+	}
+	var call Call
+	for row := range wanted[arrowout.Call](p) {
+		p.LastCorrelation = max(p.LastCorrelation, row.Correlation)
+		p.note("api", &call.Event, p.call(row, &call))
+	}
+	// Work may carry the id of a call that was lost, so ids of our own begin above those too.
+	ownDispatches, ownCopies, ownAllocations := p.surveyDispatches(), int64(0), int64(0)
+	tally(p, p.copy, func(row *arrowout.Copy, position int64) {
+		p.span(row.Enqueue, row.Enqueue)
+		p.reserve(row.Correlation, position, &ownCopies)
+	})
+	tally(p, p.allocation, func(row *arrowout.Allocation, position int64) {
+		p.reserve(row.Correlation, position, &ownAllocations)
+	})
+	var markers int64
+	tally(p, p.marker, func(_ *arrowout.Marker, position int64) { markers = position })
+	tally(p, p.scratch, func(*arrowout.Scratch, int64) {})
+
+	p.fresh.dispatches = p.LastCorrelation
+	p.fresh.copies = p.fresh.dispatches + ownDispatches
+	p.fresh.allocations = p.fresh.copies + ownCopies
+	p.fresh.markers = p.fresh.allocations + ownAllocations
+	p.LastCorrelation = p.fresh.markers + markers
+	p.closeSpan()
+}
+
+func tally[Row, Record any, R interface {
+	*Record
+	record
+}](p *Process, convert func(*Row, int64, R) bool, visit func(*Row, int64)) {
+	r, table, position := R(new(Record)), arrowout.TableOf[Row]().Name, int64(0)
+	for row := range wanted[Row](p) {
+		position++
+		p.note(table, r.event(), convert(row, position, r))
+		visit(row, position)
+	}
+}
+
+// surveyDispatches returns how many ids of their own the dispatches need.
+func (p *Process) surveyDispatches() (own int64) {
+	var counters int64
+	for row := range wanted[arrowout.Counter](p) {
+		if counters++; !row.Value.Valid {
+			p.Omitted["counters"]++
+		}
+	}
+	visit := func(row *arrowout.Kernel, _ int64) {
+		p.span(row.Enqueue, max(row.Enqueue, row.End.Value))
+		p.reserve(row.Correlation, row.Dispatch, &own)
+	}
+	tally(p, func(row *arrowout.Kernel, _ int64, d *Dispatch) bool { return p.dispatch(row, d) }, visit)
+	if counters > 0 {
+		for d := range p.joinCounters {
+			p.Count[Counted]++
+			p.span(d.Start, d.End)
+			visit(d.Row, 0)
+		}
+	}
+	return own
+}
+
+func (p *Process) note(table string, e *Event, whole bool) {
+	if !whole {
+		p.Omitted[table]++
+		return
+	}
+	p.Count[e.Operation.Domain]++
+	p.span(e.Start, e.End)
+}
+
+// reserve makes room for a row's id: its call's, or the one that its position gives it.
+func (p *Process) reserve(call arrowout.Maybe[int64], position int64, own *int64) {
+	if p.Traced(call) {
+		p.LastCorrelation = max(p.LastCorrelation, call.Value)
+	} else {
+		*own = max(*own, position)
+	}
+}
+
+func (p *Process) span(start, end int64) { p.Start, p.End = min(p.Start, start-1), max(p.End, end+1) }
+
+// closeSpan widens the span to the life of the process, where that is known.
+func (p *Process) closeSpan() {
+	for _, t := range []arrowout.Maybe[int64]{p.Row.Start, p.Row.End} {
+		if t.Valid {
+			p.Start, p.End = min(p.Start, t.Value), max(p.End, t.Value)
+		}
+	}
+	if p.Start > p.End {
+		p.Start, p.End = 0, 0
+	}
+}

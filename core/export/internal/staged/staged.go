@@ -1,0 +1,63 @@
+// Package staged writes files under temporary names, and gives them their own only when all are whole.
+package staged
+
+import (
+	"crypto/rand"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+)
+
+// Files are the files of one export, whose paths all begin alike.
+type Files struct {
+	Prefix string // DIR/NAME.
+	files  []file
+}
+
+type file struct {
+	final string
+	*os.File
+}
+
+// Create makes the empty file that will be Prefix+suffix, and any directory that it needs. Commit or
+// Discard closes it. A library that wants a path may be given its Name.
+func (f *Files) Create(suffix string) (*os.File, error) {
+	final := f.Prefix + suffix
+	dir := filepath.Dir(final)
+	if err := os.MkdirAll(dir, 0o777); err != nil {
+		return nil, err
+	}
+	created, err := os.Create(filepath.Join(dir, ".wavetap-"+rand.Text()))
+	if err != nil {
+		return nil, &fs.PathError{Op: "create", Path: final, Err: errors.Unwrap(err)}
+	}
+	f.files = append(f.files, file{final, created})
+	return created, nil
+}
+
+// Commit gives the files their names, in place of any that had them, and returns those.
+func (f *Files) Commit() (paths []string, err error) {
+	defer f.Discard()
+	for _, file := range f.files {
+		if err := file.Close(); err != nil && !errors.Is(err, os.ErrClosed) {
+			return nil, err
+		}
+	}
+	for _, file := range f.files {
+		if err := os.Rename(file.Name(), file.final); err != nil {
+			return paths, &fs.PathError{Op: "replace", Path: file.final, Err: errors.Unwrap(err)}
+		}
+		paths = append(paths, file.final)
+	}
+	return paths, nil
+}
+
+// Discard removes the files that were not committed.
+func (f *Files) Discard() {
+	for _, file := range f.files {
+		file.Close()
+		os.Remove(file.Name())
+	}
+	f.files = nil
+}

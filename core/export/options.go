@@ -1,0 +1,91 @@
+package export
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"wavetap/arrowout"
+	"wavetap/core/export/internal/run"
+)
+
+// Options says what to export. The zero Options exports nothing; an empty string is rocprofv3's default.
+type Options struct {
+	Formats []string // In any letter case.
+
+	// How kernels are named: as -M, -T and --kernel-rename have it.
+	Mangled, Truncate, Rename bool
+
+	AgentIndex   string // absolute, relative or type-relative.
+	GroupByQueue bool   // Timelines have a track for each queue, not for each stream.
+	Stats        bool   // Write the statistics files, whatever the formats.
+
+	// Without lists tables to leave out. Counters are joined with their kernels all the same.
+	Without []string
+
+	Summary, SummaryPerDomain bool
+	SummaryGroups             []string // Expressions that match the whole names of domains.
+	SummaryFile               string   // stderr, stdout, or NAME for the file PREFIX_NAME.txt.
+	SummaryUnits              string   // sec, msec, usec or nsec.
+}
+
+// ErrFormat is the cause of Validate's error for a format that is unknown, or like otf2 only rocprofv3's.
+var ErrFormat = errors.New("is not a format that wavetap writes")
+
+// Validate returns what is wrong with the options, in the words of the command line.
+func (o Options) Validate() error {
+	for _, name := range o.Formats {
+		if !slices.Contains(Formats(), strings.ToLower(name)) {
+			return fmt.Errorf("%q %w; choose from %s", name, ErrFormat, strings.Join(Formats(), ", "))
+		}
+	}
+	if o.AgentIndex != "" {
+		if err := oneOf("an --agent-index", o.AgentIndex, run.Absolute, run.Relative, run.TypeRelative); err != nil {
+			return err
+		}
+	}
+	if o.SummaryUnits != "" {
+		if err := oneOf("a unit for --summary-units", o.SummaryUnits, "sec", "msec", "usec", "nsec"); err != nil {
+			return err
+		}
+	}
+	for _, table := range o.Without {
+		if _, err := arrowout.TableNamed(table); err != nil {
+			return err
+		}
+	}
+	for _, group := range o.SummaryGroups {
+		if _, err := regexp.Compile(group); err != nil {
+			return fmt.Errorf("--summary-groups: %w; give an expression such as 'KERNEL_DISPATCH|.*_API'", err)
+		}
+	}
+	return nil
+}
+
+func oneOf(what, value string, choices ...string) error {
+	if slices.Contains(choices, value) {
+		return nil
+	}
+	return fmt.Errorf("%q is not %s; choose from %s", value, what, strings.Join(choices, ", "))
+}
+
+// Wanted reports whether there is anything to write or print.
+func (o Options) Wanted() bool { return len(o.Formats) > 0 || o.Stats || o.summarises() }
+
+// Has reports whether a format is among those to write.
+func (o Options) Has(format string) bool {
+	return slices.ContainsFunc(o.Formats, func(name string) bool { return strings.EqualFold(name, format) })
+}
+
+func (o Options) summarises() bool {
+	return o.Summary || o.SummaryPerDomain || len(o.SummaryGroups) > 0
+}
+
+func (o Options) view() run.Options {
+	return run.Options{
+		Mangled: o.Mangled, Truncate: o.Truncate, Rename: o.Rename,
+		AgentIndex: o.AgentIndex, GroupByQueue: o.GroupByQueue, Without: o.Without,
+	}
+}

@@ -1,0 +1,103 @@
+package export
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/apache/arrow/go/v17/arrow"
+
+	"wavetap/arrowout"
+	"wavetap/core/export/internal/run"
+)
+
+// A target is a process that gets files.
+type target struct {
+	row    arrowout.Process
+	asked  string // The prefix that the caller gave it.
+	prefix string // The same, made unique.
+}
+
+// findTargets returns the processes that used a GPU or recorded something. If none did, the command
+// stands for all, so that the files which a script expects are there.
+func findTargets(
+	ctx context.Context, trace *arrowout.Trace, without []string, prefix func(arrowout.Process) (string, bool),
+) ([]target, error) {
+	active, err := activeProcesses(ctx, trace, without)
+	if err != nil {
+		return nil, err
+	}
+	rows, err := arrowout.Read[arrowout.Process](ctx, trace).Collect()
+	if err != nil {
+		return nil, err
+	}
+	// A process has its row when it ends, so one that was running when wavetap was killed has none.
+	rowless := map[int64]bool{}
+	for key := range active {
+		rowless[key] = true
+	}
+	for _, row := range rows {
+		delete(rowless, row.Process)
+	}
+	for key := range rowless {
+		rows = append(rows, arrowout.Process{Process: key})
+	}
+	slices.SortFunc(rows, func(a, b arrowout.Process) int { return cmp.Compare(a.Process, b.Process) })
+	var targets, command []target
+	for _, row := range rows {
+		switch path, ok := prefix(row); {
+		case !ok:
+		case active[row.Process]:
+			targets = append(targets, target{row, path, path})
+		case command == nil || row.PID.Valid && row.PID == command[0].row.PID: // What it became by exec.
+			command = []target{{row, path, path}}
+		}
+	}
+	if targets == nil {
+		return command, nil
+	}
+	separate(targets)
+	return targets, nil
+}
+
+func activeProcesses(ctx context.Context, trace *arrowout.Trace, without []string) (map[int64]bool, error) {
+	active := map[int64]bool{}
+	for _, name := range []string{"agents", "api", "kernels", "copies", "allocations", "scratch", "markers", "counters"} {
+		table, err := arrowout.TableNamed(name)
+		if err == nil && !slices.Contains(without, name) {
+			err = trace.Scan(ctx, table, func(batch arrow.Record) {
+				owners := arrowout.ValuesOf(batch, "process")
+				for row := range owners.Len() {
+					if row == 0 || owners.Int(row) != owners.Int(row-1) {
+						active[owners.Int(row)] = true
+					}
+				}
+			})
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return active, nil
+}
+
+// separate adds the pid to prefixes that are shared, and then a number from 2 to those that still are:
+// exec keeps the pid, and two hosts may use the same.
+func separate(targets []target) {
+	sharing, taken := map[string]int{}, map[string]bool{}
+	for _, t := range targets {
+		sharing[t.asked]++
+	}
+	for i, t := range targets {
+		if sharing[t.asked] == 1 {
+			continue
+		}
+		withPID := fmt.Sprint(t.asked, "_", run.PID(t.row))
+		unique := withPID
+		for n := 2; taken[unique] || sharing[unique] == 1; n++ {
+			unique = fmt.Sprint(withPID, "_", n)
+		}
+		targets[i].prefix, taken[unique] = unique, true
+	}
+}

@@ -1,0 +1,48 @@
+package export
+
+import (
+	"context"
+	"fmt"
+	"os"
+
+	"wavetap/arrowout"
+)
+
+// Warn says on os.Stderr what the files of an export cannot: what the trace lacks, and that it is emulated.
+func Warn(ctx context.Context, trace *arrowout.Trace) error {
+	damage, err := trace.Damage(ctx)
+	if err != nil {
+		return err
+	}
+	losses, err := arrowout.Read[arrowout.Loss](ctx, trace).Collect()
+	if err != nil {
+		return err
+	}
+	if trace.Emulated() {
+		warn("the trace was made on the virtual GPU: its GPU times and counters are emulated")
+	}
+	for _, sentence := range damage {
+		warn("the trace is incomplete: %s", sentence)
+	}
+	// Many processes may have lost rows in one way.
+	type cause struct{ table, reason string }
+	var causes []cause
+	counts := map[cause]int64{}
+	for _, l := range losses {
+		c := cause{l.Table, l.Reason}
+		if _, seen := counts[c]; !seen {
+			causes = append(causes, c)
+		}
+		counts[c] += l.Count.Value
+	}
+	for _, c := range causes {
+		if counts[c] > 0 {
+			warn("loss in %s (%d): %s", c.table, counts[c], c.reason)
+		} else {
+			warn("loss in %s: %s", c.table, c.reason)
+		}
+	}
+	return nil
+}
+
+func warn(format string, args ...any) { fmt.Fprintf(os.Stderr, "wavetap: "+format+"\n", args...) }
