@@ -1,0 +1,124 @@
+// Package counter knows what the names of hardware counters mean: which events each needs on a GPU, how
+// its value follows from theirs, and which can be collected in one pass. It touches no GPU.
+package counter
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+)
+
+// Event is something that a block of a GPU can count.
+type Event struct {
+	Block string
+	ID    uint32
+	Flags uint32 // aqlprofile's accumulation: 1 is LOW_RES and 2 is HIGH_RES.
+}
+
+// definition is the meaning of a name on some targets.
+type definition struct {
+	source      string // File and line.
+	description string
+	event       Event // Of a hardware counter.
+	expression  string
+	parsed      *term // nil for a hardware counter.
+}
+
+// Definitions is a set of counters. It never changes, and the zero value is empty.
+type Definitions struct {
+	byName map[string]map[string]*definition // The inner key is the target.
+}
+
+// constants are the properties of a GPU that rocprofiler-sdk offers as counters (get_agent_property), and num_xcc.
+var constants = strings.Fields(`array_count caches_count cpu_core_id_base cpu_cores_count cu_per_simd_array device_id
+	domain drm_render_minor gds_size_in_kb gfx_target_version hive_id io_links_count lds_size_in_kb location_id
+	max_engine_clk_ccompute max_slots_scratch_cu max_waves_per_simd mem_banks_count num_cp_queues num_gws
+	num_sdma_engines num_sdma_queues_per_engine num_sdma_xgmi_engines num_xcc simd_arrays_per_engine simd_count
+	simd_id_base simd_per_cu vendor_id wave_front_size`)
+
+func (d *Definitions) set(name, target string, def *definition) {
+	if d.byName == nil {
+		d.byName = map[string]map[string]*definition{}
+	}
+	if d.byName[name] == nil {
+		d.byName[name] = map[string]*definition{}
+	}
+	d.byName[name][target] = def
+}
+
+// With returns both sets. Where both define a name for a target, more wins, in the expressions of d too.
+func (d *Definitions) With(more *Definitions) *Definitions {
+	both := &Definitions{}
+	for _, source := range []*Definitions{d, more} {
+		for name, targets := range source.byName {
+			for target, def := range targets {
+				both.set(name, target, def)
+			}
+		}
+	}
+	return both
+}
+
+// Names returns the sorted names that are defined for a target, such as gfx90a. As in rocprofiler-sdk,
+// targets match exactly: gfx11 does not stand for gfx1100.
+func (d *Definitions) Names(target string) (names []string) {
+	for name, targets := range d.byName {
+		if targets[target] != nil {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+// Targets returns the sorted targets for which a name is defined.
+func (d *Definitions) Targets(name string) []string {
+	return slices.Sorted(maps.Keys(d.byName[name]))
+}
+
+// Canonical returns the spelling of a counter, or of a property such as simd_count, that is given in any
+// letter case. It reports false if there is none, or if there are several and none is exact, as with
+// LDSBankConflict and LdsBankConflict; Suggest then names those first.
+func (d *Definitions) Canonical(name string) (string, bool) {
+	if d.byName[name] != nil || slices.Contains(constants, name) {
+		return name, true
+	}
+	var found []string
+	for _, known := range slices.AppendSeq(slices.Clone(constants), maps.Keys(d.byName)) {
+		if strings.EqualFold(known, name) && !slices.Contains(found, known) {
+			found = append(found, known)
+		}
+	}
+	if len(found) != 1 {
+		return "", false
+	}
+	return found[0], true
+}
+
+// Suggest returns up to three names that are near a name, the nearest first. They are defined for one of
+// the targets or, if none is given, for any.
+func (d *Definitions) Suggest(name string, targets []string) []string {
+	const longest = 200 // Comparing takes time in proportion.
+	if len(name) > longest {
+		return nil
+	}
+	typed := strings.ToUpper(name)
+	distances := map[string]int{}
+	for known, defs := range d.byName {
+		if len(known) > longest || len(targets) > 0 && !slices.ContainsFunc(targets, func(t string) bool { return defs[t] != nil }) {
+			continue
+		}
+		upper := strings.ToUpper(known)
+		distance := levenshtein.ComputeDistance(typed, upper)
+		if distance <= max(2, len(typed)/3) || len(typed) > 3 && strings.Contains(upper, typed) {
+			distances[known] = distance
+		}
+	}
+	near := slices.SortedFunc(maps.Keys(distances), func(a, b string) int {
+		return cmp.Or(distances[a]-distances[b], cmp.Compare(a, b))
+	})
+	return near[:min(3, len(near))]
+}

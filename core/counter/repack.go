@@ -1,0 +1,153 @@
+package counter
+
+import (
+	"cmp"
+	"slices"
+)
+
+// searchEffort bounds one search, in trials of an item in a pass.
+const searchEffort = 300_000
+
+// repack returns the items in one pass fewer, or nil if it finds no way. Items that have no pool in
+// common are searched apart, so that a dead end among some does not undo the others.
+func (p *problem) repack(passes [][]int) [][]int {
+	last := len(passes) - 1
+	was := make([]int, len(p.items))
+	for i, items := range passes {
+		for _, item := range items {
+			was[item] = i
+		}
+	}
+	fewer := make([][]int, last)
+	for _, group := range p.groups(slices.Concat(passes...)) {
+		where := was
+		if slices.ContainsFunc(group, func(item int) bool { return was[item] == last }) {
+			if where = p.search(group, last); where == nil {
+				return nil
+			}
+		}
+		for _, item := range group {
+			fewer[where[item]] = append(fewer[where[item]], item)
+		}
+	}
+	return fewer
+}
+
+// groups divides items so that no two groups use the same pool.
+func (p *problem) groups(items []int) [][]int {
+	leader := make([]int, len(p.capacity)+1) // The last is for items that need nothing.
+	for pool := range leader {
+		leader[pool] = pool
+	}
+	find := func(pool int) int {
+		for leader[pool] != pool {
+			pool = leader[pool]
+		}
+		return pool
+	}
+	for _, item := range items {
+		for _, r := range p.items[item] {
+			leader[find(p.pool[r])] = find(p.pool[p.items[item][0]])
+		}
+	}
+	groups := make([][]int, len(leader))
+	for _, item := range items {
+		g := len(p.capacity)
+		if registers := p.items[item]; len(registers) > 0 {
+			g = find(p.pool[registers[0]])
+		}
+		groups[g] = append(groups[g], item)
+	}
+	return groups
+}
+
+// searcher tries the ways to put items into a number of passes, depth first.
+type searcher struct {
+	*problem
+	passes []pass
+	where  []int // By item.
+	copies []int // By register: in how many passes it is.
+	spare  []int // By pool: how many more copies, beyond the first of each register, the passes have room for.
+	effort int
+}
+
+// search returns the pass of each item, or nil.
+func (p *problem) search(items []int, passes int) []int {
+	s := searcher{problem: p, where: make([]int, len(p.items)), copies: make([]int, len(p.pool)), effort: searchEffort}
+	for range passes {
+		s.passes = append(s.passes, p.newPass())
+	}
+	all := p.newPass()
+	weight := make([]float64, len(p.items))
+	for _, item := range items {
+		all.add(p.items[item])
+		for _, r := range p.items[item] {
+			weight[item] += 1 / float64(p.capacity[p.pool[r]])
+		}
+	}
+	for pool, size := range p.capacity {
+		s.spare = append(s.spare, all.free[pool]+size*(passes-1))
+	}
+	// Items of one register fill any gap, so they come last.
+	order := slices.Clone(items)
+	slices.SortFunc(order, func(a, b int) int {
+		return cmp.Or(min(len(p.items[b]), 2)-min(len(p.items[a]), 2), cmp.Compare(weight[b], weight[a]), a-b)
+	})
+	if !s.place(order, 0) {
+		return nil
+	}
+	return s.where
+}
+
+// place puts the items into the passes, of which the first few are open.
+func (s *searcher) place(items []int, open int) bool {
+	if s.effort < 0 || slices.Min(s.spare) < 0 {
+		return false
+	}
+	if len(items) == 0 {
+		return true
+	}
+	item := s.items[items[0]]
+	for _, i := range s.choices(item, open) {
+		s.where[items[0]] = i
+		s.move(item, s.passes[i], +1)
+		if s.place(items[1:], max(open, i+1)) {
+			return true
+		}
+		s.move(item, s.passes[i], -1)
+	}
+	return false
+}
+
+// choices returns the passes that are worth trying for an item, the cheapest first.
+func (s *searcher) choices(item []int, open int) (choices []int) {
+	costs := make([]int, min(open+1, len(s.passes))) // All empty passes are alike.
+	s.effort -= len(costs)
+	for i := range costs {
+		if costs[i] = s.passes[i].cost(item); costs[i] == 0 {
+			return []int{i} // Nothing can be better.
+		} else if costs[i] > 0 {
+			choices = append(choices, i)
+		}
+	}
+	slices.SortStableFunc(choices, func(a, b int) int { return costs[a] - costs[b] })
+	return choices
+}
+
+// move adds an item to a pass, or takes it out again.
+func (s *searcher) move(item []int, to pass, sign int) {
+	if sign < 0 {
+		to.remove(item)
+	}
+	for _, r := range item {
+		if to.users[r] == 0 {
+			before := s.copies[r]
+			if s.copies[r] += sign; before > 0 && s.copies[r] > 0 {
+				s.spare[s.pool[r]] -= sign
+			}
+		}
+	}
+	if sign > 0 {
+		to.add(item)
+	}
+}
