@@ -53,7 +53,7 @@ lint: $(VENV)/installed
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	@mkdir -p build
-	for dir in core/probe vgpu/shim; do \
+	for dir in core/probe vgpu/shim vgpu/aqlprofile; do \
 		$(CC) -O2 -Wall -Wextra -Werror -shared -fPIC $$dir/*.[cS] -o build/lint.so || exit; done
 	$(CC) -O2 -Wall -Wextra -Werror -c pybind/capsule.c -o build/lint.o \
 		-I"$$($(BIN)/python -c 'import sysconfig; print(sysconfig.get_path("include"))')"

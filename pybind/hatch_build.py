@@ -63,7 +63,8 @@ def build_tools(root: Path, out: Path, version: str) -> None:
     build_program("./cmd/wavetap", out / "wavetap", root, f"-X main.version={version}")
     build_program("./cmd/wavetap-vgpu", out / "wavetap-vgpu", root)
     build_guest("./cmd/wavetap-agent", out / "libwavetap-agent.so", root)
-    for name, directory in {"probe": "core/probe", "vgpu": "vgpu/shim"}.items():
+    libraries = {"probe": "core/probe", "vgpu": "vgpu/shim", "aqlprofile": "vgpu/aqlprofile"}
+    for name, directory in libraries.items():
         sources = sorted(root.glob(f"{directory}/*.[cS]"))
         library = out / f"libwavetap-{name}.so"
         run(os.environ.get("CC", "cc"), *C_FLAGS, *sources, "-o", library, "-ldl", "-lpthread", cwd=root)

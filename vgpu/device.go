@@ -20,6 +20,7 @@ type (
 	order struct {
 		Config  Config
 		TempDir string
+		StandIn string // the path of the stand-in for aqlprofile
 	}
 	answer struct{ Directory, Error string }
 )
@@ -31,7 +32,7 @@ type Device struct {
 }
 
 // Start launches a device and returns when it is ready. libdir holds
-// wavetap-vgpu and libwavetap-vgpu.so.
+// wavetap-vgpu, libwavetap-vgpu.so and libwavetap-aqlprofile.so.
 //
 // The device is a child process in a session of its own. It ends when the
 // caller has closed it or died, and no process that opened it is left.
@@ -55,8 +56,11 @@ func start(c Config, libdir string) (*Device, error) {
 	if strings.ContainsAny(shim, " :") {
 		return nil, fmt.Errorf("LD_PRELOAD cannot name %q: use a path with no blank or colon", shim)
 	}
-	if _, err := os.Stat(shim); err != nil {
-		return nil, err
+	standIn := filepath.Join(libdir, "libwavetap-aqlprofile.so")
+	for _, library := range []string{shim, standIn} {
+		if _, err := os.Stat(library); err != nil {
+			return nil, err
+		}
 	}
 
 	cmd := exec.Command(filepath.Join(libdir, "wavetap-vgpu"))
@@ -77,7 +81,7 @@ func start(c Config, libdir string) (*Device, error) {
 
 	var a answer
 	answers := json.NewDecoder(stdout)
-	err = json.NewEncoder(orders).Encode(order{c, os.TempDir()})
+	err = json.NewEncoder(orders).Encode(order{c, os.TempDir(), standIn})
 	if err == nil {
 		err = answers.Decode(&a)
 	}

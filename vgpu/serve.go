@@ -75,6 +75,9 @@ func install(o order) (directory string, d *driver.Driver, err error) {
 		return "", nil, fmt.Errorf("%w: set TMPDIR to a writable directory", err)
 	}
 	if err = os.Chdir(directory); err == nil {
+		err = os.Symlink(o.StandIn, "libhsa-amd-aqlprofile64.so")
+	}
+	if err == nil {
 		d, err = driver.Start(driver.Config{Board: b, Skip: o.Config.Skip, Chaos: o.Config.Chaos})
 	}
 	if err != nil {

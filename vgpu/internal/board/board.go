@@ -3,7 +3,6 @@ package board
 import (
 	"fmt"
 	"math/rand/v2"
-	"slices"
 	"strings"
 )
 
@@ -27,14 +26,14 @@ type GPU struct {
 
 // New returns a board of count GPUs.
 func New(target string, count int) (*Board, error) {
-	found := slices.IndexFunc(Targets, func(t Target) bool { return t.Name == target })
-	if found < 0 {
+	found := FindTarget(target)
+	if found == nil {
 		return nil, fmt.Errorf("unknown virtual GPU target %q: use %s", target, targetNames())
 	}
 	if count < 1 || count > MaxGPUs {
 		return nil, fmt.Errorf("cannot have %d virtual GPUs: use 1..%d", count, MaxGPUs)
 	}
-	b := &Board{Target: Targets[found]}
+	b := &Board{Target: *found}
 	for i := range count {
 		b.GPUs = append(b.GPUs, GPU{Index: i, ID: 0x1000 + uint32(i), Clock: newClock(i)})
 	}

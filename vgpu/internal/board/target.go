@@ -2,6 +2,8 @@
 // clocks, and the topology that the driver publishes in sysfs.
 package board
 
+import "slices"
+
 // Target is a kind of GPU.
 type Target struct {
 	Name     string
@@ -11,6 +13,7 @@ type Target struct {
 	XCCs, ShaderEngines, ComputeUnits int // in the whole GPU
 	XGMIEngines                       int // SDMA engines that serve peers
 	MHz, L1KiB, L2KiB                 int
+	L2Channels                        int // in each XCC
 }
 
 // Targets have the shape of an MI210 and of an MI300X.
@@ -18,13 +21,31 @@ var Targets = []Target{
 	{
 		Name: "gfx90a", Version: 90010, DeviceID: 0x740f,
 		XCCs: 1, ShaderEngines: 8, ComputeUnits: 104, XGMIEngines: 3,
-		MHz: 1700, L1KiB: 16, L2KiB: 8192,
+		MHz: 1700, L1KiB: 16, L2KiB: 8192, L2Channels: 32,
 	},
 	{
 		Name: "gfx942", Version: 90402, DeviceID: 0x74a1,
 		XCCs: 8, ShaderEngines: 32, ComputeUnits: 304, XGMIEngines: 14,
-		MHz: 2100, L1KiB: 32, L2KiB: 4096,
+		MHz: 2100, L1KiB: 32, L2KiB: 4096, L2Channels: 16,
 	},
+}
+
+// FindTarget returns the target with a name, or nil.
+func FindTarget(name string) *Target {
+	if i := slices.IndexFunc(Targets, func(t Target) bool { return t.Name == name }); i >= 0 {
+		return &Targets[i]
+	}
+	return nil
+}
+
+// Place is where a compute unit is: its XCC, its shader engine within that, and
+// its number within that.
+type Place struct{ XCC, Engine, Unit int }
+
+// Place finds a compute unit. They are numbered in the order in which a
+// dispatch's workgroups go to them: round the XCCs, then round the shader engines.
+func (t *Target) Place(unit int) Place {
+	return Place{unit % t.XCCs, unit % t.ShaderEngines / t.XCCs, unit / t.ShaderEngines}
 }
 
 // What all targets share.

@@ -14,6 +14,7 @@ import (
 
 	"wavetap/vgpu/internal/board"
 	"wavetap/vgpu/internal/memory"
+	"wavetap/vgpu/internal/perf"
 )
 
 // reapInterval is how soon the end of a process is noticed. Its sockets cannot
@@ -34,6 +35,7 @@ type Driver struct {
 	skipped  *os.File
 	system   *memory.Heap
 	vram     []*memory.Heap
+	monitors []*perf.Monitor
 
 	mu        sync.Mutex
 	processes map[int]*process // by pid; nil once closed
@@ -53,7 +55,10 @@ func Start(c Config) (*Driver, error) {
 	if err != nil {
 		return nil, err
 	}
-	if d.skipped, err = createSkipReport(); err != nil {
+	if d.skipped, err = createReport("skipped"); err != nil {
+		return nil, err
+	}
+	if d.monitors, err = newMonitors(c); err != nil {
 		return nil, err
 	}
 	if d.listener, err = net.ListenUnix("unixpacket", &net.UnixAddr{Name: "socket"}); err != nil {

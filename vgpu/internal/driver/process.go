@@ -32,13 +32,14 @@ func (d *Driver) newProcess(pid int, host memory.Host) (*process, error) {
 	}
 	p := &process{Driver: d, pid: pid, host: host, space: space, events: event.NewTable()}
 	p.engine = engine.Start(engine.Config{
-		Target: d.Board.Target,
-		Space:  space,
-		Events: p.events,
-		Skip:   p.skipper(),
-		Chaos:  d.Chaos,
-		Report: p.report,
-		Abort:  p.abort,
+		Target:   d.Board.Target,
+		Monitors: d.monitors,
+		Space:    space,
+		Events:   p.events,
+		Skip:     p.skipper(),
+		Chaos:    d.Chaos,
+		Report:   p.report,
+		Abort:    p.abort,
 	})
 	return p, nil
 }

@@ -7,9 +7,9 @@ import (
 	"github.com/ianlancetaylor/demangle"
 )
 
-// createSkipReport makes the file that docs/virtual-gpu.md describes.
-func createSkipReport() (*os.File, error) {
-	return os.OpenFile("skipped", os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+// createReport makes one of the files that docs/virtual-gpu.md describes.
+func createReport(name string) (*os.File, error) {
+	return os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 }
 
 // skipper returns the engine's Skip. A kernel that cannot be entered in the

@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 
 	"wavetap/vgpu/internal/memory"
+	"wavetap/vgpu/internal/perf"
 )
 
 // maxOverlap is how many packets of a queue may be under way with Chaos.
@@ -24,9 +25,10 @@ type aqlQueue struct {
 // task is a launched packet.
 type task struct {
 	packet
-	start  uint64
-	kernel *dispatch // nil for other packets
-	done   bool
+	start    uint64
+	kernel   *dispatch // nil for other packets
+	commands []pm4Run  // of a PM4 packet; the innermost are last
+	done     bool
 }
 
 func (q *aqlQueue) rung(uint64) error {
@@ -89,6 +91,9 @@ func (q *aqlQueue) launch(shared *amdQueue) (bool, error) {
 			return false, err
 		}
 	}
+	if t.kind == vendorPacket && t.format == pm4Format {
+		t.commands = []pm4Run{{words: as[pm4Jump](&t.packet).command[:], xccs: perf.AllXCCs}}
+	}
 	q.tasks = append(q.tasks, t)
 	q.next++
 	return true, nil
@@ -127,7 +132,7 @@ func (q *aqlQueue) advance(t *task) (ran bool, err error) {
 	case t.format == barrierValueFormat:
 		t.done, err = q.holds(as[barrierValue](&t.packet))
 	case t.format == pm4Format:
-		t.done, err = true, q.runPM4(as[pm4Jump](&t.packet).command[:], 0)
+		t.done, err = q.runPM4(t)
 	default:
 		err = fmt.Errorf("AQL vendor packet format %d %w", t.format, errUnsupported)
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/ianlancetaylor/demangle"
 
 	"wavetap/vgpu/internal/board"
+	"wavetap/vgpu/internal/perf"
 	"wavetap/vgpu/internal/shader"
 	"wavetap/vgpu/internal/symbol"
 )
@@ -14,13 +15,8 @@ import (
 // turnInstructions is how many wave instructions a kernel runs in one turn.
 const turnInstructions = 4096
 
-// The time of a skipped kernel: a launch, then rounds of one wave on each SIMD.
-const (
-	launchTime = 2 * time.Microsecond
-	roundTime  = time.Microsecond
-	// longestSkip keeps the largest grids from stalling the program.
-	longestSkip = time.Second
-)
+// longestSkip keeps the largest skipped grids from stalling the program.
+const longestSkip = time.Second
 
 // longestDelay is how long Chaos may hold a kernel back while others pass it.
 const longestDelay = 200 * time.Microsecond
@@ -30,6 +26,7 @@ type dispatch struct {
 	*kernelDispatch
 	queue     *aqlQueue
 	body      *shader.Kernel // nil if it is skipped
+	meter     *perf.Meter    // nil until it first runs with the counters started
 	notBefore time.Time
 }
 
@@ -51,6 +48,11 @@ func (q *aqlQueue) dispatch(t *task, shared *amdQueue) (*dispatch, error) {
 	d := &dispatch{kernelDispatch: as[kernelDispatch](&t.packet), queue: q}
 	if d.isSkipped() {
 		d.notBefore = time.Now().Add(modelledTime(d.kernelDispatch, q.Target))
+		if q.monitor.Counting() {
+			q.monitor.Lock()
+			defer q.monitor.Unlock()
+			q.monitor.Skip(d.shape())
+		}
 		return d, nil
 	}
 	if q.random != nil {
@@ -84,8 +86,36 @@ func (d *dispatch) run() (ran, done bool, err error) {
 	if d.queue.random != nil {
 		budget = 1 + d.queue.random.IntN(turnInstructions)
 	}
-	done, err = d.body.Run(budget)
+	if d.queue.monitor.Counting() {
+		done, err = d.runMetered(budget)
+	} else {
+		done, err = d.body.Run(budget)
+	}
 	return true, done, d.blame(err)
+}
+
+func (d *dispatch) runMetered(budget int) (done bool, err error) {
+	monitor := d.queue.monitor
+	monitor.Lock()
+	defer monitor.Unlock()
+	if !monitor.Counting() { // another process has just stopped it
+		return d.body.Run(budget)
+	}
+	if d.meter == nil {
+		d.meter = monitor.Meter(d.shape())
+	}
+	return d.body.RunMetered(budget, d.meter)
+}
+
+func (d *dispatch) shape() perf.Grid {
+	g := perf.Grid{Size: d.grid, LDSBytes: d.groupBytes}
+	for i, side := range d.workgroup {
+		g.Workgroup[i] = uint32(side)
+	}
+	if d.body != nil {
+		g.VGPRs = d.body.VectorRegisters()
+	}
+	return g
 }
 
 func (d *dispatch) name() string {
@@ -118,8 +148,10 @@ func (d *dispatch) isSkipped() bool {
 	return skip
 }
 
+// modelledTime is that of a skipped kernel: a launch, then rounds of one wave on each SIMD.
 func modelledTime(p *kernelDispatch, target board.Target) time.Duration {
 	items := float64(p.grid[0]) * float64(p.grid[1]) * float64(p.grid[2])
 	rounds := items / float64(board.WaveLanes*board.SIMDsPerCU*target.ComputeUnits)
-	return time.Duration(min(float64(launchTime)+rounds*float64(roundTime), float64(longestSkip)))
+	total := float64(perf.LaunchTime) + rounds*float64(perf.SkippedWaveTime)
+	return time.Duration(min(total, float64(longestSkip)))
 }

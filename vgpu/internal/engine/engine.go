@@ -20,13 +20,15 @@ import (
 	"wavetap/vgpu/internal/board"
 	"wavetap/vgpu/internal/event"
 	"wavetap/vgpu/internal/memory"
+	"wavetap/vgpu/internal/perf"
 )
 
 // Config joins an Engine to its process.
 type Config struct {
-	Target board.Target
-	Space  *memory.Space
-	Events *event.Table
+	Target   board.Target
+	Monitors []*perf.Monitor // by GPU
+	Space    *memory.Space
+	Events   *event.Table
 	// Skip, if set, says by mangled name which kernels to leave unexecuted.
 	Skip func(kernel string) bool
 	// Chaos, if set, seeds the overlapping of packets that lack the barrier bit.
@@ -80,6 +82,7 @@ type queue struct {
 	Ring
 	id        int // also its doorbell's slot
 	gpu       *board.GPU
+	monitor   *perf.Monitor
 	view      memory.View
 	doorbell  *atomic.Uint64
 	processor processor
@@ -129,6 +132,7 @@ func (e *Engine) CreateQueue(kind Kind, gpu *board.GPU, ring Ring) (id int, err 
 	}
 	q := &queue{
 		Engine: e, Ring: ring, id: id, gpu: gpu,
+		monitor:  e.Monitors[gpu.Index],
 		view:     e.Space.View(gpu.Index),
 		doorbell: e.Space.Doorbell(gpu.Index, id),
 	}

@@ -8,6 +8,7 @@ import (
 	"wavetap/vgpu/internal/board"
 	"wavetap/vgpu/internal/event"
 	"wavetap/vgpu/internal/memory"
+	"wavetap/vgpu/internal/perf"
 )
 
 // These tests have the packets that the runtimes seldom or never send.
@@ -39,8 +40,10 @@ func newBench(t *testing.T, kind Kind) *bench {
 	handle, _, _ := space.Allocate(all, memory.NewHeap(benchBytes))
 	_ = space.Map(handle, 0)
 
+	monitor, _ := perf.New(gpus.Target, func(string, uint32, bool) error { return nil })
 	b := &bench{view: space.View(0)}
 	b.Engine = &Engine{Config: Config{
+		Target: gpus.Target, Monitors: []*perf.Monitor{monitor},
 		Space: space, Events: event.NewTable(),
 		Report: func(_ int, err error) { b.reported += err.Error() },
 		Abort:  func() {},

@@ -69,10 +69,12 @@ func as[T any](p *packet) *T { return (*T)(unsafe.Pointer(p)) }
 
 // kernelDispatch is hsa_kernel_dispatch_packet_t.
 type kernelDispatch struct {
-	_            [12]byte
+	_            [2]uint16
+	workgroup    [3]uint16
+	_            uint16
 	grid         [3]uint32
 	privateBytes uint32
-	_            uint32
+	groupBytes   uint32
 	kernelObject uint64
 }
 

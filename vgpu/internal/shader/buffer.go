@@ -83,7 +83,18 @@ func (b *bufferInst) linear(w *wave, t *transfer, r resource) {
 			room[lane] = int64(bit(index < r.records())) * int64(b.size)
 		}
 	}
+	if meter := w.kernel.meter; meter != nil {
+		meter.Global(t.addresses, b.size, w.exec()&lanesWith(&room, min(b.size, 4)))
+	}
 	b.transferInRange(w, t, &room)
+}
+
+// lanesWith finds the lanes that have room for so many bytes.
+func lanesWith(room *[alu.Lanes]int64, bytes int) (mask uint64) {
+	for lane := range room {
+		mask |= bit(int64(bytes) <= room[lane]) << lane
+	}
+	return mask
 }
 
 func (b *bufferInst) transferInRange(w *wave, t *transfer, room *[alu.Lanes]int64) {
@@ -99,10 +110,7 @@ func (b *bufferInst) transferInRange(w *wave, t *transfer, room *[alu.Lanes]int6
 		} else {
 			part.loaded = t.loaded[at/4:]
 		}
-		var inRange uint64
-		for lane := range room {
-			inRange |= bit(int64(at+piece.size) <= room[lane]) << lane
-		}
+		inRange := lanesWith(room, at+piece.size)
 		w.unit.space.transfer(&part, w.exec()&inRange)
 		for i := 0; i < (piece.size+3)/4 && b.dst.Present(); i++ {
 			merge(&part.loaded[i], new(alu.Row), w.exec()&^inRange)

@@ -103,12 +103,15 @@ var hardwareRegisters = map[uint32]func(*wave) uint64{
 		const valid = 1 << 16
 		return bit(w.scc) | bit(w.exec() == 0)<<9 | bit(w.pair(isa.VCC) == 0)<<10 | valid
 	},
-	// WAVE_ID and SIMD_ID: every wave is on the first compute unit.
-	hwID: func(w *wave) uint64 { return uint64(w.serial/4%8 | w.serial%4<<4) },
+	// WAVE_ID, SIMD_ID, CU_ID and SE_ID.
+	hwID: func(w *wave) uint64 {
+		at := w.kernel.shape.Place(w.group.computeUnit)
+		return uint64(w.serial/4%8|w.serial%4<<4) | uint64(at.Unit<<8|at.Engine<<13)
+	},
 	hwMemBases: func(w *wave) uint64 {
 		return w.kernel.LDSAperture>>48<<16 | w.kernel.ScratchAperture>>48
 	},
-	hwXCCID: func(*wave) uint64 { return 0 },
+	hwXCCID: func(w *wave) uint64 { return uint64(w.kernel.shape.Place(w.group.computeUnit).XCC) },
 }
 
 // registerField decodes hwreg(id, offset, size).

@@ -6,6 +6,7 @@ import (
 	"unsafe"
 
 	"wavetap/vgpu/internal/alu"
+	"wavetap/vgpu/internal/board"
 	"wavetap/vgpu/internal/isa"
 )
 
@@ -59,6 +60,7 @@ type dispatch struct {
 	descriptor
 
 	target    isa.Target
+	shape     *board.Target
 	groups    [3]uint32
 	userSGPRs [maxUserSGPRs]uint32
 }
@@ -77,6 +79,7 @@ func (d *dispatch) load(m Memory) (err error) {
 	if d.target, err = isa.ParseTarget(d.Target); err != nil {
 		return badLaunch("%v", err)
 	}
+	d.shape = board.FindTarget(d.Target)
 	copy(bytesOf(&d.packet), d.Packet[:])
 	if !readMemory(m, d.kernelObject, bytesOf(&d.descriptor)) {
 		return &Fault{Kind: BadAddress, Address: d.kernelObject,
@@ -138,8 +141,8 @@ func (d *dispatch) loadUserSGPRs(m Memory) error {
 
 func (d *descriptor) userSGPRCount() int { return int(d.rsrc2 >> 1 & 31) }
 
-// vectorRegisters counts VGPRs and AGPRs, which share one allocation.
-func (d *descriptor) vectorRegisters() int { return 8 * int(d.rsrc1&63+1) }
+// VectorRegisters counts VGPRs and AGPRs, which share one allocation.
+func (d *descriptor) VectorRegisters() int { return 8 * int(d.rsrc1&63+1) }
 func (d *descriptor) accumOffset() int     { return 4 * int(d.rsrc3&63+1) }
 
 // mode is the first value of the MODE register.

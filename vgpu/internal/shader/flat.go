@@ -48,6 +48,10 @@ func (w *wave) setAddresses(base uint64, vector isa.Operand) {
 
 func (f *flatInst) execute(w *wave) {
 	w.credit -= f.cost
+	if meter := w.kernel.meter; meter != nil && f.format == isa.Global {
+		w.setAddresses(f.base.read(w)+f.offset, f.vector)
+		meter.Global(&w.unit.addresses, f.size, w.exec())
+	}
 	if f.format == isa.Global && f.size == 4 && !f.store && w.exec() == allLanes && f.loadRow(w) {
 		return
 	}
@@ -59,6 +63,9 @@ func (f *flatInst) execute(w *wave) {
 		private = global
 	case isa.Flat:
 		shared, private = f.apertures(w)
+		if meter := w.kernel.meter; meter != nil {
+			meter.Global(t.addresses, f.size, global&^shared&^private)
+		}
 	}
 	w.unit.space.transfer(&t, global&^shared&^private)
 	if shared != 0 {

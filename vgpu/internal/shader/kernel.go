@@ -1,6 +1,10 @@
 package shader
 
-import "slices"
+import (
+	"slices"
+
+	"wavetap/vgpu/internal/perf"
+)
 
 // Workgroups run one at a time while that makes progress, which is fastest.
 // When none finishes they may be waiting for one that has not started, so more
@@ -18,8 +22,10 @@ const (
 type Kernel struct {
 	dispatch
 	memory Memory
+	meter  *perf.Meter // during RunMetered
 
 	next         [3]uint32 // the id of the first workgroup that has not started
+	nextUnit     int       // and its compute unit
 	wavesStarted uint32
 	resident     []*workgroup
 	cursor       int // whose turn it is in resident
@@ -57,6 +63,13 @@ func (k *Kernel) Run(budget int) (done bool, err error) {
 	return done, nil
 }
 
+// RunMetered is Run with all that it executes counted.
+func (k *Kernel) RunMetered(budget int, meter *perf.Meter) (done bool, err error) {
+	k.meter = meter
+	defer func() { k.meter = nil }()
+	return k.Run(budget)
+}
+
 func (k *Kernel) run(budget int) (done bool) {
 	u := acquireUnit(k.target, k.memory)
 	defer u.release()
@@ -78,6 +91,10 @@ func (k *Kernel) giveTurn(u *unit, budget int) {
 	g, length := k.resident[k.cursor], quantum
 	if g.waiting {
 		length = waitingQuantum
+	}
+	if k.meter != nil {
+		k.meter.Enter(g.computeUnit)
+		defer k.meter.Leave()
 	}
 	g.turn(u, min(length, budget/g.live+1))
 	if g.live > 0 {
@@ -115,6 +132,7 @@ func (k *Kernel) allStarted() bool {
 }
 
 func (k *Kernel) advance() {
+	k.nextUnit = (k.nextUnit + 1) % k.shape.ComputeUnits
 	for i := range k.next {
 		if k.next[i]++; k.next[i] < k.groups[i] || i == len(k.next)-1 {
 			return

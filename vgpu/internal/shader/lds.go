@@ -111,6 +111,9 @@ func (w *wave) transferLDS(t *transfer, mask uint64) {
 	if mask == 0 {
 		return
 	}
+	if meter := w.kernel.meter; meter != nil {
+		meter.LDS(t.addresses, t.size, mask)
+	}
 	base := t.addresses[alu.First(mask)] &^ (1<<32 - 1)
 	if rest := t.within(window{base: base, data: w.group.lds}, mask); rest != 0 {
 		panic(w.beyondLDS(uint32(t.addresses[alu.First(rest)]), t.store))

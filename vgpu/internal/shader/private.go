@@ -16,6 +16,9 @@ func (w *wave) transferPrivate(t *transfer, mask uint64) {
 	if t.atomic != nil {
 		panic(&Fault{Kind: MemoryViolation, Write: true, Reason: "private memory has no atomics"})
 	}
+	if meter := w.kernel.meter; meter != nil {
+		meter.Private(w.kernel.Scratch.Base+uint64(w.scratchOffset), t.addresses, t.size, mask)
+	}
 	rows, size := t.loaded, uint64(t.size)
 	if t.store {
 		rows = t.stored

@@ -6,6 +6,7 @@ import (
 
 	"wavetap/vgpu/internal/alu"
 	"wavetap/vgpu/internal/isa"
+	"wavetap/vgpu/internal/perf"
 )
 
 // An action executes one instruction. It reports a fault by panicking with a
@@ -19,6 +20,7 @@ type step struct {
 	size    uint64
 	execute action
 	inst    *isa.Inst
+	class   *perf.Class // nil until it is first counted
 }
 
 // unit is the working memory of one call of Run.

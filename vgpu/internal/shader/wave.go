@@ -3,6 +3,7 @@ package shader
 import (
 	"wavetap/vgpu/internal/alu"
 	"wavetap/vgpu/internal/isa"
+	"wavetap/vgpu/internal/perf"
 )
 
 type waveState uint8
@@ -52,11 +53,11 @@ type wave struct {
 // run executes until a barrier, the end, or the credit is spent, and returns what it spent.
 func (w *wave) run(u *unit, credit int) int {
 	w.unit, w.credit = u, credit
-	executed := 0
-	for ; w.state == running && executed < w.credit; executed++ {
-		s := u.fetch(w.pc)
-		w.pc += s.size
-		s.execute(w)
+	var executed int
+	if meter := w.kernel.meter; meter != nil {
+		executed = w.executeMetered(u, meter)
+	} else {
+		executed = w.execute(u)
 	}
 	w.kernel.executed += uint64(executed)
 	polled := credit - w.credit
@@ -64,6 +65,31 @@ func (w *wave) run(u *unit, credit int) int {
 		w.group.waiting = true
 	}
 	return executed + polled
+}
+
+func (w *wave) execute(u *unit) (executed int) {
+	for ; w.state == running && executed < w.credit; executed++ {
+		s := u.fetch(w.pc)
+		w.pc += s.size
+		s.execute(w)
+	}
+	return executed
+}
+
+// executeMetered is a loop of its own so that the other pays nothing for it.
+func (w *wave) executeMetered(u *unit, meter *perf.Meter) (executed int) {
+	for ; w.state == running && executed < w.credit; executed++ {
+		s := u.fetch(w.pc)
+		if s.class == nil {
+			s.class = perf.Classify(s.inst, u.target)
+		}
+		if w.awaited == 0 { // or else it is repeating a grid barrier
+			meter.Execute(s.class, w.exec())
+		}
+		w.pc += s.size
+		s.execute(w)
+	}
+	return executed
 }
 
 // What an instruction that may be part of a wait costs of the turn.

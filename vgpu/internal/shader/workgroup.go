@@ -23,6 +23,8 @@ type workgroup struct {
 	waves []wave
 	lds   []byte
 	live  int
+	// computeUnit is where it counts as running; see board.Target.Place.
+	computeUnit int
 	// waiting says that the last turn went mostly on polling.
 	waiting bool
 }
@@ -44,7 +46,10 @@ func (k *Kernel) newWorkgroup(id [3]uint32) *workgroup {
 	g.lds = resize(g.lds, int(roundUp(k.groupBytes, ldsGranule)))
 	copy(g.lds, bytesOf(&junkRows))
 	g.waves = resize(g.waves, int(roundUp(items, alu.Lanes)/alu.Lanes))
-	g.live, g.waiting = len(g.waves), false
+	g.live, g.waiting, g.computeUnit = len(g.waves), false, k.nextUnit
+	if k.meter != nil {
+		k.meter.Launch(g.computeUnit, uint64(items), 1)
+	}
 	for i := range g.waves {
 		w := &g.waves[i]
 		w.reset(k, g)
@@ -63,7 +68,7 @@ func (w *wave) reset(k *Kernel, g *workgroup) {
 		pc:        k.entry(),
 		mode:      k.mode(),
 		scc:       true,
-		v:         resize(w.v, k.vectorRegisters()),
+		v:         resize(w.v, k.VectorRegisters()),
 		agprShift: k.accumOffset() - (isa.AGPR - isa.VGPR),
 		private:   w.private[:0],
 	}

@@ -70,14 +70,18 @@ func Build(t testing.TB, name, compiler string, arguments ...string) string {
 	return file
 }
 
-// LibDir builds the device and the shim, and returns the libdir for vgpu.Start.
+// LibDir builds the device and its libraries, and returns the libdir for vgpu.Start.
 func LibDir(t testing.TB) string {
 	t.Helper()
 	_, here, _, _ := runtime.Caller(0)
-	sources, _ := filepath.Glob(filepath.Join(filepath.Dir(here), "../../shim/*.c"))
-	flags := strings.Fields("-O2 -Wall -Wextra -Werror -shared -fPIC -fvisibility=hidden")
+	library := func(name, directory string) string {
+		sources, _ := filepath.Glob(filepath.Join(filepath.Dir(here), "../..", directory, "*.c"))
+		flags := strings.Fields("-O2 -Wall -Wextra -Werror -shared -fPIC -fvisibility=hidden")
+		return Build(t, name, "cc", append(flags, sources...)...)
+	}
 	for _, file := range []string{
-		Build(t, "libwavetap-vgpu.so", "cc", append(flags, sources...)...),
+		library("libwavetap-vgpu.so", "shim"),
+		library("libwavetap-aqlprofile.so", "aqlprofile"),
 		Build(t, "wavetap-vgpu", "go", "build", "-buildvcs=false", "wavetap/cmd/wavetap-vgpu"),
 	} {
 		err := os.Link(file, filepath.Join(workDir, filepath.Base(file)))

@@ -1,0 +1,35 @@
+// Writes gfx9's PM4 commands, and the AQL packets that run them.
+#pragma once
+
+#include "api.h"
+
+// Commands in the making. Starts as all zeros; the owner frees words.
+struct commands {
+  uint32_t *words;
+  size_t count, capacity;
+  bool failed; // for want of memory, so that commands are missing
+};
+
+// Sets a register in UCONFIG space, or one of the queue's own in SH space.
+void set_register(struct commands *c, uint32_t offset, uint32_t value);
+void set_queue_register(struct commands *c, uint32_t offset, uint32_t value);
+
+// Directs register accesses to a shader engine and an instance, or to EVERY one.
+enum { EVERY = -1 };
+void address_bank(struct commands *c, int engine, int instance);
+
+void copy_register(struct commands *c, uint32_t offset, uint32_t *to);
+
+// Waits until the queue's earlier kernels have ended.
+void wait_for_waves(struct commands *c);
+
+// Writes a range back from the GPU's caches.
+void write_back(struct commands *c, const void *start, size_t bytes);
+
+// Gives the commands between these calls to one XCC. The first's result is the
+// second's argument.
+size_t begin_xcc(struct commands *c, uint32_t xcc);
+void end_xcc(struct commands *c, size_t begun);
+
+// Makes a packet run count words of commands, which the GPU can reach.
+void point_packet(struct packet *packet, const uint32_t *words, size_t count);
