@@ -89,7 +89,7 @@ type Stream struct {
 	Created Maybe[int64] `col:"created"`                     // Null for the null and per-thread streams.
 }
 
-// Call is one HIP, HSA or RCCL call.
+// Call is one call of HIP, HSA, RCCL, rocDecode or rocJPEG.
 type Call struct {
 	Process     int64        `col:"process,key" ref:"processes"` // Its process.
 	TID         int32        `col:"tid" ref:"threads"`           // The calling thread.

@@ -37,6 +37,41 @@ def test_rccl_calls_come_from_the_handover_and_the_sdk_still_gets_them(handover,
     assert not [note for note in trace.notes if "newer" in note]
 
 
+@pytest.fixture(scope="session")
+def media(builder):
+    return builder.make("media", "c++", "-std=c++17", builder.sources / "media.cpp", "-ldl")
+
+
+DECODE = {"rocDecGetDecoderCaps", "rocDecCreateBitstreamReader", "rocDecDestroyBitstreamReader"}
+JPEG = {"rocJpegCreate", "rocJpegDecodeBatched"}
+
+
+@pytest.mark.parametrize(
+    ("domain", "names"),
+    [("rocdecode", DECODE), ("rocjpeg", JPEG), ("runtime", DECODE | JPEG), ("sys", DECODE | JPEG), ("rccl", set())],
+)
+def test_rocdecode_and_rocjpeg_are_domains(media, profile, domain, names):
+    trace = profile(media, 16, trace=domain, vgpu=None)
+    expected = {(name, "ROCDECODE_API" if name in DECODE else "ROCJPEG_API") for name in names}
+    assert {(call["name"], call["domain"]) for call in rows(trace.api, "start")} == expected
+    assert not [note for note in trace.notes if "newer" in note]
+
+
+def test_rocdecode_and_rocjpeg_arguments(media, profile):
+    trace = profile(media, 16, trace="runtime", arguments=True, vgpu=None)
+    calls = {call["name"]: dict(call["arguments"]) for call in rows(trace.api, "start")}
+    assert calls["rocDecCreateBitstreamReader"]["input_file_path"] == "film.h265"
+    assert calls["rocDecGetDecoderCaps"]["return"] == "ROCDEC_INVALID_PARAMETER"
+    create, batch = calls["rocJpegCreate"], calls["rocJpegDecodeBatched"]
+    assert (create["backend"], create["device_id"]) == ("ROCJPEG_BACKEND_HYBRID", "3")
+    assert create["handle"].endswith(" -> 0xabc")
+    assert (batch["jpeg_stream_handles"], batch["batch_size"]) == ("0x8", "0")  # An empty array is not read.
+
+
+def test_an_older_rocdecode_has_a_shorter_table(media, profile):
+    assert counts(profile(media, 11, trace="rocdecode", vgpu=None).api) == {"rocDecGetDecoderCaps": 1}
+
+
 @pytest.mark.parametrize(("slots", "version"), [(60, 60400), (37, 990000), (60, 990000)])
 def test_a_newer_release_is_traced_as_far_as_is_known_with_one_warning(handover, profile, slots, version):
     trace = profile(handover, slots, version, trace="rccl", vgpu=None)

@@ -87,7 +87,7 @@ func features(r report, t trial, hsa library) {
 	// This function came with the release that began to report scratch memory.
 	r.line("Scratch memory", hsa.has("hsa_amd_agent_set_async_scratch_limit"),
 		"this HSA runtime reports it", "use ROCm 6.1 or later")
-	r.line("RCCL calls", registerLoaded(), "this ROCm hands its tables over",
+	r.line("RCCL, rocDecode, rocJPEG", registerLoaded(), "this ROCm hands its tables over",
 		"use a ROCm built with rocprofiler-register, as AMD's own are from 6.2")
 	for _, note := range t.notes {
 		fmt.Fprintln(r, "\nNote:", note)

@@ -15,8 +15,9 @@ const (
 	hipRuntime Domains = 1 << rocm.HIPRuntime
 	hip                = hipRuntime | 1<<rocm.HIPCompiler
 	hsa        Domains = 1<<rocm.HSACore | 1<<rocm.HSAAMD | 1<<rocm.HSAImage | 1<<rocm.HSAFinalizer
+	libraries  Domains = 1<<rocm.RCCL | 1<<rocm.RocDecode | 1<<rocm.RocJPEG
 	gpuWork    Domains = wire.TraceKernels | wire.TraceCopies
-	runtime            = DefaultDomains | wire.TraceAllocations | wire.TraceScratch | 1<<rocm.RCCL
+	runtime            = DefaultDomains | wire.TraceAllocations | wire.TraceScratch | libraries
 
 	// DefaultDomains are traced when the user names none.
 	DefaultDomains = hipRuntime | gpuWork | wire.TraceMarkers
@@ -43,6 +44,8 @@ var DomainNames = []Domain{
 	{"hsa-image", "", 1 << rocm.HSAImage, "calls of HSA's image extension"},
 	{"hsa-finalizer", "", 1 << rocm.HSAFinalizer, "calls of HSA's finalizer extension"},
 	{"rccl", "", 1 << rocm.RCCL, "RCCL calls"},
+	{"rocdecode", "", 1 << rocm.RocDecode, "rocDecode calls"},
+	{"rocjpeg", "", 1 << rocm.RocJPEG, "rocJPEG calls"},
 	{"kernel", "kernels", wire.TraceKernels, "kernel dispatches"},
 	{"marker", "markers", wire.TraceMarkers, "ROCTx ranges and marks"},
 	{"memory-copy", "copies", wire.TraceCopies, "copies"},

@@ -1,4 +1,4 @@
-// Records HIP, HSA and RCCL calls. thunks.S calls call_enter and call_exit around each.
+// Records the calls of ROCm's libraries. thunks.S calls call_enter and call_exit around each.
 #include "probe.h"
 
 #include <string.h>

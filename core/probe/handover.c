@@ -11,26 +11,31 @@
 
 #define NO_TOOLS 1 // ROCP_REG_NO_TOOLS
 
-// rcclApiFuncTable
-struct rccl_table {
+// rcclApiFuncTable, RocDecodeDispatchTable and RocJpegDispatchTable
+struct api_table {
   uint64_t size;
   void *slots[];
 };
 
-static void trace_rccl(struct rccl_table *table) {
-  static const uint16_t numbers[] = {RCCL_SLOTS};
-  size_t known = sizeof numbers / sizeof *numbers, present = (table->size - sizeof *table) / sizeof(void *);
+static void trace_table(struct api_table *table, const uint16_t *numbers, size_t known) {
+  size_t present = (table->size - sizeof *table) / sizeof(void *);
   if (present > known) emit_note(0, NEWER_ROCM);
-  // A thunk has one target, so a second copy of RCCL is left alone.
+  // A thunk has one target, so a second copy of the library is left alone.
   for (size_t i = 0; i < known && i < present; i++)
     if (table->slots[i] && !LOAD(targets[numbers[i]])) table->slots[i] = thunk_for(numbers[i], table->slots[i]);
 }
+
+#define HANDOVER(name, domain, ...)                                    \
+  if (!strcmp(library, name) && settings.traced >> domain & 1) {       \
+    static const uint16_t numbers[] = {__VA_ARGS__};                   \
+    trace_table(tables[0], numbers, sizeof numbers / sizeof *numbers); \
+  }
 
 EXPORT int rocprofiler_register_library_api_table(const char *library, void *import, uint32_t version,
                                                   void **tables, uint64_t count, void *id) {
   if (count && recording()) {
     if (!strcmp(library, "hsa")) hsa_started(tables[0]);
-    if (!strcmp(library, "rccl") && settings.traced >> RCCL_DOMAIN & 1) trace_rccl(tables[0]);
+    HANDOVERS
     // HIP's table is not needed: its functions are caught by name.
     if (!strcmp(library, "hip") && version >= NEWEST_HIP + 100) emit_note(0, NEWER_ROCM);
   }

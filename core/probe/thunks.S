@@ -1,4 +1,4 @@
-// One entry point for each HIP, HSA and RCCL function. They know no signatures: each passes on every
+// One entry point for each function that can be traced. They know no signatures: each passes on every
 // register and stack word that could hold an argument, so they fit any release that keeps the name.
 //
 // The frame that they build is `struct frame` in calls.c.

@@ -260,12 +260,12 @@ struct ring {
   struct call open[8];
 };
 _Static_assert(sizeof(struct ring) == 952, "differs from Go");
-#define TRACE_KERNELS 256
-#define TRACE_COPIES 512
-#define TRACE_ALLOCATIONS 1024
-#define TRACE_SCRATCH 2048
-#define TRACE_MARKERS 4096
-#define TRACE_ARGUMENTS 8192
+#define TRACE_KERNELS 65536
+#define TRACE_COPIES 131072
+#define TRACE_ALLOCATIONS 262144
+#define TRACE_SCRATCH 524288
+#define TRACE_MARKERS 1048576
+#define TRACE_ARGUMENTS 2097152
 #define VARIABLE "WAVETAP_PROBE"
 
 struct settings {

@@ -119,7 +119,7 @@ class Tables(abc.ABC):
 
     @property
     def api(self) -> pa.Table:
-        """A row is one HIP, HSA or RCCL call.
+        """A row is one call of HIP, HSA, RCCL, rocDecode or rocJPEG.
 
         Columns:
             process: Its process.

@@ -13,13 +13,18 @@ import (
 func writeFunctions(out *bytes.Buffer) error {
 	catalog := rocm.Load()
 	fmt.Fprintf(out, "#define STACK_WORDS %d\n", rocm.StackWords)
-	fmt.Fprintf(out, "#define NEWEST_HIP %d\n#define RCCL_DOMAIN %d\n#define RCCL_SLOTS", catalog.NewestHIP, rocm.RCCL)
-	for _, name := range catalog.RCCL {
-		number, known := catalog.Number(name)
-		if !known {
-			return fmt.Errorf("RCCL's table has %s, which its header does not declare", name)
+	fmt.Fprintf(out, "#define NEWEST_HIP %d\n// HANDOVER(library, domain, the number of each slot's function)\n#define HANDOVERS",
+		catalog.NewestHIP)
+	for _, h := range catalog.Handovers {
+		fmt.Fprintf(out, " \\\n  HANDOVER(%q, %d", h.Library, h.Domain)
+		for _, name := range h.Slots {
+			number, known := catalog.Number(name)
+			if !known {
+				return fmt.Errorf("the table of %s has %s, which its header does not declare", h.Library, name)
+			}
+			fmt.Fprintf(out, ", %d", number)
 		}
-		fmt.Fprintf(out, " %d,", number)
+		fmt.Fprint(out, ")")
 	}
 	fmt.Fprintln(out, "\n// number, symbol, domain, words, text mask, out mask, stream, role")
 	for i, f := range catalog.Functions {

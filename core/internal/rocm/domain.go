@@ -12,7 +12,12 @@ const (
 	HSAImage
 	HSAFinalizer
 	RCCL
+	RocDecode
+	RocJPEG
 )
+
+// handoverDomains gives the domain of each library that is traced through rocprofiler-register.
+var handoverDomains = map[string]Domain{"rccl": RCCL, "rocdecode": RocDecode, "rocjpeg": RocJPEG}
 
 // tableDomains gives the domain of each member of HsaApiTable that holds API functions.
 var tableDomains = map[string]Domain{
@@ -23,6 +28,7 @@ var tableDomains = map[string]Domain{
 func (d Domain) String() string {
 	return [...]string{
 		"HIP_RUNTIME_API", "HIP_COMPILER_API",
-		"HSA_CORE_API", "HSA_AMD_EXT_API", "HSA_IMAGE_EXT_API", "HSA_FINALIZE_EXT_API", "RCCL_API",
+		"HSA_CORE_API", "HSA_AMD_EXT_API", "HSA_IMAGE_EXT_API", "HSA_FINALIZE_EXT_API",
+		"RCCL_API", "ROCDECODE_API", "ROCJPEG_API",
 	}[d]
 }

@@ -4,7 +4,7 @@
 // its headers came from. Their lines are:
 //
 //	hip MAJOR MINOR                            the version of HIP
-//	rccl FUNCTION...                           RCCL's dispatch table, in slot order
+//	handover LIBRARY FUNCTION...               the table that it gives rocprofiler-register, in slot order
 //	root MAJOR                                 the major version of HsaApiTable
 //	table NAME MAJOR FUNCTION...               its next table, with the functions in slot order
 //	func NAME SYMBOL RESULT PARAMETER:TYPE...  a function
@@ -39,7 +39,7 @@ const (
 	Dim3      Type = "dim3"
 )
 
-// Function is a HIP, HSA or RCCL function.
+// Function is a function of one of ROCm's libraries.
 type Function struct {
 	Name       string
 	Symbol     string // Differs from Name for the few with C++ linkage.
@@ -68,12 +68,19 @@ type Table struct {
 	Slots []string
 }
 
+// Handover is the API table that a library hands to rocprofiler-register. It only ever grows at its end.
+type Handover struct {
+	Library string // As it calls itself there.
+	Domain  Domain
+	Slots   []string
+}
+
 // Catalog is everything that the releases describe.
 type Catalog struct {
 	Functions []Function // A function's index is its number in the probe.
 	Layouts   []Layout   // Oldest first.
-	RCCL      []string   // The slots of RCCL's dispatch table, which only ever grows at its end.
-	NewestHIP int        // 10000 * major + 100 * minor, as rocprofiler-register counts.
+	Handovers []Handover
+	NewestHIP int // 10000 * major + 100 * minor, as rocprofiler-register counts.
 	enums     map[string]map[int64]string
 }
 
@@ -105,10 +112,10 @@ func (c *Catalog) parse(text string, functions map[string]Function) {
 		switch w := strings.Fields(line); w[0] {
 		case "hip":
 			c.NewestHIP = max(c.NewestHIP, int(10000*number(w[1])+100*number(w[2])))
-		case "rccl":
-			c.RCCL = w[1:]
-			for _, name := range c.RCCL {
-				domains[name] = RCCL
+		case "handover":
+			c.Handovers = append(c.Handovers, Handover{w[1], handoverDomains[w[1]], w[2:]})
+			for _, name := range w[2:] {
+				domains[name] = handoverDomains[w[1]]
 			}
 		case "root":
 			c.Layouts = append(c.Layouts, Layout{Major: uint32(number(w[1]))})

@@ -1,8 +1,8 @@
 package wire
 
-// Bits of Settings.Traced. The lower ones are the domains of package rocm.
+// Bits of Settings.Traced. The lower 16 are the domains of package rocm.
 const (
-	TraceKernels = 1 << (iota + 8)
+	TraceKernels = 1 << (iota + 16)
 	TraceCopies
 	TraceAllocations
 	TraceScratch

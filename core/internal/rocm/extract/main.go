@@ -1,6 +1,6 @@
-// Command extract describes one release's HIP, HSA or RCCL headers in the format of package rocm.
+// Command extract describes one release of a library's headers in the format of package rocm.
 //
-//	extract [-clang PROGRAM] -source TEXT hip|hsa|rccl INCLUDE_PATH OUTPUT
+//	extract [-clang PROGRAM] -source TEXT hip|hsa|rccl|rocdecode|rocjpeg INCLUDE_PATH OUTPUT
 //
 // Names come from clang's syntax tree; sizes, enumerators and table layouts from its DWARF.
 package main
@@ -27,15 +27,26 @@ type library struct {
 	source   string   // Includes its headers.
 	prefixes []string // Begin the names of its functions.
 	root     string   // The type of its API table, if the probe or the agent patches one.
-	header   func(out io.Writer, root dwarf.Type, macros map[string]string) (traced func(string) bool)
+	header   header
 }
+
+// A header writes the lines that come before the functions, and says which of those to describe.
+type header func(out io.Writer, root dwarf.Type, macros map[string]string) (traced func(string) bool)
 
 var libraries = map[string]library{
 	"hip": {hipSource, []string{"hip"}, "int", describeHIP},
 	"hsa": {"#define AMD_INTERNAL_BUILD\n#include <hsa_api_trace.h>\n", []string{"hsa"}, "HsaApiTable", describeHSA},
 	"rccl": {
 		"#define __HIP_PLATFORM_AMD__\n#include <rocprofiler-sdk/rccl/details/api_trace.h>\n",
-		[]string{"nccl", "msccl"}, "rcclApiFuncTable", describeRCCL,
+		[]string{"nccl", "msccl"}, "rcclApiFuncTable", describeHandover("rccl", byMember),
+	},
+	"rocdecode": {
+		"#define __HIP_PLATFORM_AMD__\n#include <rocprofiler-sdk/rocdecode/details/rocdecode_api_trace.h>\n",
+		[]string{"rocDec"}, "RocDecodeDispatchTable", describeHandover("rocdecode", byType),
+	},
+	"rocjpeg": {
+		"#define __HIP_PLATFORM_AMD__\n#include <rocprofiler-sdk/rocjpeg/details/rocjpeg_api_trace.h>\n",
+		[]string{"rocJpeg"}, "RocJpegDispatchTable", describeHandover("rocjpeg", byType),
 	},
 }
 
@@ -45,7 +56,7 @@ func main() {
 	flag.Parse()
 	l, known := libraries[flag.Arg(0)]
 	if flag.NArg() != 3 || *origin == "" || !known {
-		log.Fatal("usage: extract [-clang PROGRAM] -source TEXT hip|hsa|rccl INCLUDE_PATH OUTPUT")
+		log.Fatal("usage: extract [-clang PROGRAM] -source TEXT hip|hsa|rccl|rocdecode|rocjpeg INCLUDE_PATH OUTPUT")
 	}
 	c := compiler{*clang, flag.Arg(1), l.source}
 	var out bytes.Buffer

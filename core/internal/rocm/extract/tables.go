@@ -15,13 +15,24 @@ func describeHIP(out io.Writer, _ dwarf.Type, macros map[string]string) func(str
 	return func(name string) bool { return !strings.HasPrefix(name, "hiprtc") }
 }
 
-func describeRCCL(out io.Writer, table dwarf.Type, _ map[string]string) func(string) bool {
-	var names []string
-	for _, slot := range pointers(table) {
-		names = append(names, strings.TrimSuffix(slot.Name, "_fn"))
+// describeHandover writes the table that a library hands to rocprofiler-register.
+func describeHandover(library string, function func(slot *dwarf.StructField) string) header {
+	return func(out io.Writer, table dwarf.Type, _ map[string]string) func(string) bool {
+		var names []string
+		for _, slot := range pointers(table) {
+			names = append(names, function(slot))
+		}
+		fmt.Fprintln(out, "handover", library, strings.Join(names, " "))
+		return func(name string) bool { return slices.Contains(names, name) }
 	}
-	fmt.Fprintln(out, "rccl", strings.Join(names, " "))
-	return func(name string) bool { return slices.Contains(names, name) }
+}
+
+// byMember names a slot's function after the member: ncclSend_fn holds ncclSend.
+func byMember(slot *dwarf.StructField) string { return strings.TrimSuffix(slot.Name, "_fn") }
+
+// byType names a slot's function after its type: a PfnRocJpegDecode is rocJpegDecode.
+func byType(slot *dwarf.StructField) string {
+	return strings.Replace(slot.Type.Common().Name, "PfnRoc", "roc", 1)
 }
 
 // versionMacros names the macro that holds the major version of each member of HsaApiTable.
@@ -49,7 +60,7 @@ func describeHSA(out io.Writer, root dwarf.Type, macros map[string]string) func(
 		name := strings.TrimSuffix(member.Name, "_")
 		fmt.Fprint(out, "table ", name, " ", version(versionMacros[name]))
 		for _, slot := range pointers(member.Type.(*dwarf.PtrType).Type) {
-			function := strings.TrimSuffix(slot.Name, "_fn")
+			function := byMember(slot)
 			traced[function] = name != "tools" && name != "pc_sampling_ext"
 			fmt.Fprint(out, " ", function)
 		}

@@ -13,8 +13,9 @@ import (
 
 // arrays are parameters that look like results, but are arrays, which may be empty and must not be read.
 var arrays = []string{
-	"accessible", "agents", "arg", "args", "dependencies", "extra", "from", "kernelParams", "modules", "nodes",
-	"optionValues", "pDependencies", "pDependentNodes", "pRootNodes", "resources", "signals", "to",
+	"accessible", "agents", "arg", "args", "dependencies", "dev_mem_ptr", "extra", "from", "jpeg_stream_handles",
+	"kernelParams", "modules", "nodes", "optionValues", "pDependencies", "pDependentNodes", "pRootNodes", "resources",
+	"signals", "to",
 }
 
 // enumerations holds the enumerators of each enumeration that was met.
