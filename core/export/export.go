@@ -2,6 +2,7 @@
 package export
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"slices"
 
 	"wavetap/arrowout"
+	"wavetap/core/export/internal/csv"
 	"wavetap/core/export/internal/run"
 	"wavetap/core/export/internal/staged"
 )
@@ -29,27 +31,19 @@ func Write(
 	if err != nil {
 		return nil, err
 	}
-	stage := func(prefix string, write func(*staged.Files) error) error {
-		out := &staged.Files{Prefix: prefix}
-		defer out.Discard()
-		if err := write(out); err != nil {
-			return failure(prefix, err)
-		}
-		written, err := out.Commit()
-		files = append(files, written...)
-		return failure(prefix, err)
-	}
 	if perProcess, _ := o.Split(); perProcess.Wanted() {
 		for _, t := range targets {
-			if err := stage(t.prefix, func(out *staged.Files) error { return o.writeProcess(ctx, trace, t, out) }); err != nil {
-				return files, err
+			written, err := o.writeProcess(ctx, trace, t)
+			if files = append(files, written...); err != nil {
+				return files, failure(t.prefix, err)
 			}
 		}
 	}
 	for _, f := range o.formats() {
 		if f.whole != nil && o.Has(f.name) && len(targets) > 0 {
-			if err := stage(targets[0].asked, func(out *staged.Files) error { return f.whole(ctx, trace, out) }); err != nil {
-				return files, err
+			written, err := staged.Write(targets[0].asked, func(out *staged.Files) error { return f.whole(ctx, trace, out) })
+			if files = append(files, written...); err != nil {
+				return files, failure(targets[0].asked, err)
 			}
 		}
 	}
@@ -57,33 +51,59 @@ func Write(
 }
 
 func failure(prefix string, err error) error {
-	switch {
-	case err == nil:
-		return nil
-	case errors.As(err, new(*fs.PathError)):
+	if errors.As(err, new(*fs.PathError)) {
 		return fmt.Errorf("cannot export to %s: %w; make room, or choose another directory", prefix, err)
 	}
 	return fmt.Errorf("cannot export to %s: %w", prefix, err)
 }
 
-func (o Options) writeProcess(ctx context.Context, trace *arrowout.Trace, t target, out *staged.Files) error {
+func (o Options) writeProcess(ctx context.Context, trace *arrowout.Trace, t target) ([]string, error) {
 	p, err := run.Open(ctx, trace, t.row, o.view())
 	if err != nil {
-		return err
+		return nil, err
 	}
-	for _, f := range o.formats() {
-		if f.process != nil && o.Has(f.name) {
-			// A stream that ended early is the cause of whatever the format made of that.
-			if err := f.process(p, out); err != nil && p.Err() == nil {
-				return err
-			}
-		}
+	var summaries string
+	if o.summarises() {
+		summaries = o.summaries(p)
 	}
-	if err := p.Err(); err != nil {
-		return err
+	files, err := staged.Write(t.prefix, func(out *staged.Files) error {
+		err := o.writeFiles(p, summaries, out)
+		return cmp.Or(p.Err(), err) // A stream that ended early is the cause of whatever a format made of that.
+	})
+	if err != nil {
+		return files, err
 	}
 	for _, table := range slices.Sorted(maps.Keys(p.Omitted)) {
 		warn("%s leaves out %d of the rows of %s: their times or values are unknown", t.prefix, p.Omitted[table], table)
 	}
-	return nil
+	if stream := o.summaryStream(); stream != nil && summaries != "" {
+		if t.several {
+			summaries = fmt.Sprintf("\nProcess %d, %s:\n%s", p.PID(), t.prefix, summaries)
+		}
+		_, err = stream.WriteString(summaries)
+	}
+	return files, err
+}
+
+func (o Options) writeFiles(p *run.Process, summaries string, out *staged.Files) error {
+	for _, f := range o.formats() {
+		if f.process != nil && o.Has(f.name) && p.Err() == nil {
+			if err := f.process(p, out); err != nil {
+				return err
+			}
+		}
+	}
+	if o.Stats {
+		if err := csv.WriteStatistics(p, out); err != nil {
+			return err
+		}
+	}
+	if summaries == "" || o.summaryStream() != nil {
+		return nil
+	}
+	file, err := out.Create("_" + o.SummaryFile + ".txt")
+	if err == nil {
+		_, err = file.WriteString(summaries)
+	}
+	return err
 }

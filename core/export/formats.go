@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"wavetap/arrowout"
+	"wavetap/core/export/internal/amdjson"
 	"wavetap/core/export/internal/csv"
 	"wavetap/core/export/internal/run"
 	"wavetap/core/export/internal/staged"
@@ -20,6 +21,8 @@ type format struct {
 func (o Options) formats() []format {
 	return []format{
 		{name: "csv", process: csv.Write},
+		{name: "json", process: o.results().Write},
+		{name: "sdk-json", process: amdjson.WriteSDK},
 	}
 }
 

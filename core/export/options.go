@@ -3,12 +3,14 @@ package export
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
 
 	"wavetap/arrowout"
 	"wavetap/core/export/internal/run"
+	"wavetap/core/export/internal/summary"
 )
 
 // Options says what to export. The zero Options exports nothing; an empty string is rocprofv3's default.
@@ -47,7 +49,7 @@ func (o Options) Validate() error {
 		}
 	}
 	if o.SummaryUnits != "" {
-		if err := oneOf("a unit for --summary-units", o.SummaryUnits, "sec", "msec", "usec", "nsec"); err != nil {
+		if err := oneOf("a unit for --summary-units", o.SummaryUnits, slices.Sorted(maps.Keys(summary.Nanoseconds))...); err != nil {
 			return err
 		}
 	}

@@ -14,9 +14,10 @@ import (
 
 // A target is a process that gets files.
 type target struct {
-	row    arrowout.Process
-	asked  string // The prefix that the caller gave it.
-	prefix string // The same, made unique.
+	row     arrowout.Process
+	asked   string // The prefix that the caller gave it.
+	prefix  string // The same, made unique.
+	several bool   // Other processes get files too.
 }
 
 // findTargets returns the processes that used a GPU or recorded something. If none did, the command
@@ -49,9 +50,9 @@ func findTargets(
 		switch path, ok := prefix(row); {
 		case !ok:
 		case active[row.Process]:
-			targets = append(targets, target{row, path, path})
+			targets = append(targets, target{row: row, asked: path, prefix: path})
 		case command == nil || row.PID.Valid && row.PID == command[0].row.PID: // What it became by exec.
-			command = []target{{row, path, path}}
+			command = []target{{row: row, asked: path, prefix: path}}
 		}
 	}
 	if targets == nil {
@@ -90,7 +91,7 @@ func separate(targets []target) {
 		sharing[t.asked]++
 	}
 	for i, t := range targets {
-		if sharing[t.asked] == 1 {
+		if targets[i].several = len(targets) > 1; sharing[t.asked] == 1 {
 			continue
 		}
 		withPID := fmt.Sprint(t.asked, "_", run.PID(t.row))

@@ -107,3 +107,6 @@ func (n *Names) operation(source, word string) *Operation {
 	n.known[key] = op
 	return op
 }
+
+// UntracedCall returns an operation of HIP's for a record that stands for a call which the trace lacks.
+func (n *Names) UntracedCall() *Operation { return n.operation("HIP_RUNTIME_API", "(untraced call)") }

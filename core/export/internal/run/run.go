@@ -66,7 +66,10 @@ type Process struct {
 	trace *arrowout.Trace
 	err   error
 
+	statistics []Statistics
+
 	agents   map[int32]*Agent
+	streams  map[uint64][]arrowout.Stream // By handle.
 	symbols  map[int32]*Symbol
 	unknown  *Symbol
 	counters map[counterKey]*Counter

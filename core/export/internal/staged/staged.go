@@ -20,6 +20,16 @@ type file struct {
 	*os.File
 }
 
+// Write returns the paths of the files that create makes. If that fails, it leaves none of them.
+func Write(prefix string, create func(*Files) error) ([]string, error) {
+	f := &Files{Prefix: prefix}
+	if err := create(f); err != nil {
+		f.Discard()
+		return nil, err
+	}
+	return f.Commit()
+}
+
 // Create makes the empty file that will be Prefix+suffix, and any directory that it needs. Commit or
 // Discard closes it. A library that wants a path may be given its Name.
 func (f *Files) Create(suffix string) (*os.File, error) {

@@ -1,0 +1,84 @@
+package amdjson
+
+import (
+	"fmt"
+	"strings"
+
+	"wavetap/arrowout"
+	"wavetap/core/export/internal/run"
+)
+
+// sizeIf gives the entries that only fill a place in rocprofv3's arrays, whose id is 0, the size 0.
+func (w *writer) sizeIf(id, size int64) { w.int("size", min(id, 1)*size) }
+
+func (w *writer) codeObject(c *arrowout.CodeObject) {
+	const unknown, inFile, inMemory = 0, 1, 2 // rocprofiler_code_object_storage_type_t
+	w.sizeIf(int64(c.ID), codeObjectSize)
+	w.int("code_object_id", int64(c.ID))
+	w.agentID("agent_id", w.Agent(c.Agent))
+	w.value("uri", c.URI)
+	w.uint("load_base", c.LoadBase)
+	w.int("load_size", c.LoadSize)
+	w.int("load_delta", c.LoadDelta)
+	var pid, base, size uint64
+	if _, err := fmt.Sscanf(c.URI, "memory://%d#offset=%v&size=%d", &pid, &base, &size); err == nil {
+		w.int("storage_type", inMemory)
+		w.uint("memory_base", base)
+		w.uint("memory_size", size)
+	} else if strings.HasPrefix(c.URI, "file://") {
+		w.int("storage_type", inFile)
+		w.null("storage_file") // A descriptor of the process.
+	} else {
+		w.int("storage_type", unknown)
+	}
+}
+
+// noSymbol fills a place in rocprofv3's arrays.
+var noSymbol = &run.Symbol{Symbol: arrowout.Symbol{
+	VGPRs: arrowout.Some[int16](0), AGPRs: arrowout.Some[int16](0), SGPRs: arrowout.Some[int16](0),
+}}
+
+func (w *writer) symbol(s *run.Symbol) {
+	known := func(key string, n int64) { maybe(w, key, arrowout.Maybe[int64]{Value: n, Valid: s.Known()}) }
+	w.sizeIf(int64(s.KernelID), symbolSize)
+	w.int("kernel_id", int64(s.KernelID))
+	w.int("code_object_id", int64(s.CodeObject))
+	w.value("kernel_name", s.Descriptor)
+	known("kernel_object", int64(s.KernelObject))
+	known("kernarg_segment_size", int64(s.KernargBytes))
+	known("kernarg_segment_alignment", int64(s.KernargAlign))
+	known("group_segment_size", int64(s.LDSBytes))
+	known("private_segment_size", int64(s.ScratchBytes))
+	maybe(w, "sgpr_count", s.SGPRs)
+	maybe(w, "arch_vgpr_count", s.VGPRs)
+	maybe(w, "accum_vgpr_count", s.AGPRs)
+	w.int("kernel_code_entry_byte_offset", int64(s.Entry-s.KernelObject))
+	w.handle("kernel_address", int64(s.Entry))
+}
+
+func (w *writer) hostFunction(f *run.HostFunction) {
+	w.sizeIf(f.ID, hostFunctionSize)
+	w.int("host_function_id", f.ID)
+	w.int("kernel_id", int64(f.Symbol.KernelID))
+	w.int("code_object_id", int64(f.Symbol.CodeObject))
+	w.handle("host_function", int64(f.Address))
+	w.value("device_function", f.Symbol.Mangled)
+	// The trace has none of these arguments of __hipRegisterFunction.
+	w.object("modules", func() { w.null("handle") })
+	w.null("thread_limit", "workgroup_size")
+	for _, key := range []string{"thread_ids", "block_ids", "block_dims", "grid_dims"} {
+		w.object(key, func() { w.null("x", "y", "z") })
+	}
+}
+
+// names adds the table of the kinds and operations of run.BufferRecords or run.CallbackRecords.
+func (w *writer) names(key, sort string) {
+	w.array(key, func() {
+		for _, kind := range w.Names.Kinds(sort) {
+			w.object("", func() {
+				w.value("kind", kind)
+				w.value("operations", append([]string{}, w.Names.Operations(kind)...))
+			})
+		}
+	})
+}

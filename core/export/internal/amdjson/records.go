@@ -1,0 +1,139 @@
+package amdjson
+
+import (
+	"encoding/binary"
+	"fmt"
+	"strconv"
+	"sync"
+
+	"wavetap/arrowout"
+	"wavetap/core/export/internal/run"
+	"wavetap/core/internal/rocm"
+)
+
+// A record's "size" is that of its struct in rocprofiler-sdk 1.0.
+const (
+	agentSize, codeObjectSize, symbolSize, hostFunctionSize = 312, 88, 88, 120
+
+	callSize, callWithArgumentsSize, dispatchSize, dispatchInfoSize = 64, 176, 184, 72
+	copySize, allocationSize, scratchSize, countedSize              = 96, 88, 96, 168
+	dispatchPayloadSize                                             = 152
+)
+
+// ids are a record's correlation_id.
+type ids struct{ internal, external, ancestor int64 }
+
+// correlation adds the ids. Those of work on the GPU have no ancestor.
+func (w *writer) correlation(id ids, async bool) {
+	w.object("correlation_id", func() {
+		w.int("internal", id.internal)
+		w.int("external", id.external)
+		if !async {
+			w.int("ancestor", id.ancestor)
+		}
+	})
+}
+
+func (w *writer) times(start, end int64) {
+	w.int("start_timestamp", start)
+	w.int("end_timestamp", end)
+}
+
+// event adds what every buffered record begins with.
+func (w *writer) event(e *run.Event, size int64, id ids) {
+	d := e.Operation.Domain
+	w.int("size", size)
+	w.int("kind", int64(e.Operation.KindID))
+	w.int("operation", int64(e.Operation.ID))
+	w.int("thread_id", e.TID)
+	w.correlation(id, d == run.Dispatches || d == run.Copies)
+	w.times(e.Start, e.End)
+}
+
+// agentID adds an agent's handle, which is 0 for none.
+func (w *writer) agentID(key string, a *run.Agent) {
+	if a == nil {
+		w.handle(key, 0)
+	} else {
+		w.handle(key, a.Handle)
+	}
+}
+
+func (w *writer) dispatchInfo(d *run.Dispatch, id int64) {
+	w.object("dispatch_info", func() {
+		k := d.Row
+		w.int("size", dispatchInfoSize)
+		w.agentID("agent_id", d.Agent)
+		w.handle("queue_id", int64(k.Queue))
+		w.int("kernel_id", int64(d.Symbol.KernelID))
+		w.int("dispatch_id", id)
+		w.int("private_segment_size", int64(k.ScratchBytes))
+		w.int("group_segment_size", int64(k.LDSBytes))
+		w.dim3("workgroup_size", int64(k.WorkgroupX), int64(k.WorkgroupY), int64(k.WorkgroupZ))
+		w.dim3("grid_size", int64(k.GridX), int64(k.GridY), int64(k.GridZ))
+	})
+}
+
+func (w *writer) copy(c *run.Copy, id ids) {
+	w.event(&c.Event, copySize, id)
+	w.agentID("dst_agent_id", c.Destination)
+	w.agentID("src_agent_id", c.Source)
+	w.int("bytes", c.Row.Bytes)
+}
+
+func (w *writer) allocation(a *run.Allocation, id ids) {
+	w.event(&a.Event, allocationSize, id)
+	w.agentID("agent_id", a.Agent)
+	w.value("address", fmt.Sprintf("0x%016x", a.Row.Address))
+	maybe(w, "allocation_size", a.Bytes)
+}
+
+func (w *writer) scratch(s *run.ScratchEvent, id ids) {
+	w.event(&s.Event, scratchSize, id)
+	w.agentID("agent_id", s.Agent)
+	w.handle("queue_id", int64(s.Row.Queue))
+	w.int("flags", int64(s.Row.Flags))
+	maybe(w, "allocation_size", s.Bytes)
+}
+
+// splitResult returns a call's arguments, and apart from them its result as a number, if it was recorded.
+func splitResult(all []arrowout.Argument) (arguments []arrowout.Argument, result arrowout.Maybe[uint64]) {
+	last := len(all) - 1
+	if last < 0 || all[last].Name != "return" {
+		return all, result
+	}
+	text := all[last].Value
+	if n, err := strconv.ParseInt(text, 0, 64); err == nil {
+		return all[:last], arrowout.Some(uint64(n))
+	}
+	if result.Value, result.Valid = statuses()[text]; !result.Valid {
+		result.Value, _ = strconv.ParseUint(text, 0, 64)
+		result.Valid = result.Value != 0
+	}
+	return all[:last], result
+}
+
+// statuses undoes the catalog's naming of results, such as hipErrorNotReady for 600.
+var statuses = sync.OnceValue(func() map[string]uint64 {
+	const limit = 0x4000 // Above every status of HIP, HSA and their extensions.
+	catalog, numbers, seen := rocm.Load(), map[string]uint64{}, map[rocm.Type]bool{}
+	for _, f := range catalog.Functions {
+		for n := uint64(0); n < limit && f.Result[0] == 'e' && !seen[f.Result]; n++ {
+			catalog.Describe(&rocm.Function{Result: f.Result}, binary.LittleEndian.AppendUint64(nil, n),
+				func(_, name string) { numbers[name] = n })
+		}
+		seen[f.Result] = true
+	}
+	return numbers
+})
+
+// each adds an array with an object for each record.
+func each[Record any](w *writer, key string, records func(func(Record) bool), members func(Record)) {
+	w.array(key, func() {
+		for r := range records {
+			if w.object("", func() { members(r) }); w.err != nil {
+				return
+			}
+		}
+	})
+}

@@ -1,0 +1,161 @@
+// Package amdjson writes the two JSON layouts of rocprofiler-sdk: rocprofv3's, and that of its test tool.
+// They share most of their records, whose fields are those of the SDK's cxx/serialization/save.hpp.
+package amdjson
+
+import (
+	"cmp"
+	"encoding/json"
+	"io"
+	"math"
+	"strconv"
+
+	"wavetap/arrowout"
+	"wavetap/core/export/internal/run"
+	"wavetap/core/export/internal/staged"
+)
+
+// writer streams JSON. Each method adds a member under a key that needs no escapes, or for the key "" an
+// element of an array. Every value is followed by a comma, which the end of its object or array takes back.
+type writer struct {
+	*run.Process
+	file    io.Writer
+	buffer  buffer
+	encoder *json.Encoder // Into buffer.
+	err     error
+}
+
+type buffer []byte
+
+func (b *buffer) Write(p []byte) (int, error) {
+	*b = append(*b, p...)
+	return len(p), nil
+}
+
+// write makes a file of one object, with the members that fill adds.
+func write(p *run.Process, out *staged.Files, suffix string, fill func(*writer)) error {
+	file, err := out.Create(suffix)
+	if err != nil {
+		return err
+	}
+	w := &writer{Process: p, file: file}
+	w.encoder = json.NewEncoder(&w.buffer)
+	w.encoder.SetEscapeHTML(false)
+	w.object("", func() { fill(w) })
+	w.buffer[len(w.buffer)-1] = '\n'
+	w.flush()
+	return w.err
+}
+
+func (w *writer) flush() {
+	if w.err == nil {
+		_, w.err = w.file.Write(w.buffer)
+	}
+	w.buffer = w.buffer[:0]
+}
+
+func (w *writer) key(key string) {
+	if key != "" {
+		w.buffer = append(append(append(w.buffer, '"'), key...), '"', ':')
+	}
+}
+
+func (w *writer) object(key string, members func()) { w.nest(key, '{', '}', members) }
+func (w *writer) array(key string, elements func()) { w.nest(key, '[', ']', elements) }
+
+func (w *writer) nest(key string, opener, closer byte, contents func()) {
+	if len(w.buffer) >= 64<<10 { // No comma that is there now will be taken back.
+		w.flush()
+	}
+	w.key(key)
+	w.buffer = append(w.buffer, opener)
+	contents()
+	if last := len(w.buffer) - 1; w.buffer[last] == ',' {
+		w.buffer = w.buffer[:last]
+	}
+	w.buffer = append(w.buffer, closer, ',')
+}
+
+// empty adds an empty array under each key.
+func (w *writer) empty(keys ...string) {
+	for _, key := range keys {
+		w.array(key, func() {})
+	}
+}
+
+// value adds anything that encoding/json can write. It is for strings, and for what occurs once.
+func (w *writer) value(key string, v any) {
+	w.key(key)
+	if err := w.encoder.Encode(v); err != nil {
+		w.err = cmp.Or(w.err, err)
+		return
+	}
+	w.buffer[len(w.buffer)-1] = ',' // In place of the encoder's newline.
+}
+
+// entry adds a member whose key is not known to be plain.
+func (w *writer) entry(key, value string) {
+	w.value("", key)
+	w.buffer[len(w.buffer)-1] = ':'
+	w.value("", value)
+}
+
+func (w *writer) null(keys ...string) {
+	for _, key := range keys {
+		w.key(key)
+		w.buffer = append(w.buffer, "null,"...)
+	}
+}
+
+func (w *writer) int(key string, n int64) {
+	w.key(key)
+	w.buffer = append(strconv.AppendInt(w.buffer, n, 10), ',')
+}
+
+func (w *writer) uint(key string, n uint64) {
+	w.key(key)
+	w.buffer = append(strconv.AppendUint(w.buffer, n, 10), ',')
+}
+
+// maybe adds a number that is not negative, or null.
+func maybe[T int16 | int32 | int64 | uint64](w *writer, key string, n arrowout.Maybe[T]) {
+	if n.Valid {
+		w.uint(key, uint64(n.Value))
+	} else {
+		w.null(key)
+	}
+}
+
+// float adds a number that readers will take for a float, as they do rocprofv3's.
+func (w *writer) float(key string, x float64) {
+	if math.IsNaN(x) || math.IsInf(x, 0) {
+		w.null(key)
+		return
+	}
+	w.key(key)
+	if x == math.Trunc(x) && math.Abs(x) < 1<<53 {
+		w.buffer = append(strconv.AppendInt(w.buffer, int64(x), 10), ".0,"...)
+	} else {
+		w.buffer = append(strconv.AppendFloat(w.buffer, x, 'g', -1, 64), ',')
+	}
+}
+
+func (w *writer) handle(key string, n int64) {
+	w.key(key)
+	w.buffer = append(strconv.AppendUint(append(w.buffer, `{"handle":`...), uint64(n), 10), '}', ',')
+}
+
+func (w *writer) dim3(key string, x, y, z int64) {
+	w.object(key, func() {
+		w.int("x", x)
+		w.int("y", y)
+		w.int("z", z)
+	})
+}
+
+// pair adds an entry of a map, as cereal stores those.
+func (w *writer) pair(key int64, value string) {
+	w.object("", func() {
+		w.int("key", key)
+		w.value("value", value)
+	})
+}
