@@ -180,7 +180,9 @@ func TestKilledDeviceEndsItsClients(t *testing.T) {
 	built, libdir := vgputest.LibDir(t), t.TempDir()
 	script := fmt.Sprintf("#!/bin/sh\nprintf $$ > %s/pid\nexec %s/wavetap-vgpu\n", libdir, built)
 	_ = os.WriteFile(libdir+"/wavetap-vgpu", []byte(script), 0o700)
-	_ = os.Symlink(built+"/libwavetap-vgpu.so", libdir+"/libwavetap-vgpu.so")
+	for _, library := range []string{"/libwavetap-vgpu.so", "/libwavetap-aqlprofile.so"} {
+		_ = os.Symlink(built+library, libdir+library)
+	}
 	d, err := vgpu.Start(oneGPU, libdir)
 	if err != nil {
 		t.Fatal(err)

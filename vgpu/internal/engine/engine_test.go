@@ -121,7 +121,11 @@ func TestBarrierRemembersADependency(t *testing.T) {
 }
 
 func TestBadPacketsAreReported(t *testing.T) {
-	const jump = 3<<30 | 2<<16 | 0x3f<<8
+	const (
+		jump = 3<<30 | 2<<16 | 0x3f<<8
+		set  = 3<<30 | 1<<16 | 0x79<<8
+		get  = 3<<30 | 4<<16 | 0x40<<8
+	)
 	for _, c := range []struct {
 		kind         Kind
 		packet, data []uint32
@@ -134,6 +138,12 @@ func TestBadPacketsAreReported(t *testing.T) {
 		{AQL, aql(1<<16, jump, dataAt, 0, 2), []uint32{3<<30 | 0x01<<8, 0}, "PM4 opcode 0x1 "},
 		{AQL, aql(1<<16, jump, dataAt, 0, 2), []uint32{jump, 0}, "malformed PM4 packet"},
 		{AQL, aql(1<<16, jump, dataAt, 0, 4), []uint32{jump, dataAt, 0, 4}, "indirect buffer"},
+		{AQL, aql(1<<16, jump, dataAt, 0, 2), []uint32{3<<30 | 0x23<<8, 1<<24 | 9}, "PM4 predicate"},
+		{AQL, aql(1<<16, jump, dataAt, 0, 3), []uint32{set, 0x336, 1}, "write to register 0x336"},
+		{AQL, aql(1<<16, jump, dataAt, 0, 3), []uint32{set, 0x1808, 4}, "reset, started and stopped"},
+		{AQL, aql(1<<16, jump, dataAt, 0, 6), []uint32{get, 0x500, 0xc339}, "read of register 0x339"},
+		{AQL, aql(1<<16, jump, dataAt, 0, 6), []uint32{get, 0x405, 0xd040}, "COPY_DATA"},
+		{AQL, aql(1<<16, jump, dataAt, 0, 6), []uint32{get, 0x500, 0xd040, 0, 0x5000}, "address 0x5000"},
 	} {
 		b := newBench(t, c.kind)
 		b.store(dataAt, c.data...)

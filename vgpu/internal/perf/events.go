@@ -67,12 +67,14 @@ const (
 	mfmaF16
 	mfmaBF16
 	mfmaF32
+	mfmaXF32
 	mfmaF64
 	mopsI8
 	mopsF8
 	mopsF16
 	mopsBF16
 	mopsF32
+	mopsXF32
 	mopsF64
 
 	lds

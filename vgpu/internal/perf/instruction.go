@@ -121,14 +121,14 @@ func (c *Class) addArithmetic(name string) {
 var matrixName = regexp.MustCompile(`_\d+x\d+x(\d+)_?(?:\d+b_)?([a-z]+\d+)`)
 
 // matrixFormats has, for each, the operations that a SIMD does in a cycle at the
-// peak rates of an MI210 and an MI300X. XF32 has no events of its own.
+// peak rates of an MI210 and an MI300X.
 var matrixFormats = map[string]struct {
 	instructions, operations quantity
 	rate                     [isa.NumTargets]uint32
 }{
 	"f64":  {mfmaF64, mopsF64, on(64, 64)},
 	"f32":  {mfmaF32, mopsF32, on(64, 64)},
-	"xf32": {mfmaF32, mopsF32, on(absent, 256)},
+	"xf32": {mfmaXF32, mopsXF32, on(absent, 256)},
 	"f16":  {mfmaF16, mopsF16, on(256, 512)},
 	"bf16": {mfmaBF16, mopsBF16, on(256, 512)},
 	"i8":   {mfmaI8, mopsI8, on(256, 1024)},

@@ -6,6 +6,9 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"wavetap/vgpu/internal/board"
+	"wavetap/vgpu/internal/perf"
 )
 
 var targets = []string{"gfx90a", "gfx942"}
@@ -51,16 +54,31 @@ func cpuTime(b *testing.B) time.Duration {
 // BenchmarkGEMM reports millions of wave instructions for each second of CPU time.
 func BenchmarkGEMM(b *testing.B) {
 	for _, target := range targets {
-		b.Run(target, func(b *testing.B) {
-			r, verify := gemm(b, target, 128)
-			executed, start := uint64(0), cpuTime(b)
-			for b.Loop() {
-				executed += r.mustRun(b)
-			}
-			b.ReportMetric(float64(executed)/1e6/(cpuTime(b)-start).Seconds(), "Minst/cpu-s")
-			verify()
-		})
+		b.Run(target, func(b *testing.B) { benchmarkGEMM(b, target, nil) })
 	}
+}
+
+// BenchmarkCounting is BenchmarkGEMM with the performance counters started.
+func BenchmarkCounting(b *testing.B) {
+	for _, target := range targets {
+		monitor, err := perf.New(*board.FindTarget(target), nil)
+		check(b, err)
+		b.Run(target, func(b *testing.B) { benchmarkGEMM(b, target, monitor) })
+	}
+}
+
+func benchmarkGEMM(b *testing.B, target string, monitor *perf.Monitor) {
+	const n = 128
+	r, verify := gemm(b, target, n)
+	executed, start := uint64(0), cpuTime(b)
+	for b.Loop() {
+		if monitor != nil {
+			r.meter = monitor.Meter(perf.Grid{Size: [3]uint32{n, n, 1}, Workgroup: [3]uint32{16, 16, 1}})
+		}
+		executed += r.mustRun(b)
+	}
+	b.ReportMetric(float64(executed)/1e6/(cpuTime(b)-start).Seconds(), "Minst/cpu-s")
+	verify()
 }
 
 func BenchmarkEmptyKernel(b *testing.B) {

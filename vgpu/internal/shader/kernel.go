@@ -63,7 +63,7 @@ func (k *Kernel) Run(budget int) (done bool, err error) {
 	return done, nil
 }
 
-// RunMetered is Run with all that it executes counted.
+// RunMetered is Run with all that it executes counted, unless meter is nil.
 func (k *Kernel) RunMetered(budget int, meter *perf.Meter) (done bool, err error) {
 	k.meter = meter
 	defer func() { k.meter = nil }()

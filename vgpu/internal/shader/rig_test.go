@@ -10,6 +10,7 @@ import (
 	"testing"
 	"unsafe"
 
+	"wavetap/vgpu/internal/perf"
 	"wavetap/vgpu/internal/shader"
 	"wavetap/vgpu/internal/vgputest"
 )
@@ -42,6 +43,7 @@ type rig struct {
 	code      *mapping
 	entry     uint64
 	slowCalls int
+	meter     *perf.Meter // if the kernel is to be counted
 }
 
 // allocate leaves a hole before the new mapping.
@@ -164,7 +166,7 @@ func (r *rig) setArguments(arguments ...uint64) {
 // run runs the kernel in turns of the driver's size, and returns the number of instructions.
 func (r *rig) run() (uint64, error) {
 	k, err := shader.Start(r.Launch, r)
-	for done := false; err == nil; done, err = k.Run(4096) {
+	for done := false; err == nil; done, err = k.RunMetered(4096, r.meter) {
 		if done {
 			return k.Executed(), nil
 		}

@@ -2,6 +2,7 @@ package vgputest
 
 import (
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -33,17 +34,36 @@ func EachROCm(t *testing.T, test func(t *testing.T, rocm ROCm)) {
 // the system's headers: it must not use hipDeviceProp_t, whose layout changed.
 func (r ROCm) Program(t testing.TB, source string, flags ...string) string {
 	t.Helper()
-	libraries := []string{"-pthread", "-lamdhip64", "-lhsa-runtime64"}
+	libraries := append(r.libraryPath(t), "-pthread", "-lamdhip64", "-lhsa-runtime64")
 	if r == ROCm63 {
-		prefix := os.Getenv("WAVETAP_TEST_ROCM63")
-		if prefix == "" {
-			Missing(t, "WAVETAP_TEST_ROCM63, the prefix of conda-forge's hip-runtime-amd=6.3.3")
-		}
-		lib := filepath.Join(prefix, "lib")
-		libraries = append(libraries, "-lhiprtc", "-L"+lib, "-Wl,--disable-new-dtags,-rpath,"+lib)
+		libraries = append(libraries, "-lhiprtc")
 	}
 	name := strings.TrimSuffix(filepath.Base(source), ".hip")
 	compile := []string{"-c", "-O2", "-std=c++17", "-fPIC", "--offload-arch=gfx90a", source}
 	object := Build(t, name+".o", "hipcc", append(compile, flags...)...)
 	return Build(t, name, "c++", append([]string{object}, libraries...)...)
+}
+
+// HSAProgram builds a C program that uses this release's ROCr, and no HIP.
+func (r ROCm) HSAProgram(t testing.TB, source string) string {
+	t.Helper()
+	if _, err := exec.LookPath("hipcc"); err != nil {
+		Missing(t, "ROCm")
+	}
+	return Build(t, strings.TrimSuffix(filepath.Base(source), ".c"), "cc", append(r.libraryPath(t),
+		"-std=gnu2x", "-Wall", "-Wextra", "-Werror", source, "-lhsa-runtime64", "-ldl")...)
+}
+
+// libraryPath has the linker's flags that select this release.
+func (r ROCm) libraryPath(t testing.TB) []string {
+	t.Helper()
+	if r == System {
+		return nil
+	}
+	prefix := os.Getenv("WAVETAP_TEST_ROCM63")
+	if prefix == "" {
+		Missing(t, "WAVETAP_TEST_ROCM63, the prefix of conda-forge's hip-runtime-amd=6.3.3")
+	}
+	lib := filepath.Join(prefix, "lib")
+	return []string{"-L" + lib, "-Wl,--disable-new-dtags,-rpath," + lib}
 }
