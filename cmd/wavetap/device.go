@@ -52,6 +52,18 @@ func (d deviceFlags) config() (*vgpu.Config, error) {
 	return &config, nil
 }
 
+// parseDevice returns the virtual GPU that TARGET[:COUNT] names, or nil for no text.
+func parseDevice(target string) (*vgpu.Config, error) {
+	if target == "" {
+		return nil, nil
+	}
+	config, err := vgpu.ParseConfig(target)
+	if err != nil {
+		return nil, usageError{err}
+	}
+	return &config, nil
+}
+
 // startDevice starts the virtual GPU, unless config is nil, and returns the command's environment.
 func startDevice(config *vgpu.Config) (env []string, libdir string, stop func(), err error) {
 	if libdir, err = libraryDirectory(); err != nil || config == nil {

@@ -1,11 +1,11 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -85,7 +85,7 @@ func (o *exportOptions) exportTables(ctx context.Context, path string, output ex
 	if err := export.Warn(ctx, trace); err != nil {
 		return nil, err
 	}
-	processes, err := arrowout.Read[arrowout.Process](ctx, trace).Collect()
+	tree, err := readProcesses(ctx, trace)
 	if err != nil {
 		return nil, err
 	}
@@ -93,21 +93,24 @@ func (o *exportOptions) exportTables(ctx context.Context, path string, output ex
 	if err != nil {
 		return nil, err
 	}
-	name := cmp.Or(o.name, strings.TrimSuffix(filepath.Base(absolute), traceSuffix))
-	replayed := slices.ContainsFunc(processes, func(p arrowout.Process) bool { return p.PassIndex > 0 })
+	replayed := slices.ContainsFunc(slices.Collect(maps.Values(tree)), func(p arrowout.Process) bool { return p.PassIndex > 0 })
+	place := func(p arrowout.Process, folder string) string {
+		if o.name == "" { // The trace's name is text, whatever it holds.
+			return filepath.Join(prefix(o.directory, folder, "", tree.describe(p)), strings.TrimSuffix(filepath.Base(absolute), traceSuffix))
+		}
+		return prefix(o.directory, folder, o.name, tree.describe(p))
+	}
 	perProcess, whole := output.Split()
 	files, err := export.Write(ctx, trace, perProcess, func(p arrowout.Process) (string, bool) {
 		if replayed {
-			return filepath.Join(o.directory, fmt.Sprint("pmc_", p.PassIndex+1), name), true
+			return place(p, fmt.Sprint("pmc_", p.PassIndex+1)), true
 		}
-		return filepath.Join(o.directory, name), true
+		return place(p, ""), true
 	})
 	if err != nil {
 		return files, err
 	}
-	more, err := export.Write(ctx, trace, whole, func(arrowout.Process) (string, bool) {
-		return filepath.Join(o.directory, name), true
-	})
+	more, err := export.Write(ctx, trace, whole, func(p arrowout.Process) (string, bool) { return place(p, ""), true })
 	return append(files, more...), err
 }
 

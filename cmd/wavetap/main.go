@@ -28,11 +28,13 @@ type subcommand struct {
 // An action returns the exit status, unless it fails.
 type action func(operands []string) (int, error)
 
+const runExample = "wavetap run --vgpu gfx90a -o first -- ./app"
+
 var subcommands = []subcommand{
-	{"run", "-- COMMAND...", "Profile a command and its descendants, and exit with its status",
-		"wavetap run --vgpu gfx90a -o first -- ./app", declareRun},
+	{"run", "-- COMMAND...", "Profile a command and its descendants, and exit with its status", runExample, declareRun},
 	{"show", "TRACE", "Print the summary of a trace", "wavetap show first.wavetap", declareShow},
 	{"export", "TRACE", "Convert a trace for another tool", "wavetap export att-output -f att-ui -d viewer", declareExport},
+	{"counters", "[PATTERN]", "List the hardware counters", "wavetap counters --target gfx942 lds", declareListing},
 	{"vgpu", "-- COMMAND...", "Run a command, unprofiled, on the virtual GPU",
 		"wavetap vgpu --target gfx90a:2 -- ./app", declareVGPU},
 	{"doctor", "", "Say what works on this machine, and how to fix the rest", "wavetap doctor", declareDoctor},
@@ -78,6 +80,11 @@ func shellStatus(status syscall.WaitStatus) int {
 	return status.ExitStatus()
 }
 
+func printVersion() (int, error) {
+	_, err := fmt.Println("wavetap", version)
+	return 0, err
+}
+
 func dispatch(args []string) (int, error) {
 	if hip := os.Getenv(doctor.TrialVariable); hip != "" {
 		return 0, doctor.Workload(hip)
@@ -91,8 +98,7 @@ func dispatch(args []string) (int, error) {
 		printOverview(os.Stdout)
 		return 0, nil
 	case "--version":
-		fmt.Println("wavetap", version)
-		return 0, nil
+		return printVersion()
 	}
 	for _, c := range subcommands {
 		if c.name == args[0] {
@@ -115,14 +121,14 @@ func (c subcommand) run(args []string) (int, error) {
 	takesCommand := strings.Contains(c.operands, "COMMAND")
 	flags.SetInterspersed(!takesCommand) // What follows a command is the command's.
 	act := c.declare(flags)
-	switch err := flags.Parse(joinBooleans(flags, args)); {
+	switch err := flags.Parse(regroup(flags, args, takesCommand)); {
 	case errors.Is(err, pflag.ErrHelp):
 		return 0, nil
 	case err != nil:
 		return 0, usagef("%w; see `wavetap %s --help`", err, c.name)
 	case flags.NArg() > len(strings.Fields(c.operands)) && !takesCommand:
 		return 0, usagef("%q is one operand too many; see `wavetap %s --help`", flags.Arg(flags.NArg()-1), c.name)
-	case flags.NArg() == 0 && c.operands != "":
+	case flags.NArg() == 0 && c.operands != "" && c.name != "run" && c.name != "counters": // These two may go without.
 		return 0, usagef("%s needs %s, as in `%s`", c.name, strings.Trim(c.operands, "-. "), c.example)
 	}
 	return act(flags.Args())
@@ -131,7 +137,7 @@ func (c subcommand) run(args []string) (int, error) {
 func printOverview(w io.Writer) {
 	fmt.Fprint(w, "wavetap profiles programs on AMD GPUs.\n\nUsage: wavetap COMMAND [options]\n\n")
 	for _, c := range subcommands {
-		fmt.Fprintf(w, "  %-7s %s\n", c.name, c.purpose)
+		fmt.Fprintf(w, "  %-8s %s\n", c.name, c.purpose)
 	}
 	fmt.Fprint(w, "\n`wavetap COMMAND --help` gives a command's options, and `wavetap --version` the version.\n")
 }

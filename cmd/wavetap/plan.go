@@ -11,8 +11,9 @@ import (
 	"wavetap/core/launch"
 )
 
-// declarePlan declares the flags that say what to record, and returns what reads them.
-func declarePlan(flags *pflag.FlagSet) func() (launch.Plan, error) {
+// declarePlan declares the flags that say what to record, and returns what reads them, and tells
+// whether any domain was named.
+func declarePlan(flags *pflag.FlagSet) func() (_ launch.Plan, named bool, _ error) {
 	plan := launch.Plan{BufferBytes: launch.DefaultBufferBytes}
 	listed := flags.StringSlice("trace", nil, "trace these `DOMAINS`, named as the flags below less -trace "+
 		"(default hip-runtime,kernel,memory-copy,marker)")
@@ -24,26 +25,31 @@ func declarePlan(flags *pflag.FlagSet) func() (launch.Plan, error) {
 	flags.Var((*size)(&plan.Watermark), "buffer-watermark", "the fill at which it is emptied at once (default a quarter)")
 	policy := flags.String("buffer-policy", "lossless",
 		"when a buffer is full, `POLICY` lossless waits, and discard drops records and counts them")
-	return func() (_ launch.Plan, err error) {
-		if plan.Domains, err = chosenDomains(flags, *listed); err != nil {
-			return plan, usageError{err}
+	periods := flags.StringArrayP("collection-period", "P", nil,
+		"record only in each `DELAY:DURATION:REPEAT`, one after another; a repeat of 0 is for ever")
+	unit := flags.String("collection-period-unit", "sec", "their `UNIT`: hour, min, sec, msec, usec or nsec")
+	flags.BoolVar(&plan.SelectedRegions, "selected-regions", false,
+		"record only between roctxProfilerResume(0) and roctxProfilerPause(0)")
+	return func() (_ launch.Plan, named bool, err error) {
+		if plan.Domains, named, err = chosenDomains(flags, *listed); err != nil {
+			return plan, false, usageError{err}
 		}
 		if plan.Discard = strings.EqualFold(*policy, "discard"); !plan.Discard && !strings.EqualFold(*policy, "lossless") {
-			return plan, usagef("unknown buffer policy %q; choose lossless or discard", *policy)
+			return plan, false, usagef("unknown buffer policy %q; choose lossless or discard", *policy)
 		}
-		if err := plan.Validate(); err != nil {
-			return plan, usageError{err}
+		if plan.Periods, err = launch.ParsePeriods(strings.Fields(strings.Join(*periods, " ")), *unit); err != nil {
+			return plan, false, usageError{err}
 		}
-		return plan, nil
+		return plan, named, nil
 	}
 }
 
 // chosenDomains starts from the default if nothing is turned on. A flag beats those that include it.
-func chosenDomains(flags *pflag.FlagSet, listed []string) (chosen launch.Domains, _ error) {
+func chosenDomains(flags *pflag.FlagSet, listed []string) (chosen launch.Domains, named bool, _ error) {
 	for _, name := range listed {
 		set, err := launch.ParseDomain(name)
 		if err != nil {
-			return 0, err
+			return 0, false, err
 		}
 		chosen |= set
 	}
@@ -58,7 +64,7 @@ func chosenDomains(flags *pflag.FlagSet, listed []string) (chosen launch.Domains
 	if !named {
 		chosen = launch.DefaultDomains &^ refused
 	}
-	return chosen, nil
+	return chosen, named, nil
 }
 
 // size is a number of bytes, given as 8192, 8K, 8KB or 8KiB; all units are powers of 1024.

@@ -1,12 +1,11 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
-	"strings"
-	"time"
+	"slices"
 
 	"github.com/spf13/pflag"
 
@@ -15,28 +14,40 @@ import (
 	"wavetap/core/summary"
 )
 
-const traceSuffix = ".wavetap"
-
 type runOptions struct {
-	directory, name  string
-	overwrite, quiet bool
-	device           deviceFlags
-	plan             func() (launch.Plan, error)
+	flags                     *pflag.FlagSet
+	input, tracePath          string
+	overwrite, quiet, version bool
+	device                    deviceFlags
+	job                       func(groups [][]string) (*job, error)
 }
 
 func declareRun(flags *pflag.FlagSet) action {
-	var o runOptions
-	flags.StringVarP(&o.directory, "output-directory", "d", "", "write the trace in `DIR` (default the working directory)")
-	flags.StringVarP(&o.name, "output-file", "o", "", "call it `NAME`.wavetap (default the command, the time and a pid)")
-	flags.BoolVar(&o.overwrite, "overwrite", false, "replace a trace of that name")
+	o := runOptions{flags: flags}
+	flags.StringVarP(&o.input, "input", "i", "", "run once for each job of a `FILE` in text, JSON or YAML")
+	flags.BoolVar(&o.overwrite, "overwrite", false, "replace a trace of the same name")
 	flags.BoolVar(&o.quiet, "no-summary", false, "print no summary")
+	flags.BoolVarP(&o.version, "version", "v", false, "print the version")
 	o.device = declareDevice(flags, "vgpu", "")
-	o.plan = declarePlan(flags)
+	o.job = declareJob(flags)
+	flags.StringVar(&o.tracePath, "trace-path", "", "the Python package's: the trace's path, with no placeholders")
+	flags.Lookup("trace-path").Hidden = true
 	return o.run
 }
 
+func (o *runOptions) jobs() ([]*job, error) {
+	if o.input != "" {
+		return readJobs(o.input, o.flags)
+	}
+	j, err := o.job(nil)
+	return []*job{j}, err
+}
+
 func (o *runOptions) run(args []string) (int, error) {
-	plan, err := o.plan()
+	if o.version {
+		return printVersion()
+	}
+	jobs, err := o.jobs()
 	if err != nil {
 		return 0, err
 	}
@@ -44,7 +55,12 @@ func (o *runOptions) run(args []string) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	command, err := launch.Find(args)
+	var command launch.Command
+	if len(args) > 0 && !jobs[0].echo {
+		command, err = launch.Find(args)
+	} else if !jobs[0].list && !jobs[0].echo {
+		err = usagef("run needs COMMAND, as in `%s`", runExample)
+	}
 	if err != nil {
 		return 0, err
 	}
@@ -53,40 +69,103 @@ func (o *runOptions) run(args []string) (int, error) {
 		return 0, err
 	}
 	defer stop()
-	path := o.path(args[0])
-	out, err := arrowout.Create(path, o.overwrite)
+	passes, notes, err := planPasses(jobs, launch.VirtualGPU(env))
 	if err != nil {
 		return 0, err
 	}
-	if config != nil {
-		out.MarkEmulated()
+	if reporting() { // Python gives them from the trace.
+		warn(jobs, nil)
+	} else {
+		warn(jobs, notes)
 	}
-	var totals summary.Summary // Kept as the run goes, so that its end need not read the trace again.
-	if !o.quiet {
-		out.OnBatch = totals.Add
+	if jobs[0].echo {
+		for i, p := range passes {
+			p.announce(i+1, len(passes))
+			fmt.Printf("command: %q\n", args)
+		}
 	}
-	profile, err := launch.Start(command, env, libdir, plan, out)
-	if err != nil {
-		return 0, errors.Join(err, out.Discard())
+	if command.Args == nil {
+		return 0, nil
 	}
-	report("started", profile.PID)
-	status := shellStatus(profile.Wait())
 
-	// From here on the status is the command's, whatever goes wrong.
-	if err := out.Close(); err != nil {
-		fmt.Fprintf(os.Stderr, "wavetap: the trace is incomplete: %v; make room, or choose another directory\n", err)
-	} else if trace, err := arrowout.Open(path); err != nil {
+	r := recording{runOptions: o, passes: passes, path: cmp.Or(o.tracePath, jobs[0].tracePath(args, os.Getpid()))}
+	if r.out, err = arrowout.Create(r.path, o.overwrite); err != nil {
+		return 0, err
+	}
+	if config != nil {
+		r.out.MarkEmulated()
+	}
+	for _, note := range notes {
+		r.out.Note(note)
+	}
+	profile, err := launch.New(command, env, libdir, len(passes), r.out)
+	if err != nil {
+		return 0, errors.Join(err, r.out.Discard())
+	}
+	return r.record(profile, args)
+}
+
+// A recording is the trace of a run in the making.
+type recording struct {
+	*runOptions
+	passes []pass
+	path   string
+	out    *arrowout.Writer
+	totals summary.Summary // Kept as the run goes, so that its end need not read the trace again.
+}
+
+// record runs the passes until one fails, and returns the last one's status.
+func (r *recording) record(profile *launch.Profile, args []string) (status int, _ error) {
+	if r.quiet = r.quiet || r.passes[0].quiet(); !r.quiet {
+		r.out.OnBatch = r.totals.Add
+	}
+	finalPath, ran := r.path, 0
+	for ; ran < len(r.passes) && status == 0 && !launch.Interrupted() && !killed(); ran++ {
+		r.passes[ran].announce(ran+1, len(r.passes))
+		process, err := profile.Start(r.passes[ran].plan)
+		if err != nil && ran == 0 {
+			return 0, errors.Join(err, r.out.Discard())
+		} else if err != nil {
+			fmt.Fprintln(os.Stderr, "wavetap:", err)
+			status = failureStatus(err)
+			break
+		}
+		if ran == 0 && r.tracePath == "" {
+			finalPath = r.passes[0].tracePath(args, process.PID)
+		}
+		reportStart(process.Kill)
+		status = shellStatus(profile.Wait())
+		r.totals.EndPass()
+	}
+	if ran < len(r.passes) {
+		r.out.Note(fmt.Sprintf("only %d of the %d passes ran, since the command failed or was interrupted", ran, len(r.passes)))
+	}
+	// A failure from here on changes the status only if the command succeeded, and files that were asked for are missing.
+	if err := r.finish(finalPath, r.passes[:ran]); err != nil {
 		fmt.Fprintln(os.Stderr, "wavetap:", err)
-	} else if !o.quiet {
-		fmt.Fprint(os.Stderr, "\n", totals.Text(trace, nil))
+		if status == 0 && slices.ContainsFunc(r.passes, func(p pass) bool { return p.output.Wanted() }) {
+			status = failureStatus(err)
+		}
 	}
 	return status, nil
 }
 
-func (o *runOptions) path(program string) string {
-	name := o.name
-	if name == "" {
-		name = fmt.Sprintf("%s-%s-%d", filepath.Base(program), time.Now().Format("20060102-150405"), os.Getpid())
+func (r *recording) finish(path string, ran []pass) error {
+	if err := r.out.Close(); err != nil {
+		return fmt.Errorf("the trace is incomplete: %w; make room, or choose another directory", err)
 	}
-	return strings.TrimSuffix(filepath.Join(o.directory, name), traceSuffix) + traceSuffix
+	if !rename(r.path, path) {
+		path = r.path
+	}
+	trace, err := arrowout.Open(path)
+	if err != nil {
+		return err
+	}
+	if !r.quiet {
+		fmt.Fprint(os.Stderr, "\n", r.totals.Text(trace, nil))
+	}
+	if !slices.ContainsFunc(ran, func(p pass) bool { return p.output.Wanted() }) {
+		return nil
+	}
+	return exportPasses(trace, path, ran)
 }

@@ -43,6 +43,7 @@ func Enter(number int, given unsafe.Pointer) (result uintptr) {
 		s.start(a[0])
 	case wire.HookDrain:
 		s.drain()
+		s.counters.stop()
 	case wire.HookEnd:
 		s.stop()
 	case wire.HookUnload:

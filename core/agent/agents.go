@@ -1,6 +1,8 @@
 package agent
 
 import (
+	"slices"
+
 	"golang.org/x/sys/unix"
 
 	"wavetap/core/internal/wire"
@@ -28,10 +30,11 @@ const (
 
 // hsaAgent is a CPU or a GPU.
 type hsaAgent struct {
-	handle uintptr
-	id     uint32
-	name   string
-	gpu    bool
+	handle   uintptr
+	id, node uint32
+	name     string
+	gpu      bool
+	meter    *meter // Of a GPU whose counters are collected.
 }
 
 func (s *session) describeAgents() {
@@ -43,10 +46,13 @@ func (s *session) describeAgents() {
 			value := query[[64]byte](getInfo, handle, attribute)
 			return unix.ByteSliceToString(value[:])
 		}
-		a := &hsaAgent{handle, ids.agent.Add(1) - 1, text(agentName), number(agentDevice) == deviceGPU}
+		a := &hsaAgent{
+			handle: handle, id: ids.agent.Add(1) - 1, node: number(agentDriverNode),
+			name: text(agentName), gpu: number(agentDevice) == deviceGPU,
+		}
 		s.agents[handle] = a
 		record := wire.Agent{
-			ID: a.id, GPUIndex: -1, Node: number(agentDriverNode),
+			ID: a.id, GPUIndex: -1, Node: a.node,
 			ComputeUnits: number(agentComputeUnits), ClockMHz: number(agentClock),
 		}
 		if a.gpu {
@@ -59,6 +65,15 @@ func (s *session) describeAgents() {
 		}
 		define(s.probe, wire.KindAgent, record, a.name+"\x00"+text(agentProduct))
 	}
+}
+
+func (s *session) agentsOnNodes(nodes []uint32) (found []*hsaAgent) {
+	for _, a := range s.agents {
+		if slices.Contains(nodes, a.node) {
+			found = append(found, a)
+		}
+	}
+	return found
 }
 
 // agentID returns the id of the agent with that handle, or wire.NoAgent.

@@ -132,7 +132,11 @@ func (s *session) defineKernel(symbol uintptr, object wire.CodeObject, gpu *hsaA
 	if s.code.loader.hostAddress.status(uintptr(address), uintptr(unsafe.Pointer(&host))) == statusSuccess {
 		at[descriptor](host).describe(&k, gpu.name)
 	}
-	define(s.probe, wire.KindSymbol, k, queryText(getInfo, symbol, symbolNameLength, symbolName))
+	name := queryText(getInfo, symbol, symbolNameLength, symbolName)
+	if s.counters.filter != nil {
+		s.counters.filter.Define(k.ID, name)
+	}
+	define(s.probe, wire.KindSymbol, k, name)
 	return k, true
 }
 
@@ -142,6 +146,9 @@ func (s *session) unloading(handle uintptr) {
 	e := c.executables[handle]
 	delete(c.executables, handle)
 	for _, kernelObject := range e.kernels {
+		if s.counters.filter != nil {
+			s.counters.filter.Forget(c.kernels[kernelObject])
+		}
 		delete(c.kernels, kernelObject)
 	}
 	c.Unlock()

@@ -94,7 +94,10 @@ func (s *session) sweep() (finished, left int) {
 	if !h.running {
 		return 0, 0
 	}
-	finished, left = s.sweepCopies()
+	// The turnstiles come before the queues, to which they hand their dispatches.
+	finished, left = s.counters.sweep()
+	copiesFinished, copiesLeft := s.sweepCopies()
+	finished, left = finished+copiesFinished, left+copiesLeft
 	h.queues = s.queues.appendAll(h.queues[:0])
 	for _, q := range h.queues {
 		finished += s.sweepQueue(q, lookahead)
@@ -146,6 +149,9 @@ func (s *session) finishDispatch(q *queue, f flight, seen int64) int64 {
 
 // retire takes the last from a queue that was destroyed. What had not finished never will.
 func (s *session) retire(q *queue) {
+	if q.lane != nil {
+		q.agent.meter.leave(q.lane)
+	}
 	s.harvest.Lock()
 	defer s.harvest.Unlock()
 	if s.harvest.running {
@@ -174,6 +180,7 @@ func (s *session) drain() {
 func (s *session) stop() {
 	s.stopping.Do(func() {
 		s.drain()
+		s.counters.stop()
 		s.harvest.Lock()
 		defer s.harvest.Unlock()
 		s.harvest.running = false

@@ -24,6 +24,7 @@ type queue struct {
 	cooperative bool
 	dispatch    emitter[wire.Dispatch]
 	throttle    *throttle // On ROCm 5.
+	lane        *lane     // If its GPU's counters are collected.
 	flights     flights
 }
 
@@ -113,6 +114,9 @@ func (s *session) createQueue(create function, a *arguments) uintptr {
 	if s.needsThrottle() {
 		q.throttle, everyPacket = &throttle{size: uint64(size)}, 1
 	}
+	if q.agent.meter != nil {
+		q.lane = q.agent.meter.join(q)
+	}
 	s.original["hsa_amd_profiling_set_profiler_enabled"].call(q.handle, 1)
 	q.watched = function(s.probe.Watch).call(q.handle, uintptr(size), uintptr(q.id), everyPacket)
 	s.queues.Lock()
@@ -147,11 +151,14 @@ func (s *session) destroyQueue(destroy function, a *arguments) uintptr {
 }
 
 // queueSize returns the size to ask ROCr for. A throttled queue cannot be filled to the brim, and
-// dispatches may gain a packet, so it is made larger: it must hold all that the program expects.
+// dispatches gain packets, so it is made larger: it must hold all that the program expects.
 func (s *session) queueSize(gpu *hsaAgent, wanted uint32) uintptr {
 	limit := query[uint32](s.original["hsa_agent_get_info"], gpu.handle, agentQueueMaxSize)
-	if s.needsThrottle() && wanted <= limit {
-		return uintptr(min(4*wanted, limit))
+	switch {
+	case !s.needsThrottle() || wanted > limit:
+		return uintptr(wanted)
+	case gpu.meter != nil:
+		return uintptr(min(2*wire.RewrittenPackets*wanted, limit))
 	}
-	return uintptr(wanted)
+	return uintptr(min(4*wanted, limit))
 }

@@ -1,8 +1,6 @@
 package agent
 
 import (
-	"maps"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"unsafe"
@@ -32,12 +30,13 @@ type session struct {
 	nextHook int
 	visitor  visitor
 
-	agents  map[uintptr]*hsaAgent // By handle. Constant once the session has started.
-	code    code
-	queues  queues
-	copies  copies
-	timings timings
-	harvest harvester
+	agents   map[uintptr]*hsaAgent // By handle. Constant once the session has started.
+	code     code
+	queues   queues
+	copies   copies
+	timings  timings
+	counters counters
+	harvest  harvester
 
 	stopping, scratchNoted sync.Once
 }
@@ -65,6 +64,9 @@ func (s *session) start(table uintptr) {
 	s.timings.bySignal = map[signal]timing{}
 	s.visitor.callback = s.gate(s.visitor.visit, 0)
 	s.describeAgents()
+	if s.probe.traces(wire.TraceCounters) {
+		s.startCounters()
+	}
 	s.followCode()
 	if s.probe.traces(wire.TraceKernels | wire.TraceScratch) {
 		s.interceptQueues()
@@ -104,9 +106,9 @@ func (s *session) intercept(name string, h func(original function, a *arguments)
 // so that a call's record covers the agent's work in it, and the agent's own calls leave none.
 func (s *session) traceCalls() {
 	catalog := rocm.Load()
-	for _, name := range slices.Sorted(maps.Keys(s.runtime.Slots)) {
+	for name, slot := range s.runtime.Slots {
 		number, known := catalog.Number(name)
-		if slot := s.runtime.Slots[name]; known && *slot != 0 && s.probe.traces(1<<catalog.Functions[number].Domain) {
+		if known && *slot != 0 && s.probe.traces(1<<catalog.Functions[number].Domain) {
 			*slot = function(s.probe.Thunk).call(uintptr(number), *slot)
 		}
 	}

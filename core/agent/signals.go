@@ -19,7 +19,12 @@ type amdSignal struct {
 }
 
 // done pairs with the GPU's decrement, which follows its writes of the timestamps.
-func (s signal) done() bool { return at[amdSignal](uintptr(s)).value.Load() < 1 }
+func (s signal) done() bool { return s.load() < 1 }
+
+func (s signal) load() int64 { return at[amdSignal](uintptr(s)).value.Load() }
+
+// store is all that ROCr does to set a signal that raises no interrupt.
+func (s signal) store(value int64) { at[amdSignal](uintptr(s)).value.Store(value) }
 
 // signalPool keeps completion signals, since creating one costs far more than a dispatch. It grows to
 // the most that were ever in flight.

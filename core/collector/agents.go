@@ -21,7 +21,10 @@ func (p *process) agent(r *wire.Agent, text string) {
 		WavesPerCU: known(r.WavesPerCU), WavefrontSize: known(r.WavefrontSize), ClockMHz: known(r.ClockMHz),
 		DeviceID: known(r.DeviceID), LocationID: known(r.LocationID),
 	}
-	p.usedHSA, p.seen.HSA = true, true
+	if !p.usedHSA {
+		p.takeRole()
+	}
+	p.usedHSA, p.seen.HSA, p.agentNodes[row.Agent] = true, true, r.Node
 	if r.GPUIndex >= 0 {
 		row.Type, row.GPUIndex, p.seen.GPU = "GPU", arrowout.Some(r.GPUIndex), true
 	}
@@ -35,6 +38,7 @@ func (p *process) agent(r *wire.Agent, text string) {
 		p.out.MarkEmulated()
 	}
 	p.rows.agents.Add(row)
+	p.defineCounters(r)
 }
 
 func properties(node topology.Node) []arrowout.Argument {

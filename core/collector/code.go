@@ -21,7 +21,7 @@ type code struct {
 
 type kernel struct {
 	arrowout.Symbol
-	askedIfSkipped bool
+	askedIfSkipped, skipped bool
 }
 
 type loadedObject struct {

@@ -13,6 +13,7 @@ import (
 	"wavetap/core/internal/ring"
 	"wavetap/core/internal/topology"
 	"wavetap/core/internal/wire"
+	"wavetap/core/pmc"
 )
 
 const (
@@ -20,10 +21,8 @@ const (
 	commitInterval = 250 * time.Millisecond
 )
 
-// Collector collects one run.
+// Collector collects the passes of one trace, one after another.
 type Collector struct {
-	listener   *ring.Listener
-	settings   wire.Settings
 	out        *arrowout.Writer
 	rows       rows
 	host       string
@@ -31,16 +30,29 @@ type Collector struct {
 	nodes      []topology.Node
 	scratch    []byte
 
-	live        []*process // Oldest first.
-	byImage     map[uint64]*process
-	byPID       map[int]*process // The latest image of each live process.
 	lastProcess int64
-	seen        Seen
+	launches    launches
+	gaps        gaps
+
+	// Of the current pass.
+	pass     Pass
+	listener *ring.Listener
+	live     []*process // Oldest first.
+	byImage  map[uint64]*process
+	byPID    map[int]*process // The latest image of each live process.
+	seen     Seen
+}
+
+// Pass is one run of the command.
+type Pass struct {
+	Index    int32
+	Settings wire.Settings
+	Counters *pmc.Pass // Nil if it counts nothing.
 }
 
 // Seen says how far the run got, for explaining a trace without GPU work.
 type Seen struct {
-	Probe, HIP, HSA, GPU, Work bool
+	Probe, HIP, HSA, GPU, Work, Counted bool
 }
 
 type rows struct {
@@ -59,24 +71,24 @@ type rows struct {
 	scratch       *arrowout.Rows[arrowout.Scratch]
 	skipped       *arrowout.Rows[arrowout.Skipped]
 	losses        *arrowout.Rows[arrowout.Loss]
+
+	counters           *arrowout.Rows[arrowout.Counter]
+	counterInstances   *arrowout.Rows[arrowout.CounterInstance]
+	counterDefinitions *arrowout.Rows[arrowout.CounterDefinition]
 }
 
 func bind[Row any](rows **arrowout.Rows[Row], w *arrowout.Writer) { *rows = arrowout.RowsOf[Row](w) }
 
-// New returns a collector that probes can already reach. virtualGPU is the directory of the virtual
-// GPU that the run is on, or empty.
-func New(settings wire.Settings, virtualGPU string, out *arrowout.Writer) (*Collector, error) {
+// New returns a collector for that many passes. virtualGPU is the directory of the virtual GPU that
+// they are on, or empty.
+func New(passes int, virtualGPU string, out *arrowout.Writer) (*Collector, error) {
 	host, err := os.Hostname()
 	if err != nil {
 		return nil, err
 	}
-	listener, err := ring.Listen()
-	if err != nil {
-		return nil, err
-	}
-	c := &Collector{
-		listener: listener, settings: settings, out: out, host: host, virtualGPU: virtualGPU,
-		nodes: topology.Read(virtualGPU), byImage: map[uint64]*process{}, byPID: map[int]*process{},
+	c := &Collector{out: out, host: host, virtualGPU: virtualGPU, nodes: topology.Read(virtualGPU)}
+	if passes > 1 {
+		c.launches.first = map[identity]*series{}
 	}
 	r := &c.rows
 	bind(&r.processes, out)
@@ -94,13 +106,23 @@ func New(settings wire.Settings, virtualGPU string, out *arrowout.Writer) (*Coll
 	bind(&r.scratch, out)
 	bind(&r.skipped, out)
 	bind(&r.losses, out)
+	bind(&r.counters, out)
+	bind(&r.counterInstances, out)
+	bind(&r.counterDefinitions, out)
 	return c, nil
 }
 
-// Variable returns the entry of the environment that sends probes to this collector.
-func (c *Collector) Variable() string { return c.listener.Variable(c.settings) }
+// Listen begins a pass, and returns the entry of the environment that sends probes to it.
+func (c *Collector) Listen(pass Pass) (variable string, err error) {
+	if c.listener, err = ring.Listen(); err != nil {
+		return "", err
+	}
+	c.pass, c.seen, c.launches.roles = pass, Seen{}, map[role]int{}
+	c.live, c.byImage, c.byPID = nil, map[uint64]*process{}, map[int]*process{}
+	return c.listener.Variable(pass.Settings), nil
+}
 
-// Close lets go of the probes that are left: they stop recording.
+// Close ends the pass. It lets go of the probes that are left: they stop recording.
 func (c *Collector) Close() { c.listener.Close() }
 
 // Command is the process that the run started.
@@ -157,6 +179,12 @@ func (c *Collector) finish(command Command, status syscall.WaitStatus) {
 	for _, p := range c.live {
 		p.finish(ended[p])
 	}
+	if c.pass.Settings.Traced&wire.TraceKernels != 0 {
+		if difference := c.launches.endPass(c.pass.Index); difference != "" {
+			c.out.Note(difference)
+		}
+	}
+	c.out.Commit()
 }
 
 // drain reads every ring once. An event may refer to anything that was written before it to another

@@ -16,6 +16,7 @@ var tables = [wire.KindCount]string{
 	wire.KindAllocation: "allocations", wire.KindScratch: "scratch", wire.KindStream: "streams",
 	wire.KindHostFunction: "host_functions", wire.KindAgent: "agents",
 	wire.KindCodeObject: "code_objects", wire.KindUnload: "code_objects", wire.KindSymbol: "symbols",
+	wire.KindCounters: "counters",
 }
 
 type loss struct{ table, reason string }
@@ -41,6 +42,9 @@ func (p *process) loseAll(kinds uint64, reason string) {
 func (p *process) note(r *wire.Note, text string) {
 	if r.Lost == 0 {
 		p.out.Note(text)
+	}
+	if r.Lost == 1<<wire.KindCounters {
+		p.counters.fault = text
 	}
 	p.loseAll(r.Lost, text)
 }

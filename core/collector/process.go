@@ -29,13 +29,18 @@ type process struct {
 	events     *ring.Reader
 	eventsHead uint64
 
-	threads threads
-	ranges  ranges
-	streams streams
-	code    code
-	work    work
-	losses  losses
-	usedHSA bool
+	threads  threads
+	ranges   ranges
+	streams  streams
+	code     code
+	work     work
+	losses   losses
+	counters counters
+	usedHSA  bool
+
+	role       role
+	agentNodes map[int32]uint32
+	lastLaunch int64
 }
 
 // source is a ring, and the last call that it gave.
@@ -54,9 +59,11 @@ func Now() int64 {
 func (c *Collector) newProcess(image uint64, pid int) *process {
 	c.lastProcess++
 	p := &process{Collector: c, id: c.lastProcess, image: image, pid: pid}
-	p.row = arrowout.Process{Process: p.id, PID: arrowout.Some(int32(pid)), Host: arrowout.Some(c.host)}
+	p.row = arrowout.Process{
+		Process: p.id, PID: arrowout.Some(int32(pid)), Host: arrowout.Some(c.host), PassIndex: c.pass.Index,
+	}
 	p.ranges, p.streams, p.code, p.work = newRanges(), newStreams(), newCode(), newWork()
-	p.threads, p.losses = newThreads(), losses{}
+	p.threads, p.losses, p.counters, p.agentNodes = newThreads(), losses{}, newCounters(), map[int32]uint32{}
 	if before := c.byPID[pid]; before != nil {
 		before.replaced = true
 		p.row.Parent = arrowout.Some(before.id)
@@ -110,6 +117,7 @@ var handlers = [wire.KindCount]func(*process, []byte) bool{
 	wire.KindFinish:       handler((*process).finishWork),
 	wire.KindAllocation:   handler((*process).allocation),
 	wire.KindScratch:      handler((*process).scratchEvent),
+	wire.KindCounters:     handler((*process).counterEvent),
 	wire.KindThreadName:   handler((*process).threadName),
 	wire.KindProcess:      handler((*process).announce),
 	wire.KindExit:         handler((*process).exit),

@@ -22,7 +22,7 @@ func (p *process) dispatch(r *wire.Dispatch, _ string) {
 	p.seen.Work = true
 	o := &r.Origin
 	row := arrowout.Kernel{
-		Process: p.id, TID: p.thread(o.TID), Dispatch: int64(r.ID), Launch: arrowout.Some(int64(r.ID)),
+		Process: p.id, TID: p.thread(o.TID), Dispatch: int64(r.ID),
 		Correlation: correlation(o), Agent: int32(r.Agent), Queue: int32(r.Queue), Stream: p.stream(o),
 		Enqueue: o.Time, GridX: r.Grid[0], GridY: r.Grid[1], GridZ: r.Grid[2],
 		WorkgroupX: int16(r.Workgroup[0]), WorkgroupY: int16(r.Workgroup[1]), WorkgroupZ: int16(r.Workgroup[2]),
@@ -32,7 +32,9 @@ func (p *process) dispatch(r *wire.Dispatch, _ string) {
 		row.Name, row.KernelID = arrowout.Some(k.Name), arrowout.Some(k.KernelID)
 		row.VGPRs, row.SGPRs = k.VGPRs, k.SGPRs
 	}
+	row.Launch = p.launch(&row)
 	p.work.kernels[r.ID] = row
+	p.expectCounters(r)
 }
 
 var directions = [2][2]string{{"HOST_TO_HOST", "HOST_TO_DEVICE"}, {"DEVICE_TO_HOST", "DEVICE_TO_DEVICE"}}
@@ -70,6 +72,7 @@ func (p *process) complete(r *wire.Finish, untimed string) {
 		if p.virtualGPU != "" {
 			p.noteSkipped(row.KernelID.Value)
 		}
+		p.writeCounters(&row)
 	}
 	if !end.Valid {
 		p.lose(kind, 1, untimed)

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
+	"sync/atomic"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -43,7 +44,14 @@ func Find(args []string) (Command, error) {
 type Process struct {
 	PID   int
 	Ended <-chan syscall.WaitStatus
+	Kill  func() error
 }
+
+var interrupted atomic.Bool
+
+// Interrupted reports whether this process has been told to end since it started a command. The command
+// may have taken that calmly, but should not be run again.
+func Interrupted() bool { return interrupted.Load() }
 
 // Start starts the command on this process's standard files, and passes signals on to it.
 func (c Command) Start(env []string) (Process, error) {
@@ -62,6 +70,9 @@ func (c Command) Start(env []string) (Process, error) {
 	}
 	go func() {
 		for s := range signals {
+			if s != unix.SIGUSR1 && s != unix.SIGUSR2 {
+				interrupted.Store(true)
+			}
 			// The terminal sends these to the whole foreground group, so the command has its own.
 			if fromKeyboard := s == unix.SIGINT || s == unix.SIGQUIT; !fromKeyboard || !inForeground() {
 				_ = cmd.Process.Signal(s) // It may have ended.
@@ -73,7 +84,7 @@ func (c Command) Start(env []string) (Process, error) {
 		_ = cmd.Wait() // The status says it all.
 		ended <- cmd.ProcessState.Sys().(syscall.WaitStatus)
 	}()
-	return Process{cmd.Process.Pid, ended}, nil
+	return Process{cmd.Process.Pid, ended, cmd.Process.Kill}, nil
 }
 
 func inForeground() bool {

@@ -23,6 +23,12 @@ const (
 	DefaultDomains = hipRuntime | gpuWork | wire.TraceMarkers
 )
 
+// Kernels reports whether dispatches are traced.
+func (d Domains) Kernels() bool { return d&wire.TraceKernels != 0 }
+
+// WithKernels adds dispatches, which counters cannot do without.
+func (d Domains) WithKernels() Domains { return d | wire.TraceKernels }
+
 // Domain is a name for some Domains.
 type Domain struct {
 	Name  string // rocprofv3's flag is --NAME-trace.

@@ -40,7 +40,9 @@ func TestSmallRingsWithManyThreads(t *testing.T) {
 		out, err := arrowout.Create(path, false)
 		check(t, err)
 		plan := Plan{Domains: DefaultDomains, BufferBytes: 8192, Watermark: 7936, Discard: discard}
-		profile, err := Start(command, nil, dir, plan, out)
+		profile, err := New(command, nil, dir, 1, out)
+		check(t, err)
+		_, err = profile.Start(plan)
 		check(t, err)
 		if status := profile.Wait(); status != 0 {
 			t.Fatalf("status %#x", status)

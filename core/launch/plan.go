@@ -4,9 +4,11 @@ package launch
 import (
 	"fmt"
 	"math/bits"
+	"strings"
 
 	"wavetap/core/internal/ring"
 	"wavetap/core/internal/wire"
+	"wavetap/core/pmc"
 )
 
 // Sizes of a ring, in bytes.
@@ -22,6 +24,12 @@ type Plan struct {
 	BufferBytes uint64 // Of each thread's ring; rounded up to a power of two.
 	Watermark   uint64 // The fill at which the collector is woken; 0 for a quarter.
 	Discard     bool   // Drop records rather than wait when a ring is full.
+
+	Periods         []Period  // Record only in these; none for the whole run.
+	SelectedRegions bool      // Record only between roctxProfilerResume and roctxProfilerPause.
+	Counters        *pmc.Pass // Nil for none. They need kernels among the Domains.
+	Ranges          []string  // The ROCTx ranges that counters are limited to, if Counters says so.
+	Preload         []string  // Libraries to put first in LD_PRELOAD.
 }
 
 // Validate returns an error that says what is wrong with the plan, if anything.
@@ -34,6 +42,10 @@ func (p Plan) Validate() error {
 	case p.Watermark > p.BufferBytes:
 		return fmt.Errorf("the watermark, %d bytes, is above the buffer's size; give at most %d",
 			p.Watermark, p.BufferBytes)
+	case len(p.Periods) > wire.MaxPeriods:
+		return fmt.Errorf("%d collection periods are more than the limit of %d; use their repeat", len(p.Periods), wire.MaxPeriods)
+	case strings.ContainsRune(strings.Join(p.Ranges, ""), wire.RangeEnd):
+		return fmt.Errorf("--range cannot name a range that has character %#x in its name; rename the range", wire.RangeEnd)
 	}
 	return nil
 }
@@ -43,11 +55,34 @@ func (p Plan) settings() wire.Settings {
 	if s.Watermark == 0 {
 		s.Watermark = s.RingBytes / 4
 	}
-	if p.Arguments {
-		s.Traced |= wire.TraceArguments
+	for bits, on := range map[uint64]bool{
+		wire.TraceArguments: p.Arguments, wire.TraceCounters: p.Counters != nil,
+		wire.TraceRanges: len(p.Ranges) > 0, wire.TracePeriods: len(p.Periods) > 0, wire.TraceResumed: p.SelectedRegions,
+	} {
+		if on {
+			s.Traced |= bits
+		}
 	}
 	if p.Discard {
 		s.Discard = 1
 	}
 	return s
+}
+
+// variables returns the entries of the environment that the settings announce.
+func (p Plan) variables(start int64) (env []string) {
+	if p.Counters != nil {
+		env = append(env, wire.CountingVariable+"="+p.Counters.Order())
+	}
+	if end := string(rune(wire.RangeEnd)); len(p.Ranges) > 0 {
+		env = append(env, wire.RangesVariable+"="+strings.Join(p.Ranges, end)+end)
+	}
+	if len(p.Periods) > 0 {
+		text := fmt.Sprint(wire.PeriodsVariable, "=", start)
+		for _, period := range p.Periods {
+			text += fmt.Sprintf(" %d %d %d", period.Delay, period.Duration, period.Repeat)
+		}
+		env = append(env, text)
+	}
+	return env
 }

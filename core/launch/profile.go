@@ -15,39 +15,54 @@ import (
 
 const probeLibrary = "libwavetap-probe.so"
 
-// Profile is a command that runs with the probe in it.
+// Profile runs a command with the probe in it, once for each pass, and collects one trace.
 type Profile struct {
-	PID       int
-	plan      Plan
-	command   collector.Command
-	collector *collector.Collector
-	out       *arrowout.Writer
+	command   Command
+	env       []string
+	libdir    string
 	hasDevice bool
+	out       *arrowout.Writer
+	collector *collector.Collector
+
+	// Of the current pass.
+	passes  int32 // How many have started.
+	plan    Plan
+	running collector.Command
 }
 
-// Start starts the command in the environment env. libdir holds the probe and the agent, and its
-// path has no blank or colon, which LD_PRELOAD cannot express. The plan must be valid.
-func Start(command Command, env []string, libdir string, plan Plan, out *arrowout.Writer) (*Profile, error) {
-	virtualGPU := lookup(env, "WAVETAP_VGPU")
-	c, err := collector.New(plan.settings(), virtualGPU, out)
+// New prepares that many passes of the command in the environment env. libdir holds the probe and the
+// agent, and its path has no blank or colon, which LD_PRELOAD cannot express.
+func New(command Command, env []string, libdir string, passes int, out *arrowout.Writer) (*Profile, error) {
+	c, err := collector.New(passes, VirtualGPU(env), out)
+	return &Profile{
+		command: command, env: env, libdir: libdir, hasDevice: VirtualGPU(env) != "", out: out, collector: c,
+	}, err
+}
+
+// VirtualGPU returns the directory of the virtual GPU that an environment uses, if any.
+func VirtualGPU(env []string) string { return lookup(env, "WAVETAP_VGPU") }
+
+// Start starts the next pass. The plan must be valid.
+func (p *Profile) Start(plan Plan) (Process, error) {
+	variable, err := p.collector.Listen(collector.Pass{Index: p.passes, Settings: plan.settings(), Counters: plan.Counters})
 	if err != nil {
-		return nil, err
+		return Process{}, err
 	}
 	start := collector.Now()
-	process, err := command.Start(append(withProbe(env, filepath.Join(libdir, probeLibrary)), c.Variable()))
+	env := withProbe(p.env, plan.Preload, filepath.Join(p.libdir, probeLibrary))
+	process, err := p.command.Start(slices.Concat(env, plan.variables(start), []string{variable}))
 	if err != nil {
-		c.Close()
-		return nil, err
+		p.collector.Close()
+		return Process{}, err
 	}
-	return &Profile{
-		PID: process.PID, plan: plan, collector: c, out: out, hasDevice: virtualGPU != "",
-		command: collector.Command{PID: process.PID, Args: command.Args, Start: start, Ended: process.Ended},
-	}, nil
+	p.passes, p.plan = p.passes+1, plan
+	p.running = collector.Command{PID: process.PID, Args: p.command.Args, Start: start, Ended: process.Ended}
+	return process, nil
 }
 
-// Wait collects the trace until the command ends. The writer is left open.
+// Wait collects the pass until the command ends. The writer is left open.
 func (p *Profile) Wait() syscall.WaitStatus {
-	status, seen := p.collector.Collect(p.command)
+	status, seen := p.collector.Collect(p.running)
 	p.collector.Close()
 	if status.Signaled() {
 		p.out.SetStatus(-int(status.Signal()))
@@ -56,6 +71,8 @@ func (p *Profile) Wait() syscall.WaitStatus {
 	}
 	if !seen.Work && (p.plan.Domains&gpuWork != 0 || !seen.GPU) {
 		p.out.Note("no GPU work was recorded: " + p.likelyCause(seen))
+	} else if p.plan.Counters != nil && !seen.Counted {
+		p.out.Note("no dispatch was counted: none ran on the chosen GPUs, or passed the kernel filters and --range")
 	}
 	return status
 }
@@ -67,7 +84,7 @@ func (p *Profile) likelyCause(seen collector.Seen) string {
 	case !seen.Probe:
 		return "the probe was not loaded; the program may be static or setuid, or may have failed to load"
 	case seen.GPU:
-		return "HSA started, but nothing was launched or copied, or collection was paused"
+		return "HSA started, but nothing was launched or copied, or collection was paused or outside its periods"
 	case seen.HSA && p.hasDevice:
 		return "HSA found no GPU: this ROCm may not know the target (gfx942 needs ROCm 6); try gfx90a"
 	case seen.HSA:
@@ -84,9 +101,10 @@ func (p *Profile) likelyCause(seen collector.Seen) string {
 
 // withProbe returns env with the probe added. It is preloaded last, since sanitizers must come first.
 // Among HSA's tools it is first, so that the others wrap it and it sees the queues that they make.
-func withProbe(env []string, probe string) []string {
+func withProbe(env, first []string, probe string) []string {
+	preload := slices.Concat(first, []string{lookup(env, "LD_PRELOAD"), probe})
 	return append(slices.Clip(env), // Later entries win.
-		"LD_PRELOAD="+strings.TrimPrefix(lookup(env, "LD_PRELOAD")+":"+probe, ":"),
+		"LD_PRELOAD="+strings.Join(slices.DeleteFunc(preload, func(s string) bool { return s == "" }), ":"),
 		"HSA_TOOLS_LIB="+strings.TrimSpace(probe+" "+lookup(env, "HSA_TOOLS_LIB")),
 		// AddressSanitizer refuses to start behind any preloaded library, though it works behind this one.
 		"ASAN_OPTIONS="+strings.TrimSuffix("verify_asan_link_order=0:"+lookup(env, "ASAN_OPTIONS"), ":"),

@@ -82,7 +82,7 @@ void *call_enter(struct frame *f, uint32_t number, const uint64_t *return_addres
   f->call.correlation = 0;
   if (function->hip) note_stream(f, &t->context);
   if (function->role == REGISTERS_KERNEL) register_kernel(f);
-  if (!(settings.traced >> function->domain & 1) || LOAD(t->paused)) return target;
+  if (!(settings.traced >> function->domain & 1) || hiding(t)) return target;
 
   f->call = (struct call){HEAD(KIND_CALL, call), t->tid, number, INCREMENT(last_correlation), f->outer.call, now(), 0};
   t->context.call = f->call.correlation;

@@ -95,16 +95,15 @@ void hsa_started(void *table) {
   if (!recording() || patched == table) return;
   patched = table;
   if (closed) emit_note(GPU_KINDS, "HSA was started again after fork; start GPU workers with spawn or exec");
-  if (!agent) {
-    with_signals_guarded(load_agent);
-    atexit(drain);
-  }
+  bool first = !agent;
+  if (first) with_signals_guarded(load_agent);
   static struct probe probe;
   probe = (struct probe){settings,          (word)emit_shared,   (word)thread_origin,
                          (word)gate_for,    (word)thunk_for,     (word)reserver_for,
                          (word)queue_watch, (word)queue_unwatch, (word)&sweeps,
-                         (word)on_packets};
+                         (word)on_packets,  (word)counting_order};
   if (gate_open()) enter_agent(HOOK_LOAD, (word[HOOK_ARGUMENTS]){(word)table, (word)&probe});
+  if (first) atexit(drain); // Last, so that it runs before the destructors of what the agent has loaded.
 }
 
 EXPORT bool OnLoad(void *table, uint64_t version, uint64_t failures, const char *const *failed) {

@@ -49,11 +49,19 @@ void count_homeless(const struct head *record);
 void emit_exit(int code);
 bool announced_here(void);
 
+// selection.c
+
+extern const char *counting_order;
+void selection_configure(void);
+bool in_period(void);
+bool range_chosen(const char *message);
+
 // thread.c
 
 struct open_range {
   uint64_t id;
   bool recorded, launched;
+  bool chosen; // By its name, or that of a range around it.
 };
 
 // What a thread is in the middle of. A thunk saves it on entry and restores it on return.
@@ -85,6 +93,11 @@ void thread_origin(struct origin *origin);
 static inline struct thread *this_thread(void) {
   if (__builtin_expect(!self.tid, 0)) thread_start();
   return &self;
+}
+
+// Whether what the thread does now is left out of the trace.
+static inline bool hiding(const struct thread *t) {
+  return LOAD(t->paused) || (settings.traced & TRACE_PERIODS && !in_period());
 }
 
 // calls.c
@@ -121,6 +134,7 @@ struct replacement {
   void *ours;
 };
 extern const struct replacement roctx_functions[];
+extern uint64_t chosen_started; // How many roctxRangeStart ranges with a chosen name are open.
 
 // gate.c
 

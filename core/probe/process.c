@@ -71,6 +71,7 @@ static void at_exit(int code, void *unused) {
 
 static void configure(void) {
   if (!collector_configure()) return;
+  selection_configure();
   pthread_atfork(NULL, NULL, after_fork);
   on_exit(at_exit, NULL);
   STORE(enabled, true);

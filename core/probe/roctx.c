@@ -18,12 +18,13 @@
 #define FORWARD(name, ...) ({ __auto_type real = REAL(name); real ? real(__VA_ARGS__) : 0; })
 
 static uint64_t last_pushed, last_started;
+uint64_t chosen_started;
 
 // Pushed ranges are written even when markers are not wanted, to name the range of each kernel.
 static bool emit_marker(uint16_t flags, uint64_t id, const char *message) {
   if (!recording()) return false;
   struct thread *t = this_thread();
-  if (LOAD(t->paused) || !(settings.traced & TRACE_MARKERS)) flags |= FLAG_HIDDEN;
+  if (hiding(t) || !(settings.traced & TRACE_MARKERS)) flags |= FLAG_HIDDEN;
   if (flags & FLAG_HIDDEN && !(flags & FLAG_PUSHED)) return false;
   uint64_t parent = t->range_depth ? t->ranges[t->range_depth - 1].id : 0;
   struct marker record = {{KIND_MARKER, flags, sizeof record}, t->tid, t->range_depth, id, parent, now()};
@@ -51,7 +52,9 @@ EXPORT int roctxRangePushA(const char *message) {
     self.range_capacity = 2 * self.range_capacity + 16;
   }
   uint64_t id = INCREMENT(last_pushed);
-  self.ranges[self.range_depth] = (struct open_range){id, emit_marker(FLAG_PUSHED, id, message), false};
+  bool recorded = emit_marker(FLAG_PUSHED, id, message);
+  bool chosen = (self.range_depth && self.ranges[self.range_depth - 1].chosen) || range_chosen(message);
+  self.ranges[self.range_depth] = (struct open_range){id, recorded, false, chosen};
   return self.range_depth++;
 }
 
@@ -70,6 +73,7 @@ static pthread_mutex_t started_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct started {
   uint64_t id, real_id;
   pid_t recorded_in; // A forked child has its parent's list, but not its records.
+  bool chosen;
   struct started *next;
 } *started;
 
@@ -83,7 +87,9 @@ EXPORT uint64_t roctxRangeStartA(const char *message) {
   uint64_t real_id = FORWARD(roctxRangeStartA, message), id = INCREMENT(last_started);
   struct started *range = malloc(sizeof *range);
   if (!range) return id;
-  *range = (struct started){id, real_id, emit_marker(FLAG_STARTED, id, message) ? getpid() : 0, NULL};
+  pid_t recorded_in = emit_marker(FLAG_STARTED, id, message) ? getpid() : 0;
+  *range = (struct started){id, real_id, recorded_in, range_chosen(message), NULL};
+  if (range->chosen) INCREMENT(chosen_started);
   lock_started();
   range->next = started;
   started = range;
@@ -99,6 +105,7 @@ EXPORT void roctxRangeStop(uint64_t id) {
   if (range) *link = range->next;
   unlock_started();
   if (!range) return;
+  if (range->chosen) __atomic_sub_fetch(&chosen_started, 1, __ATOMIC_RELAXED);
   if (range->recorded_in == getpid()) emit_end(FLAG_STARTED, id);
   FORWARD(roctxRangeStop, range->real_id);
   free(range);

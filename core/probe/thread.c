@@ -38,11 +38,14 @@ static void thread_end(void *unused) {
   self = (struct thread){0};
 }
 
-static void create_key(void) { pthread_key_create(&ending, thread_end); }
+static void prepare(void) {
+  pthread_key_create(&ending, thread_end);
+  all_paused = settings.traced & TRACE_RESUMED;
+}
 
 void thread_start(void) {
   static pthread_once_t once = PTHREAD_ONCE_INIT;
-  pthread_once(&once, create_key);
+  pthread_once(&once, prepare);
   self.tid = syscall(SYS_gettid);
   self.writer = process_writer(ROLE_THREAD);
   pthread_setspecific(ending, &self);
@@ -91,7 +94,8 @@ void thread_origin(struct origin *origin) {
   if (range) range->launched = true;
   *origin = (struct origin){
       .tid = t->tid,
-      .flags = (LOAD(t->paused) ? FLAG_HIDDEN : 0) | (t->context.stream_known ? FLAG_STREAM : 0),
+      .flags = (hiding(t) ? FLAG_HIDDEN : 0) | (t->context.stream_known ? FLAG_STREAM : 0) |
+               ((range && range->chosen) || LOAD(chosen_started) ? FLAG_IN_RANGE : 0),
       .correlation = t->context.hip_call ? t->context.hip_call : t->context.call,
       .stream = t->context.stream,
       .range = range ? range->id : 0,

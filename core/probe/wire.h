@@ -10,20 +10,21 @@
 #define KIND_COPY 3
 #define KIND_ALLOCATION 4
 #define KIND_SCRATCH 5
-#define KIND_THREAD_NAME 6
-#define KIND_MARKER_END 7
-#define KIND_FINISH 8
-#define KIND_PROCESS 9
-#define KIND_EXIT 10
-#define KIND_STREAM 11
-#define KIND_HOST_FUNCTION 12
-#define KIND_AGENT 13
-#define KIND_CODE_OBJECT 14
-#define KIND_UNLOAD 15
-#define KIND_SYMBOL 16
-#define KIND_NOTE 17
-#define KIND_COUNT 18
-#define FIRST_ESSENTIAL 7
+#define KIND_COUNTERS 6
+#define KIND_THREAD_NAME 7
+#define KIND_MARKER_END 8
+#define KIND_FINISH 9
+#define KIND_PROCESS 10
+#define KIND_EXIT 11
+#define KIND_STREAM 12
+#define KIND_HOST_FUNCTION 13
+#define KIND_AGENT 14
+#define KIND_CODE_OBJECT 15
+#define KIND_UNLOAD 16
+#define KIND_SYMBOL 17
+#define KIND_NOTE 18
+#define KIND_COUNT 19
+#define FIRST_ESSENTIAL 8
 
 struct head {
   uint16_t kind;
@@ -38,6 +39,7 @@ _Static_assert(sizeof(struct head) == 8, "differs from Go");
 #define FLAG_STREAM 16
 #define FLAG_NAMED 32
 #define FLAG_COPY 64
+#define FLAG_IN_RANGE 128
 #define PER_THREAD_STREAM 2
 
 struct origin {
@@ -89,8 +91,16 @@ struct dispatch {
   uint32_t scratch;
   uint32_t grid[3];
   uint16_t workgroup[4];
+  uint64_t group;
 };
-_Static_assert(sizeof(struct dispatch) == 96, "differs from Go");
+_Static_assert(sizeof(struct dispatch) == 104, "differs from Go");
+
+struct counters {
+  struct head head;
+  uint64_t id;
+  uint64_t event;
+};
+_Static_assert(sizeof(struct counters) == 24, "differs from Go");
 #define NO_AGENT -1
 
 struct copy {
@@ -253,20 +263,29 @@ struct ring {
   uint64_t tail;
   uint32_t waiting;
   uint32_t padding4[13];
-  uint64_t dropped[18];
-  uint64_t oversized[18];
-  uint64_t homeless[18];
+  uint64_t dropped[19];
+  uint64_t oversized[19];
+  uint64_t homeless[19];
   uint64_t depth;
   struct call open[8];
 };
-_Static_assert(sizeof(struct ring) == 952, "differs from Go");
+_Static_assert(sizeof(struct ring) == 976, "differs from Go");
 #define TRACE_KERNELS 65536
 #define TRACE_COPIES 131072
 #define TRACE_ALLOCATIONS 262144
 #define TRACE_SCRATCH 524288
 #define TRACE_MARKERS 1048576
 #define TRACE_ARGUMENTS 2097152
+#define TRACE_COUNTERS 4194304
+#define TRACE_RANGES 8388608
+#define TRACE_PERIODS 16777216
+#define TRACE_RESUMED 33554432
 #define VARIABLE "WAVETAP_PROBE"
+#define COUNTING_VARIABLE "WAVETAP_COUNTING"
+#define RANGES_VARIABLE "WAVETAP_RANGES"
+#define PERIODS_VARIABLE "WAVETAP_PERIODS"
+#define RANGE_END 31
+#define MAX_PERIODS 64
 
 struct settings {
   uint64_t traced;
@@ -284,7 +303,7 @@ _Static_assert(sizeof(struct settings) == 32, "differs from Go");
 #define FIRST_FREE_HOOK 6
 #define HOOKS 64
 #define HOOK_ARGUMENTS 12
-#define REWRITTEN_PACKETS 3
+#define REWRITTEN_PACKETS 8
 
 struct probe {
   struct settings settings;
@@ -297,6 +316,7 @@ struct probe {
   uintptr_t unwatch;
   uintptr_t sweeps;
   uintptr_t packets;
+  uintptr_t counting;
 };
-_Static_assert(sizeof(struct probe) == 104, "differs from Go");
+_Static_assert(sizeof(struct probe) == 112, "differs from Go");
 #define WRITE_INDEX_VARIANTS 4

@@ -22,9 +22,15 @@ const (
 type Summary struct {
 	groups    map[string]map[string]*group // By table, then by name.
 	gpus      map[gpu]bool
-	skipped   map[string]bool // Names of kernels.
+	skipped   map[string]bool    // Names of kernels.
+	counters  map[string]counted // By kernel.
 	losses    []loss
 	processes int64
+
+	// Times and counts are the first pass's.
+	passes    int64
+	replayed  map[int64]bool // The processes of later passes.
+	replaying bool           // Whatever is added from now on is of a later pass.
 
 	threadTraces string // Their overview.
 }
@@ -49,7 +55,8 @@ type loss struct {
 // Of returns the text for a stored trace.
 func Of(ctx context.Context, trace *arrowout.Trace) (string, error) {
 	var s Summary
-	for _, table := range arrowout.Tables {
+	for _, name := range []string{"processes", "agents", "skipped", "losses", "kernels", "api", "markers", "copies", "counters"} {
+		table, _ := arrowout.TableNamed(name)
 		if err := trace.Scan(ctx, table, func(batch arrow.Record) { s.Add(table, batch) }); err != nil {
 			return "", err
 		}
@@ -62,14 +69,28 @@ func Of(ctx context.Context, trace *arrowout.Trace) (string, error) {
 	return s.Text(trace, damage), err
 }
 
+// EndPass says that all of a pass's batches were added. Only a run in progress needs to: a stored trace's
+// processes are read before its other tables.
+func (s *Summary) EndPass() { s.replaying = true }
+
 // Add counts a batch.
 func (s *Summary) Add(table *arrowout.Table, batch arrow.Record) {
 	if s.groups == nil {
 		s.groups, s.gpus, s.skipped = map[string]map[string]*group{}, map[gpu]bool{}, map[string]bool{}
+		s.counters, s.replayed = map[string]counted{}, map[int64]bool{}
 	}
 	switch table.Name {
 	case "processes":
-		s.processes += batch.NumRows()
+		process, pass := arrowout.ValuesOf(batch, "process"), arrowout.ValuesOf(batch, "pass_index")
+		for row := range pass.Len() {
+			if s.passes = max(s.passes, pass.Int(row)+1); pass.Int(row) > 0 {
+				s.replayed[process.Int(row)] = true
+			} else {
+				s.processes++
+			}
+		}
+	case "counters":
+		s.addCounters(batch)
 	case "agents":
 		location, name := arrowout.ValuesOf(batch, "location_id"), arrowout.ValuesOf(batch, "name")
 		kind := arrowout.ValuesOf(batch, "type")
@@ -93,6 +114,9 @@ func (s *Summary) Add(table *arrowout.Table, batch arrow.Record) {
 }
 
 func (s *Summary) addGroups(table string, batch arrow.Record, by string) {
+	if s.replaying {
+		return
+	}
 	if s.groups[table] == nil {
 		s.groups[table] = map[string]*group{}
 	}
@@ -101,8 +125,12 @@ func (s *Summary) addGroups(table string, batch arrow.Record, by string) {
 	if table == "copies" {
 		bytes = arrowout.ValuesOf(batch, "bytes")
 	}
+	process := arrowout.ValuesOf(batch, "process")
 	byIndex := make([]*group, names.Dictionary().Len())
 	for row := range names.Len() {
+		if len(s.replayed) > 0 && s.replayed[process.Int(row)] {
+			continue
+		}
 		var g *group
 		if names.IsNull(row) {
 			g = s.group(table, noName)

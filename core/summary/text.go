@@ -26,10 +26,14 @@ func (s *Summary) Text(trace *arrowout.Trace, damage []string) string {
 	fmt.Fprintf(&b, "Trace %s: %s\n", printable(trace.Name), s.facts(trace))
 	if trace.Emulated() {
 		b.WriteString("Emulated: this ran on the virtual GPU. Its times are modelled, not a real GPU's.\n")
+		if len(s.counters) > 0 {
+			b.WriteString("So are its counters.\n")
+		}
 	}
 	for _, section := range sections {
 		writeSection(&b, section.title, s.groups[section.table])
 	}
+	s.writeCounters(&b)
 	b.WriteString(s.threadTraces)
 	var warnings []string
 	for _, name := range slices.Sorted(maps.Keys(s.skipped)) {
@@ -62,6 +66,9 @@ func (s *Summary) facts(trace *arrowout.Trace) string {
 	if s.processes == 1 {
 		facts[0] = "1 process"
 	}
+	if s.passes > 1 {
+		facts[0] += fmt.Sprintf(" in the first of %d passes", s.passes)
+	}
 	gpus := map[string]int{}
 	for g := range s.gpus {
 		gpus[g.name]++
@@ -92,10 +99,7 @@ func writeSection(b *strings.Builder, title string, byName map[string]*group) {
 	fmt.Fprintf(b, "\n%s: %d, %s in all\n", title, all.count, duration(all.total))
 	fmt.Fprintf(b, line, "count", "total", "mean", "longest", "share", "name")
 	for _, g := range groups[:min(len(groups), topRows)] {
-		name := printable(g.name)
-		if short := fmt.Sprintf("%.*s", nameWidth, name); short != name {
-			name = short + "..."
-		}
+		name := shortName(g.name)
 		if g.bytes > 0 {
 			name += fmt.Sprintf(" (%s)", scaled(g.bytes, 1024, "B", "KiB", "MiB", "GiB", "TiB"))
 		}
@@ -109,6 +113,14 @@ func writeSection(b *strings.Builder, title string, byName map[string]*group) {
 	if len(groups) > topRows {
 		fmt.Fprintf(b, "%9s and %d more names\n", "", len(groups)-topRows)
 	}
+}
+
+func shortName(name string) string {
+	name = printable(name)
+	if short := fmt.Sprintf("%.*s", nameWidth, name); short != name {
+		return short + "..."
+	}
+	return name
 }
 
 func duration(nanoseconds int64) string { return scaled(nanoseconds, 1000, "ns", "us", "ms", "s") }

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import os
-import signal
+import socket
 import subprocess
 import time
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TypedDict
 
 from wavetap._command import PROGRAM
@@ -31,6 +31,15 @@ class Options(TypedDict, total=False):
 
     trace: str | Sequence[str] | None
     arguments: bool
+    counters: str | Sequence[str] | None
+    extra_counters: StrPath | None
+    kernel_include_regex: str | None
+    kernel_exclude_regex: str | None
+    kernel_iteration_range: str | int | Iterable[int] | None
+    range: str | Sequence[str] | None
+    selected_regions: bool
+    collection_period: str | Sequence[str] | None
+    collection_period_unit: str | None
     vgpu: str | None
     vgpu_skip: str | None
     vgpu_private_vram: bool
@@ -55,12 +64,11 @@ def _flags(options: Options) -> list[str]:
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}; choose from {known}")
     flags = []
     for name, value in options.items():
-        if name in _NOT_FLAGS:
+        if name in _NOT_FLAGS or value is None:
             continue
-        if isinstance(value, list | tuple | set | frozenset):
-            value = ",".join(value)
-        if value is not None:
-            flags.append(f"--{name.replace('_', '-')}={value}")
+        flag = "pmc" if name == "counters" else name.replace("_", "-")
+        items = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+        flags += [f"--{flag}={item}" for item in items or [""]]
     return flags
 
 
@@ -77,24 +85,29 @@ class Launch:
         self.path = self._scratch.trace_path(options.get("output"))
         self._started = time.monotonic()
         self._timed_out = False
-        self._pid: int | None = None
-        self._start([f"--output-file={self.path}", "--no-summary", *flags])
+        self._socket, theirs = socket.socketpair()
+        self._socket.settimeout(None)  # Whatever the default is.
+        theirs.settimeout(None)
+        try:
+            self._start([f"--trace-path={self.path}", "--no-summary", *flags], theirs)
+        except BaseException:
+            self._socket.close()
+            raise
 
-    def _start(self, flags: list[str]) -> None:
+    def _start(self, flags: list[str], theirs: socket.socket) -> None:
         env = self._options.get("env")
-        read_end, write_end = os.pipe()
-        with os.fdopen(read_end, errors="replace") as report:
+        with self._socket.makefile(errors="replace") as report:
             try:
                 self._wavetap = subprocess.Popen(
                     [PROGRAM, "run", *flags, "--", *self._command],
-                    env={**(os.environ if env is None else env), "WAVETAP_REPORT_FD": str(write_end)},
+                    env={**(os.environ if env is None else env), "WAVETAP_REPORT_FD": str(theirs.fileno())},
                     cwd=self._options.get("cwd"),
-                    pass_fds=[write_end],
+                    pass_fds=[theirs.fileno()],
                 )
             except OSError as error:
                 raise LaunchError(f"cannot start the command: {error}; check that path") from None
             finally:
-                os.close(write_end)
+                theirs.close()
             try:
                 outcome, _, detail = report.readline().strip().partition(" ")
             except BaseException:
@@ -107,7 +120,6 @@ class Launch:
             message = in_python_terms(message)
             kind = UsageError if status == _USAGE_STATUS else LaunchError
             raise kind(message or f"wavetap ended with status {self._wavetap.returncode}; see its stderr")
-        self._pid = int(detail)
 
     def wait(self, seconds: float | None = None) -> bool:
         """Return whether the run ended within that time. At the timeout, kill the command."""
@@ -125,9 +137,8 @@ class Launch:
 
     def kill(self) -> None:
         """Kill the command if it still runs, and let wavetap finish the trace."""
-        if self._wavetap.poll() is None and self._pid:
-            with contextlib.suppress(ProcessLookupError):
-                os.kill(self._pid, signal.SIGKILL)
+        with self._socket, contextlib.suppress(OSError):  # wavetap may have ended.
+            self._socket.send(b"k", socket.MSG_NOSIGNAL)
         self._wavetap.wait()
 
     def result(self) -> Trace:

@@ -32,6 +32,16 @@ def run(command: Sequence[StrPath], **options: Unpack[Options]) -> Trace:
         trace: The domains to trace, such as `["hip", "hsa", "kernel"]`, or `"sys"` for all. The
             default is `["hip-runtime", "kernel", "memory-copy", "marker"]`.
         arguments: Whether to record the arguments and result of each call.
+        counters: Hardware counters to collect, such as `["SQ_WAVES", "FETCH_SIZE"]`. If they do not fit
+            one pass, the command is run several times.
+        extra_counters: A YAML file of further definitions of counters.
+        kernel_include_regex: Count only the kernels whose names match.
+        kernel_exclude_regex: And not those that match this.
+        kernel_iteration_range: Count only these launches of each kernel, from 1: `"1,3-5"` or `[1, 3]`.
+        range: Count only what is launched in a ROCTx range with this name, or one of these.
+        selected_regions: Whether to record only between `roctxProfilerResume` and `roctxProfilerPause`.
+        collection_period: Record only in `"DELAY:DURATION:REPEAT"`, or several such, one after another.
+        collection_period_unit: Their unit: `"hour"`, `"min"`, `"sec"` (the default), `"msec"`, and so on.
         vgpu: Run on the virtual GPU: `"gfx90a"`, or `"gfx90a:4"` for four.
         vgpu_skip: A regular expression; kernels whose names match get a modelled time, and are not
             executed. They are listed in `skipped`.
@@ -45,7 +55,7 @@ def run(command: Sequence[StrPath], **options: Unpack[Options]) -> Trace:
         buffer_policy: `"lossless"` waits when a buffer is full; `"discard"` drops and counts records.
         env: The command's whole environment, in place of this process's.
         cwd: The command's working directory.
-        timeout: Seconds after which the command is killed.
+        timeout: Seconds, for all passes together, after which the command is killed.
         check: Whether to raise if the command fails.
 
     Raises:

@@ -80,6 +80,16 @@ class Trace(Tables):
             raise UsageError(f"a trace has no table {name!r}; choose from {', '.join(TABLES)}")
         return _go.reader(functools.partial(self._go.Export, name))
 
+    def counters_by_dispatch(self) -> pa.Table:
+        """Return one row for each dispatch that was counted, with a column for each counter.
+
+        The passes are joined by `launch`. The other columns are those of `kernels`, from the first pass
+        that has the dispatch. A counter is null where it was not collected, or could not be read.
+        """
+        from wavetap._counters import by_dispatch
+
+        return by_dispatch(self.kernels, self.counters)
+
     def check(self) -> None:
         """Verify that keys are unique, references resolve, and nothing ends before it starts.
 

@@ -8,11 +8,28 @@ const (
 	TraceScratch
 	TraceMarkers
 	TraceArguments
+	TraceCounters // CountingVariable is set.
+	TraceRanges   // RangesVariable is set.
+	TracePeriods  // PeriodsVariable is set.
+	TraceResumed  // Only between roctxProfilerResume and roctxProfilerPause.
 )
 
 // Variable is the environment variable that turns the probe on. It holds, with blanks between, the
 // collector's socket, the token, and the fields of Settings in decimal.
 const Variable = "WAVETAP_PROBE"
+
+// The environment variables that bits of Settings.Traced announce.
+const (
+	CountingVariable = "WAVETAP_COUNTING" // A counting.Order, for the agent.
+	RangesVariable   = "WAVETAP_RANGES"   // The names of ROCTx ranges, each ended by RangeEnd.
+	PeriodsVariable  = "WAVETAP_PERIODS"  // The run's start; then each period's delay, duration and repeat.
+)
+
+// The form of those variables.
+const (
+	RangeEnd   = 0x1f
+	MaxPeriods = 64
+)
 
 // Settings tell the probe what to record.
 type Settings struct {
@@ -37,7 +54,7 @@ const (
 const (
 	Hooks            = 64
 	HookArguments    = 12
-	RewrittenPackets = 3 // The most that the agent makes of one packet.
+	RewrittenPackets = 8 // The most that the agent makes of one packet.
 )
 
 // Probe is what the probe offers the agent: its settings, and the addresses of C functions.
@@ -52,6 +69,7 @@ type Probe struct {
 	Unwatch  uintptr // void (data): forgets a queue that was destroyed.
 	Sweeps   uintptr // A uint64 that the agent increments after each look at the work in flight; 0 if it makes none.
 	Packets  uintptr // The hsa_amd_queue_intercept_handler.
+	Counting uintptr // The text of CountingVariable.
 }
 
 // WriteIndexVariants is how many memory orders hsa_queue_add_write_index has. Probe.Reserver takes

@@ -19,6 +19,7 @@ const (
 	KindCopy
 	KindAllocation
 	KindScratch
+	KindCounters
 	KindThreadName
 	KindMarkerEnd
 	KindFinish
@@ -53,6 +54,7 @@ const (
 	FlagStream               // Of an origin: its stream is known.
 	FlagNamed                // Of a thread: the program named it through ROCTx.
 	FlagCopy                 // Of a finish: it is a copy's, not a dispatch's.
+	FlagInRange              // Of an origin: one of the ranges of RangesVariable is open.
 )
 
 // PerThreadStream is hipStreamPerThread.
@@ -108,6 +110,15 @@ type Dispatch struct {
 	Scratch   uint32
 	Grid      [3]uint32
 	Workgroup [4]uint16
+	Group     uint64 // Which of its GPU's groups of counters it gets, from 1; 0 for none.
+}
+
+// Counters is one event of a Dispatch's group, and comes before its Finish. Its text is the values,
+// as uint64 in the order of the event's shape.
+type Counters struct {
+	Head  Head
+	ID    uint64
+	Event uint64 // Its position in the group.
 }
 
 // NoAgent stands for an agent that is not known.

@@ -3,11 +3,9 @@ package run
 import (
 	"cmp"
 	"slices"
-	"strings"
-
-	"github.com/ianlancetaylor/demangle"
 
 	"wavetap/arrowout"
+	"wavetap/core/internal/kernelname"
 )
 
 const unknownName = "(unknown)"
@@ -44,16 +42,16 @@ func (p *Process) readCode() {
 	p.symbols = map[int32]*Symbol{}
 	for row := range rows[arrowout.Symbol](p) {
 		s := &Symbol{Symbol: *row, Descriptor: row.Mangled + ".kd"}
-		s.Formatted, s.Demangled = p.Options.format(row.Mangled, s.Descriptor), demangled(s.Descriptor)
-		s.Truncated = truncated(s.Demangled)
+		s.Formatted, s.Demangled = p.Options.format(s.Descriptor), kernelname.Demangled(s.Descriptor)
+		s.Truncated = kernelname.Truncated(s.Demangled)
 		p.symbols[s.KernelID], p.Symbols = s, append(p.Symbols, s)
 	}
 	slices.SortFunc(p.Symbols, func(a, b *Symbol) int { return cmp.Compare(a.KernelID, b.KernelID) })
 	for row := range rows[arrowout.HostFunction](p) {
 		if s := p.symbols[row.KernelID]; s != nil {
 			f := HostFunction{ID: int64(len(p.HostFunctions) + 1), Address: row.Address, Symbol: s}
-			f.Formatted, f.Demangled = p.Options.format(s.Mangled, s.Mangled), demangled(s.Mangled)
-			f.Truncated = truncated(f.Demangled)
+			f.Formatted, f.Demangled = p.Options.format(s.Mangled), kernelname.Demangled(s.Mangled)
+			f.Truncated = kernelname.Truncated(f.Demangled)
 			p.HostFunctions = append(p.HostFunctions, f)
 		}
 	}
@@ -74,47 +72,6 @@ func (p *Process) symbol(k *arrowout.Kernel) *Symbol {
 	return p.unknown
 }
 
-// format returns a name as the options want it. Truncation wins over mangling, as in rocprofv3.
-func (o Options) format(mangled, asStored string) string {
-	switch {
-	case o.Truncate:
-		return truncated(demangled(mangled))
-	case o.Mangled:
-		return asStored
-	}
-	return demangled(mangled)
-}
-
-// demangled prints a C++ name as rocprofv3 does, in the style of GNU. The trace's names are in LLVM's.
-func demangled(name string) string {
-	const log2Limit = 20 // A short mangled name can stand for an enormous one.
-	return demangle.Filter(name, demangle.MaxLength(log2Limit))
-}
-
-// truncated returns the bare name of a function: "fill" for "void ns::fill<int>(int*) [clone .kd]".
-func truncated(name string) string {
-	const closers, openers = ")>]", "(<["
-	for name = strings.TrimRight(name, " "); name != ""; name = strings.TrimRight(name, " ") {
-		bracket := strings.IndexByte(closers, name[len(name)-1])
-		if bracket < 0 {
-			break
-		}
-		name = beforeGroup(name, openers[bracket], closers[bracket])
-	}
-	return name[strings.LastIndexAny(name, " :")+1:]
-}
-
-// beforeGroup returns what precedes the bracketed group that text ends with.
-func beforeGroup(text string, opener, closer byte) string {
-	depth := 0
-	for i := len(text) - 1; i >= 0; i-- {
-		if text[i] == closer {
-			depth++
-		} else if text[i] == opener {
-			if depth--; depth == 0 {
-				return text[:i]
-			}
-		}
-	}
-	return ""
+func (o Options) format(symbol string) string {
+	return kernelname.Format(symbol, o.Mangled, o.Truncate)
 }

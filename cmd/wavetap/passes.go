@@ -1,0 +1,98 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"wavetap/core/launch"
+	"wavetap/core/pmc"
+)
+
+// A pass is one run of the command.
+type pass struct {
+	*job
+	plan    launch.Plan // The job's, with this pass's counters.
+	machine *pmc.Machine
+	folder  string // The directory of its exports within the job's, if it has one.
+}
+
+// planPasses splits each job into as many passes as its counters need. A job that only lists counters
+// does so here. The notes are what a reader of the trace should know too.
+func planPasses(jobs []*job, virtualGPU string) (passes []pass, notes []string, err error) {
+	machines := map[pmc.Sources]*pmc.Machine{}
+	for _, j := range jobs {
+		counted := []*pmc.Pass{nil}
+		if j.sources.VirtualGPU = virtualGPU; machines[j.sources] == nil && (j.list || !j.request.Empty()) {
+			if machines[j.sources], err = pmc.Open(j.sources); err != nil {
+				return nil, nil, usageError{err}
+			}
+		}
+		machine := machines[j.sources]
+		if j.list {
+			if err := listAsRocprof(machine); err != nil {
+				return nil, nil, err
+			}
+		}
+		if !j.request.Empty() {
+			planned, warnings, err := machine.Plan(j.request)
+			if errors.As(err, new(pmc.MachineError)) {
+				return nil, nil, err
+			} else if err != nil {
+				return nil, nil, usageError{err}
+			}
+			if len(planned) > 1 {
+				j.warnings = append(j.warnings, fmt.Sprintf(
+					"the counters do not fit one pass, so the command is run %d times for them", len(planned)))
+			}
+			if notes = append(notes, warnings...); len(planned) > 0 {
+				counted = planned
+			}
+		}
+		for _, counters := range counted {
+			p := pass{job: j, plan: j.plan, machine: machine}
+			if p.plan.Counters = counters; !j.request.Empty() {
+				p.plan.Domains = p.plan.Domains.WithKernels()
+			}
+			if err := p.plan.Validate(); err != nil {
+				return nil, nil, usageError{err}
+			}
+			passes = append(passes, p)
+		}
+	}
+	for i := range passes {
+		// As in rocprofv3, a lone job has a directory only if it came from a file and has pmc.
+		if p := &passes[i]; len(passes) > 1 || p.passPrefix != "" && len(p.request.Counters) > 0 {
+			p.folder = fmt.Sprint(cmp.Or(p.passPrefix, "pmc_"), i+1)
+		}
+	}
+	return passes, notes, nil
+}
+
+// warn prints each warning of the jobs once, and then the notes.
+func warn(jobs []*job, notes []string) {
+	var said []string
+	for _, j := range jobs {
+		for _, text := range slices.Concat(j.warnings, notes) {
+			if !j.quiet() && !slices.Contains(said, text) {
+				said = append(said, text)
+				fmt.Fprintln(os.Stderr, "wavetap: warning:", text)
+			}
+		}
+	}
+}
+
+// announce says what is about to run, if the user asked for that.
+func (p pass) announce(number, of int) {
+	if !p.verbose() {
+		return
+	}
+	fmt.Fprintf(os.Stderr, "wavetap: pass %d of %d: %s\n", number, of, strings.Join(p.settings, " "))
+	if c := p.plan.Counters; c != nil {
+		fmt.Fprintf(os.Stderr, "wavetap: counting %s with %s, as defined in %s\n",
+			strings.Join(c.Names, " "), p.machine.Library(), cmp.Or(p.machine.DefinedIn, "the built-in table"))
+	}
+}

@@ -1,0 +1,94 @@
+package main
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/spf13/pflag"
+)
+
+var booleans = map[string]string{
+	"true": "true", "t": "true", "yes": "true", "y": "true", "on": "true", "1": "true",
+	"false": "false", "f": "false", "no": "false", "n": "false", "off": "false", "0": "false",
+}
+
+// regroup rewrites the forms that rocprofv3 takes, `--hip-trace off` and `--pmc A B`, as pflag wants them.
+// Such words are a flag's only where they cannot be an operand: before a "--", or after the last operand.
+// Otherwise `--hip-trace true` runs the command `true`.
+func regroup(flags *pflag.FlagSet, args []string, takesCommand bool) (out []string) {
+	greedy := slices.Contains(args, "--")
+	for len(args) > 0 && args[0] != "--" {
+		if !isFlag(args[0]) {
+			if takesCommand {
+				break
+			}
+			out, args, greedy = append(out, args[0]), args[1:], true
+			continue
+		}
+		word, value, hasValue := strings.Cut(args[0], "=")
+		flag, rest := lastFlag(flags, word), args[1:]
+		following := rest[:indexOrLength(rest, isFlag)]
+		if !greedy && !takesCommand && len(following) == len(rest) {
+			following = following[:max(0, len(following)-1)] // The operand is yet to come.
+		} else if !greedy && takesCommand {
+			following = nil
+		}
+		taken := 0
+		switch {
+		case flag == nil || hasValue && !isBoolean(flag, value):
+			out = append(out, args[0])
+		case hasValue:
+			out = append(out, word+"="+booleans[strings.ToLower(value)])
+		case len(following) > 0 && isBoolean(flag, following[0]):
+			out, taken = append(out, word+"="+booleans[strings.ToLower(following[0])]), 1
+		case flag.Value.Type() == "bool":
+			out = append(out, word)
+		case isList(flag) && len(following) > 0:
+			out, taken = append(out, word, following[0]), len(following)
+			for _, more := range following[1:] {
+				out = append(out, "--"+flag.Name, more)
+			}
+		case isList(flag) && greedy && len(rest) > 0: // An empty list.
+			out = append(out, word, "")
+		default:
+			taken = min(1, len(rest))
+			out = append(out, args[:1+taken]...)
+		}
+		args = rest[taken:]
+	}
+	return append(out, args...)
+}
+
+func isFlag(word string) bool { return len(word) > 1 && word[0] == '-' }
+
+func isBoolean(flag *pflag.Flag, value string) bool {
+	return flag.Value.Type() == "bool" && booleans[strings.ToLower(value)] != ""
+}
+
+func isList(flag *pflag.Flag) bool {
+	_, is := flag.Value.(pflag.SliceValue)
+	return is
+}
+
+func indexOrLength(words []string, found func(string) bool) int {
+	if i := slices.IndexFunc(words, found); i >= 0 {
+		return i
+	}
+	return len(words)
+}
+
+// lastFlag returns the flag that a word such as --pmc or -Tf ends with; nil if it is unknown, or holds its value.
+func lastFlag(flags *pflag.FlagSet, word string) (flag *pflag.Flag) {
+	if name, long := strings.CutPrefix(word, "--"); long {
+		return flags.Lookup(name)
+	}
+	for i := 1; i < len(word); i++ {
+		if flag != nil && flag.Value.Type() != "bool" {
+			return nil
+		}
+		if flag = flags.ShorthandLookup(word[i : i+1]); flag == nil {
+			return nil
+		}
+	}
+	return flag
+}

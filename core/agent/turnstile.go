@@ -1,0 +1,192 @@
+package agent
+
+import (
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// The naps between looks at a busy GPU grow with the time since anything happened on it.
+const shortestNap, napGrowth = 5 * time.Microsecond, 8
+
+// A turnstile lets one dispatch at a time run on a GPU, across all queues, since counters are GPU-wide.
+//
+// Two barriers go in front of each dispatch. The first tells the host that the queue has got that far,
+// so that all it waited for is done; the second waits for the host to open a gate. A packet behind the
+// dispatch tells that it is over. No dispatch holds the GPU while its queue waits for another.
+type turnstile struct {
+	s       *session
+	wake    chan struct{}
+	pending atomic.Int64 // Turns that are not over.
+	over    atomic.Int64 // Turns that have ended since the last sweep.
+
+	sync.Mutex
+	lanes   []*lane
+	owner   *lane // Its first turn is running.
+	tickets uint64
+	opened  bool // For good.
+}
+
+// A lane is one queue's way through a turnstile.
+type lane struct {
+	queue *queue
+
+	// The GPU decrements progress as each turn arrives, and again as it ends.
+	progress signal
+
+	// Turns alternate between the gates, which are open at 0. So the host can close the next turn's gate
+	// before it opens this one's; and with both open, all that is queued runs without the host.
+	gates [2]signal
+
+	turns []turn
+	ended int64
+}
+
+// A turn is one dispatch in a lane.
+type turn struct {
+	flight        // Without a signal if the dispatch is not recorded.
+	group  *group // Nil if it is not counted.
+	ticket uint64
+}
+
+func newTurnstile(s *session) *turnstile {
+	t := &turnstile{s: s, wake: make(chan struct{}, 1)}
+	go t.run()
+	return t
+}
+
+// join returns a lane for a new queue, or nil if the runtime has no signals left.
+func (t *turnstile) join(q *queue) *lane {
+	pool := &t.s.harvest.signals
+	l := &lane{queue: q, progress: pool.take(), gates: [2]signal{pool.take(), pool.take()}}
+	t.Lock()
+	defer t.Unlock()
+	if t.opened || l.progress == 0 || slices.Contains(l.gates[:], 0) {
+		return nil
+	}
+	t.lanes = append(t.lanes, l)
+	return l
+}
+
+// leave takes the last from the lane of a queue that was destroyed.
+func (t *turnstile) leave(l *lane) {
+	t.Lock()
+	defer t.Unlock()
+	if t.owner == l && !t.endTurn() {
+		t.owner = nil
+	}
+	t.abandon(l)
+	t.lanes = slices.DeleteFunc(t.lanes, func(other *lane) bool { return other == l })
+	for _, s := range []signal{l.progress, l.gates[0], l.gates[1]} {
+		t.s.harvest.signals.give(s)
+	}
+}
+
+// abandon hands a lane's dispatches to the harvester, without their counters.
+func (t *turnstile) abandon(l *lane) {
+	for _, one := range l.turns {
+		if one.ours != 0 {
+			l.queue.flights.add(one.flight)
+		}
+	}
+	t.pending.Add(-int64(len(l.turns)))
+	l.turns = nil
+}
+
+// enter adds a turn, and returns the gate that it must wait at; 0 if there is no more waiting.
+func (t *turnstile) enter(l *lane, one turn) signal {
+	t.Lock()
+	defer t.Unlock()
+	if t.opened {
+		return 0
+	}
+	gate := l.gates[(l.ended+int64(len(l.turns)))%2]
+	t.tickets++
+	one.ticket = t.tickets
+	l.turns = append(l.turns, one)
+	t.pending.Add(1)
+	select {
+	case t.wake <- struct{}{}:
+	default:
+	}
+	return gate
+}
+
+func (t *turnstile) run() {
+	defer func() {
+		if cause := recover(); cause != nil {
+			t.s.probe.notePanic(cause)
+			t.open()
+		}
+	}()
+	for range t.wake {
+		for quiet := time.Now(); t.pending.Load() > 0; {
+			if t.step() {
+				quiet = time.Now()
+			}
+			nap(int64(min(shortestNap+time.Since(quiet)/napGrowth, busyNap)))
+		}
+	}
+}
+
+// step ends the running turn if it is over, and begins the oldest that has arrived. It reports whether it did either.
+func (t *turnstile) step() (changed bool) {
+	t.Lock()
+	defer t.Unlock()
+	if t.owner != nil {
+		if changed = t.endTurn(); !changed {
+			return false
+		}
+	}
+	for _, l := range t.lanes {
+		if len(l.turns) > 0 && l.steps() > 2*l.ended && (t.owner == nil || l.turns[0].ticket < t.owner.turns[0].ticket) {
+			t.owner = l
+		}
+	}
+	if l := t.owner; l != nil {
+		l.gates[(l.ended+1)%2].store(1)
+		l.gates[l.ended%2].store(0)
+		return true
+	}
+	return changed
+}
+
+// steps pairs with the GPU's decrements, which follow its writes of the counters. A signal starts at 1.
+func (l *lane) steps() int64 { return 1 - l.progress.load() }
+
+// endTurn records the owner's counters and frees the GPU, unless its dispatch is still running.
+func (t *turnstile) endTurn() bool {
+	l := t.owner
+	if l.steps() < 2*l.ended+2 {
+		return false
+	}
+	one := l.turns[0]
+	if one.group != nil {
+		one.group.report(t.s.probe, one.id)
+	}
+	if one.ours != 0 {
+		l.queue.flights.add(one.flight) // Only now, so that its end is recorded after its counters.
+	}
+	l.turns, l.ended, t.owner = l.turns[1:], l.ended+1, nil
+	t.over.Add(1)
+	t.pending.Add(-1)
+	return true
+}
+
+// open lets everything through from now on, and reports whether nothing was waiting or running.
+func (t *turnstile) open() (idle bool) {
+	t.Lock()
+	defer t.Unlock()
+	if t.opened {
+		return false
+	}
+	idle, t.opened, t.owner = t.pending.Load() == 0, true, nil
+	for _, l := range t.lanes {
+		t.abandon(l)
+		l.gates[0].store(0)
+		l.gates[1].store(0)
+	}
+	close(t.wake)
+	return idle
+}

@@ -1,0 +1,77 @@
+// Package filter chooses the dispatches whose counters are collected.
+package filter
+
+import (
+	"fmt"
+	"regexp"
+	"sync"
+
+	"wavetap/core/internal/kernelname"
+)
+
+// Rules say which dispatches are chosen. The zero Rules choose all.
+type Rules struct {
+	Include, Exclude  string  // Regular expressions, searched for in a kernel's name; empty for none.
+	Mangled, Truncate bool    // Which form of the name that is.
+	Iterations        Numbers // Of each kernel's launches.
+	Dispatches        Numbers // Of a process's dispatch ids.
+}
+
+// Filter applies Rules within one process. It is safe for concurrent use.
+type Filter struct {
+	rules            Rules
+	include, exclude *regexp.Regexp
+
+	mutex   sync.Mutex
+	kernels map[uint32]*kernel
+}
+
+type kernel struct {
+	symbol        string
+	judged, named bool // Whether the patterns were tried on it, and whether they let it through.
+	launches      uint64
+}
+
+// New returns a Filter that has seen no launch.
+func New(r Rules) (f *Filter, err error) {
+	const remedy = "put a backslash before ( and * to match them; lookahead and backreferences are not supported"
+	f = &Filter{rules: r, kernels: map[uint32]*kernel{}}
+	if f.include, err = regexp.Compile(r.Include); err != nil {
+		return nil, fmt.Errorf("--kernel-include-regex: %w; %s", err, remedy)
+	}
+	if f.exclude, err = regexp.Compile(r.Exclude); err != nil {
+		return nil, fmt.Errorf("--kernel-exclude-regex: %w; %s", err, remedy)
+	}
+	return f, nil
+}
+
+// Define tells the filter a kernel's symbol. It is demangled only if the kernel is ever launched.
+func (f *Filter) Define(id uint32, symbol string) {
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	f.kernels[id] = &kernel{symbol: symbol}
+}
+
+// Forget ends a Define.
+func (f *Filter) Forget(id uint32) {
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	delete(f.kernels, id)
+}
+
+// Choose counts a launch of a kernel, and reports whether it is chosen. An unknown kernel has an empty name.
+func (f *Filter) Choose(id uint32, dispatch uint64) bool {
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	k := f.kernels[id]
+	if k == nil {
+		k = &kernel{}
+		f.kernels[id] = k
+	}
+	if !k.judged {
+		name := kernelname.Format(k.symbol, f.rules.Mangled, f.rules.Truncate)
+		k.judged, k.named = true, f.include.MatchString(name) && (f.rules.Exclude == "" || !f.exclude.MatchString(name))
+	}
+	k.launches++
+	return k.named && f.rules.Iterations.has(k.launches) && f.rules.Dispatches.has(dispatch)
+}

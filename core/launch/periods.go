@@ -1,0 +1,59 @@
+package launch
+
+import (
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// maxPeriod keeps the probe's sums from overflowing.
+const maxPeriod = 100 * 365 * 24 * time.Hour
+
+// Period is a wait and then a time of collecting, some number of times over.
+type Period struct {
+	Delay, Duration time.Duration
+	Repeat          int64 // 0 for ever.
+}
+
+var periodUnits = map[string]time.Duration{
+	"hour": time.Hour, "min": time.Minute, "sec": time.Second,
+	"msec": time.Millisecond, "usec": time.Microsecond, "nsec": time.Nanosecond,
+}
+
+// ParsePeriods reads rocprofv3's DELAY:DURATION:REPEAT.
+func ParsePeriods(texts []string, unitName string) (periods []Period, _ error) {
+	unit := periodUnits[strings.ToLower(unitName)]
+	if unit == 0 {
+		return nil, fmt.Errorf("unknown unit %q for collection periods; choose hour, min, sec, msec, usec or nsec", unitName)
+	}
+	for _, text := range texts {
+		p, ok := parsePeriod(strings.Split(text, ":"), unit)
+		if !ok {
+			return nil, fmt.Errorf("%q is not a collection period; write DELAY:DURATION:REPEAT, such as 0.5:2:1, "+
+				"with a duration above 0 and up to 100 years", text)
+		}
+		if len(periods) > 0 && periods[len(periods)-1].Repeat == 0 {
+			return nil, fmt.Errorf("collection period %q follows one that repeats for ever; give that one last", text)
+		}
+		periods = append(periods, p)
+	}
+	return periods, nil
+}
+
+func parsePeriod(fields []string, unit time.Duration) (p Period, ok bool) {
+	if len(fields) != 3 {
+		return p, false
+	}
+	for i, length := range []*time.Duration{&p.Delay, &p.Duration} {
+		n, err := strconv.ParseFloat(strings.TrimSpace(fields[i]), 64)
+		if n *= float64(unit); err != nil || math.IsNaN(n) || n < 0 || n > float64(maxPeriod) {
+			return p, false
+		}
+		*length = time.Duration(math.Round(n))
+	}
+	repeat, err := strconv.ParseUint(strings.TrimSpace(fields[2]), 10, 63)
+	p.Repeat = int64(repeat)
+	return p, err == nil && p.Duration > 0
+}

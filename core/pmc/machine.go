@@ -1,0 +1,154 @@
+// Package pmc works out, before a command starts, how this machine's GPUs can collect the counters
+// that the user asks for, and in how many passes.
+package pmc
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"wavetap/core/counter"
+	"wavetap/core/internal/aqlprofile"
+	"wavetap/core/internal/topology"
+)
+
+// libraryVariable selects an aqlprofile.
+const libraryVariable = "WAVETAP_AQLPROFILE"
+
+// Sources says where a Machine is described.
+type Sources struct {
+	VirtualGPU string // The directory of the virtual GPU that stands for the machine, if any.
+	ROCm       string // The installation to use; by default ROCM_PATH, and then the usual places.
+	Extra      string // A file of further definitions.
+}
+
+// Machine is the GPUs of this machine, and what is known of their counters.
+type Machine struct {
+	Definitions *counter.Definitions
+	DefinedIn   string // The installation's file of definitions; empty for the built-in ones.
+
+	root       string
+	gpus       []topology.Node
+	library    *aqlprofile.Library
+	noLibrary  error
+	registered map[aqlprofile.Model]*aqlprofile.GPU
+}
+
+// Open examines the machine. A lack of GPUs or of aqlprofile is an error only once counters are planned.
+func Open(s Sources) (m *Machine, err error) {
+	m = &Machine{root: s.VirtualGPU, registered: map[aqlprofile.Model]*aqlprofile.GPU{}}
+	m.gpus = slices.DeleteFunc(topology.Read(s.VirtualGPU), func(n topology.Node) bool { return !n.IsGPU() })
+	s.ROCm = cmp.Or(s.ROCm, os.Getenv("ROCM_PATH"))
+	m.library, m.noLibrary = openLibrary(s)
+	m.Definitions = counter.Builtin()
+	if m.DefinedIn = m.findDefinitions(s); m.DefinedIn != "" {
+		if m.Definitions, err = counter.Load(m.DefinedIn); err != nil {
+			return nil, err
+		}
+	}
+	if s.Extra != "" {
+		extra, err := counter.Load(s.Extra)
+		if err != nil {
+			return nil, err
+		}
+		m.Definitions = m.Definitions.With(extra)
+	}
+	return m, nil
+}
+
+const usualROCm = "/opt/rocm"
+
+func openLibrary(s Sources) (*aqlprofile.Library, error) {
+	if path := os.Getenv(libraryVariable); path != "" {
+		if absolute, err := filepath.Abs(path); err == nil && strings.Contains(path, "/") {
+			path = absolute // The program may change its directory.
+		}
+		library, err := aqlprofile.Open(path)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w; give the path of %s, or unset it", libraryVariable, err, aqlprofile.File)
+		}
+		return library, nil
+	}
+	directories := []string{"", filepath.Join(usualROCm, "lib")} // "" is the loader's own search.
+	if s.ROCm != "" {
+		directories = slices.Insert(directories, 0, filepath.Join(s.ROCm, "lib"))
+	}
+	if s.VirtualGPU != "" {
+		directories = append(directories, s.VirtualGPU)
+	}
+	for _, directory := range directories {
+		for _, name := range []string{aqlprofile.File + ".1", aqlprofile.File} {
+			if library, err := aqlprofile.Open(filepath.Join(directory, name)); err == nil {
+				return library, nil
+			}
+		}
+	}
+	return nil, fmt.Errorf("counters need %s of ROCm 6.2 or later, which was not found; "+
+		"install AMD's package hsa-amd-aqlprofile, or give its path in %s", aqlprofile.File, libraryVariable)
+}
+
+func (m *Machine) findDefinitions(s Sources) string {
+	const file, shared = "counter_defs.yaml", "share/rocprofiler-sdk"
+	if directory := os.Getenv("ROCPROFILER_METRICS_PATH"); directory != "" { // As in rocprofiler-sdk.
+		return filepath.Join(directory, file)
+	}
+	roots := []string{s.ROCm, usualROCm}
+	if m.library != nil {
+		roots = slices.Insert(roots, 1, filepath.Dir(filepath.Dir(m.library.Path)))
+	}
+	for _, root := range roots {
+		if _, err := os.Stat(filepath.Join(root, shared, file)); err == nil && root != "" {
+			return filepath.Join(root, shared, file)
+		}
+	}
+	return ""
+}
+
+// Library returns the path of the aqlprofile in use, if any.
+func (m *Machine) Library() string {
+	if m.library == nil {
+		return ""
+	}
+	return m.library.Path
+}
+
+func modelOf(n topology.Node) aqlprofile.Model {
+	number := func(name string) uint32 { return uint32(n.Properties[name]) }
+	return aqlprofile.Model{
+		Target: n.Target(), XCCs: number("num_xcc"), ShaderEngines: number("num_shader_banks"),
+		ComputeUnits: number("cu_count"), ArraysPerEngine: number("simd_arrays_per_engine"),
+	}
+}
+
+// block returns the block of a GPU that counts an event.
+func (m *Machine) block(n topology.Node, e counter.Event) (_ *aqlprofile.Block, err error) {
+	if m.library == nil {
+		return nil, m.noLibrary
+	}
+	model := modelOf(n)
+	if m.registered[model] == nil {
+		if m.registered[model], err = m.library.Register(model); err != nil {
+			return nil, err
+		}
+	}
+	return m.registered[model].Block(e)
+}
+
+// powerProblem says why a GPU would count nothing, and how to mend that. gfx11 and later turn off
+// their counters' clocks unless the driver holds them in one of its profiling states.
+func (m *Machine) powerProblem(n topology.Node) error {
+	file := fmt.Sprintf("/sys/class/drm/renderD%d/device/power_dpm_force_performance_level", n.Properties["drm_render_minor"])
+	level, err := os.ReadFile(m.root + file)
+	if n.Properties["gfx_target_version"] < 110000 || err != nil || strings.HasPrefix(string(level), "profile_") {
+		return nil
+	}
+	return fmt.Errorf("GPU %d (%s) counts only in a stable power state, and is in %q; run "+
+		"`sudo amd-smi set -g %[1]d -l stable_std` or `echo profile_standard | sudo tee %[4]s`, and set it back to auto afterwards",
+		n.GPUIndex(), n.Target(), strings.TrimSpace(string(level)), file)
+}
+
+var errNoGPU = errors.New("this machine has no AMD GPU to count on; add --vgpu gfx90a to use the virtual GPU")

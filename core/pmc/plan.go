@@ -1,0 +1,220 @@
+package pmc
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"reflect"
+	"slices"
+
+	"wavetap/core/counter"
+	"wavetap/core/internal/counting"
+	"wavetap/core/internal/topology"
+)
+
+// Pass is what one run of the command counts.
+type Pass struct {
+	Names  []string // Of its counters.
+	order  counting.Order
+	groups map[uint32][]*Group // By node.
+}
+
+// Group is the counters that one GPU collects for one dispatch.
+type Group struct {
+	Counters []Counter
+	Events   []counting.Event // In the order in which the agent numbers them.
+}
+
+// Groups returns the groups that take turns on a GPU, which HSA knows as that node.
+func (p *Pass) Groups(node uint32) []*Group { return p.groups[node] }
+
+// Order returns the pass as the agent reads it.
+func (p *Pass) Order() string {
+	text, _ := json.Marshal(p.order) // It holds only numbers and strings.
+	return string(text)
+}
+
+// MachineError says that the machine, and not the request, keeps counters from being collected.
+type MachineError struct{ error }
+
+type planner struct {
+	*Machine
+	request   Request
+	chosen    []topology.Node
+	unpowered map[int]error // By GPU index.
+	warnings  []string
+}
+
+func (p *planner) warn(format string, args ...any) {
+	if text := fmt.Sprintf(format, args...); !slices.Contains(p.warnings, text) {
+		p.warnings = append(p.warnings, text)
+	}
+}
+
+// wanted is an item as each chosen GPU collects it; nil where it is not wanted.
+type wanted struct {
+	name     string
+	counters []*Counter
+	demand
+}
+
+// Plan returns the fewest passes that collect the counters, and what the user should be warned of.
+// There are none if no GPU has any of them to collect.
+func (m *Machine) Plan(r Request) (passes []*Pass, warnings []string, err error) {
+	p := &planner{Machine: m, request: r, unpowered: map[int]error{}}
+	lists := r.Groups
+	if len(lists) == 0 {
+		lists = [][]string{r.Counters}
+	} else if len(split(r.Counters)) > 0 {
+		return nil, nil, errors.New("pmc and pmc_groups exclude each other; give them in different jobs")
+	}
+	items := make([][]item, len(lists))
+	for i, list := range lists { // First, so that a misspelling is found on any machine.
+		if items[i], err = p.items(list); err != nil {
+			return nil, nil, err
+		}
+	}
+	if err := p.chooseGPUs(); err != nil {
+		return nil, nil, MachineError{err}
+	}
+	var groups [][]wanted
+	for i, list := range items {
+		parts := fewestParts(p.resolveAll(list))
+		if len(r.Groups) > 0 && len(parts) > 1 {
+			return nil, nil, fmt.Errorf("group %d of pmc_groups does not fit one pass; split it into %v", i+1, namesOf(parts))
+		}
+		groups = append(groups, parts...)
+	}
+	if len(r.Groups) > 0 && len(groups) > 0 {
+		return []*Pass{p.pass(groups)}, p.warnings, nil
+	}
+	for i := range groups {
+		passes = append(passes, p.pass(groups[i:i+1]))
+	}
+	return passes, p.warnings, nil
+}
+
+// chooseGPUs fails unless some GPU that is asked for can count. The others may be ones that the program never uses.
+func (p *planner) chooseGPUs() error {
+	if len(p.gpus) == 0 {
+		return errNoGPU
+	}
+	for _, index := range p.request.GPUs {
+		if index >= uint(len(p.gpus)) {
+			p.warn("no GPU has index %d, so nothing is counted there", index)
+		}
+	}
+	var problems []error
+	for _, gpu := range p.gpus {
+		if len(p.request.GPUs) == 0 || slices.Contains(p.request.GPUs, uint(gpu.GPUIndex())) {
+			p.chosen = append(p.chosen, gpu)
+			if err := p.powerProblem(gpu); err != nil {
+				p.unpowered[gpu.GPUIndex()], problems = err, append(problems, err)
+			}
+		}
+	}
+	if len(problems) > 0 && len(problems) == len(p.chosen) {
+		return errors.Join(problems...)
+	}
+	return p.noLibrary
+}
+
+func (p *planner) resolveAll(items []item) (list []wanted) {
+	for _, it := range items {
+		w := wanted{it.name, make([]*Counter, len(p.chosen)), demand{capacity: map[string]int{}}}
+		for i, gpu := range p.chosen {
+			if !it.wantedOn(gpu.GPUIndex()) {
+				continue
+			}
+			c, d := p.resolve(it.name, gpu)
+			if err := p.unpowered[gpu.GPUIndex()]; err != nil {
+				c.Unreadable, d = err.Error(), demand{}
+				p.warn("%s", c.Unreadable)
+			} else if c.Unreadable != "" {
+				p.warn("%s will be null: %s", it.name, c.Unreadable)
+			}
+			w.counters[i], w.needs = &c, append(w.needs, d.needs...)
+			maps.Copy(w.capacity, d.capacity)
+		}
+		if slices.ContainsFunc(w.counters, func(c *Counter) bool { return c != nil }) {
+			list = append(list, w)
+		}
+	}
+	return list
+}
+
+func fewestParts(list []wanted) (parts [][]wanted) {
+	needs, capacity := make([][]counter.Need, len(list)), map[string]int{}
+	for i, w := range list {
+		needs[i] = w.needs
+		maps.Copy(capacity, w.capacity)
+	}
+	for _, indexes := range counter.Split(needs, capacity) {
+		var part []wanted
+		for _, i := range indexes {
+			part = append(part, list[i])
+		}
+		parts = append(parts, part)
+	}
+	return parts
+}
+
+func namesOf(parts [][]wanted) [][]string {
+	names := make([][]string, len(parts))
+	for i, part := range parts {
+		for _, w := range part {
+			names[i] = append(names[i], w.name)
+		}
+	}
+	return names
+}
+
+// pass makes a pass whose groups take turns.
+func (p *planner) pass(parts [][]wanted) *Pass {
+	r := p.request
+	pass := &Pass{Names: slices.Concat(namesOf(parts)...), groups: map[uint32][]*Group{}, order: counting.Order{
+		Library: p.library.Path, Chosen: os.Getenv(libraryVariable) != "",
+		Filter: r.Filter, InRange: r.InRange, Interval: max(1, r.Interval),
+	}}
+	for i, gpu := range p.chosen {
+		node, kind := uint32(gpu.Properties["logical_node_id"]), counting.Kind{Model: modelOf(gpu)}
+		for _, part := range parts {
+			if g := p.group(part, i); len(g.Counters) > 0 {
+				pass.groups[node], kind.Groups = append(pass.groups[node], g), append(kind.Groups, g.Events)
+			}
+		}
+		kinds := &pass.order.Kinds
+		same := slices.IndexFunc(*kinds, func(k counting.Kind) bool {
+			return k.Model == kind.Model && reflect.DeepEqual(k.Groups, kind.Groups)
+		})
+		if same >= 0 {
+			(*kinds)[same].Nodes = append((*kinds)[same].Nodes, node)
+		} else if kind.Nodes = []uint32{node}; len(kind.Groups) > 0 {
+			*kinds = append(*kinds, kind)
+		}
+	}
+	return pass
+}
+
+// group returns the share of the chosen GPU at position i.
+func (p *planner) group(part []wanted, i int) *Group {
+	g := &Group{}
+	for _, w := range part {
+		c := w.counters[i]
+		if c == nil {
+			continue
+		}
+		if g.Counters = append(g.Counters, *c); c.Unreadable != "" {
+			continue
+		}
+		for _, e := range c.Events {
+			block, _ := p.block(p.chosen[i], e) // It was found when the counter was resolved.
+			if planned := (counting.Event{Event: e, Shape: block.Shape}); !slices.Contains(g.Events, planned) {
+				g.Events = append(g.Events, planned)
+			}
+		}
+	}
+	return g
+}

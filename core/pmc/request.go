@@ -1,0 +1,87 @@
+package pmc
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"wavetap/core/filter"
+)
+
+// maxCounters bounds the planner's work, and the order in the environment.
+const maxCounters = 1024
+
+// Request is what one job wants counted.
+type Request struct {
+	Counters []string   // NAME or NAME:device=N; an entry may hold several, with blanks or commas between.
+	Groups   [][]string // In place of Counters: lists that take turns within one run.
+	Interval uint64     // How many dispatches a group keeps its turn for.
+	GPUs     []uint     // The indexes of the GPUs to count on; none for all.
+	Filter   filter.Rules
+	InRange  bool
+}
+
+// Empty reports whether no counter is asked for.
+func (r Request) Empty() bool { return len(split(r.Counters)) == 0 && len(r.Groups) == 0 }
+
+func split(entries []string) []string {
+	return strings.FieldsFunc(strings.Join(entries, " "), func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
+}
+
+// item is a counter, and the GPUs that it is wanted on.
+type item struct {
+	name    string
+	all     bool
+	devices []uint64
+}
+
+func (it item) wantedOn(gpu int) bool { return it.all || slices.Contains(it.devices, uint64(gpu)) }
+
+// items reads a list of counters. Each comes once, as its definition spells it.
+func (p *planner) items(entries []string) (items []item, _ error) {
+	words := split(entries)
+	if len(words) > maxCounters {
+		return nil, fmt.Errorf("%d counters are more than the limit of %d; ask for fewer", len(words), maxCounters)
+	}
+	for _, word := range words {
+		typed, qualifier, qualified := strings.Cut(word, ":")
+		name, known := p.Definitions.Canonical(typed)
+		if !known {
+			return nil, p.unknown(typed)
+		}
+		i := slices.IndexFunc(items, func(it item) bool { return it.name == name })
+		if i < 0 {
+			i, items = len(items), append(items, item{name: name})
+		}
+		if !qualified {
+			items[i].all = true
+			continue
+		}
+		number, isDevice := strings.CutPrefix(strings.ToLower(qualifier), "device=")
+		device, err := strconv.ParseUint(number, 10, 63)
+		if !isDevice || err != nil {
+			return nil, fmt.Errorf("%q does not name a GPU; write %s:device=N, where N is its index from 0", word, name)
+		}
+		if items[i].devices = append(items[i].devices, device); device >= uint64(len(p.gpus)) {
+			p.warn("%s is not collected: no GPU has index %d", word, device)
+		}
+	}
+	return items, nil
+}
+
+func (p *planner) unknown(name string) error {
+	var targets []string
+	for _, gpu := range p.gpus {
+		targets = append(targets, gpu.Target())
+	}
+	remedy := "`wavetap counters` lists them"
+	if p.DefinedIn == "" {
+		remedy += ", and -E adds definitions, such as ROCm's counter_defs.yaml"
+	}
+	if near := p.Definitions.Suggest(name, targets); len(near) > 0 {
+		return fmt.Errorf("unknown counter %q; did you mean %s? %s", name, strings.Join(near, " or "), remedy)
+	}
+	return fmt.Errorf("unknown counter %q; %s", name, remedy)
+}

@@ -1,0 +1,49 @@
+// The parts of a run that the user chose: periods of time, and ROCTx ranges.
+#include "probe.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static int64_t epoch;
+static struct period {
+  int64_t delay, duration, repeat;
+} periods[MAX_PERIODS];
+static size_t period_count;
+static const char *ranges = "";
+const char *counting_order = "";
+
+// The program may change its environment, or write over it.
+static const char *keep(const char *variable) {
+  const char *text = getenv(variable), *copy = text ? strdup(text) : NULL;
+  return copy ? copy : "";
+}
+
+void selection_configure(void) {
+  if (settings.traced & TRACE_COUNTERS) counting_order = keep(COUNTING_VARIABLE);
+  if (settings.traced & TRACE_RANGES) ranges = keep(RANGES_VARIABLE);
+  const char *text = settings.traced & TRACE_PERIODS ? getenv(PERIODS_VARIABLE) : NULL;
+  int used;
+  if (!text || sscanf(text, "%" SCNd64 "%n", &epoch, &used) != 1) return;
+  for (struct period *p = periods; p < periods + MAX_PERIODS; p++, period_count++) {
+    text += used;
+    if (sscanf(text, "%" SCNd64 "%" SCNd64 "%" SCNd64 "%n", &p->delay, &p->duration, &p->repeat, &used) != 3) break;
+  }
+}
+
+bool in_period(void) {
+  int64_t elapsed = now() - epoch;
+  for (const struct period *p = periods; p < periods + period_count; p++) {
+    int64_t cycle = p->delay + p->duration;
+    if (!p->repeat || elapsed / cycle < p->repeat) return elapsed % cycle >= p->delay;
+    elapsed -= cycle * p->repeat;
+  }
+  return false;
+}
+
+bool range_chosen(const char *message) {
+  for (const char *name = ranges, *end; message && (end = strchr(name, RANGE_END)); name = end + 1)
+    if (!strncmp(name, message, end - name) && !message[end - name]) return true;
+  return false;
+}

@@ -1,0 +1,29 @@
+"""Turning the counters of all passes into one row for each dispatch."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+_DISPATCH_BITS = 40
+
+
+def _identity(table: pa.Table) -> pa.Array[Any]:
+    """Return each row's launch, or for a dispatch with no match a negative number of its own."""
+    own = pc.add(pc.multiply(table["process"], pa.scalar(1 << _DISPATCH_BITS)), table["dispatch_id"])
+    identity: pa.ChunkedArray[Any] = pc.coalesce(table["launch"], pc.negate(own))
+    return identity.combine_chunks()
+
+
+def by_dispatch(kernels: pa.Table, counters: pa.Table) -> pa.Table:
+    """Return the first row in `kernels` of each launch that was counted, with a column for each counter."""
+    launches = _identity(kernels)
+    firsts = pc.index_in(_identity(counters).unique(), value_set=launches).drop_null().sort()
+    table, launches = kernels.take(firsts), launches.take(firsts)
+    for name in counters["counter"].unique().to_pylist():
+        values = counters.filter((pc.field("counter") == name) & pc.field("value").is_valid())
+        column = values["value"].take(pc.index_in(launches, value_set=_identity(values)))
+        table = table.append_column(str(name), column)
+    return table
