@@ -48,7 +48,13 @@ JPEG = {"rocJpegCreate", "rocJpegDecodeBatched"}
 
 @pytest.mark.parametrize(
     ("domain", "names"),
-    [("rocdecode", DECODE), ("rocjpeg", JPEG), ("runtime", DECODE | JPEG), ("sys", DECODE | JPEG), ("rccl", set())],
+    [
+        ("rocdecode", DECODE),
+        ("rocjpeg", JPEG),
+        ("runtime", DECODE | JPEG),
+        ("sys", DECODE | JPEG),
+        ("rccl", set()),
+    ],
 )
 def test_rocdecode_and_rocjpeg_are_domains(media, profile, domain, names):
     trace = profile(media, 16, trace=domain, vgpu=None)

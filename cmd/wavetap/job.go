@@ -126,10 +126,10 @@ func declareCounters(flags *pflag.FlagSet, j *job) func(groups [][]string) error
 	return func(groups [][]string) (err error) {
 		r.Groups, r.InRange, j.plan.Ranges = groups, len(*ranges) > 0, *ranges
 		r.Filter.Mangled, r.Filter.Truncate, r.GPUs = j.output.Mangled, j.output.Truncate, *gpus
-		if r.Filter.Iterations, err = filter.ParseNumbers(strings.Join(*iterations, " ")); err != nil {
+		if r.Filter.Iterations, err = filter.ParseNumbers(strings.Join(*iterations, ",")); err != nil {
 			return fmt.Errorf("--kernel-iteration-range: %w", err)
 		}
-		if r.Filter.Dispatches, err = filter.ParseNumbers(strings.Join(*dispatches, " ")); err != nil {
+		if r.Filter.Dispatches, err = filter.ParseNumbers(strings.Join(*dispatches, ",")); err != nil {
 			return fmt.Errorf("--dispatch-range: %w", err)
 		}
 		if r.Interval == 0 {

@@ -13,25 +13,23 @@ var booleans = map[string]string{
 }
 
 // regroup rewrites the forms that rocprofv3 takes, `--hip-trace off` and `--pmc A B`, as pflag wants them.
-// Such words are a flag's only where they cannot be an operand: before a "--", or after the last operand.
-// Otherwise `--hip-trace true` runs the command `true`.
+// In front of a command, that takes a "--"; without one, `--hip-trace true` runs the command `true`.
+// Elsewhere, a list gives up its last word if there would be no operand.
 func regroup(flags *pflag.FlagSet, args []string, takesCommand bool) (out []string) {
-	greedy := slices.Contains(args, "--")
+	greedy, hasOperand, spare := !takesCommand || slices.Contains(args, "--"), false, -1
 	for len(args) > 0 && args[0] != "--" {
 		if !isFlag(args[0]) {
 			if takesCommand {
 				break
 			}
-			out, args, greedy = append(out, args[0]), args[1:], true
+			out, args, hasOperand = append(out, args[0]), args[1:], true
 			continue
 		}
 		word, value, hasValue := strings.Cut(args[0], "=")
 		flag, rest := lastFlag(flags, word), args[1:]
-		following := rest[:indexOrLength(rest, isFlag)]
-		if !greedy && !takesCommand && len(following) == len(rest) {
-			following = following[:max(0, len(following)-1)] // The operand is yet to come.
-		} else if !greedy && takesCommand {
-			following = nil
+		var following []string
+		if greedy {
+			following = rest[:indexOrLength(rest, isFlag)]
 		}
 		taken := 0
 		switch {
@@ -46,7 +44,7 @@ func regroup(flags *pflag.FlagSet, args []string, takesCommand bool) (out []stri
 		case isList(flag) && len(following) > 0:
 			out, taken = append(out, word, following[0]), len(following)
 			for _, more := range following[1:] {
-				out = append(out, "--"+flag.Name, more)
+				out, spare = append(out, "--"+flag.Name, more), len(out)
 			}
 		case isList(flag) && greedy && len(rest) > 0: // An empty list.
 			out = append(out, word, "")
@@ -55,6 +53,9 @@ func regroup(flags *pflag.FlagSet, args []string, takesCommand bool) (out []stri
 			out = append(out, args[:1+taken]...)
 		}
 		args = rest[taken:]
+	}
+	if spare >= 0 && !takesCommand && !hasOperand && len(args) == 0 {
+		return slices.Delete(out, spare, spare+1)
 	}
 	return append(out, args...)
 }

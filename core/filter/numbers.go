@@ -13,7 +13,7 @@ type Numbers [][2]uint64
 
 // ParseNumbers reads a list such as "[1, 3-5, 8-]". Brackets mean nothing, as in rocprofv3.
 func ParseNumbers(text string) (set Numbers, _ error) {
-	tidy := strings.NewReplacer("[", " ", "]", " ").Replace(text)
+	tidy := strings.NewReplacer("[", ",", "]", ",").Replace(text)
 	for item := range strings.SplitSeq(tidy, ",") {
 		for word := range strings.FieldsSeq(joinDashes(item)) {
 			from, to, isSpan := strings.Cut(word, "-")

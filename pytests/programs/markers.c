@@ -103,6 +103,17 @@ static void forks(void) {
   roctxRangePop();
 }
 
+// Prints the times between which it made each of its numbered marks.
+static void tick(void) {
+  for (long long i = 0, start = boot_time(), before = start; before - start < 800000000; i++, usleep(2000)) {
+    char name[32];
+    sprintf(name, "%lld", i);
+    before = boot_time();
+    roctxMarkA(name);
+    printf("%lld %lld\n", before, boot_time());
+  }
+}
+
 int main(int argc, char **argv) {
   arguments = argv + 2;
   SCENARIO(nest);
@@ -111,5 +122,6 @@ int main(int argc, char **argv) {
   SCENARIO(flood);
   SCENARIO(short_threads);
   SCENARIO(forks);
+  SCENARIO(tick);
   return 2;
 }
