@@ -13,11 +13,20 @@ import (
 
 // A record's "size" is that of its struct in rocprofiler-sdk 1.0.
 const (
-	agentSize, codeObjectSize, symbolSize, hostFunctionSize = 312, 88, 88, 120
-
-	callSize, callWithArgumentsSize, dispatchSize, dispatchInfoSize = 64, 176, 184, 72
-	copySize, allocationSize, scratchSize, countedSize              = 96, 88, 96, 168
-	dispatchPayloadSize                                             = 152
+	agentSize           = 312
+	codeObjectSize      = 88
+	symbolSize          = 88
+	hostFunctionSize    = 120
+	callSize            = 64
+	hipCallSize         = 176
+	rocDecodeCallSize   = 112
+	dispatchSize        = 184
+	dispatchInfoSize    = 72
+	dispatchPayloadSize = 152
+	countedSize         = 168
+	copySize            = 96
+	allocationSize      = 88
+	scratchSize         = 96
 )
 
 // ids are a record's correlation_id.

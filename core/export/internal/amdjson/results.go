@@ -150,7 +150,10 @@ func (w *writer) bufferRecords() {
 		w.dispatchInfo(d, d.Row.Dispatch)
 		w.handle("stream_id", d.Stream)
 	})
-	each(w, run.HIP.Key(), w.Calls(run.HIP), w.hipCall)
+	each(w, run.HIP.Key(), w.Calls(run.HIP), func(c *run.Call) {
+		w.callWithArguments(c, hipCallSize)
+		w.object("stream_id", func() { maybe(w, "handle", w.StreamOf(c)) })
+	})
 	each(w, run.HSA.Key(), w.Calls(run.HSA), call)
 	each(w, run.Markers.Key(), w.Markers(), func(m *run.Marker) { w.event(&m.Event, callSize, ids{internal: m.Correlation}) })
 	each(w, run.RCCL.Key(), w.Calls(run.RCCL), call)
@@ -163,17 +166,18 @@ func (w *writer) bufferRecords() {
 		w.object("stream_id", func() { w.null("handle") })
 	})
 	each(w, run.Scratch.Key(), w.Scratch(), func(s *run.ScratchEvent) { w.scratch(s, ids{}) })
-	w.empty("rocdecode_api", "rocjpeg_api", "pc_sample_host_trap", "pc_sample_stochastic")
+	each(w, run.RocDecode.Key(), w.Calls(run.RocDecode), func(c *run.Call) { w.callWithArguments(c, rocDecodeCallSize) })
+	each(w, run.RocJPEG.Key(), w.Calls(run.RocJPEG), call)
+	w.empty("pc_sample_host_trap", "pc_sample_stochastic")
 }
 
-func (w *writer) hipCall(c *run.Call) {
+func (w *writer) callWithArguments(c *run.Call, size int64) {
 	arguments, result := splitResult(c.Arguments)
-	w.event(&c.Event, callWithArgumentsSize, ids{internal: c.Correlation, ancestor: c.Parent})
+	w.event(&c.Event, size, ids{internal: c.Correlation, ancestor: c.Parent})
 	each(w, "args", slices.Values(arguments), func(a arrowout.Argument) {
 		w.value("type", "") // The trace does not have C's types.
 		w.value("name", a.Name)
 		w.value("value", a.Value)
 	})
 	w.object("retval", func() { maybe(w, "uint64_t_retval", result) })
-	w.object("stream_id", func() { maybe(w, "handle", w.StreamOf(c)) })
 }

@@ -28,6 +28,8 @@ var apiArrays = []struct {
 	{"hip_api_traces", run.HIP, 120, "uint64_t_retval"},
 	{"marker_api_traces", run.Markers, 32, "int64_t_retval"},
 	{"rccl_api_traces", run.RCCL, 168, "ncclResult_t_retval"},
+	{"rocdecode_api_traces", run.RocDecode, 56, "uint64_t_retval"},
+	{"rocjpeg_api_traces", run.RocJPEG, 64, "rocJpegStatus_retval"},
 }
 
 type sdkWriter struct {

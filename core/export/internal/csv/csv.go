@@ -20,10 +20,12 @@ var files = [run.Domains]struct {
 	name, stats, columns string
 	fill                 func(*table, *run.Process, run.Domain)
 }{
-	run.HSA:     {"hsa_api_trace", "hsa_api_stats", apiColumns, calls},
-	run.HIP:     {"hip_api_trace", "hip_api_stats", apiColumns, calls},
-	run.RCCL:    {"rccl_api_trace", "rccl_api_stats", apiColumns, calls},
-	run.Markers: {"marker_api_trace", "marker_api_stats", apiColumns, calls},
+	run.HSA:       {"hsa_api_trace", "hsa_api_stats", apiColumns, calls},
+	run.HIP:       {"hip_api_trace", "hip_api_stats", apiColumns, calls},
+	run.RCCL:      {"rccl_api_trace", "rccl_api_stats", apiColumns, calls},
+	run.RocDecode: {"rocdecode_api_trace", "rocdecode_api_stats", apiColumns, calls},
+	run.RocJPEG:   {"rocjpeg_api_trace", "rocjpeg_api_stats", apiColumns, calls},
+	run.Markers:   {"marker_api_trace", "marker_api_stats", apiColumns, calls},
 	run.Dispatches: {"kernel_trace", "kernel_stats",
 		"Kind Agent_Id Queue_Id Stream_Id Thread_Id Dispatch_Id Kernel_Id Kernel_Name Correlation_Id" + times + resources +
 			"Workgroup_Size_X Workgroup_Size_Y Workgroup_Size_Z Grid_Size_X Grid_Size_Y Grid_Size_Z", dispatches},

@@ -46,7 +46,8 @@ func (a *Agent) Property(name string) arrowout.Maybe[uint64] {
 
 // cpuProperties are those that a CPU has, and the trace may lack.
 var cpuProperties = []string{
-	"family_id", "cpu_core_id_base", "max_engine_clk_ccompute", "mem_banks_count", "caches_count", "io_links_count",
+	"cpu_cores_count", "cu_count", "family_id", "cpu_core_id_base", "max_engine_clk_ccompute",
+	"mem_banks_count", "caches_count", "io_links_count",
 }
 
 // gpuLimits are the same for every GPU: rocprofiler-sdk states them, and reads them from nowhere.

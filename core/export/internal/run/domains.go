@@ -14,6 +14,8 @@ const (
 	Counted
 	RCCL
 	Allocations
+	RocDecode
+	RocJPEG
 	Domains
 )
 
@@ -27,7 +29,12 @@ var domainNames = [Domains]struct{ summary, key string }{
 	Counted:     {"COUNTER_COLLECTION", "counter_collection"},
 	RCCL:        {"RCCL_API", "rccl_api"},
 	Allocations: {"MEMORY_ALLOCATION", "memory_allocation"},
+	RocDecode:   {"ROCDECODE_API", "rocdecode_api"},
+	RocJPEG:     {"ROCJPEG_API", "rocjpeg_api"},
 }
+
+// APIs are the domains whose records are calls.
+var APIs = []Domain{HSA, HIP, RCCL, RocDecode, RocJPEG}
 
 // String returns the domain's name in statistics, such as HIP_API.
 func (d Domain) String() string { return domainNames[d].summary }

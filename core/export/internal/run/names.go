@@ -72,6 +72,8 @@ var kinds = map[string]struct {
 	"HIP_RUNTIME_API":      {HIP, "HIP_RUNTIME_API_EXT", ""},
 	"HIP_COMPILER_API":     {HIP, "HIP_COMPILER_API_EXT", ""},
 	"RCCL_API":             {RCCL, "RCCL_API", ""},
+	"ROCDECODE_API":        {RocDecode, "ROCDECODE_API_EXT", ""},
+	"ROCJPEG_API":          {RocJPEG, "ROCJPEG_API", ""},
 	"markers":              {Markers, "MARKER_CORE_RANGE_API", ""},
 	"kernels":              {Dispatches, "KERNEL_DISPATCH", "KERNEL_DISPATCH_"},
 	"copies":               {Copies, "MEMORY_COPY", "MEMORY_COPY_"},

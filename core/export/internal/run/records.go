@@ -17,7 +17,7 @@ type Event struct {
 	Start, End  int64
 }
 
-// Call is a call of HIP, HSA or RCCL.
+// Call is a call of one of the APIs.
 type Call struct {
 	Event
 	Parent    int64               // The id of the traced call around it, or 0.
@@ -80,7 +80,7 @@ func stream[Row, Record any](p *Process, convert func(*Row, int64, *Record) bool
 	}
 }
 
-// Calls yields the calls of the given domains, of HIP, HSA and RCCL.
+// Calls yields the calls of some of the APIs.
 func (p *Process) Calls(of ...Domain) iter.Seq[*Call] {
 	return stream(p, func(row *arrowout.Call, _ int64, c *Call) bool {
 		return p.call(row, c) && slices.Contains(of, c.Operation.Domain)
