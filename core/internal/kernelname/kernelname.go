@@ -42,9 +42,10 @@ func Truncated(name string) string {
 func beforeGroup(text string, opener, closer byte) string {
 	depth := 0
 	for i := len(text) - 1; i >= 0; i-- {
-		if text[i] == closer {
+		switch text[i] {
+		case closer:
 			depth++
-		} else if text[i] == opener {
+		case opener:
 			if depth--; depth == 0 {
 				return text[:i]
 			}
