@@ -49,7 +49,7 @@ func Create(path string, overwrite bool) (w *Writer, err error) {
 		w.journal, err = os.Create(filepath.Join(w.part.dir, journalFile))
 	}
 	if err != nil {
-		return nil, fmt.Errorf("cannot write the trace: %w; choose a writable directory", err)
+		return nil, fmt.Errorf("cannot write the trace: %w; choose a writable directory", errors.Join(err, w.restore()))
 	}
 	return w, nil
 }
@@ -94,15 +94,20 @@ func (w *Writer) Commit() {
 
 // Discard removes the trace, in place of Close.
 func (w *Writer) Discard() error {
-	path := filepath.Dir(w.part.dir)
 	for _, s := range w.streams {
 		s.file.Close() // It may be nil, and its contents no longer matter.
 	}
-	err := errors.Join(w.journal.Close(), os.RemoveAll(path))
-	if err == nil && w.replaced != "" {
-		err = errors.Join(os.Rename(filepath.Join(w.replaced, filepath.Base(path)), path), os.Remove(w.replaced))
+	return errors.Join(w.journal.Close(), os.RemoveAll(filepath.Dir(w.part.dir)), w.restore())
+}
+
+// restore brings back the trace that was set aside, if any, in place of what there is of this one.
+func (w *Writer) restore() error {
+	path := filepath.Dir(w.part.dir)
+	old := filepath.Join(w.replaced, filepath.Base(path))
+	if _, err := os.Lstat(old); w.replaced == "" || err != nil {
+		return nil
 	}
-	return err
+	return errors.Join(os.RemoveAll(path), os.Rename(old, path), os.Remove(w.replaced))
 }
 
 // Note stores a sentence that whoever reads the trace should see, unless it is there already.

@@ -41,18 +41,8 @@ def waves(found):
 
 def test_flags_as_rocprofv3_takes_them(count, tmp_path):
     found = count(
-        *[
-            "--pmc",
-            "SQ_WAVES,GRBM_COUNT",
-            "SQ_CYCLES",
-            "-Tf",
-            "CSV",
-            "json",
-            "-M",
-            "off",
-            "--kernel-include-regex",
-            "^blue$",
-        ],
+        *["--pmc", "SQ_WAVES,GRBM_COUNT", "SQ_CYCLES", "-Tf", "CSV", "json", "-M", "off"],
+        *["--kernel-include-regex", "^blue$"],
         *["--kernel-iteration-range", "[1]", "[3-4]", "-d", "out", "-o", "sub/name"],
     )
     assert waves(found["out/sub/name"]) == [100, 300, 400]

@@ -2,6 +2,7 @@
 package doctor
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"os"
@@ -9,6 +10,8 @@ import (
 	"slices"
 	"strings"
 	"text/tabwriter"
+
+	"wavetap/core/pmc"
 )
 
 const installROCm = "install ROCm (on Debian, `apt install hipcc`), or name its directory in ROCM_PATH"
@@ -40,8 +43,13 @@ func Examine(out io.Writer) error {
 	r.line("hipcc", err == nil, compiler, "needed only to compile HIP programs; "+installROCm)
 	r.library("comgr", find("libamd_comgr.so", "libamd_comgr.so.3", "libamd_comgr.so.2"),
 		"HIP needs it, and it gives thread traces their instruction text; "+installROCm)
-	r.library("aqlprofile", find("libhsa-amd-aqlprofile64.so", "libhsa-amd-aqlprofile64.so.1"),
-		"tracing does not need it; AMD's package is hsa-amd-aqlprofile")
+	machine, noCounters := pmc.Open(pmc.Sources{})
+	if noCounters == nil {
+		r.line("aqlprofile", machine.Library() != "", machine.Library(),
+			"counters on a real GPU need that of ROCm 6.2 or later; AMD's package is hsa-amd-aqlprofile")
+		r.line("Definitions of counters", true, cmp.Or(machine.DefinedIn, "the built-in table"), "")
+		_, _, noCounters = machine.Plan(pmc.Request{Counters: []string{"SQ_WAVES"}})
+	}
 
 	gpus := readHardware("/")
 	problem := gpus.accessProblem()
@@ -69,6 +77,7 @@ func Examine(out io.Writer) error {
 	r.line("Reading traces", true, "needs no ROCm", "")
 	r.line("Decoding thread traces", true, "needs no ROCm; their assembly needs a comgr that knows the GPU", "")
 	r.line("Tracing on a real GPU", onGPU.problem == "", "tried with a small HIP program", onGPU.problem)
+	r.line("Counters on a real GPU", noCounters == nil, "aqlprofile and the power state allow it", fmt.Sprint(noCounters))
 	r.line("Tracing on the virtual GPU", onVirtual.problem == "", "tried with a small HIP program", onVirtual.problem)
 	r.line("The virtual gfx942", on942.problem == "", "likewise", "it needs ROCm 6 or later ("+on942.problem+")")
 	best := onGPU

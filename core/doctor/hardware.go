@@ -2,13 +2,13 @@ package doctor
 
 import (
 	"fmt"
-	"os"
 	"os/user"
 	"path/filepath"
 	"strconv"
-	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"wavetap/core/internal/topology"
 )
 
 // hardware is what the kernel driver shows of the machine's AMD GPUs.
@@ -19,17 +19,10 @@ type hardware struct {
 
 // readHardware reads the driver's files under root, which is "/" outside tests.
 func readHardware(root string) (h hardware) {
-	nodes, _ := filepath.Glob(filepath.Join(root, "sys/devices/virtual/kfd/kfd/topology/nodes/*/properties"))
-	for _, node := range nodes {
-		text, _ := os.ReadFile(node) // A GPU that is hidden from this container cannot be read.
-		properties := map[string]int{}
-		for line := range strings.Lines(string(text)) {
-			name, value, _ := strings.Cut(strings.TrimSpace(line), " ")
-			properties[name], _ = strconv.Atoi(value)
-		}
-		if v := properties["gfx_target_version"]; v != 0 {
-			h.targets = append(h.targets, fmt.Sprintf("gfx%d%x%x", v/10000, v/100%100, v%100))
-			h.devices = append(h.devices, filepath.Join(root, fmt.Sprint("dev/dri/renderD", properties["drm_render_minor"])))
+	for _, node := range topology.Read(root) {
+		if node.IsGPU() {
+			h.targets = append(h.targets, node.Target())
+			h.devices = append(h.devices, filepath.Join(root, fmt.Sprint("dev/dri/renderD", node.Properties["drm_render_minor"])))
 		}
 	}
 	if h.targets != nil {
