@@ -13,8 +13,8 @@ func TestHardware(t *testing.T) {
 	root := t.TempDir()
 	if err := os.CopyFS(root, fstest.MapFS{
 		nodes + "0/properties": {Data: []byte("cpu_cores_count 64\ngfx_target_version 0\n")},
-		nodes + "1/properties": {Data: []byte("gfx_target_version 90010\ndrm_render_minor 128\n")},
-		nodes + "2/properties": {Data: []byte("gfx_target_version 110501\ndrm_render_minor 129\n")},
+		nodes + "1/properties": {Data: []byte("simd_count 4\ngfx_target_version 90010\ndrm_render_minor 128\n")},
+		nodes + "2/properties": {Data: []byte("simd_count 4\ngfx_target_version 110501\ndrm_render_minor 129\n")},
 		"dev/kfd":              {},
 		"dev/dri/renderD128":   {},
 	}); err != nil {
