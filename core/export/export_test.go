@@ -116,6 +116,25 @@ func TestAgentIndexes(t *testing.T) {
 	}
 }
 
+func TestAwkwardKernelNamesStayText(t *testing.T) {
+	const own, renamed = "=f(\"a\",\n1)", "\t@step, \x1b[2J"
+	inRange := ran(2, 30, 35)
+	inRange.Range = []string{"outer", renamed}
+	trace := traceOf(t, oneGPU, table(arrowout.Symbol{KernelID: 2, Mangled: own}), table(ran(1, 10, 20), inRange),
+		table(arrowout.Counter{Dispatch: 1, Counter: "-C", Value: arrowout.Some(-1.0)}))
+	o := amdFiles
+	o.Rename = true
+	e := exportOf(t, trace, o)
+	expectColumn(t, e.csv(t, "kernel_trace"), "Kernel_Name", "'"+own, "'"+renamed)
+	expectColumn(t, e.csv(t, "kernel_stats"), "Name", "'"+own, "'"+renamed)
+	expectColumn(t, e.csv(t, "counter_collection"), "Kernel_Name", "'"+own)
+	expectColumn(t, e.csv(t, "counter_collection"), "Counter_Name", "'-C")
+	expectColumn(t, e.csv(t, "counter_collection"), "Counter_Value", "-1.00000000e+00")
+	results := e.results(t)
+	results.expect(t, "kernel_symbols.formatted_kernel_name", node{[]string{"", "", own}}.String())
+	results.expect(t, "strings.correlation_id.external.value", node{[]string{renamed}}.String())
+}
+
 func TestStatisticsOfLongDurationsDoNotOverflow(t *testing.T) {
 	const second = 1_000_000_000
 	trace := traceOf(t, oneGPU, oneSymbol, table(ran(1, 1, 1+10*second), ran(2, 1, 1+20*second), ran(3, 1, 1+30*second)))

@@ -174,10 +174,14 @@ func (w *writer) bufferRecords() {
 func (w *writer) callWithArguments(c *run.Call, size int64) {
 	arguments, result := splitResult(c.Arguments)
 	w.event(&c.Event, size, ids{internal: c.Correlation, ancestor: c.Parent})
-	each(w, "args", slices.Values(arguments), func(a arrowout.Argument) {
-		w.value("type", "") // The trace does not have C's types.
-		w.value("name", a.Name)
-		w.value("value", a.Value)
+	w.array("args", func() {
+		for _, a := range arguments {
+			w.object("", func() {
+				w.value("type", "") // The trace does not have C's types.
+				w.value("name", a.Name)
+				w.value("value", a.Value)
+			})
+		}
 	})
 	w.object("retval", func() { maybe(w, "uint64_t_retval", result) })
 }
