@@ -5,7 +5,11 @@ import (
 
 	"wavetap/arrowout"
 	"wavetap/core/export/internal/amdjson"
+	"wavetap/core/export/internal/chrome"
 	"wavetap/core/export/internal/csv"
+	"wavetap/core/export/internal/parquet"
+	"wavetap/core/export/internal/pftrace"
+	"wavetap/core/export/internal/rocpd"
 	"wavetap/core/export/internal/run"
 	"wavetap/core/export/internal/staged"
 )
@@ -23,6 +27,10 @@ func (o Options) formats() []format {
 		{name: "csv", process: csv.Write},
 		{name: "json", process: o.results().Write},
 		{name: "sdk-json", process: amdjson.WriteSDK},
+		{name: "pftrace", process: pftrace.Write},
+		{name: "rocpd", process: rocpd.Write},
+		{name: "chrome", process: chrome.Write},
+		{name: "parquet", whole: parquet.Write},
 	}
 }
 

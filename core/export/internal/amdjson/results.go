@@ -101,12 +101,7 @@ func (w *writer) code() {
 	objects := byID(w.CodeObjects, func(c arrowout.CodeObject) int64 { return int64(c.ID) }, arrowout.CodeObject{})
 	each(w, "code_objects", objects, func(c arrowout.CodeObject) { w.codeObject(&c) })
 	symbols := byID(w.Symbols, func(s *run.Symbol) int64 { return int64(s.KernelID) }, noSymbol)
-	each(w, "kernel_symbols", symbols, func(s *run.Symbol) {
-		w.symbol(s)
-		w.value("formatted_kernel_name", s.Formatted)
-		w.value("demangled_kernel_name", s.Demangled)
-		w.value("truncated_kernel_name", s.Truncated)
-	})
+	each(w, "kernel_symbols", symbols, w.namedSymbol)
 	functions := byID(w.HostFunctions, func(f run.HostFunction) int64 { return f.ID }, run.HostFunction{Symbol: noSymbol})
 	each(w, "host_functions", functions, func(f run.HostFunction) {
 		w.hostFunction(&f)
@@ -114,6 +109,13 @@ func (w *writer) code() {
 		w.value("demangled_host_function_name", f.Demangled)
 		w.value("truncated_host_function_name", f.Truncated)
 	})
+}
+
+func (w *writer) namedSymbol(s *run.Symbol) {
+	w.symbol(s)
+	w.value("formatted_kernel_name", s.Formatted)
+	w.value("demangled_kernel_name", s.Demangled)
+	w.value("truncated_kernel_name", s.Truncated)
 }
 
 func (w *writer) summary() {

@@ -1,0 +1,31 @@
+package amdjson
+
+import (
+	"encoding/json"
+	"strings"
+
+	"wavetap/arrowout"
+	"wavetap/core/export/internal/run"
+)
+
+// Agent returns an agent's object in rocprofv3's JSON.
+func Agent(p *run.Process, a *run.Agent) string { return alone(p, a, (*writer).agent) }
+
+// CodeObject returns a code object's object in rocprofv3's JSON.
+func CodeObject(p *run.Process, c *arrowout.CodeObject) string {
+	return alone(p, c, (*writer).codeObject)
+}
+
+// Symbol returns a symbol's object in rocprofv3's JSON.
+func Symbol(p *run.Process, s *run.Symbol) string { return alone(p, s, (*writer).namedSymbol) }
+
+// alone returns one object of strings and integers, whose encoding cannot fail.
+func alone[T any](p *run.Process, item T, members func(*writer, T)) string {
+	var text strings.Builder
+	w := &writer{Process: p, file: &text}
+	w.encoder = json.NewEncoder(&w.buffer)
+	w.encoder.SetEscapeHTML(false)
+	w.object("", func() { members(w, item) })
+	w.flush()
+	return strings.TrimSuffix(text.String(), ",")
+}

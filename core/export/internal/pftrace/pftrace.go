@@ -1,0 +1,185 @@
+// Package pftrace writes a process as a Perfetto trace, with rocprofv3's tracks, categories and annotations.
+//
+// Perfetto pairs the beginnings and ends of slices by their order, so the order in which a trace has its
+// rows will not do. Each record becomes a span; the spans are sorted, on disk if they are many; and a
+// sweep over them writes the events in order of time.
+package pftrace
+
+import (
+	"bufio"
+	"errors"
+	"path/filepath"
+	"strings"
+
+	"wavetap/arrowout"
+	"wavetap/core/export/internal/run"
+	"wavetap/core/export/internal/staged"
+)
+
+// Write writes PREFIX_results.pftrace.
+func Write(p *run.Process, out *staged.Files) error {
+	f, err := out.Create("_results.pftrace")
+	if err != nil {
+		return err
+	}
+	w := &packets{out: bufio.NewWriterSize(f, 1<<20)}
+	w.write(message{}.number(packetFirst, 1), stateCleared)
+	s := &spanner{
+		p: p, tracks: newTracks(w, p), sorter: newSorter(p.Context(), filepath.Dir(f.Name())),
+		categories: w.interner(internedCategories), names: w.interner(internedNames), keys: w.interner(internedAnnotations),
+	}
+	s.host()
+	s.kernels()
+	s.copies()
+	s.memory()
+	sweep := newSweep(s.tracks)
+	err = s.sorter.drain(sweep.begin)
+	sweep.finish()
+	return errors.Join(err, w.out.Flush())
+}
+
+// A spanner turns records into spans.
+type spanner struct {
+	p                       *run.Process
+	tracks                  *tracks
+	sorter                  *sorter
+	categories, names, keys *interner
+
+	event, annotation message // The slice that is being put together, and a buffer.
+}
+
+// begin starts a slice with what all have. Slices with the same correlation id are joined by arrows.
+func (s *spanner) begin(e *run.Event) {
+	s.event = s.event[:0].number(eventCategory, s.categories.id(e.Operation.Domain.Key()))
+	s.event = s.names.name(s.event, eventNameID, eventName, e.Name).fixed(eventFlow, uint64(e.Correlation))
+	s.number("begin_ns", e.Start)
+	s.number("end_ns", e.End)
+	s.number("delta_ns", e.End-e.Start)
+	s.number("tid", e.TID)
+	s.number("kind", int64(e.Operation.KindID))
+	s.number("corr_id", e.Correlation)
+}
+
+func (s *spanner) key(name string) message {
+	return s.keys.name(s.annotation[:0], annotationNameID, annotationName, name)
+}
+
+func (s *spanner) annotate(annotation message) {
+	s.annotation, s.event = annotation, s.event.nested(eventAnnotation, annotation)
+}
+
+func (s *spanner) number(name string, value int64) {
+	s.annotate(s.key(name).number(annotationUnsigned, value))
+}
+
+func (s *spanner) operation(e *run.Event) {
+	s.annotate(s.key("operation").number(annotationSigned, int64(e.Operation.ID)))
+}
+
+func (s *spanner) agent(name string, a *run.Agent) {
+	if a != nil {
+		s.annotate(s.key(name).text(annotationText, strings.Replace(a.Label, " ", "-", 1)))
+	}
+}
+
+func ifKnown[T int16 | int32](s *spanner, name string, value arrowout.Maybe[T]) {
+	if value.Valid {
+		s.number(name, int64(value.Value))
+	}
+}
+
+func (s *spanner) slice(on *track, e *run.Event, rank int64) {
+	s.sorter.add(on, e.Start, e.End, rank, s.event)
+}
+
+// host adds calls and markers. Of those with the very same times, ranges go around calls.
+func (s *spanner) host() {
+	const afterMarkers = 1 << 32
+	for c := range s.p.AllCalls() {
+		s.begin(&c.Event)
+		s.operation(&c.Event)
+		s.number("ancestor_id", c.Parent)
+		s.slice(s.tracks.thread(c.TID), &c.Event, afterMarkers+c.Correlation)
+	}
+	for m := range s.p.Markers() {
+		s.begin(&m.Event)
+		s.operation(&m.Event)
+		s.slice(s.tracks.thread(m.TID), &m.Event, int64(m.Depth))
+	}
+}
+
+func (s *spanner) kernels() {
+	for d := range s.p.Kernels() {
+		for _, v := range d.Values {
+			s.sorter.addAmount(s.tracks.pmc(d.Agent, v.Counter.Counter), d.Start, d.End, v.Sum)
+		}
+		if s.p.Count[run.Dispatches] == 0 {
+			continue // Only its counters were asked for.
+		}
+		k := d.Row
+		s.begin(&d.Event)
+		s.agent("agent", d.Agent)
+		s.annotate(s.key("agent_type").text(annotationText, d.Agent.Type))
+		s.number("queue", max(int64(k.Queue)-1, 0))
+		s.number("kernel_id", int64(d.Symbol.KernelID))
+		s.number("Scratch_Size", int64(k.ScratchBytes))
+		s.number("LDS_Block_Size", int64(k.LDSBytes))
+		ifKnown(s, "VGPR_Count", d.Symbol.VGPRs)
+		ifKnown(s, "Accum_VGPR_Count", d.Symbol.AGPRs)
+		ifKnown(s, "SGPR_Count", d.Symbol.SGPRs)
+		s.number("workgroup_size", int64(k.WorkgroupX)*int64(k.WorkgroupY)*int64(k.WorkgroupZ))
+		s.number("grid_size", int64(k.GridX)*int64(k.GridY)*int64(k.GridZ))
+		ifKnown(s, "stream_ID", k.Stream)
+		for _, v := range d.Values {
+			s.annotate(s.key(v.Counter.Counter).double(annotationDouble, v.Sum))
+		}
+		s.slice(s.tracks.kernel(&d.Dispatch), &d.Event, k.Dispatch)
+	}
+}
+
+func (s *spanner) copies() {
+	for c := range s.p.Copies() {
+		s.begin(&c.Event)
+		s.operation(&c.Event)
+		s.agent("src_agent", c.Source)
+		s.agent("dst_agent", c.Destination)
+		s.number("copy_bytes", c.Row.Bytes)
+		ifKnown(s, "stream_ID", c.Row.Stream)
+		s.slice(s.tracks.copy(c), &c.Event, c.Correlation)
+		if c.Destination != nil {
+			s.sorter.addAmount(s.tracks.bytes("COPY BYTES to", c.Destination, counted), c.Start, c.End, float64(c.Row.Bytes))
+		}
+	}
+}
+
+// memory adds the steps of the tracks of allocated and scratch memory.
+func (s *spanner) memory() {
+	step := func(what string, agent *run.Agent, time, bytes int64) {
+		s.sorter.addAmount(s.tracks.bytes(what, agent, stepped), time, time, float64(bytes))
+	}
+	// A free counts only if its allocation did, which a pause may have hidden.
+	type allocation struct {
+		owner *run.Agent
+		bytes int64
+	}
+	live := map[uint64]allocation{}
+	for a := range s.p.Allocations() {
+		if old, freed := live[a.Row.Address]; freed {
+			step("ALLOCATE BYTES on", old.owner, a.Start, -old.bytes)
+			delete(live, a.Row.Address)
+		}
+		if a.Agent != nil && a.Bytes.Valid {
+			step("ALLOCATE BYTES on", a.Agent, a.Start, a.Bytes.Value)
+			live[a.Row.Address] = allocation{a.Agent, a.Bytes.Value}
+		}
+	}
+	// A queue has a main and an alternate block of scratch. An allocation replaces what the block held.
+	type block struct{ queue, alternate int32 }
+	held := map[block]int64{}
+	for e := range s.p.Scratch() {
+		if b := (block{e.Row.Queue, e.Row.Flags & 2}); e.Bytes.Valid {
+			step("SCRATCH MEMORY on", e.Agent, e.Start, e.Bytes.Value-held[b])
+			held[b] = e.Bytes.Value
+		}
+	}
+}
