@@ -1,17 +1,195 @@
 package counter
 
-import "testing"
+import (
+	"cmp"
+	"math"
+	"math/rand/v2"
+	"os"
+	"slices"
+	"strings"
+	"testing"
 
-func TestBuiltinResolves(t *testing.T) {
-	properties := map[string]uint64{}
-	for _, name := range constants {
-		properties[name] = 4
+	"go.yaml.in/yaml/v3"
+
+	"wavetap/core/input"
+	"wavetap/core/internal/shared"
+)
+
+// properties are distinct, so that a formula with the wrong one shows.
+var properties = map[string]uint64{
+	"simd_count": 440, "simd_per_cu": 4, "array_count": 16, "simd_arrays_per_engine": 2, "wave_front_size": 64,
+	"cu_per_simd_array": 14,
+}
+
+func amdPath(tb testing.TB) string { return shared.Corpus(tb, "counter_defs/counter_defs.yaml")[0] }
+
+func mustLoad(tb testing.TB, path string) *Definitions {
+	d, err := Load(path)
+	if err != nil {
+		tb.Fatal(err)
 	}
-	for _, family := range families {
-		for _, name := range Builtin().Names(family.targets[0]) {
-			if _, err := Builtin().Resolve(name, family.targets[0], properties); err != nil {
-				t.Error(err)
+	return d
+}
+
+func mustResolve(tb testing.TB, d *Definitions, name, target string) *Counter {
+	tb.Helper()
+	c, err := d.Resolve(name, target, properties)
+	if err != nil {
+		tb.Fatal(err)
+	}
+	return c
+}
+
+// readings gives each event its own random values, in a shape that depends on its block.
+func readings(seed uint64) func(Event) Vector {
+	return func(e Event) Vector {
+		shape := Shape{XCC: 2, ShaderEngine: len(e.Block), Instance: int(e.Block[1]) % 5}
+		random := rand.New(rand.NewPCG(seed<<8|uint64(e.Block[len(e.Block)-1]), uint64(e.ID)<<2|uint64(e.Flags)))
+		v := Vector{shape, make([]float64, shape.Len())}
+		for i := range v.Values {
+			v.Values[i] = float64(random.Uint32())
+		}
+		return v
+	}
+}
+
+func near(a, b float64) bool { return math.Abs(a-b) <= 1e-9*math.Abs(b) }
+
+func TestAllOfAMDsCountersResolve(t *testing.T) {
+	var file struct {
+		SDK struct {
+			Counters []struct {
+				Name, Description string
+				Definitions       []struct {
+					Architectures     []string
+					Block, Expression string
+					Event             uint32
+				}
 			}
+		} `yaml:"rocprofiler-sdk"`
+	}
+	text, err := os.ReadFile(amdPath(t))
+	if err := cmp.Or(err, yaml.Unmarshal(text, &file)); err != nil || len(file.SDK.Counters) != 797 {
+		t.Fatal(len(file.SDK.Counters), err)
+	}
+	amd, names := mustLoad(t, amdPath(t)), map[string][]string{}
+	for _, entry := range file.SDK.Counters {
+		for _, def := range entry.Definitions {
+			for _, target := range def.Architectures {
+				names[target] = append(names[target], entry.Name)
+				c := mustResolve(t, amd, entry.Name, target)
+				if c.Description != strings.TrimSpace(entry.Description) || c.Expression != def.Expression ||
+					(c.Hardware != nil) != (def.Block != "") || c.Hardware != nil && *c.Hardware != (Event{def.Block, def.Event, 0}) {
+					t.Errorf("%s on %s is %+v, want %+v", entry.Name, target, c, def)
+				}
+				if _, err := c.Evaluate(readings(1)); err != nil {
+					t.Error(err)
+				}
+			}
+		}
+	}
+	for target, want := range names {
+		if slices.Sort(want); !slices.Equal(amd.Names(target), want) {
+			t.Errorf("the names of %s differ", target)
+		}
+	}
+}
+
+// borrow gives a target the formula that AMD has for a name on the nearest other, and those that it uses.
+// It stands on the target's own events. NAME_sum needs no formula to borrow.
+func borrow(amd *Definitions, name, target string) {
+	if amd.byName[name][target] != nil {
+		return
+	}
+	donors := []string{"gfx90a", "gfx1100"}
+	if strings.HasPrefix(target, "gfx1") {
+		slices.Reverse(donors)
+	}
+	def := cmp.Or(amd.byName[name][donors[0]], amd.byName[name][donors[1]])
+	if plain, summed := strings.CutSuffix(name, "_sum"); def == nil && summed {
+		def = derived("", "reduce("+plain+",sum)")
+	}
+	if def != nil && def.parsed != nil {
+		amd.set(name, target, def)
+		for _, used := range strings.FieldsFunc(def.expression, func(r rune) bool { return strings.ContainsRune("+-*/(), ", r) }) {
+			borrow(amd, used, target)
+		}
+	}
+}
+
+func TestBuiltinAgreesWithAMD(t *testing.T) {
+	amd := mustLoad(t, amdPath(t))
+	// AMD's file lacks gfx115x, which rocprof's basic_counters.xml derives from gfx11 with no change.
+	for target, theirs := range map[string]string{
+		"gfx90a": "", "gfx942": "", "gfx950": "", "gfx1100": "", "gfx1101": "", "gfx1102": "",
+		"gfx1150": "gfx11", "gfx1151": "gfx11", "gfx1200": "", "gfx1201": "",
+	} {
+		theirs = cmp.Or(theirs, target)
+		if len(Builtin().Names(target)) < 50 {
+			t.Errorf("%s has only %v", target, Builtin().Names(target))
+		}
+		for _, name := range Builtin().Names(target) {
+			borrow(amd, name, theirs)
+			got, want := mustResolve(t, Builtin(), name, target), mustResolve(t, amd, name, theirs)
+			if len(got.Events) != len(want.Events) || (got.Hardware == nil) != (want.Hardware == nil) ||
+				slices.ContainsFunc(got.Events, func(e Event) bool { return !slices.Contains(want.Events, e) }) {
+				t.Errorf("%s on %s needs %v, want %v", name, target, got.Events, want.Events)
+			}
+			for seed := range uint64(3) {
+				a, err := got.Evaluate(readings(seed))
+				b, _ := want.Evaluate(readings(seed))
+				if err != nil || a.Shape != b.Shape || !slices.EqualFunc(a.Values, b.Values, near) {
+					t.Errorf("%s on %s is %v (%v), want %v", name, target, a, err, b)
+				}
+			}
+		}
+	}
+}
+
+func TestBuiltinHasWhatPeopleAskFor(t *testing.T) {
+	for pattern, target := range map[string]string{
+		"profiles/rocprofv3_csv/matmul_counters_12pass/input.txt": "gfx90a",
+		"profiles/inputs/rocprofv3/tracing-plus-*.txt":            "gfx950",
+		"profiles/rocprof_compute/*mi200/perfmon/*.txt":           "gfx90a",
+		"profiles/rocprof_compute/*mi300*/perfmon/*.txt":          "gfx942",
+	} {
+		for _, path := range shared.Corpus(t, pattern) {
+			file, err := input.Read(path)
+			if err != nil {
+				t.Fatal(err)
+			}
+			for _, job := range file.Jobs {
+				for _, name := range job.Settings[0].Values {
+					name, _, _ = strings.Cut(name, ":")
+					mustResolve(t, Builtin(), name, target)
+				}
+			}
+		}
+	}
+}
+
+func BenchmarkLoadAMD(b *testing.B) {
+	for path := amdPath(b); b.Loop(); {
+		mustLoad(b, path)
+	}
+}
+
+func BenchmarkBuiltin(b *testing.B) {
+	for b.Loop() {
+		d := &Definitions{}
+		d.addEvents()
+		d.addFormulas()
+	}
+}
+
+// BenchmarkEvaluate has three events in the 128 channels of an MI300X's L2.
+func BenchmarkEvaluate(b *testing.B) {
+	c := mustResolve(b, Builtin(), "FETCH_SIZE", "gfx942")
+	v := Vector{Shape{XCC: 8, Instance: 16}, make([]float64, 128)}
+	b.ReportAllocs()
+	for b.Loop() {
+		if _, err := c.Evaluate(func(Event) Vector { return v }); err != nil {
+			b.Fatal(err)
 		}
 	}
 }

@@ -9,8 +9,8 @@ import (
 )
 
 const (
-	maxExpression = 16 << 10 // Bytes.
-	maxNesting    = 64       // Of parentheses and functions in one expression, and of names through several.
+	maxExpression = 4096 // Bytes.
+	maxNesting    = 64   // Of parentheses and functions in one expression, and of names through several.
 )
 
 // term is a node of a parsed expression.

@@ -14,6 +14,7 @@ import (
 const (
 	maxMiB         = 4
 	maxDefinitions = 200_000 // Pairs of a name and a target. AMD's file has about 4,000.
+	maxParsedKiB   = 512     // Of all distinct expressions, whose terms take far more memory than their text.
 )
 
 // Load reads a counter_defs.yaml, or a file of extra counters, in the layout of ROCm 7 or of ROCm 6.
@@ -35,7 +36,8 @@ func Load(path string) (*Definitions, error) {
 type loader struct {
 	Definitions
 	path   string
-	count  int
+	count  int              // Of definitions.
+	bytes  int              // Of the expressions that were parsed.
 	parsed map[string]*term // By expression, so that an alias costs no second parse.
 }
 
@@ -75,11 +77,11 @@ func (l *loader) list(sdk document.Node) error {
 		}
 		for _, n := range definitions.Items {
 			architectures := n.Get("architectures")
-			targets := architectures.Text
+			targets := []string{architectures.Text}
 			for _, item := range architectures.Items {
-				targets += " " + item.Text
+				targets = append(targets, item.Text)
 			}
-			if err := l.define(name.Text, c, targets, n); err != nil {
+			if err := l.define(name.Text, c, strings.Join(targets, " "), n); err != nil {
 				return err
 			}
 		}
@@ -141,6 +143,9 @@ func (l *loader) meaning(name string, n document.Node) (_ *definition, err error
 	case def.expression != "" && block.Text == "" && event.Text == "":
 		def.source = fmt.Sprintf("%s: line %d", l.path, expression.Line)
 		if def.parsed = l.parsed[def.expression]; def.parsed == nil {
+			if l.bytes += len(def.expression); l.bytes > maxParsedKiB<<10 {
+				return nil, document.Errorf(expression.Line, "the file's expressions pass the limit of %d KiB; shorten it", maxParsedKiB)
+			}
 			if def.parsed, err = parseExpression(def.expression); err != nil {
 				return nil, document.Errorf(expression.Line, "%s: %w", name, err)
 			}

@@ -2,10 +2,11 @@ package counter
 
 import (
 	"cmp"
+	"math/rand/v2"
 	"slices"
 )
 
-// searchEffort bounds one search, in trials of an item in a pass.
+// searchEffort bounds a search's short attempts together, and its long one, in trials of an item in a pass.
 const searchEffort = 300_000
 
 // repack returns the items in one pass fewer, or nil if it finds no way. Items that have no pool in
@@ -68,38 +69,56 @@ type searcher struct {
 	where  []int // By item.
 	copies []int // By register: in how many passes it is.
 	spare  []int // By pool: how many more copies, beyond the first of each register, the passes have room for.
-	effort int
+	effort int   // What is left of this attempt's.
+	random *rand.Rand
 }
 
-// search returns the pass of each item, or nil.
+// search returns the pass of each item, or nil. An early choice that was bad is seldom undone in time,
+// so it makes many short attempts, and a long one that proves small cases.
 func (p *problem) search(items []int, passes int) []int {
-	s := searcher{problem: p, where: make([]int, len(p.items)), copies: make([]int, len(p.pool)), effort: searchEffort}
+	s := searcher{problem: p, where: make([]int, len(p.items)), copies: make([]int, len(p.pool)), random: rand.New(rand.NewPCG(0, 0))}
 	for range passes {
 		s.passes = append(s.passes, p.newPass())
 	}
 	all := p.newPass()
-	weight := make([]float64, len(p.items))
 	for _, item := range items {
 		all.add(p.items[item])
-		for _, r := range p.items[item] {
-			weight[item] += 1 / float64(p.capacity[p.pool[r]])
-		}
 	}
 	for pool, size := range p.capacity {
 		s.spare = append(s.spare, all.free[pool]+size*(passes-1))
 	}
-	// Items of one register fill any gap, so they come last.
-	order := slices.Clone(items)
-	slices.SortFunc(order, func(a, b int) int {
-		return cmp.Or(min(len(p.items[b]), 2)-min(len(p.items[a]), 2), cmp.Compare(weight[b], weight[a]), a-b)
-	})
-	if !s.place(order, 0) {
-		return nil
+	short := 2 * len(items) * passes
+	for left := searchEffort; ; left -= short {
+		if s.effort = short; left < 0 {
+			s.effort = searchEffort
+		}
+		if s.place(s.order(items), 0) {
+			return s.where
+		}
+		if s.effort >= 0 || left < 0 {
+			return nil
+		}
 	}
-	return s.where
 }
 
-// place puts the items into the passes, of which the first few are open.
+// order puts the hardest items first, with some chance in it. Those of one register fill any gap, and come last.
+func (s *searcher) order(items []int) []int {
+	scarcity := make([]float64, len(s.pool))
+	for r, pool := range s.pool {
+		scarcity[r] = s.random.Float64() / float64(1+max(s.spare[pool], 0))
+	}
+	weight := make([]float64, len(s.items))
+	for _, item := range items {
+		if registers := s.items[item]; len(registers) > 1 {
+			for _, r := range registers {
+				weight[item] += scarcity[r]
+			}
+		}
+	}
+	return slices.SortedStableFunc(slices.Values(items), func(a, b int) int { return cmp.Compare(weight[b], weight[a]) })
+}
+
+// place puts the items into the passes, of which the first few are open. If it fails, it leaves them as they were.
 func (s *searcher) place(items []int, open int) bool {
 	if s.effort < 0 || slices.Min(s.spare) < 0 {
 		return false
@@ -119,18 +138,25 @@ func (s *searcher) place(items []int, open int) bool {
 	return false
 }
 
-// choices returns the passes that are worth trying for an item, the cheapest first.
+// choices returns the passes that are worth trying for an item. Those that would copy the fewest scarce
+// registers come first.
 func (s *searcher) choices(item []int, open int) (choices []int) {
-	costs := make([]int, min(open+1, len(s.passes))) // All empty passes are alike.
-	s.effort -= len(costs)
-	for i := range costs {
-		if costs[i] = s.passes[i].cost(item); costs[i] == 0 {
+	waste := make([]float64, min(open+1, len(s.passes))) // All empty passes are alike.
+	s.effort -= len(waste)
+	for i := range waste {
+		if cost := s.passes[i].cost(item); cost == 0 {
 			return []int{i} // Nothing can be better.
-		} else if costs[i] > 0 {
-			choices = append(choices, i)
+		} else if cost < 0 {
+			continue
+		}
+		choices, waste[i] = append(choices, i), s.random.Float64()/1000
+		for _, r := range item {
+			if s.passes[i].users[r] == 0 && s.copies[r] > 0 {
+				waste[i] += 1 / float64(1+s.spare[s.pool[r]])
+			}
 		}
 	}
-	slices.SortStableFunc(choices, func(a, b int) int { return costs[a] - costs[b] })
+	slices.SortFunc(choices, func(a, b int) int { return cmp.Compare(waste[a], waste[b]) })
 	return choices
 }
 

@@ -7,10 +7,16 @@ import (
 	"github.com/tailscale/hujson"
 )
 
+// maxBrackets bounds the recursion of hujson, which has no limit of its own.
+const maxBrackets = 50_000
+
 // JSON parses a text that may have comments, and commas after last items. An empty one is null.
 func JSON(text string) (Node, error) {
 	if strings.TrimSpace(text) == "" {
 		return Node{Line: 1}, nil
+	}
+	if strings.Count(text, "[")+strings.Count(text, "{") > maxBrackets {
+		return Node{}, fmt.Errorf("it opens more than the limit of %d brackets and braces; shorten it", maxBrackets)
 	}
 	source, err := hujson.Parse([]byte(text + "\n")) // A comment needs its line end.
 	if err != nil {

@@ -33,12 +33,13 @@ func YAML(text string) (Node, error) {
 	}
 }
 
-var tabIndent = regexp.MustCompile(`(?m)^ *\t[ \t]*[^\s#]`)
+// unseen finds what looks like a space and is none: a tab in the indentation, or a no-break space from a web page.
+var unseen = regexp.MustCompile(`(?m)^ *\t[ \t]*[^\s#]|^[^#\n]*\x{a0}`)
 
 func yamlError(text string, err error) error {
 	remedy := "check the indentation there, and put quotes around text that has punctuation"
-	if at := tabIndent.FindStringIndex(text); at != nil {
-		remedy = fmt.Sprintf("YAML is indented with spaces, and line %d has a tab", 1+strings.Count(text[:at[0]], "\n"))
+	if at := unseen.FindStringIndex(text); at != nil {
+		remedy = fmt.Sprintf("line %d has a tab or a no-break space where YAML takes only plain spaces", 1+strings.Count(text[:at[0]], "\n"))
 	}
 	return fmt.Errorf("%s; %s", strings.TrimPrefix(err.Error(), "yaml: "), remedy)
 }
