@@ -124,6 +124,8 @@ func newColumnReader(t arrow.DataType) columnReader {
 	switch t.(type) {
 	case *arrow.MapType:
 		return readEach(readEntries)
+	case *arrow.BinaryType:
+		return readEach(func(from arrow.Array, row int) []byte { return slices.Clone(from.(*array.Binary).Value(row)) })
 	case *arrow.ListType:
 		return readEach(new(textReader).list)
 	case *arrow.DictionaryType, *arrow.StringType:

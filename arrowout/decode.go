@@ -156,7 +156,7 @@ func (l *loader) load(t arrow.DataType) *array.Data {
 	}
 	valid := take(min(nulls, 1) * (n + 7) / 8)
 	switch t := t.(type) {
-	case *arrow.StringType:
+	case *arrow.StringType, *arrow.BinaryType:
 		offsets := take(min(n, 1) * 4 * (n + 1))
 		checkOffsets(offsets, n, len(take(0)))
 	case arrow.ListLikeType:

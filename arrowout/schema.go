@@ -97,6 +97,8 @@ func arrowType(t reflect.Type, dict string) arrow.DataType {
 	switch {
 	case t == reflect.TypeFor[[]Argument]():
 		return arrow.MapOf(text, text)
+	case t == reflect.TypeFor[[]byte]():
+		return arrow.BinaryTypes.Binary
 	case t.Kind() == reflect.Slice:
 		return arrow.ListOf(arrowType(t.Elem(), dict))
 	case t.Kind() == reflect.String && dict != "":

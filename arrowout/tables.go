@@ -1,8 +1,8 @@
 // Package arrowout defines the tables of a trace, stores them as a directory of Arrow IPC streams,
 // and hands them to other Arrow libraries without a copy.
 //
-// This file, counters.go and threadtrace.go are the one source of the schemas. The Arrow schemas and the
-// rules that Check enforces come from the structs by reflection; docs/columns.md and the Python
+// This file, counters.go, chunks.go and threadtrace.go are the one source of the schemas. The Arrow schemas
+// and the rules that Check enforces come from the structs by reflection; docs/columns.md and the Python
 // properties are generated from them and their comments. A field's tag holds:
 //
 //	col:"NAME"         the column's name; "NAME,key" makes it part of the table's unique key
@@ -33,7 +33,7 @@ var Tables = slices.Concat([]*Table{
 	define[Skipped]("skipped"),
 	define[Loss]("losses"),
 	define[Capture]("captures"),
-}, counterTables, threadTraceTables)
+}, counterTables, rawTraceTables, threadTraceTables)
 
 // Process is one process image: exec starts another. Of a decoded thread trace's, only the key is known.
 type Process struct {
@@ -256,11 +256,17 @@ type Loss struct {
 
 // Capture is one thread trace, from its start to its stop.
 type Capture struct {
-	Capture  int32         `col:"capture,key"`             // Unique in the trace.
-	Process  int64         `col:"process" ref:"processes"` // Its process.
-	Agent    Maybe[int32]  `col:"agent"`                   // The GPU, as in agents.
-	Dispatch Maybe[int64]  `col:"dispatch_id"`             // The dispatch that it covers, if it is one.
-	Start    Maybe[int64]  `col:"start"`                   // In nanoseconds.
-	End      Maybe[int64]  `col:"end"`                     // Likewise.
-	Source   Maybe[string] `col:"source"`                  // What the paths of rocprofv3's files for it begin with.
+	Capture    int32         `col:"capture,key"`             // Unique in the trace.
+	Process    int64         `col:"process" ref:"processes"` // Its process.
+	Agent      Maybe[int32]  `col:"agent"`                   // The GPU, as in agents.
+	Dispatch   Maybe[int64]  `col:"dispatch_id"`             // The dispatch that it covers, if it is one.
+	Start      Maybe[int64]  `col:"start"`                   // In nanoseconds.
+	End        Maybe[int64]  `col:"end"`                     // Likewise.
+	Source     Maybe[string] `col:"source"`                  // What the paths of rocprofv3's files for it begin with.
+	Mode       Maybe[string] `col:"mode" dict:"8"`           // dispatch or device. Null, as are the rest, unless wavetap captured it.
+	TargetCU   Maybe[int16]  `col:"target_cu"`               // The compute unit whose instructions were traced.
+	SIMDSelect Maybe[int16]  `col:"simd_select"`             // Its SIMDs: a mask on gfx9, later an index.
+	EngineMask Maybe[int64]  `col:"shader_engine_mask"`      // The traced shader engines.
+	Detail     Maybe[int8]   `col:"detail"`                  // 1 if instructions were traced, or 0.
+	Counters   []string      `col:"counters" null:"true"`    // The counters in perf_events, in order.
 }

@@ -19,7 +19,7 @@ const batchRows = 1 << 15
 // Writer writes a trace as a run goes. Only one goroutine may use it at a time. After a failed write
 // it discards all rows, the trace stays incomplete, and Close returns the failure.
 type Writer struct {
-	// OnBatch, if set, sees each batch as it is written. It must not keep the batch.
+	// OnBatch, if set, sees each batch as it is written, with binary values left empty. It must not keep the batch.
 	OnBatch func(*Table, arrow.Record)
 
 	part     part
@@ -27,6 +27,8 @@ type Writer struct {
 	streams  []*stream
 	err      error
 	replaced string // The directory that holds the trace which this one replaces.
+
+	chunks, codeObjectFiles *blobStream
 }
 
 // Create makes a trace at path. With overwrite, it replaces a trace that is there, and nothing else;
@@ -94,6 +96,7 @@ func (w *Writer) Commit() {
 
 // Discard removes the trace, in place of Close.
 func (w *Writer) Discard() error {
+	w.closeBlobs()
 	for _, s := range w.streams {
 		s.file.Close() // It may be nil, and its contents no longer matter.
 	}
@@ -137,6 +140,7 @@ func (w *Writer) Close() error {
 			w.err = err
 		}
 	}
+	w.closeBlobs()
 	w.log("end")
 	return errors.Join(w.err, w.journal.Close())
 }

@@ -30,6 +30,8 @@ TABLES = (
     "counters",
     "counter_instances",
     "counter_definitions",
+    "chunks",
+    "code_object_files",
     "waves",
     "occupancy",
     "instructions",
@@ -331,6 +333,12 @@ class Tables(abc.ABC):
             start: In nanoseconds.
             end: Likewise.
             source: What the paths of rocprofv3's files for it begin with.
+            mode: dispatch or device. Null, as are the rest, unless wavetap captured it.
+            target_cu: The compute unit whose instructions were traced.
+            simd_select: Its SIMDs: a mask on gfx9, later an index.
+            shader_engine_mask: The traced shader engines.
+            detail: 1 if instructions were traced, or 0.
+            counters: The counters in perf_events, in order.
         """
         return self.table("captures")
 
@@ -387,6 +395,31 @@ class Tables(abc.ABC):
             instances: Likewise.
         """
         return self.table("counter_definitions")
+
+    @property
+    def chunks(self) -> pa.Table:
+        """A row is one buffer of a thread trace, as the GPU wrote it.
+
+        Columns:
+            capture: Its thread trace.
+            se: Shader engine.
+            sequence: From 0 for each capture and engine.
+            flags: 1 ends a segment, 2 GPU buffer full, 4 host buffers full.
+            bytes: The size of data.
+            data: A stretch of the engine's stream.
+        """
+        return self.table("chunks")
+
+    @property
+    def code_object_files(self) -> pa.Table:
+        """A row is one code object of a process that was thread-traced.
+
+        Columns:
+            process: Its process.
+            code_object_id: Its load.
+            data: The ELF file.
+        """
+        return self.table("code_object_files")
 
     @property
     def waves(self) -> pa.Table:
