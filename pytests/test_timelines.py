@@ -22,7 +22,7 @@ import pytest
 import wavetap
 from conftest import missing, release
 from pftrace import Timeline
-from tables import by, rows
+from tables import by, only, rows
 from wavetap._tables import TABLES
 
 CORPUS = Path(__file__).parents[2] / "shared/corpus"
@@ -205,6 +205,18 @@ def test_rocpd_has_the_tables_views_and_columns_of_real_databases(programs):
         assert shape(database(programs["basic"])) == shape(database(None, path))
 
 
+def test_rocpd_agents_have_every_number_that_real_ones_have(programs):
+    """AMD's converters load them into a struct, and fail on one that is missing or null."""
+
+    def kinds(db):
+        members = "json_tree((SELECT extdata FROM rocpd_info_agent WHERE type = 'GPU'))"
+        found = db.execute(f"SELECT fullkey, type FROM {members} WHERE fullkey NOT GLOB '*[[]*'")
+        return dict(map(tuple, found))
+
+    real = kinds(database(None, corpus("profiles/rocpd/bmm*/*.db")[0]))
+    assert kinds(database(programs["basic"])).items() >= real.items() != {}.items()
+
+
 def assert_views_agree(db, other):
     """The views of another database, put over this one's tables, give the same rows as its own."""
 
@@ -364,6 +376,11 @@ def test_parquet_reads_back_equal(trace, exported):
     assert_parquet_equals(exported, trace)
 
 
+def test_parquet_of_more_names_than_a_dictionary_page_holds(builder, profile, export):
+    flood = profile(builder.markers(), "flood", 1, 80_000, vgpu=None)
+    assert_parquet_equals(export(flood.path, "-f", "parquet"), flood)
+
+
 def test_parquet_of_a_thread_trace(export, tmp_path):
     capture = max(corpus("sqtt/gfx950/*/se0.att"), key=lambda path: path.stat().st_size)
     shutil.copy(capture, tmp_path / "7_42_shader_engine_0_1.att")
@@ -373,6 +390,35 @@ def test_parquet_of_a_thread_trace(export, tmp_path):
     with (directory / "out_instructions.parquet").open("rb") as file:
         assert pyarrow.parquet.read_metadata(file).num_row_groups > 1
     assert_parquet_equals(directory, wavetap.open(tmp_path))
+
+
+def test_counters_are_in_every_format(builder, profile, export):
+    program = release("system", builder).program("counted")
+    counted = profile(program, "work", counters=["SQ_WAVES", "TA_BUSY_avr"])
+    directory = export(counted.path, "-f", "pftrace", "rocpd", "chrome", "parquet")
+    p = SimpleNamespace(prefix=f"{directory}/out")
+    kernels = by(counted.kernels, "dispatch_id")
+    expected = {
+        (kernels[c["dispatch_id"]]["start"], c["counter"]): c["value"] for c in rows(counted.counters)
+    }
+    assert [value for (_, name), value in sorted(expected.items()) if name == "SQ_WAVES"] == [1024, 32, 32]
+
+    line, db = timeline(p), database(p)
+    slices = {s.start: s for s in line.of("kernel_dispatch")}
+    events = {e["start"]: e for e in chrome(p).of("kernel")}
+    agent = f"Agent [{only(counted.agents, type='GPU')['node']}]"
+    assert set(line.counters) == {f"{agent} PMC SQ_WAVES", f"{agent} PMC TA_BUSY_avr"}
+    for (start, name), value in expected.items():
+        track = f"{agent} PMC {name}"
+        assert line.level(track, start) == slices[start].notes[name] == float(events[start][name]) == value
+        assert line.level(track, start - 1) == line.level(track, slices[start].end) == 0
+    collected = query(db, "SELECT * FROM counters_collection")
+    assert {(c["start"], c["counter_name"]): c["value"] for c in collected} == pytest.approx(expected)
+    terms = db.execute("SELECT dispatch_id, counter_name, counter_value FROM pmc_events")
+    instances = [(t["dispatch_id"], t["counter"], t["value"]) for t in rows(counted.counter_instances)]
+    assert sorted(map(tuple, terms)) == sorted(instances)
+    assert_views_agree(db, database(None, corpus("profiles/rocpd/bmm*/*.db")[0]))
+    assert_parquet_equals(directory, counted)
 
 
 @pytest.mark.parametrize("format_name", ["pftrace", "rocpd", "chrome", "parquet"])

@@ -1,114 +1,177 @@
 package export_test
 
 import (
-	"flag"
 	"fmt"
-	"os"
-	"path/filepath"
-	"runtime"
-	"runtime/metrics"
+	"maps"
+	"slices"
+	"strings"
 	"testing"
-	"time"
+
+	"github.com/ncruces/go-sqlite3"
+	"google.golang.org/protobuf/encoding/protowire"
+	"pgregory.net/rapid"
 
 	"wavetap/arrowout"
 	"wavetap/core/export"
 )
 
-var launches = flag.Int64("launches", 1_000_000, "the size of BenchmarkTimelines' trace")
+var timelines = export.Options{Formats: []string{"pftrace", "rocpd", "chrome", "parquet"}}
 
-// launchLoop writes the trace of a program that launches kernels on four streams, ten to a range.
-func launchLoop(b *testing.B) *arrowout.Trace {
-	path := filepath.Join(b.TempDir(), "loop.wavetap")
-	w, err := arrowout.Create(path, false)
-	if err != nil {
-		b.Fatal(err)
-	}
-	const process, tid, symbols = 1, 4242, 50
-	arrowout.RowsOf[arrowout.Process](w).Add(arrowout.Process{Process: process, PID: arrowout.Some[int32](tid)})
-	names := arrowout.RowsOf[arrowout.Symbol](w)
-	for id := range int32(symbols) {
-		names.Add(arrowout.Symbol{Process: process, KernelID: id + 1, Mangled: fmt.Sprintf("_Z8kernel%02dPKfPfi", id)})
-	}
-	calls, kernels, markers := arrowout.RowsOf[arrowout.Call](w), arrowout.RowsOf[arrowout.Kernel](w), arrowout.RowsOf[arrowout.Marker](w)
-	for i := range *launches {
-		id, jitter := i+1, i*7919%997
-		at, span := 1e14+i*10_000+jitter, arrowout.Some(3000+jitter)
-		calls.Add(arrowout.Call{
-			Process: process, TID: tid, Domain: "HIP_RUNTIME_API", Name: "hipLaunchKernel", Correlation: id,
-			Start: at, End: arrowout.Some(at + span.Value), Duration: span,
-		})
-		kernels.Add(arrowout.Kernel{
-			Process: process, TID: tid, Dispatch: id, Correlation: arrowout.Some(id), Agent: 1, Queue: 1, Enqueue: at + 500,
-			KernelID: arrowout.Some(int32(i%symbols + 1)), Name: arrowout.Some(fmt.Sprint("kernel", i%symbols)),
-			Stream: arrowout.Some(int32(i % 4)), Start: arrowout.Some(at + 9000), End: arrowout.Some(at + 9000 + span.Value),
-			Duration: span, GridX: 1 << 20, GridY: 1, GridZ: 1, WorkgroupX: 256, WorkgroupY: 1, WorkgroupZ: 1,
-		})
-		if i%10 == 9 {
-			markers.Add(arrowout.Marker{
-				Process: process, TID: tid, Kind: "PUSH", Name: fmt.Sprint("step ", i/10),
-				Start: at - 92_000, End: arrowout.Some(at + 5000), Duration: arrowout.Some[int64](97_000),
-			})
+// fields is a protobuf message: the bytes of each value, by field.
+type fields map[protowire.Number][][]byte
+
+func decode(message []byte) fields {
+	f := fields{}
+	for len(message) > 0 {
+		number, kind, tag := protowire.ConsumeTag(message)
+		value := message[tag:][:protowire.ConsumeFieldValue(number, kind, message[tag:])]
+		if message = message[tag+len(value):]; kind == protowire.BytesType {
+			value, _ = protowire.ConsumeBytes(value)
 		}
+		f[number] = append(f[number], value)
 	}
-	if err := w.Close(); err != nil {
-		b.Fatal(err)
-	}
-	trace, err := arrowout.Open(path)
-	if err != nil {
-		b.Fatal(err)
-	}
-	return trace
+	return f
 }
 
-// peakHeap returns the most that the heap held while work ran.
-func peakHeap(work func()) (peak uint64) {
-	runtime.GC()
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		work()
-	}()
-	sample := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-	for tick := time.Tick(5 * time.Millisecond); ; {
-		select {
-		case <-done:
-			return peak
-		case <-tick:
-			metrics.Read(sample)
-			peak = max(peak, sample[0].Value.Uint64())
+func (f fields) bytes(n protowire.Number) []byte { return slices.Concat(f[n]...) }
+
+func (f fields) int(n protowire.Number) int64 {
+	v, _ := protowire.ConsumeVarint(f.bytes(n))
+	return int64(v)
+}
+
+type slice struct {
+	name, track string
+	start, end  int64
+	depth       int
+}
+
+// slicesOf pairs the events of a Perfetto trace as its trace processor does. They must be in order of time.
+func slicesOf(t *testing.T, trace *arrowout.Trace) (all []slice) {
+	file := exportOf(t, trace, export.Options{Formats: []string{"pftrace"}}).text(t, "results.pftrace")
+	names, tracks, open := map[int64]string{}, map[int64]string{}, map[int64][]int{}
+	var now int64
+	for _, raw := range decode([]byte(file))[1] {
+		packet := decode(raw)
+		name, track, event := decode(decode(packet.bytes(12)).bytes(2)), decode(packet.bytes(60)), decode(packet.bytes(11))
+		names[name.int(1)], tracks[track.int(1)] = string(name.bytes(2)), string(track.bytes(2))
+		if len(event) == 0 {
+			continue
 		}
+		if packet.int(8) < now {
+			t.Fatalf("an event at %d follows one at %d", packet.int(8), now)
+		}
+		now = packet.int(8)
+		switch on := event.int(11); event.int(9) {
+		case 1:
+			all = append(all, slice{names[event.int(10)] + string(event.bytes(23)), tracks[on], now, -1, len(open[on])})
+			open[on] = append(open[on], len(all)-1)
+		case 2:
+			innermost := len(open[on]) - 1
+			all[open[on][innermost]].end, open[on] = now, open[on][:innermost]
+		}
+	}
+	return all
+}
+
+func TestPerfettoSlicesKeepTheirTimesHoweverTheyTouchAndOverlap(t *testing.T) {
+	rapid.Check(t, func(r *rapid.T) {
+		var markers []arrowout.Marker
+		var kernels []arrowout.Kernel
+		want := map[slice]int{}
+		for i := range rapid.Int64Range(1, 30).Draw(r, "spans") {
+			start := rapid.Int64Range(10, 20).Draw(r, "start")
+			s := slice{name: fmt.Sprint(i), track: "THREAD 1 (7)", start: start, end: rapid.Int64Range(start, 20).Draw(r, "end")}
+			if rapid.Bool().Draw(r, "kernel") {
+				kernels, s.name, s.track = append(kernels, ran(i+1, s.start, s.end)), "fill(float*)", "COMPUTE Agent [1] QUEUE [0] GPU"
+			} else {
+				markers = append(markers, arrowout.Marker{TID: 7, Kind: "START", Name: s.name, Start: s.start, End: at(s.end)})
+			}
+			want[s]++
+		}
+		got := map[slice]int{}
+		for _, s := range slicesOf(t, traceOf(t, oneGPU, oneSymbol, table(markers...), table(kernels...))) {
+			if strings.HasPrefix(s.track, "THREAD") {
+				s.depth = 0 // A kernel's must be.
+			}
+			got[s]++
+		}
+		if !maps.Equal(got, want) {
+			r.Fatalf("the slices are %v, not %v", got, want)
+		}
+	})
+}
+
+func TestPerfettoNestsWhatBeginsOrEndsTogether(t *testing.T) {
+	call := func(id int64, name string, start, end int64) arrowout.Call {
+		return arrowout.Call{TID: 7, Domain: "HIP_RUNTIME_API", Name: name, Correlation: id, Start: start, End: at(end)}
+	}
+	push := func(depth int32, name string, start, end int64) arrowout.Marker {
+		return arrowout.Marker{TID: 7, Kind: "PUSH", Name: name, Depth: depth, Start: start, End: at(end)}
+	}
+	var got []string
+	for _, s := range slicesOf(t, traceOf(t,
+		table(call(3, "first", 10, 15), call(4, "second", 15, 20), call(2, "inner", 10, 20), call(1, "outer", 10, 20), call(5, "after", 20, 30)),
+		table(push(1, "step", 10, 20), push(0, "epoch", 10, 20)))) {
+		got = append(got, fmt.Sprint(s.name, s.depth))
+	}
+	if want := []string{"epoch0", "step1", "outer2", "inner3", "first4", "second4", "after0"}; !slices.Equal(got, want) {
+		t.Errorf("the slices and their depths are %q, not %q", got, want)
 	}
 }
 
-// BenchmarkTimelines reports what a launch costs: its call, its kernel and a tenth of a range.
-func BenchmarkTimelines(b *testing.B) {
-	trace := launchLoop(b)
-	for _, format := range []string{"pftrace", "rocpd", "chrome", "parquet"} {
-		b.Run(format, func(b *testing.B) {
-			prefix := filepath.Join(b.TempDir(), "out")
-			var files []string
-			var peak uint64
-			for b.Loop() {
-				var err error
-				peak = peakHeap(func() {
-					files, err = export.Write(b.Context(), trace, export.Options{Formats: []string{format}},
-						func(arrowout.Process) (string, bool) { return prefix, true })
-				})
-				if err != nil {
-					b.Fatal(err)
-				}
-			}
-			var size int64
-			for _, file := range files {
-				info, err := os.Stat(file)
-				if err != nil {
-					b.Fatal(err)
-				}
-				size += info.Size()
-			}
-			b.ReportMetric(float64(b.Elapsed())/float64(b.N)/float64(*launches), "ns/launch")
-			b.ReportMetric(float64(size)/float64(*launches), "B/launch")
-			b.ReportMetric(float64(peak)/(1<<20), "heap-MiB")
+func TestPerfettoTakesMoreThanFitsInMemoryOrItsTableOfNames(t *testing.T) {
+	const count = 70_000
+	var markers []arrowout.Marker
+	for i := range int64(count) { // Each lies around the one before.
+		markers = append(markers, arrowout.Marker{TID: 7, Kind: "PUSH", Name: fmt.Sprint(i), Start: count - i, End: at(count + i)})
+	}
+	all := slicesOf(t, traceOf(t, table(markers...)))
+	for _, s := range all {
+		if i := count - s.start; s.name != fmt.Sprint(i) || s.end != count+i || s.depth >= 255 {
+			t.Fatal("there is the slice", s)
+		}
+	}
+	if len(all) != count {
+		t.Errorf("there are %d slices", len(all))
+	}
+}
+
+// expectRows checks the rows of a query, each as a JSON array of the given columns.
+func (e exported) expectRows(t *testing.T, view, columns, want string) {
+	t.Helper()
+	db := must(sqlite3.OpenFlags(string(e)+"_results.db", sqlite3.OPEN_READONLY))(t)
+	defer db.Close()
+	query, _, err := db.Prepare(fmt.Sprintf("SELECT group_concat(json_array(%s), ' ') FROM %s", columns, view))
+	defer must(query, err)(t).Close()
+	if query.Step(); query.ColumnText(0) != want {
+		t.Errorf("%s has %s, not %s (%v)", view, query.ColumnText(0), want, query.Err())
+	}
+}
+
+func TestRocpdKeepsRowsOfWhichSomethingIsUnknown(t *testing.T) {
+	nameless := ran(1, 10, 20)
+	nameless.KernelID = arrowout.Maybe[int32]{}
+	e := exportOf(t, traceOf(t, oneGPU, oneSymbol, table(nameless),
+		table(arrowout.Copy{TID: 7, Direction: "HOST_TO_DEVICE", Bytes: 8, Destination: arrowout.Some[int32](1), Start: at(1), End: at(2)}),
+		table(arrowout.Allocation{TID: 7, Operation: "VMEM_ALLOCATE", Address: 5, Start: 1, End: 2})), timelines)
+	e.expectRows(t, "kernels", "name, vgpr_count, static_lds_size, code_object_id, tid", `["(unknown)",null,null,null,7]`)
+	e.expectRows(t, "memory_copies", "size, src_agent_abs_index, dst_agent_abs_index, dst_address", "[8,null,1,null]")
+	e.expectRows(t, "memory_allocations", "type, level, size, agent_abs_index", `["ALLOC","VIRTUAL",null,null]`)
+	e.expectRows(t, "rocpd_metadata WHERE tag = 'emulated'", "value", `["false"]`)
+}
+
+func TestCountersFindTheirDispatchesAmongOthers(t *testing.T) {
+	value := func(dispatch int64, v float64) arrowout.Counter {
+		return arrowout.Counter{Dispatch: dispatch, Counter: "WAVES", Value: arrowout.NonZero(v)}
+	}
+	trace := traceOf(t, oneGPU, oneSymbol, table(ran(2, 10, 20), ran(1, 30, 40), ran(3, 0, 0), ran(5, 50, 60), ran(4, 70, 80), ran(6, 90, 95)),
+		table(value(1, 7), value(3, 8), value(5, 0), value(4, 0.5)))
+	for without, kernels := range map[string]string{"api": "[1] [2] [4] [5] [6]", "kernels": "[1] [4] [5]"} {
+		stderrOf(t, func() {
+			e := exportOf(t, trace, export.Options{Formats: timelines.Formats, Without: []string{without}})
+			e.expectRows(t, "kernels", "dispatch_id", kernels)
+			e.expectRows(t, "counters_collection", "dispatch_id, start, value", "[1,30,7.0] [4,70,0.5]")
 		})
 	}
 }

@@ -8,8 +8,14 @@ import (
 	"wavetap/core/export/internal/run"
 )
 
-// Agent returns an agent's object in rocprofv3's JSON.
-func Agent(p *run.Process, a *run.Agent) string { return alone(p, a, (*writer).agent) }
+// Agent returns an agent's object in rocprofv3's JSON, for AMD's converters. They load it into a struct
+// and fail on null, so a number that is unknown has all its 32 bits set.
+func Agent(p *run.Process, a *run.Agent) string {
+	return alone(p, a, func(w *writer, a *run.Agent) {
+		w.unknown = "4294967295"
+		w.agent(a)
+	})
+}
 
 // CodeObject returns a code object's object in rocprofv3's JSON.
 func CodeObject(p *run.Process, c *arrowout.CodeObject) string {

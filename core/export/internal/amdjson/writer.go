@@ -22,6 +22,7 @@ type writer struct {
 	buffer  buffer
 	encoder *json.Encoder // Into buffer.
 	err     error
+	unknown string // What stands for null, if that will not do.
 }
 
 type buffer []byte
@@ -102,7 +103,7 @@ func (w *writer) entry(key, value string) {
 func (w *writer) null(keys ...string) {
 	for _, key := range keys {
 		w.key(key)
-		w.buffer = append(w.buffer, "null,"...)
+		w.buffer = append(append(w.buffer, cmp.Or(w.unknown, "null")...), ',')
 	}
 }
 

@@ -105,7 +105,7 @@ func (r *recorder) calls(region func(*run.Event, value)) {
 		region(&c.Event, event)
 		for position, a := range c.Arguments {
 			if a.Name != "return" {
-				arguments.add(event, integer(position), value{}, text(a.Name), text(a.Value))
+				arguments.add(event, integer(position), text(""), text(a.Name), text(a.Value)) // The trace has no types.
 			}
 		}
 	}
