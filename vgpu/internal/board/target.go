@@ -13,7 +13,7 @@ type Target struct {
 	XCCs, ShaderEngines, ComputeUnits int // in the whole GPU
 	XGMIEngines                       int // SDMA engines that serve peers
 	MHz, L1KiB, L2KiB                 int
-	L2Channels                        int // in each XCC
+	L2Channels                        int // in each XCC; a power of two
 }
 
 // Targets have the shape of an MI210 and of an MI300X.

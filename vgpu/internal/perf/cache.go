@@ -7,8 +7,8 @@ import "math/bits"
 // the kernel needs, whatever the order in which its waves run.
 type cache struct {
 	pages map[pageKey]*page
-	// recent spares most lookups.
-	recent [16]struct {
+	// recent spares most lookups. Its length is a prime, as buffers are aligned.
+	recent [61]struct {
 		pageKey
 		*page
 	}

@@ -30,18 +30,35 @@ type Addresses = [alu.Lanes]uint64
 // Global counts the lanes of the instruction that go to global memory.
 func (t *Meter) Global(addresses *Addresses, size int, mask uint64) {
 	t.lines = t.lines[:0]
-	// Most accesses are a few runs of adjacent or equal addresses.
-	var start, end uint64
-	for rest := mask; rest != 0; rest &= rest - 1 {
-		address := addresses[alu.First(rest)]
-		if address < start || address > end {
-			t.gather(start, end)
-			start, end = address, address
+	active := addresses[:]
+	if mask != 1<<alu.Lanes-1 {
+		active = t.packed[:0]
+		for rest := mask; rest != 0; rest &= rest - 1 {
+			active = append(active, addresses[alu.First(rest)])
 		}
-		end = max(end, address+uint64(size))
 	}
-	t.gather(start, end)
+	for len(active) > 0 {
+		n := runLength(active, uint64(size))
+		t.gather(active[0], active[n-1]+uint64(size))
+		active = active[n:]
+	}
 	t.request(mask)
+}
+
+// runLength tells how many addresses, from the first on, are all equal or are all
+// size apart. Most accesses are a few such runs.
+func runLength(addresses []uint64, size uint64) int {
+	next := addresses[0]
+	if len(addresses) > 1 && addresses[1] == next {
+		size = 0
+	}
+	for i, address := range addresses {
+		if address != next {
+			return i
+		}
+		next += size
+	}
+	return len(addresses)
 }
 
 // Private counts the lanes that go to the wave's scratch memory at base, where
@@ -90,8 +107,7 @@ func (t *Meter) request(mask uint64) {
 	t.counts[lanes] += active
 	t.counts[a.lanes] += active
 
-	xcc := m.shape.Place(t.unit).XCC
-	channels := m.live.channelsOf(xcc)
+	channels := m.live.channelsOf(t.xcc)
 	// gfx90a reads halves of lines, and gfx942 whole ones.
 	wide := m.target == isa.GFX942
 	var cycles uint64
@@ -102,7 +118,8 @@ func (t *Meter) request(mask uint64) {
 			requests = 1
 		}
 		t.counts[a.requests] += requests
-		t.cache.line(xcc, l.number).serve(a, l.sectors, wide, &channels[l.number%uint64(len(channels))])
+		channel := &channels[l.number&uint64(len(channels)-1)]
+		t.cache.line(t.xcc, l.number).serve(a, l.sectors, wide, channel)
 	}
 	t.address(max(cycles, leastAddressCycles) - leastAddressCycles)
 }

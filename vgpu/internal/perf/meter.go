@@ -27,14 +27,15 @@ type Meter struct {
 	cache   cache
 
 	// The compute unit that is being measured.
-	unit   int
-	load   *load
-	counts *counts
+	unit, xcc int
+	load      *load
+	counts    *counts
 
 	// The instruction that is.
-	class *Class
-	exec  uint64
-	lines []line
+	class  *Class
+	exec   uint64
+	lines  []line
+	packed Addresses // of its active lanes
 }
 
 // load is what a dispatch has asked of a compute unit so far.
@@ -92,7 +93,8 @@ func (t *Meter) Launch(unit int, items, count uint64) {
 
 // Enter says which compute unit executes the instructions up to Leave.
 func (t *Meter) Enter(unit int) {
-	t.unit, t.load, t.counts = unit, &t.loads[unit], &t.monitor.live.units[unit]
+	t.unit, t.xcc = unit, t.monitor.shape.Place(unit).XCC
+	t.load, t.counts = &t.loads[unit], &t.monitor.live.units[unit]
 }
 
 // Leave turns the unit's new work into cycles. Its SIMDs, its address unit and

@@ -143,6 +143,34 @@ func TestMemoryTraffic(t *testing.T) {
 	}
 }
 
+func TestLinesAgreeWithMarkingEachByte(t *testing.T) {
+	random := rand.New(rand.NewPCG(3, 4))
+	meter, _ := wave(t, "gfx90a")
+	for range 2000 {
+		size, mask := []int{1, 2, 4, 8, 12, 16}[random.IntN(6)], uint64(everyLane)
+		if random.IntN(2) == 0 {
+			mask = random.Uint64()
+		}
+		var addresses Addresses
+		got, want, address := map[uint64]uint8{}, map[uint64]uint8{}, 1<<16+random.IntN(128)
+		for lane := range addresses {
+			address += []int{0, 0, size, size, size, -size, 200}[random.IntN(7)]
+			addresses[lane] = uint64(address)
+			for b := address; b < address+size && mask>>lane&1 != 0; b++ {
+				want[uint64(b/128)] |= 1 << (b % 128 / 32)
+			}
+		}
+		meter.Execute(&Class{access: loadAccess}, mask)
+		meter.Global(&addresses, size, mask)
+		for _, l := range meter.lines {
+			got[l.number] = l.sectors
+		}
+		if !maps.Equal(got, want) || len(meter.lines) != len(want) {
+			t.Fatalf("%d bytes at %v under %x: got %v, want %v", size, addresses, mask, got, want)
+		}
+	}
+}
+
 func TestScratchIsInterleaved(t *testing.T) {
 	meter, total := wave(t, "gfx90a")
 	meter.Execute(&Class{access: storeAccess}, everyLane)
