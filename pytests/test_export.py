@@ -338,3 +338,10 @@ def test_a_write_that_fails_leaves_no_file(trace, command, tmp_path):
     )
     assert (done.returncode, list(tmp_path.iterdir())) == (1, [])
     assert b"file too large" in done.stderr
+
+
+def test_an_empty_export_says_so(profile, cli):
+    trace = profile("true", vgpu=None)
+    done = cli("export", trace.path, "-f", "csv", check=True)
+    assert done.stdout == ""
+    assert "holds nothing that csv has a place for" in done.stderr

@@ -72,6 +72,9 @@ func (o *exportOptions) export(path string) (files []string, err error) {
 		return files, err
 	}
 	more, err := o.exportTables(ctx, path, output)
+	if err == nil && len(more) == 0 && len(output.Formats) > 0 {
+		fmt.Fprintf(os.Stderr, "wavetap: %s holds nothing that %s has a place for\n", path, strings.Join(output.Formats, " or "))
+	}
 	return append(files, more...), err
 }
 

@@ -68,7 +68,7 @@ func TestCountersAreJoinedAndUnknownValuesLeftOut(t *testing.T) {
 			arrowout.CounterDefinition{Agent: 1, Counter: "BUSY", Expression: arrowout.Some("A/B")}))
 	var e exported
 	said := stderrOf(t, func() { e = exportOf(t, trace, amdFiles) })
-	if !strings.Contains(said, "2 of the rows of counters") || !strings.Contains(said, "1 of the rows of kernels") {
+	if !strings.Contains(said, "3 of the rows of counters") || !strings.Contains(said, "1 of the rows of kernels") {
 		t.Error("it said", said)
 	}
 	rows := e.csv(t, "counter_collection")
@@ -189,7 +189,7 @@ func TestWhichProcessesGetWhichNames(t *testing.T) {
 		{nil, "out:10"},
 		{[]int64{5}, "out:12"},
 		{[]int64{3, 4, 5}, "out_11:11 out_11_2:11 out_12:12"},
-		{[]int64{2, 6}, "out_10:10 out_6:6"}, // wavetap was killed before the second had a row.
+		{[]int64{2, 6}, "out_10:10 out_6:null"}, // wavetap was killed before the second had a row.
 	} {
 		var markers []arrowout.Marker
 		for _, key := range c.marking {
@@ -239,28 +239,4 @@ func TestAnExportThatIsCancelledAtAnyPointChangesNothing(t *testing.T) {
 	}
 }
 
-func BenchmarkExport(b *testing.B) {
-	const dispatches = 200_000
-	trace := traceOf(b, oneGPU, oneSymbol, func(w *arrowout.Writer) {
-		calls, kernels := arrowout.RowsOf[arrowout.Call](w), arrowout.RowsOf[arrowout.Kernel](w)
-		for i := range int64(dispatches) {
-			start := 1e14 + 5000*i
-			calls.Add(arrowout.Call{
-				TID: 7, Domain: "HIP_RUNTIME_API", Name: "hipLaunchKernel", Start: start, End: at(start + 900), Correlation: i + 1,
-			})
-			k := ran(i+1, start+2000, start+4000)
-			k.Correlation = at(i + 1)
-			kernels.Add(k)
-		}
-	})
-	for _, format := range amdFiles.Formats {
-		b.Run(format, func(b *testing.B) {
-			e := exported(filepath.Join(b.TempDir(), "out"))
-			b.ReportAllocs()
-			for b.Loop() {
-				must(export.Write(b.Context(), trace, export.Options{Formats: []string{format}}, e.prefix))(b)
-			}
-			b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N)/(2*dispatches), "ns/row")
-		})
-	}
-}
+func BenchmarkRecords(b *testing.B) { benchmarkFormats(b, amdFiles.Formats) }

@@ -14,7 +14,7 @@ import (
 	"wavetap/core/export"
 )
 
-var launches = flag.Int64("launches", 1_000_000, "the size of BenchmarkTimelines' trace")
+var launches = flag.Int64("launches", 1_000_000, "the size of the benchmarks' trace")
 
 // launchLoop writes the trace of a program that launches kernels on four streams, ten to a range.
 func launchLoop(w *arrowout.Writer) {
@@ -67,10 +67,12 @@ func peakHeap(work func()) (peak uint64) {
 	}
 }
 
-// BenchmarkTimelines reports what a launch costs: its call, its kernel and a tenth of a range.
-func BenchmarkTimelines(b *testing.B) {
+func BenchmarkTimelines(b *testing.B) { benchmarkFormats(b, timelines.Formats) }
+
+// benchmarkFormats reports what a launch costs: its call, its kernel and a tenth of a range.
+func benchmarkFormats(b *testing.B, formats []string) {
 	trace := traceOf(b, launchLoop)
-	for _, format := range timelines.Formats {
+	for _, format := range formats {
 		b.Run(format, func(b *testing.B) {
 			e := exported(filepath.Join(b.TempDir(), "out"))
 			var files []string

@@ -45,9 +45,7 @@ func (w *writer) metadata(prefix string, options map[string]any) {
 		w.value("hostname", w.Row.Host.Value)
 		w.null("id", "hash", "machine_id", "release", "version", "hardware_name", "domain_name")
 	})
-	w.int("pid", w.PID())
-	w.int("init_time", w.Start)
-	w.int("fini_time", w.End)
+	w.process(w.End)
 	w.value("command", append([]string{}, w.Row.Command...))
 	config := map[string]any{}
 	for _, raw := range []string{"", "raw_"} {
@@ -59,6 +57,14 @@ func (w *writer) metadata(prefix string, options map[string]any) {
 	}
 	maps.Copy(config, options)
 	w.value("config", config)
+}
+
+// process adds the metadata that both layouts have.
+func (w *writer) process(end int64) {
+	timed := w.End > 0 // A decoded thread trace has no times.
+	maybe(w, "pid", w.Row.PID)
+	maybe(w, "init_time", arrowout.Maybe[int64]{Value: w.Start, Valid: timed})
+	maybe(w, "fini_time", arrowout.Maybe[int64]{Value: end, Valid: timed})
 	w.value("emulated", w.Emulated)
 }
 

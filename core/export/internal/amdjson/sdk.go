@@ -51,11 +51,8 @@ func WriteSDK(p *run.Process, out *staged.Files) error {
 		}
 		w.object("rocprofiler-sdk-json-tool", func() {
 			w.object("metadata", func() {
-				w.int("pid", p.PID())
-				w.int("main_tid", p.PID())
-				w.int("init_time", p.Start)
-				w.int("fini_time", p.End+1) // See lasting.
-				w.value("emulated", p.Emulated)
+				w.process(p.End + 1) // See lasting.
+				maybe(w.writer, "main_tid", p.Row.PID)
 			})
 			w.agents()
 			each(w.writer, "call_stack", slices.Values([]string{"start", "end"}), w.lifecycle)

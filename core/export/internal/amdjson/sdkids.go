@@ -15,7 +15,7 @@ type numbering struct {
 
 func newNumbering(p *run.Process) *numbering {
 	n := &numbering{}
-	for c := range p.Calls(run.APIs...) {
+	for c := range p.AllCalls() {
 		if d := c.Operation.Domain; d == run.HSA || d == run.HIP {
 			n.api.add(c.Correlation)
 		} else {

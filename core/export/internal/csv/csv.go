@@ -72,7 +72,8 @@ func agents(t *table, p *run.Process) {
 func calls(t *table, p *run.Process, d run.Domain) {
 	for e := range p.Events(d) {
 		t.text(e.Operation.Kind, e.Name)
-		t.ints(p.PID(), e.TID, e.Correlation, e.Start, e.End)
+		maybe(t, p.Row.PID)
+		t.ints(e.TID, e.Correlation, e.Start, e.End)
 		t.endRow()
 	}
 }
@@ -104,7 +105,9 @@ func counters(t *table, p *run.Process, _ run.Domain) {
 		shared.buffer = shared.buffer[:0]
 		shared.ints(d.Correlation, k.Dispatch)
 		shared.text(d.Agent.Label)
-		shared.ints(int64(k.Queue), p.PID(), d.TID, int64(k.GridX)*int64(k.GridY)*int64(k.GridZ), int64(d.Symbol.KernelID))
+		shared.ints(int64(k.Queue))
+		maybe(&shared, p.Row.PID)
+		shared.ints(d.TID, int64(k.GridX)*int64(k.GridY)*int64(k.GridZ), int64(d.Symbol.KernelID))
 		shared.text(d.Name)
 		shared.ints(int64(k.WorkgroupX) * int64(k.WorkgroupY) * int64(k.WorkgroupZ))
 		shared.resources(&d.Dispatch)

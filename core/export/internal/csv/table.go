@@ -66,7 +66,7 @@ func (t *table) ints(cells ...int64) {
 }
 
 // maybe adds a number that is not negative, or an empty cell for a null.
-func maybe[T int16 | int64 | uint64](t *table, cells ...arrowout.Maybe[T]) {
+func maybe[T int16 | int32 | int64 | uint64](t *table, cells ...arrowout.Maybe[T]) {
 	for _, n := range cells {
 		if n.Valid {
 			t.buffer = strconv.AppendUint(t.buffer, uint64(n.Value), 10)

@@ -33,8 +33,8 @@ var domainNames = [Domains]struct{ summary, key string }{
 	RocJPEG:     {"ROCJPEG_API", "rocjpeg_api"},
 }
 
-// APIs are the domains whose records are calls.
-var APIs = []Domain{HSA, HIP, RCCL, RocDecode, RocJPEG}
+// apis are the domains whose records are calls.
+var apis = []Domain{HSA, HIP, RCCL, RocDecode, RocJPEG}
 
 // String returns the domain's name in statistics, such as HIP_API.
 func (d Domain) String() string { return domainNames[d].summary }

@@ -46,7 +46,6 @@ type Process struct {
 	Start, End int64
 
 	Threads       []arrowout.Thread
-	Streams       []arrowout.Stream
 	Agents        []*Agent              // By node id.
 	CodeObjects   []arrowout.CodeObject // By id.
 	Symbols       []*Symbol             // By id.
@@ -59,8 +58,6 @@ type Process struct {
 	Count [Domains]int64
 	// Omitted counts, by table, the rows that lack a time or a value.
 	Omitted map[string]int64
-	// LastCorrelation is the highest id of any record.
-	LastCorrelation int64
 
 	ctx   context.Context
 	trace *arrowout.Trace
@@ -74,6 +71,7 @@ type Process struct {
 	unknown  *Symbol
 	counters map[counterKey]*Counter
 	renames  map[string]int64
+	lastCall int64                                                    // The highest correlation id that the trace has.
 	fresh    struct{ dispatches, copies, allocations, markers int64 } // What their own ids count from.
 }
 
@@ -83,7 +81,7 @@ func Open(ctx context.Context, trace *arrowout.Trace, row arrowout.Process, o Op
 		Row: row, Options: o, Emulated: trace.Emulated(), Names: newNames(), Omitted: map[string]int64{},
 		ctx: ctx, trace: trace, renames: map[string]int64{},
 	}
-	p.Threads, p.Streams = all[arrowout.Thread](p), all[arrowout.Stream](p)
+	p.Threads = all[arrowout.Thread](p)
 	p.readAgents()
 	p.readCode()
 	p.readCounters()
@@ -94,7 +92,7 @@ func Open(ctx context.Context, trace *arrowout.Trace, row arrowout.Process, o Op
 // Err returns what ended a stream early, if anything did.
 func (p *Process) Err() error { return cmp.Or(p.err, p.ctx.Err()) }
 
-// PID returns the process id. A decoded thread trace has none, and there it is the key of the process.
+// PID returns the process id. Where the trace has none, as of a decoded thread trace, it is the key.
 func (p *Process) PID() int64 { return PID(p.Row) }
 
 // PID is Process.PID for a row of the trace.

@@ -47,7 +47,7 @@ func (p *Process) streamAt(handle uint64, time int64) arrowout.Maybe[int32] {
 	}
 	if p.streams == nil {
 		p.streams = map[uint64][]arrowout.Stream{}
-		for _, s := range p.Streams {
+		for _, s := range all[arrowout.Stream](p) {
 			p.streams[s.Handle] = append(p.streams[s.Handle], s)
 		}
 	}

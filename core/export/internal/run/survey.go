@@ -16,7 +16,7 @@ func (p *Process) survey() {
 	}
 	var call Call
 	for row := range wanted[arrowout.Call](p) {
-		p.LastCorrelation = max(p.LastCorrelation, row.Correlation)
+		p.lastCall = max(p.lastCall, row.Correlation)
 		p.note("api", &call.Event, p.call(row, &call))
 	}
 	// Work may carry the id of a call that was lost, so ids of our own begin above those too.
@@ -28,15 +28,13 @@ func (p *Process) survey() {
 	tally(p, p.allocation, func(row *arrowout.Allocation, position int64) {
 		p.reserve(row.Correlation, position, &ownAllocations)
 	})
-	var markers int64
-	tally(p, p.marker, func(_ *arrowout.Marker, position int64) { markers = position })
+	tally(p, p.marker, func(*arrowout.Marker, int64) {})
 	tally(p, p.scratch, func(*arrowout.Scratch, int64) {})
 
-	p.fresh.dispatches = p.LastCorrelation
+	p.fresh.dispatches = p.lastCall
 	p.fresh.copies = p.fresh.dispatches + ownDispatches
 	p.fresh.allocations = p.fresh.copies + ownCopies
 	p.fresh.markers = p.fresh.allocations + ownAllocations
-	p.LastCorrelation = p.fresh.markers + markers
 	p.closeSpan()
 }
 
@@ -54,23 +52,26 @@ func tally[Row, Record any, R interface {
 
 // surveyDispatches returns how many ids of their own the dispatches need.
 func (p *Process) surveyDispatches() (own int64) {
-	var counters int64
-	for row := range wanted[arrowout.Counter](p) {
-		if counters++; !row.Value.Valid {
-			p.Omitted["counters"]++
-		}
-	}
 	visit := func(row *arrowout.Kernel, _ int64) {
 		p.span(row.Enqueue, max(row.Enqueue, row.End.Value))
 		p.reserve(row.Correlation, row.Dispatch, &own)
 	}
 	tally(p, func(row *arrowout.Kernel, _ int64, d *Dispatch) bool { return p.dispatch(row, d) }, visit)
-	if counters > 0 {
-		for d := range p.joinCounters {
-			p.Count[Counted]++
-			p.span(d.Start, d.End)
-			visit(d.Row, 0)
-		}
+	var unjoined int64
+	for range wanted[arrowout.Counter](p) {
+		unjoined++
+	}
+	if unjoined == 0 {
+		return own
+	}
+	for d := range p.joinCounters {
+		p.Count[Counted]++
+		unjoined -= int64(len(d.Values))
+		p.span(d.Start, d.End)
+		visit(d.Row, 0)
+	}
+	if unjoined > 0 {
+		p.Omitted["counters"] = unjoined
 	}
 	return own
 }
@@ -87,7 +88,7 @@ func (p *Process) note(table string, e *Event, whole bool) {
 // reserve makes room for a row's id: its call's, or the one that its position gives it.
 func (p *Process) reserve(call arrowout.Maybe[int64], position int64, own *int64) {
 	if p.Traced(call) {
-		p.LastCorrelation = max(p.LastCorrelation, call.Value)
+		p.lastCall = max(p.lastCall, call.Value)
 	} else {
 		*own = max(*own, position)
 	}

@@ -3,7 +3,6 @@ package run
 import (
 	"context"
 	"iter"
-	"strings"
 )
 
 // EmulatedLabel is what a timeline shows beside the name of a process that ran on the virtual GPU.
@@ -14,13 +13,7 @@ func (p *Process) Context() context.Context { return p.ctx }
 
 // AllCalls yields the calls of every library.
 func (p *Process) AllCalls() iter.Seq[*Call] {
-	var libraries []Domain
-	for name, kind := range kinds {
-		if strings.HasSuffix(name, "_API") {
-			libraries = append(libraries, kind.domain)
-		}
-	}
-	return p.Calls(libraries...)
+	return p.Calls(apis...)
 }
 
 // Kernels yields each dispatch of Dispatches or Counted once, with its values if it has any.

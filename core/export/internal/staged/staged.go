@@ -23,15 +23,15 @@ type file struct {
 // Write returns the paths of the files that create makes. If that fails, it leaves none of them.
 func Write(prefix string, create func(*Files) error) ([]string, error) {
 	f := &Files{Prefix: prefix}
+	defer f.discard()
 	if err := create(f); err != nil {
-		f.Discard()
 		return nil, err
 	}
-	return f.Commit()
+	return f.commit()
 }
 
-// Create makes the empty file that will be Prefix+suffix, and any directory that it needs. Commit or
-// Discard closes it. A library that wants a path may be given its Name.
+// Create makes the empty file that will be Prefix+suffix, and any directory that it needs. Write
+// closes it. A library that wants a path may be given its Name.
 func (f *Files) Create(suffix string) (*os.File, error) {
 	final := f.Prefix + suffix
 	dir := filepath.Dir(final)
@@ -46,9 +46,8 @@ func (f *Files) Create(suffix string) (*os.File, error) {
 	return created, nil
 }
 
-// Commit gives the files their names, in place of any that had them, and returns those.
-func (f *Files) Commit() (paths []string, err error) {
-	defer f.Discard()
+// commit gives the files their names, in place of any that had them, and returns those.
+func (f *Files) commit() (paths []string, err error) {
 	for _, file := range f.files {
 		if err := file.Close(); err != nil && !errors.Is(err, os.ErrClosed) {
 			return nil, err
@@ -63,11 +62,10 @@ func (f *Files) Commit() (paths []string, err error) {
 	return paths, nil
 }
 
-// Discard removes the files that were not committed.
-func (f *Files) Discard() {
+// discard removes the files that were not committed.
+func (f *Files) discard() {
 	for _, file := range f.files {
 		file.Close()
 		os.Remove(file.Name())
 	}
-	f.files = nil
 }
