@@ -4,16 +4,6 @@
 #include "gpu.h"
 #include "pm4.h"
 
-// Registers, and the values of CP_PERFMON_CNTL.
-enum {
-  CP_PERFMON_CNTL = 0x1808,
-  SQ_PERFCOUNTER_CTRL = 0x19e0,
-  SQ_PERFCOUNTER_MASK = 0x19e1,
-  RLC_PERFMON_CLK_CNTL = 0x1cbf,
-  COMPUTE_PERFCOUNT_ENABLE = 0x20b, // in SH space
-};
-enum { RESET, START, STOP, SAMPLE = 1 << 10 };
-
 // SQ_ACCUM_PREV and SQ_ACCUM_PREV_HIRES add up the counter before theirs.
 static const uint32_t accumulators[TARGETS][ACCUMULATION + 1] = {
     [GFX90A] = {[LOW_RESOLUTION] = 1, [HIGH_RESOLUTION] = 185},

@@ -18,6 +18,16 @@ union gpu {
 // hsa_ven_amd_aqlprofile_block_name_t.
 enum { CPC, CPF, GRBM = 3, SPI = 5, SQ, TA = 10, TCA, TCC, TCP, TD, BLOCKS };
 
+// Registers, and the values of CP_PERFMON_CNTL.
+enum {
+  CP_PERFMON_CNTL = 0x1808,
+  SQ_PERFCOUNTER_CTRL = 0x19e0,
+  SQ_PERFCOUNTER_MASK = 0x19e1,
+  RLC_PERFMON_CLK_CNTL = 0x1cbf,
+  COMPUTE_PERFCOUNT_ENABLE = 0x20b, // in SH space
+};
+enum { RESET, START, STOP, SAMPLE = 1 << 10 };
+
 enum { MAX_COUNTERS = 8 };
 
 // A kind of unit that has counters. Registers are offsets into UCONFIG space.
@@ -29,6 +39,8 @@ struct block {
   uint8_t counters;
   struct { uint16_t select, low, high; } registers[MAX_COUNTERS];
 };
+
+EXPORT status aqlprofile_register_agent(uint64_t *handle, const struct agent_info *info);
 
 // Returns NULL if the GPU is unknown or has no such block.
 const struct block *find_block(union gpu gpu, uint32_t id);

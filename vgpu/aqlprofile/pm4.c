@@ -6,6 +6,7 @@
 // Opcodes and fields are those of the kernel's soc15d.h.
 enum {
   PRED_EXEC = 0x23,
+  WAIT_REG_MEM = 0x3c,
   INDIRECT_BUFFER = 0x3f,
   COPY_DATA = 0x40,
   EVENT_WRITE = 0x46,
@@ -13,6 +14,8 @@ enum {
   SET_SH_REG = 0x76,
   SET_UCONFIG_REG = 0x79,
 };
+
+enum { UCONFIG_START = 0xc000, GRBM_GFX_INDEX = 0x200 };
 
 static uint32_t header(uint32_t opcode, size_t body_words) {
   return 3u << 30 | (body_words - 1) << 16 | opcode << 8;
@@ -46,16 +49,49 @@ void set_queue_register(struct commands *c, uint32_t offset, uint32_t value) {
 }
 
 void address_bank(struct commands *c, int engine, int instance) {
-  const uint32_t grbm_gfx_index = 0x200, every_array = 1u << 29;
-  set_register(c, grbm_gfx_index,
+  const uint32_t every_array = 1u << 29;
+  set_register(c, GRBM_GFX_INDEX,
                every_array | (engine == EVERY ? 1u << 31 : (uint32_t)engine << 16) |
                    (instance == EVERY ? 1u << 30 : (uint8_t)instance));
 }
 
+void address_engine(struct commands *c, uint32_t engine) {
+  set_register(c, GRBM_GFX_INDEX, 1u << 30 | engine << 16);
+}
+
+// COPY_DATA's control word.
+enum {
+  FROM_MEMORY = 1,
+  FROM_IMMEDIATE = 5,
+  FROM_CLOCK = 9,
+  TO_MEMORY = 5 << 8,
+  TWO_WORDS = 1 << 16,
+  STREAMING = 1 << 13 | 1 << 25,
+};
+
+// Registers are the default at both ends.
+static void copy_data(struct commands *c, uint32_t control, uint64_t from, uint64_t to) {
+  APPEND(c, COPY_DATA, control, from, from >> 32, to, to >> 32);
+}
+
 void copy_register(struct commands *c, uint32_t offset, uint32_t *to) {
-  const uint32_t to_memory = 5 << 8, streaming = 1 << 13 | 1 << 25, uconfig_start = 0xc000;
-  uint64_t address = (uintptr_t)to;
-  APPEND(c, COPY_DATA, to_memory | streaming, uconfig_start + offset, 0, address, address >> 32);
+  copy_data(c, TO_MEMORY | STREAMING, UCONFIG_START + offset, (uintptr_t)to);
+}
+
+void load_register(struct commands *c, uint32_t offset, uint32_t value) {
+  copy_data(c, FROM_IMMEDIATE, value, UCONFIG_START + offset);
+}
+
+void pass_clock(struct commands *c, uint32_t offset, uint64_t *scratch) {
+  copy_data(c, FROM_CLOCK | TO_MEMORY | TWO_WORDS | STREAMING, 0, (uintptr_t)scratch);
+  copy_data(c, FROM_MEMORY | STREAMING, (uintptr_t)scratch, UCONFIG_START + offset);
+  copy_data(c, FROM_MEMORY | STREAMING, (uintptr_t)scratch + 4, UCONFIG_START + offset);
+  copy_data(c, FROM_CLOCK | STREAMING, 0, UCONFIG_START + offset);
+}
+
+void wait_while_equal(struct commands *c, uint32_t offset, uint32_t mask, uint32_t value) {
+  const uint32_t until_not_equal = 4, poll_interval = 4;
+  APPEND(c, WAIT_REG_MEM, until_not_equal, UCONFIG_START + offset, 0, value, mask, poll_interval);
 }
 
 void wait_for_waves(struct commands *c) {

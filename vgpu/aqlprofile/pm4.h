@@ -18,7 +18,18 @@ void set_queue_register(struct commands *c, uint32_t offset, uint32_t value);
 enum { EVERY = -1 };
 void address_bank(struct commands *c, int engine, int instance);
 
+// Directs them to a shader engine's first array.
+void address_engine(struct commands *c, uint32_t engine);
+
 void copy_register(struct commands *c, uint32_t offset, uint32_t *to);
+
+// Sets a register that set_register may not.
+void load_register(struct commands *c, uint32_t offset, uint32_t value);
+
+// Writes both halves of the GPU's clock to a register, then the low half of a new reading.
+void pass_clock(struct commands *c, uint32_t offset, uint64_t *scratch);
+
+void wait_while_equal(struct commands *c, uint32_t offset, uint32_t mask, uint32_t value);
 
 // Waits until the queue's earlier kernels have ended.
 void wait_for_waves(struct commands *c);

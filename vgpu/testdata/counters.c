@@ -5,24 +5,7 @@
 //
 // The second form takes a grid and a workgroup, and runs the kernel as often as the
 // events need. The kernel "-" is whatever runs on the GPU until stdin ends.
-#include <dlfcn.h>
-#include <fcntl.h>
-#include <hsa/hsa.h>
-#include <hsa/hsa_ext_amd.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-
-#include "../aqlprofile/api.h"
-
-#define EXPECT(condition)                                                      \
-  do {                                                                         \
-    if (!(condition)) {                                                        \
-      fprintf(stderr, "%s:%d: failed: %s\n", __FILE__, __LINE__, #condition);  \
-      exit(1);                                                                 \
-    }                                                                          \
-  } while (0)
-#define OK(call) EXPECT((call) == 0)
+#include "rocr.h"
 
 static status (*register_agent)(uint64_t *, const struct agent_info *);
 static status (*register_agent_info)(uint64_t *, const void *, int);
@@ -101,21 +84,6 @@ static status allocate_plain(void **memory, uint64_t bytes, uint32_t, void *) {
 
 static void free_plain(void *memory, void *) { free(memory); }
 
-// Prints the registers that a packet writes and reads, each with its bank.
-static void print_registers(const char *block, const char *name, const struct packet *p) {
-  const uint32_t *word = (uint32_t *)(p->jump[1] | (uint64_t)p->jump[2] << 32);
-  uint32_t bank = 0xe0000000, xccs = 0;
-  for (const uint32_t *end = word + (p->jump[3] & 0xfffff); word < end;
-       word += (*word >> 16 & 0x3fff) + 2) {
-    uint8_t opcode = *word >> 8;
-    if (opcode == 0x23) xccs = word[1] >> 24;
-    else if (opcode == 0x79 && word[1] == 0x200) bank = word[2];
-    else if (opcode == 0x79 || opcode == 0x76 || opcode == 0x40)
-      printf("%s %s: opcode %x xccs %x bank %x: %x %x\n", block, name, opcode, xccs, bank, word[1],
-             word[2]);
-  }
-}
-
 static void try_packets(const char *what, const struct event *events, uint32_t count) {
   uint64_t handle;
   struct counter_packets p;
@@ -153,70 +121,6 @@ static void describe_block(const char *name) {
 
 // What it counts.
 
-static hsa_agent_t cpu, gpu;
-static hsa_queue_t *queue;
-
-static hsa_status_t note_agent(hsa_agent_t found, void *) {
-  hsa_device_type_t type;
-  OK(hsa_agent_get_info(found, HSA_AGENT_INFO_DEVICE, &type));
-  *(type == HSA_DEVICE_TYPE_GPU ? &gpu : &cpu) = found;
-  return gpu.handle ? HSA_STATUS_INFO_BREAK : HSA_STATUS_SUCCESS;
-}
-
-static hsa_status_t first_pool(hsa_amd_memory_pool_t pool, void *out) {
-  *(hsa_amd_memory_pool_t *)out = pool;
-  return HSA_STATUS_INFO_BREAK;
-}
-
-static status allocate_shared(void **memory, uint64_t bytes, uint32_t, void *) {
-  hsa_amd_memory_pool_t pool;
-  hsa_amd_agent_iterate_memory_pools(cpu, first_pool, &pool);
-  OK(hsa_amd_memory_pool_allocate(pool, bytes, 0, memory));
-  OK(hsa_amd_agents_allow_access(1, &gpu, NULL, *memory));
-  return SUCCESS;
-}
-
-static void free_shared(void *memory, void *) { OK(hsa_amd_memory_pool_free(memory)); }
-
-static uint64_t load_kernel(const char *path, const char *name) {
-  hsa_code_object_reader_t reader;
-  hsa_executable_t executable;
-  hsa_executable_symbol_t symbol;
-  uint64_t object;
-  char descriptor[64];
-  snprintf(descriptor, sizeof descriptor, "%s.kd", name);
-  OK(hsa_code_object_reader_create_from_file(open(path, O_RDONLY), &reader));
-  OK(hsa_executable_create_alt(HSA_PROFILE_BASE, HSA_DEFAULT_FLOAT_ROUNDING_MODE_DEFAULT, NULL,
-                               &executable));
-  OK(hsa_executable_load_agent_code_object(executable, gpu, reader, NULL, NULL));
-  OK(hsa_executable_freeze(executable, NULL));
-  OK(hsa_executable_get_symbol_by_name(executable, descriptor, &gpu, &symbol));
-  OK(hsa_executable_symbol_get_info(symbol, HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_OBJECT, &object));
-  return object;
-}
-
-static hsa_signal_t new_signal(hsa_signal_value_t value) {
-  hsa_signal_t s;
-  OK(hsa_signal_create(value, 0, NULL, &s));
-  return s;
-}
-
-static void await(hsa_signal_t s, hsa_signal_value_t value) {
-  while (hsa_signal_wait_scacquire(s, HSA_SIGNAL_CONDITION_EQ, value, UINT64_MAX,
-                                   HSA_WAIT_STATE_BLOCKED) != value) {}
-}
-
-enum { IN_ORDER = 1 << HSA_PACKET_HEADER_BARRIER };
-
-// Every pass ends with an empty queue, which has room for the next.
-static void submit(uint16_t header, const void *packet) {
-  uint64_t index = hsa_queue_add_write_index_relaxed(queue, 1);
-  uint16_t *slot = (uint16_t *)queue->base_address + 32 * (index % queue->size);
-  memcpy(slot + 1, (uint16_t *)packet + 1, 62);
-  __atomic_store_n(slot, header, __ATOMIC_RELEASE);
-  hsa_signal_store_screlease(queue->doorbell_signal, index);
-}
-
 static void submit_barrier(uint16_t order, hsa_signal_t dependency, hsa_signal_t completion) {
   submit(HSA_PACKET_TYPE_BARRIER_AND | order,
          &(hsa_barrier_and_packet_t){.dep_signal = {dependency}, .completion_signal = completion});
@@ -243,13 +147,6 @@ static void count_kernel(struct counter_packets *p) {
   hsa_signal_store_screlease(block, 0);
   await(done, 0);
   EXPECT(hsa_signal_load_relaxed(block) == -1);
-}
-
-static void submit_and_wait(uint16_t header, void *packet) {
-  hsa_signal_t done = new_signal(1);
-  ((struct packet *)packet)->completion = done.handle;
-  submit(header | IN_ORDER, packet);
-  await(done, 0);
 }
 
 static void count_others(struct counter_packets *p) {
@@ -291,12 +188,10 @@ static int run_pass(char **wanted, int count) {
 // run that is not counted.
 static void run(char **arguments, int count) {
   enum { BUFFER_BYTES = 8 << 20, PRINTED_WORDS = 1024, FIRST_EVENT = 4 };
-  OK(hsa_init());
-  hsa_iterate_agents(note_agent, NULL);
-  OK(hsa_queue_create(gpu, 64, HSA_QUEUE_TYPE_MULTI, NULL, NULL, 0, 0, &queue));
+  open_gpu();
   if (strcmp(arguments[1], "-")) {
     hsa_kernel_dispatch_packet_t *d = &dispatch;
-    d->kernel_object = load_kernel(arguments[0], arguments[1]);
+    d->kernel_object = find_kernel(load(arguments[0]), arguments[1]);
     sscanf(arguments[2], "%u,%u,%u", &d->grid_size_x, &d->grid_size_y, &d->grid_size_z);
     sscanf(arguments[3], "%hu,%hu,%hu", &d->workgroup_size_x, &d->workgroup_size_y,
            &d->workgroup_size_z);

@@ -15,6 +15,7 @@ import (
 	"wavetap/vgpu/internal/board"
 	"wavetap/vgpu/internal/memory"
 	"wavetap/vgpu/internal/perf"
+	"wavetap/vgpu/internal/sqtt"
 )
 
 // reapInterval is how soon the end of a process is noticed. Its sockets cannot
@@ -36,6 +37,7 @@ type Driver struct {
 	system   *memory.Heap
 	vram     []*memory.Heap
 	monitors []*perf.Monitor
+	tracers  []*sqtt.Tracer
 
 	mu        sync.Mutex
 	processes map[int]*process // by pid; nil once closed
@@ -60,6 +62,9 @@ func Start(c Config) (*Driver, error) {
 	}
 	if d.monitors, err = newMonitors(c); err != nil {
 		return nil, err
+	}
+	for _, monitor := range d.monitors {
+		d.tracers = append(d.tracers, sqtt.New(c.Board.Target, monitor))
 	}
 	if d.listener, err = net.ListenUnix("unixpacket", &net.UnixAddr{Name: "socket"}); err != nil {
 		return nil, err

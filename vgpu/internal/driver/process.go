@@ -34,6 +34,7 @@ func (d *Driver) newProcess(pid int, host memory.Host) (*process, error) {
 	p.engine = engine.Start(engine.Config{
 		Target:   d.Board.Target,
 		Monitors: d.monitors,
+		Tracers:  d.tracers,
 		Space:    space,
 		Events:   p.events,
 		Skip:     p.skipper(),

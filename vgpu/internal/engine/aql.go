@@ -20,6 +20,7 @@ type aqlQueue struct {
 	tasks []*task // launched, in order; they keep their slots until they leave
 
 	awaitsRuntime bool // until it has dealt with a scratch request
+	countEnabled  bool // COMPUTE_PERFCOUNT_ENABLE, which only counters in a trace heed
 }
 
 // task is a launched packet.

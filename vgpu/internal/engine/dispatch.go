@@ -68,6 +68,7 @@ func (q *aqlQueue) dispatch(t *task, shared *amdQueue) (*dispatch, error) {
 		Scratch:         shared.scratch(),
 		LDSAperture:     board.LDSAperture,
 		ScratchAperture: board.ScratchAperture,
+		CountedInTrace:  q.countEnabled,
 		Clock:           q.gpu.Clock.Now,
 		Interrupt:       q.Events.Interrupt,
 	}, q.view)
@@ -86,25 +87,29 @@ func (d *dispatch) run() (ran, done bool, err error) {
 	if d.queue.random != nil {
 		budget = 1 + d.queue.random.IntN(turnInstructions)
 	}
-	if d.queue.monitor.Counting() {
-		done, err = d.runMetered(budget)
-	} else {
-		done, err = d.body.Run(budget)
+	if d.queue.monitor.Counting() || d.queue.tracer.Tracing() {
+		return d.runObserved(budget)
 	}
+	done, err = d.body.Run(budget)
 	return true, done, d.blame(err)
 }
 
-func (d *dispatch) runMetered(budget int) (done bool, err error) {
-	monitor := d.queue.monitor
+func (d *dispatch) runObserved(budget int) (ran, done bool, err error) {
+	monitor, tracer := d.queue.monitor, d.queue.tracer
 	monitor.Lock()
 	defer monitor.Unlock()
-	if !monitor.Counting() { // another process has just stopped it
-		return d.body.Run(budget)
+	if tracer.AwaitsSwap() {
+		return false, false, nil
 	}
-	if d.meter == nil {
-		d.meter = monitor.Meter(d.shape())
+	var meter *perf.Meter
+	if monitor.Counting() {
+		if d.meter == nil {
+			d.meter = monitor.Meter(d.shape())
+		}
+		meter = d.meter
 	}
-	return d.body.RunMetered(budget, d.meter)
+	done, err = d.body.RunObserved(budget, meter, tracer)
+	return true, done, d.blame(err)
 }
 
 func (d *dispatch) shape() perf.Grid {

@@ -21,12 +21,14 @@ import (
 	"wavetap/vgpu/internal/event"
 	"wavetap/vgpu/internal/memory"
 	"wavetap/vgpu/internal/perf"
+	"wavetap/vgpu/internal/sqtt"
 )
 
 // Config joins an Engine to its process.
 type Config struct {
 	Target   board.Target
 	Monitors []*perf.Monitor // by GPU
+	Tracers  []*sqtt.Tracer  // likewise
 	Space    *memory.Space
 	Events   *event.Table
 	// Skip, if set, says by mangled name which kernels to leave unexecuted.
@@ -83,6 +85,7 @@ type queue struct {
 	id        int // also its doorbell's slot
 	gpu       *board.GPU
 	monitor   *perf.Monitor
+	tracer    *sqtt.Tracer
 	view      memory.View
 	doorbell  *atomic.Uint64
 	processor processor
@@ -111,6 +114,18 @@ func (e *Engine) Close() {
 	e.mu.Unlock()
 	e.Wake()
 	<-e.stopped
+	e.eachTrace((*sqtt.Tracer).Abandon)
+}
+
+// eachTrace visits the GPUs that are being traced, by any process.
+func (e *Engine) eachTrace(visit func(*sqtt.Tracer, sqtt.Memory)) {
+	for gpu, tracer := range e.Tracers {
+		if tracer.Tracing() {
+			e.Monitors[gpu].Lock()
+			visit(tracer, e.Space.View(gpu))
+			e.Monitors[gpu].Unlock()
+		}
+	}
 }
 
 func (e *Engine) find(id int) int {
@@ -133,6 +148,7 @@ func (e *Engine) CreateQueue(kind Kind, gpu *board.GPU, ring Ring) (id int, err 
 	q := &queue{
 		Engine: e, Ring: ring, id: id, gpu: gpu,
 		monitor:  e.Monitors[gpu.Index],
+		tracer:   e.Tracers[gpu.Index],
 		view:     e.Space.View(gpu.Index),
 		doorbell: e.Space.Doorbell(gpu.Index, id),
 	}
@@ -209,6 +225,7 @@ func (e *Engine) round() (worked, closed bool) {
 		}
 		worked = worked || did
 	}
+	e.eachTrace((*sqtt.Tracer).Drain)
 	return worked, e.closed
 }
 

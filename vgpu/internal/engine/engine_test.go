@@ -9,6 +9,7 @@ import (
 	"wavetap/vgpu/internal/event"
 	"wavetap/vgpu/internal/memory"
 	"wavetap/vgpu/internal/perf"
+	"wavetap/vgpu/internal/sqtt"
 )
 
 // These tests have the packets that the runtimes seldom or never send.
@@ -44,7 +45,8 @@ func newBench(t *testing.T, kind Kind) *bench {
 	b := &bench{view: space.View(0)}
 	b.Engine = &Engine{Config: Config{
 		Target: gpus.Target, Monitors: []*perf.Monitor{monitor},
-		Space: space, Events: event.NewTable(),
+		Tracers: []*sqtt.Tracer{sqtt.New(gpus.Target, monitor)},
+		Space:   space, Events: event.NewTable(),
 		Report: func(_ int, err error) { b.reported += err.Error() },
 		Abort:  func() {},
 	}}
@@ -139,9 +141,9 @@ func TestBadPacketsAreReported(t *testing.T) {
 		{AQL, aql(1<<16, jump, dataAt, 0, 2), []uint32{jump, 0}, "malformed PM4 packet"},
 		{AQL, aql(1<<16, jump, dataAt, 0, 4), []uint32{jump, dataAt, 0, 4}, "indirect buffer"},
 		{AQL, aql(1<<16, jump, dataAt, 0, 2), []uint32{3<<30 | 0x23<<8, 1<<24 | 9}, "PM4 predicate"},
-		{AQL, aql(1<<16, jump, dataAt, 0, 3), []uint32{set, 0x336, 1}, "write to register 0x336"},
+		{AQL, aql(1<<16, jump, dataAt, 0, 3), []uint32{set, 0x339, 1}, "write to register 0x339"},
 		{AQL, aql(1<<16, jump, dataAt, 0, 3), []uint32{set, 0x1808, 4}, "reset, started and stopped"},
-		{AQL, aql(1<<16, jump, dataAt, 0, 6), []uint32{get, 0x500, 0xc339}, "read of register 0x339"},
+		{AQL, aql(1<<16, jump, dataAt, 0, 6), []uint32{get, 0x500, 0xc336}, "read of register 0x336"},
 		{AQL, aql(1<<16, jump, dataAt, 0, 6), []uint32{get, 0x405, 0xd040}, "COPY_DATA"},
 		{AQL, aql(1<<16, jump, dataAt, 0, 6), []uint32{get, 0x500, 0xd040, 0, 0x5000}, "address 0x5000"},
 	} {

@@ -13,6 +13,7 @@ import (
 const (
 	pm4Nop            = 0x10
 	pm4PredExec       = 0x23
+	pm4WaitRegMem     = 0x3c
 	pm4IndirectBuffer = 0x3f
 	pm4CopyData       = 0x40
 	pm4EventWrite     = 0x46
@@ -74,10 +75,11 @@ func (q *aqlQueue) runsKernels() bool {
 
 // command carries out one of r, and returns those that it brings in, if any.
 func (q *aqlQueue) command(r *pm4Run, opcode uint32, body []uint32) (inner pm4Run, err error) {
-	const computePerfcountEnable = 0x20b // every queue's kernels are counted
+	const computePerfcountEnable = 0x20b
 	switch {
-	case opcode == pm4Nop, isPartialFlush(opcode, body):
+	case opcode == pm4Nop, isPartialFlush(opcode, body), isVacuousWait(opcode, body):
 	case opcode == pm4SetSHReg && len(body) == 2 && body[0] == computePerfcountEnable:
+		q.countEnabled = body[1]&1 != 0
 	case opcode == pm4AcquireMem:
 		// The runtime may have loaded code, perhaps where other code was.
 		clear(q.skipped)
@@ -86,11 +88,9 @@ func (q *aqlQueue) command(r *pm4Run, opcode uint32, body []uint32) (inner pm4Ru
 	case opcode == pm4PredExec:
 		return q.predicated(r, body[0])
 	case opcode == pm4SetUConfigReg:
-		for i := 1; i < len(body) && err == nil; i++ {
-			err = q.monitor.Write(r.xccs, body[0]&0xffff+uint32(i-1), body[i])
-		}
+		err = q.setRegisters(r.xccs, body[0]&0xffff, body[1:])
 	case opcode == pm4CopyData:
-		err = q.copyRegister(r.xccs, body)
+		err = q.copyData(r.xccs, body)
 	default:
 		err = fmt.Errorf("PM4 opcode %#x with %#x %w", opcode, body[0], errUnsupported)
 	}
@@ -116,22 +116,60 @@ func (q *aqlQueue) predicated(r *pm4Run, control uint32) (pm4Run, error) {
 	return inner, nil
 }
 
-// copyRegister is COPY_DATA from one or two UCONFIG registers to memory.
-func (q *aqlQueue) copyRegister(xccs perf.XCCs, body []uint32) (err error) {
-	const (
-		routeMask, registerToMemory = 0xf0f, 0x500 // DST_SEL and SRC_SEL
-		uconfigStart                = 0xc000
-	)
-	if len(body) != 5 || body[0]&routeMask != registerToMemory || body[1] < uconfigStart {
-		return fmt.Errorf("PM4 COPY_DATA %#x %w", body, errUnsupported)
+// isVacuousWait recognises the WAIT_REG_MEM with which aqlprofile ends a trace. It waits
+// for a masked register to differ from a value outside the mask, which it always does.
+func isVacuousWait(opcode uint32, body []uint32) bool {
+	const registerNotEqual = 4
+	return opcode == pm4WaitRegMem && len(body) == 6 && body[0] == registerNotEqual &&
+		body[3]&^body[4] != 0
+}
+
+// COPY_DATA's SRC_SEL and DST_SEL.
+const (
+	fromRegister, fromMemory, fromImmediate, fromClock = 0, 1, 5, 9
+	toRegister, toMemory                               = 0, 5
+)
+
+const uconfigStart = 0xc000
+
+// copyData moves one word or two.
+func (q *aqlQueue) copyData(xccs perf.XCCs, body []uint32) (err error) {
+	if len(body) != 5 {
+		return errors.New("malformed PM4 COPY_DATA")
 	}
 	words := make([]uint32, 1+body[0]>>16&1)
-	for i := range words {
-		if words[i], err = q.monitor.Read(xccs, body[1]-uconfigStart+uint32(i)); err != nil {
-			return err
+	switch from := body[0] & 0xf; {
+	case from == fromRegister && body[1] >= uconfigStart:
+		for i := 0; i < len(words) && err == nil; i++ {
+			words[i], err = q.tracer.Read(q.view, xccs, body[1]-uconfigStart+uint32(i))
 		}
+	case from == fromMemory:
+		err = q.view.Load(pair(body[1:])&^3, bytesOf(words))
+	case from == fromImmediate:
+		copy(words, body[1:3])
+	case from == fromClock:
+		now := q.gpu.Clock.Now()
+		copy(words, []uint32{uint32(now), uint32(now >> 32)})
+	default:
+		err = fmt.Errorf("PM4 COPY_DATA %#x %w", body, errUnsupported)
 	}
-	return q.view.Store(pair(body[3:])&^3, bytesOf(words))
+	switch to := body[0] >> 8 & 0xf; {
+	case err != nil:
+		return err
+	case to == toRegister && body[3] >= uconfigStart:
+		return q.setRegisters(xccs, body[3]-uconfigStart, words)
+	case to == toMemory:
+		return q.view.Store(pair(body[3:])&^3, bytesOf(words))
+	}
+	return fmt.Errorf("PM4 COPY_DATA %#x %w", body, errUnsupported)
+}
+
+// setRegisters writes consecutive UCONFIG registers.
+func (q *aqlQueue) setRegisters(xccs perf.XCCs, first uint32, values []uint32) (err error) {
+	for i := 0; i < len(values) && err == nil; i++ {
+		err = q.tracer.Write(q.view, xccs, first+uint32(i), values[i])
+	}
+	return err
 }
 
 // pair joins the low and high halves with which words begins.

@@ -58,6 +58,9 @@ const (
 	rlcPerfmonClkCntl = 0x1cbf
 )
 
+// The broadcast bits of GRBM_GFX_INDEX.
+const everyInstance, everyEngine = 1 << 30, 1 << 31
+
 // Write sets a UCONFIG register of some XCCs.
 func (m *Monitor) Write(xccs XCCs, register, value uint32) error {
 	switch r, ofCounter := counterRegisters[register]; {
@@ -158,7 +161,6 @@ func (m *Monitor) selections(of *block, b bank) []uint32 {
 
 // choose takes a select register, in the banks that GRBM_GFX_INDEX addresses.
 func (m *Monitor) choose(xccs XCCs, r counterRegister, number uint32) error {
-	const everyInstance, everyEngine = 1 << 30, 1 << 31
 	engines, instances := m.extent(r.block)
 	var last []uint32
 	for xcc := range m.shape.XCCs {
@@ -172,7 +174,7 @@ func (m *Monitor) choose(xccs XCCs, r counterRegister, number uint32) error {
 			}
 		}
 	}
-	if last == nil {
+	if last == nil || r.block == sq && number == 0 { // SQ_PERF_SEL_NONE
 		return nil
 	}
 	return m.vouch(r.block, last[:r.counter+1])

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"wavetap/vgpu/internal/perf"
+	"wavetap/vgpu/internal/sqtt"
 )
 
 // Workgroups run one at a time while that makes progress, which is fastest.
@@ -22,7 +23,9 @@ const (
 type Kernel struct {
 	dispatch
 	memory Memory
-	meter  *perf.Meter // during RunMetered
+	// These are set during RunObserved.
+	meter  *perf.Meter
+	tracer *sqtt.Tracer
 
 	next         [3]uint32 // the id of the first workgroup that has not started
 	nextUnit     int       // and its compute unit
@@ -63,10 +66,10 @@ func (k *Kernel) Run(budget int) (done bool, err error) {
 	return done, nil
 }
 
-// RunMetered is Run with all that it executes counted, unless meter is nil.
-func (k *Kernel) RunMetered(budget int, meter *perf.Meter) (done bool, err error) {
-	k.meter = meter
-	defer func() { k.meter = nil }()
+// RunObserved is Run with all that it executes counted and traced. Either may be nil.
+func (k *Kernel) RunObserved(budget int, m *perf.Meter, t *sqtt.Tracer) (done bool, err error) {
+	k.meter, k.tracer = m, t
+	defer func() { k.meter, k.tracer = nil, nil }()
 	return k.Run(budget)
 }
 
@@ -96,6 +99,7 @@ func (k *Kernel) giveTurn(u *unit, budget int) {
 		k.meter.Enter(g.computeUnit)
 		defer k.meter.Leave()
 	}
+	g.trace = k.follow(g)
 	g.turn(u, min(length, budget/g.live+1))
 	if g.live > 0 {
 		k.sawWaiting = k.sawWaiting || g.waiting
@@ -105,6 +109,16 @@ func (k *Kernel) giveTurn(u *unit, budget int) {
 	k.resident = slices.Delete(k.resident, k.cursor, k.cursor+1)
 	k.sawFinish, k.lastProgress = true, k.executed
 	workgroups.Put(g)
+}
+
+func (k *Kernel) follow(g *workgroup) *sqtt.Group {
+	if k.tracer == nil {
+		return nil
+	}
+	return k.tracer.Follow(g.trace, sqtt.Workgroup{
+		Unit: g.computeUnit, Entry: k.entry(), FirstWave: g.waves[0].serial, Waves: len(g.waves),
+		Begun: g.begun, Counted: k.CountedInTrace,
+	})
 }
 
 func (k *Kernel) beginPass() {

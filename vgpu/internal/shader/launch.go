@@ -26,6 +26,9 @@ type Launch struct {
 	// addresses that reach LDS and private memory.
 	LDSAperture, ScratchAperture uint64
 
+	// CountedInTrace is the queue's COMPUTE_PERFCOUNT_ENABLE.
+	CountedInTrace bool
+
 	// Clock is the GPU's timestamp counter, which s_memrealtime reads.
 	Clock func() uint64
 	// Interrupt receives M0 when a wave executes s_sendmsg MSG_INTERRUPT.

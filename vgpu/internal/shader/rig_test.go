@@ -166,7 +166,7 @@ func (r *rig) setArguments(arguments ...uint64) {
 // run runs the kernel in turns of the driver's size, and returns the number of instructions.
 func (r *rig) run() (uint64, error) {
 	k, err := shader.Start(r.Launch, r)
-	for done := false; err == nil; done, err = k.RunMetered(4096, r.meter) {
+	for done := false; err == nil; done, err = k.RunObserved(4096, r.meter, nil) {
 		if done {
 			return k.Executed(), nil
 		}

@@ -7,6 +7,7 @@ import (
 	"wavetap/vgpu/internal/alu"
 	"wavetap/vgpu/internal/isa"
 	"wavetap/vgpu/internal/perf"
+	"wavetap/vgpu/internal/sqtt"
 )
 
 // An action executes one instruction. It reports a fault by panicking with a
@@ -20,7 +21,13 @@ type step struct {
 	size    uint64
 	execute action
 	inst    *isa.Inst
-	class   *perf.Class // nil until it is first counted
+	class   *perf.Class     // nil until it is first counted or traced
+	traced  *sqtt.Operation // likewise
+}
+
+func (s *step) classify(target isa.Target) {
+	s.class = perf.Classify(s.inst, target)
+	s.traced = sqtt.Classify(s.inst, s.class)
 }
 
 // unit is the working memory of one call of Run.

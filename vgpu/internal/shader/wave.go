@@ -3,7 +3,7 @@ package shader
 import (
 	"wavetap/vgpu/internal/alu"
 	"wavetap/vgpu/internal/isa"
-	"wavetap/vgpu/internal/perf"
+	"wavetap/vgpu/internal/sqtt"
 )
 
 type waveState uint8
@@ -54,8 +54,8 @@ type wave struct {
 func (w *wave) run(u *unit, credit int) int {
 	w.unit, w.credit = u, credit
 	var executed int
-	if meter := w.kernel.meter; meter != nil {
-		executed = w.executeMetered(u, meter)
+	if w.kernel.meter != nil || w.group.trace != nil {
+		executed = w.executeObserved(u)
 	} else {
 		executed = w.execute(u)
 	}
@@ -76,18 +76,28 @@ func (w *wave) execute(u *unit) (executed int) {
 	return executed
 }
 
-// executeMetered is a loop of its own so that the other pays nothing for it.
-func (w *wave) executeMetered(u *unit, meter *perf.Meter) (executed int) {
+// executeObserved is a loop of its own so that the other pays nothing for it.
+func (w *wave) executeObserved(u *unit) (executed int) {
+	meter := w.kernel.meter
+	var trace *sqtt.Wave
+	if g := w.group; g.trace != nil {
+		trace = g.trace.Wave(int(w.serial - g.waves[0].serial))
+	}
 	for ; w.state == running && executed < w.credit; executed++ {
 		s := u.fetch(w.pc)
 		if s.class == nil {
-			s.class = perf.Classify(s.inst, u.target)
+			s.classify(u.target)
 		}
-		if w.awaited == 0 { // or else it is repeating a grid barrier
+		anew := w.awaited == 0 // or else it is repeating a grid barrier
+		if anew && meter != nil {
 			meter.Execute(s.class, w.exec())
 		}
-		w.pc += s.size
+		next := w.pc + s.size
+		w.pc = next
 		s.execute(w)
+		if anew && trace != nil {
+			trace.Record(s.traced, w.pc, w.pc != next, w.s[isa.M0])
+		}
 	}
 	return executed
 }

@@ -6,6 +6,7 @@ import (
 
 	"wavetap/vgpu/internal/alu"
 	"wavetap/vgpu/internal/isa"
+	"wavetap/vgpu/internal/sqtt"
 )
 
 // junk is what registers, LDS and private memory hold at first. Hardware leaves
@@ -27,6 +28,8 @@ type workgroup struct {
 	computeUnit int
 	// waiting says that the last turn went mostly on polling.
 	waiting bool
+	begun   bool        // it has had a turn
+	trace   *sqtt.Group // nil unless its shader engine is traced
 }
 
 var workgroups = sync.Pool{New: func() any { return new(workgroup) }}
@@ -47,6 +50,7 @@ func (k *Kernel) newWorkgroup(id [3]uint32) *workgroup {
 	copy(g.lds, bytesOf(&junkRows))
 	g.waves = resize(g.waves, int(roundUp(items, alu.Lanes)/alu.Lanes))
 	g.live, g.waiting, g.computeUnit = len(g.waves), false, k.nextUnit
+	g.begun, g.trace = false, nil
 	if k.meter != nil {
 		k.meter.Launch(g.computeUnit, uint64(items), 1)
 	}
@@ -119,7 +123,7 @@ func (w *wave) setWorkItems(first, count uint32, size [3]uint32) {
 // turn gives each wave about quantum instructions. Waves run one after another
 // from barrier to barrier, so a missing barrier shows.
 func (g *workgroup) turn(u *unit, quantum int) {
-	g.waiting = false
+	g.waiting, g.begun = false, true
 	for quantum > 0 && g.live > 0 {
 		longest, arrived := 0, 0
 		for i := range g.waves {
@@ -130,6 +134,9 @@ func (g *workgroup) turn(u *unit, quantum int) {
 			if w.state == atBarrier {
 				arrived++
 			}
+		}
+		if g.trace != nil {
+			g.trace.Issue()
 		}
 		if arrived < g.live {
 			return
