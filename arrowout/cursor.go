@@ -11,6 +11,9 @@ import (
 	"github.com/apache/arrow/go/v17/arrow/array"
 )
 
+// blockRows is how many rows stay in the fastest cache while each of their columns is filled.
+const blockRows = 256
+
 // Cursor reads a table as structs: the inverse of Rows. It holds one batch at a time.
 type Cursor[Row any] struct {
 	ctx     context.Context

@@ -66,10 +66,6 @@ func (v validity) array(t arrow.DataType, n int, children []arrow.ArrayData, dat
 type rowEncoder struct {
 	table   *Table
 	columns []encoder
-
-	// For a Bulk, the columns that its rows have gone into.
-	gathered     []bulkColumn
-	gatheredRows int
 }
 
 func newRowEncoder(t *Table) *rowEncoder {
@@ -81,9 +77,6 @@ func newRowEncoder(t *Table) *rowEncoder {
 }
 
 func (e *rowEncoder) encode(rows cells) arrow.Record {
-	if e.gathered != nil {
-		return e.encodeGathered()
-	}
 	arrays := make([]arrow.Array, len(e.columns))
 	for i, c := range e.table.Columns {
 		values := rows.field(c.offset)

@@ -109,6 +109,7 @@ type Hotspot struct {
 	Capture    int32         `col:"capture,key"`        // Its thread trace.
 	CodeObject int32         `col:"code_object_id,key"` // As in instructions.
 	PC         uint64        `col:"pc,key"`             // As in instructions.
+	Name       Maybe[string] `col:"name" dict:"32"`     // Its kernel or function; null without symbols.
 	Text       Maybe[string] `col:"text" dict:"32"`     // Its assembly; null unless comgr knows it.
 	Source     Maybe[string] `col:"source" dict:"32"`   // FILE:LINE; null without debug information.
 	Hits       int64         `col:"hits"`               // How often it was executed.

@@ -1,7 +1,7 @@
 package arrowout
 
 import (
-	"bufio"
+	"bytes"
 	"errors"
 	"fmt"
 	"hash/crc32"
@@ -11,6 +11,7 @@ import (
 
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/ipc"
+	"golang.org/x/sys/unix"
 )
 
 // batchRows is the most rows in a record batch.
@@ -25,6 +26,7 @@ type Writer struct {
 	part     part
 	journal  *os.File
 	streams  []*stream
+	forks    []*Writer
 	err      error
 	replaced string // The directory that holds the trace which this one replaces.
 
@@ -45,15 +47,28 @@ func Create(path string, overwrite bool) (w *Writer, err error) {
 		return nil, err
 	}
 	if err == nil {
-		err = os.Mkdir(w.part.dir, 0o777)
-	}
-	if err == nil {
-		w.journal, err = os.Create(filepath.Join(w.part.dir, journalFile))
+		err = w.createPart()
 	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot write the trace: %w; choose a writable directory", errors.Join(err, w.restore()))
 	}
 	return w, nil
+}
+
+func (w *Writer) createPart() (err error) {
+	if err = os.Mkdir(w.part.dir, 0o777); err == nil {
+		w.journal, err = os.Create(filepath.Join(w.part.dir, journalFile))
+	}
+	return err
+}
+
+// Fork returns a writer of a further part of the trace, for another goroutine. Readers give the rows of
+// w and then those of its forks, in order. w closes or discards it, and returns its failure.
+func (w *Writer) Fork() *Writer {
+	fork := &Writer{part: part{dir: fmt.Sprintf("%s.%02d", w.part.dir, len(w.forks)+1)}}
+	fork.err = fork.createPart()
+	w.forks = append(w.forks, fork)
+	return fork
 }
 
 // Rows collects the rows of one table.
@@ -79,7 +94,7 @@ func (r *Rows[Row]) Add(row Row) {
 
 func (r *Rows[Row]) flush() {
 	if len(r.pending) > 0 && r.stream.w.err == nil {
-		r.stream.w.err = r.stream.writeBatch(cellsOf(r.pending))
+		r.stream.w.err = r.stream.writeBatch(r.stream.encoder.encode(cellsOf(r.pending)))
 	}
 	r.pending = r.pending[:0]
 }
@@ -96,11 +111,8 @@ func (w *Writer) Commit() {
 
 // Discard removes the trace, in place of Close.
 func (w *Writer) Discard() error {
-	w.closeBlobs()
-	for _, s := range w.streams {
-		s.file.Close() // It may be nil, and its contents no longer matter.
-	}
-	return errors.Join(w.journal.Close(), os.RemoveAll(filepath.Dir(w.part.dir)), w.restore())
+	w.abandon()
+	return errors.Join(os.RemoveAll(filepath.Dir(w.part.dir)), w.restore())
 }
 
 // restore brings back the trace that was set aside, if any, in place of what there is of this one.
@@ -111,6 +123,18 @@ func (w *Writer) restore() error {
 		return nil
 	}
 	return errors.Join(os.RemoveAll(path), os.Rename(old, path), os.Remove(w.replaced))
+}
+
+// abandon closes files that may be nil, and whose contents no longer matter.
+func (w *Writer) abandon() {
+	for _, fork := range w.forks {
+		fork.abandon()
+	}
+	w.closeBlobs()
+	for _, s := range w.streams {
+		s.file.Close()
+	}
+	w.journal.Close()
 }
 
 // Note stores a sentence that whoever reads the trace should see, unless it is there already.
@@ -135,6 +159,11 @@ func (w *Writer) SetStatus(code int) { w.log("status %d", code) }
 // Close commits the remaining rows and marks the trace as finished.
 func (w *Writer) Close() error {
 	w.Commit()
+	for _, fork := range w.forks {
+		if err := fork.Close(); w.err == nil {
+			w.err = err
+		}
+	}
 	for _, s := range w.streams {
 		if err := s.close(); w.err == nil {
 			w.err = err
@@ -157,27 +186,28 @@ type stream struct {
 	encoder *rowEncoder
 	flush   func()
 	file    *os.File
-	buffer  *bufio.Writer
 	ipc     *ipc.Writer
-	extent  extent // What was written since the last commit.
+	pieces  [][]byte // What was written since the last commit.
 }
 
+// Write keeps p until the commit, which comes while the batch is alive. What is longer than a message's
+// prefix is the batch's own buffer, or one that the IPC writer does not use again.
 func (s *stream) Write(p []byte) (int, error) {
-	s.extent.size += int64(len(p))
-	s.extent.crc = crc32.Update(s.extent.crc, castagnoli, p)
-	return s.buffer.Write(p)
+	if len(p) <= 8 {
+		p = bytes.Clone(p)
+	}
+	s.pieces = append(s.pieces, p)
+	return len(p), nil
 }
 
-func (s *stream) writeBatch(rows cells) (err error) {
+func (s *stream) writeBatch(batch arrow.Record) (err error) {
 	table := s.encoder.table
 	if s.file == nil {
 		if s.file, err = os.Create(s.w.part.file(table.Name)); err != nil {
 			return err
 		}
-		s.buffer = bufio.NewWriterSize(s.file, 64<<10)
 		s.ipc = ipc.NewWriter(s, ipc.WithSchema(table.Schema))
 	}
-	batch := s.encoder.encode(rows)
 	if err := s.ipc.Write(batch); err != nil {
 		return err
 	}
@@ -187,12 +217,19 @@ func (s *stream) writeBatch(rows cells) (err error) {
 	return s.commit()
 }
 
+// commit writes the pieces in one call, which costs the kernel far less than one for each column.
 func (s *stream) commit() error {
-	if err := s.buffer.Flush(); err != nil {
-		return err
+	pieces, size, crc := s.pieces, 0, uint32(0)
+	s.pieces = nil
+	for _, p := range pieces {
+		size, crc = size+len(p), crc32.Update(crc, castagnoli, p)
 	}
-	s.w.log("data %s %d %08x", s.encoder.table.Name, s.extent.size, s.extent.crc)
-	s.extent = extent{}
+	if n, _ := unix.Writev(int(s.file.Fd()), pieces); n < size { // Write finishes, or says why it cannot.
+		if _, err := s.file.Write(bytes.Join(pieces, nil)[max(n, 0):]); err != nil {
+			return err
+		}
+	}
+	s.w.log("data %s %d %08x", s.encoder.table.Name, size, crc)
 	return s.w.err
 }
 

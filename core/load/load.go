@@ -50,7 +50,7 @@ func Decode(ctx context.Context, recordings []sqtt.Recording, path string, overw
 		return err
 	}
 	processes, captures := arrowout.RowsOf[arrowout.Process](out), arrowout.RowsOf[arrowout.Capture](out)
-	sink, known := sqtt.Store(out), map[int64]bool{}
+	store, known := sqtt.NewStore(out), map[int64]bool{}
 	for _, r := range recordings {
 		if !known[r.Process] {
 			known[r.Process] = true
@@ -61,7 +61,7 @@ func Decode(ctx context.Context, recordings []sqtt.Recording, path string, overw
 			row.Dispatch, row.Source = arrowout.Some(r.Dispatch), arrowout.Some(fmt.Sprint(r.Prefix, "_", r.Agent))
 		}
 		captures.Add(row)
-		if err := sqtt.Decode(ctx, r.Capture, sink); err != nil {
+		if err := store.Decode(ctx, r.Capture); err != nil {
 			return errors.Join(r.Blame(err), out.Discard())
 		}
 	}

@@ -87,7 +87,7 @@ func (w *wave) insertWaits(waits []wait) int {
 			next.time, next.duration = next.time+1, next.duration-1
 		}
 		duration := int32(next.time - start)
-		steps = append(steps, step{time: start, duration: duration, site: gap.site, category: catImmediate})
+		steps = append(steps, step{time: start, duration: duration, identity: identity{gap.site, catImmediate}})
 
 		for ; clock <= start && len(later) > 0; later = later[1:] {
 			spans, clock = append(spans, later[0]), clock+int64(later[0].duration)

@@ -141,7 +141,7 @@ var (
 	taken, notTaken  = op{12, 3}, op{13, 4}
 	setPC            = op{7, 5}
 	trap, trapReturn = op{29, 6}, op{7, 117}
-	message          = op{gfx9: 15}
+	message          = op{15, 9}
 	smemReplay       = op{gfx9: 19}
 )
 
@@ -158,6 +158,38 @@ func (s *script) execute(slot uint64, ops ...op) {
 		default:
 			s.put(20, 0b010|slot<<7|o.rdna<<12)
 		}
+	}
+}
+
+func (s *script) stall(slot uint64) {
+	if s.family == 9 {
+		s.put(32, 13|1<<(8+2*slot))
+	} else {
+		s.put(24, 0b10100|1<<(8+slot))
+	}
+}
+
+func (s *script) immediate(slot uint64) {
+	if s.family == 9 {
+		s.put(32, 13|3<<(8+2*slot))
+	} else {
+		s.put(12, 0b1101|slot<<7)
+	}
+}
+
+// saveContext writes the request that all waves save their context.
+func (s *script) saveContext() {
+	if s.family == 9 {
+		s.put(16, 6<<13)
+	} else {
+		s.put(24, 0b1010001|1<<19)
+	}
+}
+
+// pad writes tokens that mean nothing, as a GPU does to end a line.
+func (s *script) pad() {
+	for range lineBytes / 2 {
+		s.put(16, 0x1000*uint64(9/s.family))
 	}
 }
 

@@ -2,18 +2,21 @@ package sqtt
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"path/filepath"
 	"slices"
 	"testing"
 
+	"wavetap/arrowout"
 	"wavetap/core/sqtt/internal/corpus"
 )
 
-func captureOf(tb testing.TB, from corpus.Capture) Capture {
+// CaptureOf is exported for the benchmark.
+func CaptureOf(from corpus.Capture) Capture {
 	c := Capture{CodeObjects: map[int32]Source{}, LoadBases: map[int32]uint64{}}
 	for _, se := range from.ShaderEngines {
-		c.Streams = append(c.Streams, Stream{se, Chunks(from.Stream(tb, se))})
+		c.Streams = append(c.Streams, Stream{se, File(filepath.Join(from.Dir, fmt.Sprintf("se%d.att", se)))})
 	}
 	for _, o := range from.CodeObjects {
 		c.CodeObjects[o.ID] = File(filepath.Join(from.Dir, o.File))
@@ -27,13 +30,20 @@ func captureOf(tb testing.TB, from corpus.Capture) Capture {
 // fataler is what testing.TB and rapid.T have in common.
 type fataler interface{ Fatalf(string, ...any) }
 
-func decodeAll(t fataler, c Capture) *Rows {
-	all := new(Rows)
+// decoded is all the rows of a capture.
+type decoded struct {
+	Rows
+	Instructions []arrowout.Instruction
+	WaveStates   []arrowout.WaveState
+}
+
+func decodeAll(t fataler, c Capture) *decoded {
+	all := new(decoded)
 	err := Decode(context.Background(), c, func(r *Rows) {
 		all.Waves = append(all.Waves, r.Waves...)
 		all.Occupancy = append(all.Occupancy, r.Occupancy...)
-		all.Instructions = append(all.Instructions, r.Instructions...)
-		all.WaveStates = append(all.WaveStates, r.WaveStates...)
+		all.Instructions = append(all.Instructions, r.Instructions.Rows()...)
+		all.WaveStates = append(all.WaveStates, r.WaveStates.Rows()...)
 		all.ShaderData = append(all.ShaderData, r.ShaderData...)
 		all.Realtime = append(all.Realtime, r.Realtime...)
 		all.PerfEvents = append(all.PerfEvents, r.PerfEvents...)
@@ -48,7 +58,7 @@ func decodeAll(t fataler, c Capture) *Rows {
 }
 
 // asNumbers returns the rows in the corpus's columns, where 0 stands for null.
-func asNumbers(r *Rows) map[string][][]int64 {
+func asNumbers(r *decoded) map[string][][]int64 {
 	tables := map[string][][]int64{}
 	add := func(table string, row ...int64) { tables[table] = append(tables[table], row) }
 	for _, w := range r.Waves {
@@ -65,6 +75,9 @@ func asNumbers(r *Rows) map[string][][]int64 {
 	}
 	for _, s := range r.WaveStates {
 		add("wave_states", int64(s.Wave), int64(s.State), int64(s.Duration))
+	}
+	for _, d := range r.ShaderData {
+		add("shader_data", int64(d.SE), d.Time, int64(d.CU), int64(d.SIMD), int64(d.Slot), int64(d.Value))
 	}
 	for _, c := range r.Realtime {
 		add("realtime", int64(c.SE), c.ShaderClock, c.RealtimeClock)
@@ -91,7 +104,7 @@ var inOrder = map[string]bool{
 func TestCorpusDecodesAsAMDDoes(t *testing.T) {
 	for _, from := range corpus.All(t) {
 		t.Run(from.Name, func(t *testing.T) {
-			rows := decodeAll(t, captureOf(t, from))
+			rows := decodeAll(t, CaptureOf(from))
 			tables := asNumbers(rows)
 			var unknown int64
 			for _, name := range slices.Sorted(maps.Keys(inOrder)) {

@@ -4,7 +4,6 @@ import (
 	"io"
 	"path/filepath"
 	"reflect"
-	"runtime"
 	"slices"
 	"testing"
 
@@ -28,20 +27,20 @@ func samples(tb testing.TB) (all []sample) {
 	} {
 		from := corpus.Named(tb, name)
 		se := int16(from.Numbers(tb, "waves")[0][1])
-		all = append(all, sample{name, captureOf(tb, from), from.Stream(tb, se)})
+		all = append(all, sample{name, CaptureOf(from), from.Stream(tb, se)})
 	}
 	return all
 }
 
 func (s sample) GoString() string { return s.name }
 
-func (s sample) decode(t fataler, chunks ...[]byte) *Rows {
+func (s sample) decode(t fataler, chunks ...[]byte) *decoded {
 	s.capture.Streams = []Stream{{0, Chunks(chunks...)}}
 	return decodeAll(t, s.capture)
 }
 
 // checkInvariants checks what must hold of the rows of any input.
-func checkInvariants(t fataler, r *Rows) {
+func checkInvariants(t fataler, r *decoded) {
 	counts := map[int32][2]int64{}
 	var addressed, unaddressed int64
 	for _, i := range r.Instructions {
@@ -113,16 +112,6 @@ func TestWindowsMayEndAnywhere(t *testing.T) {
 	})
 }
 
-func TestRowsDoNotDependOnWorkers(t *testing.T) {
-	c := captureOf(t, corpus.Named(t, "gfx9/aiter_mla_gemm_0_v0"))
-	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
-	alone := decodeAll(t, c)
-	runtime.GOMAXPROCS(8)
-	if !reflect.DeepEqual(decodeAll(t, c), alone) {
-		t.Error("the rows differ")
-	}
-}
-
 func TestStreamCutShortOrZeroedToItsEnd(t *testing.T) {
 	all := samples(t)
 	rapid.Check(t, func(t *rapid.T) {
@@ -147,13 +136,13 @@ func TestStreamCutShortOrZeroedToItsEnd(t *testing.T) {
 	})
 }
 
-func wantAnyLoss(t fataler, rows *Rows) {
+func wantAnyLoss(t fataler, rows *decoded) {
 	if len(rows.Losses) == 0 {
 		t.Fatalf("no loss is reported")
 	}
 }
 
-func instructionsOf(r *Rows, w arrowout.Wave) []arrowout.Instruction {
+func instructionsOf(r *decoded, w arrowout.Wave) []arrowout.Instruction {
 	other := func(i arrowout.Instruction) bool { return i.Wave != w.Wave }
 	return slices.DeleteFunc(slices.Clone(r.Instructions), other)
 }
@@ -167,7 +156,9 @@ func TestCorruptStream(t *testing.T) {
 			at := rapid.IntRange(headerBytes, len(stream)).Draw(t, "at")
 			copy(stream[at:], rapid.SliceOfN(rapid.Byte(), 1, 64).Draw(t, "bytes"))
 		}
-		checkInvariants(t, s.decode(t, stream))
+		rows := s.decode(t, stream)
+		checkInvariants(t, rows)
+		checkSkim(t, Stream{0, Chunks(stream)}, rows)
 	})
 }
 
@@ -181,7 +172,7 @@ func TestStreamsThatAreNone(t *testing.T) {
 		"dropped tokens":  append(newScript(9).data, 0x00, 0x40),
 	} {
 		rows := sample{}.decode(t, stream)
-		if wantLoss(t, rows, words); rows.size() > 0 {
+		if wantLoss(t, rows, words); len(asNumbers(rows)) > 0 {
 			t.Errorf("%s: there are rows", words)
 		}
 	}
@@ -193,7 +184,7 @@ func TestWrongCodeObjectKeepsTheTiming(t *testing.T) {
 		other := corpus.Named(t, name)
 		return File(filepath.Join(other.Dir, other.CodeObjects[0].File))
 	}
-	want := decodeAll(t, captureOf(t, from)).Instructions
+	want := decodeAll(t, CaptureOf(from)).Instructions
 	for i := range want {
 		want[i].CodeObject, want[i].PC = arrowout.Maybe[int32]{}, arrowout.Maybe[uint64]{}
 	}
@@ -205,7 +196,7 @@ func TestWrongCodeObjectKeepsTheTiming(t *testing.T) {
 		"give the file that was traced": {id: objectOf("gfx1201/tinygrad_gemm_96202b")},
 		"has no code where":             {id: objectOf("gfx950/hipkittens_dispatch6")},
 	} {
-		c := captureOf(t, from)
+		c := CaptureOf(from)
 		c.CodeObjects = objects
 		rows := decodeAll(t, c)
 		checkInvariants(t, rows)
@@ -216,7 +207,7 @@ func TestWrongCodeObjectKeepsTheTiming(t *testing.T) {
 }
 
 func TestWrongLoadBase(t *testing.T) {
-	c := captureOf(t, corpus.Named(t, "gfx1100/tinygrad_gemm_ccf477_k2"))
+	c := CaptureOf(corpus.Named(t, "gfx1100/tinygrad_gemm_ccf477_k2"))
 	c.LoadBases[0] -= 64
 	rows := decodeAll(t, c)
 	if wantLoss(t, rows, "has no kernel at"); len(rows.Hotspots) > 0 {
@@ -246,7 +237,9 @@ func FuzzStream(f *testing.F) {
 			words[i/4] |= uint32(code[i]) << (i % 4 * 8)
 		}
 		s := sample{capture: Capture{CodeObjects: map[int32]Source{1: codeObject(words...)}}}
-		checkInvariants(t, s.decode(t, stream))
+		rows := s.decode(t, stream)
+		checkInvariants(t, rows)
+		checkSkim(t, Stream{0, Chunks(stream)}, rows)
 	})
 }
 

@@ -6,7 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"sync"
+	"math"
 
 	"wavetap/core/sqtt/internal/isa"
 )
@@ -17,7 +17,9 @@ type decoder struct {
 	se      int16
 	family  isa.Family
 	rows    *Rows
-	deliver func(*Rows) // Takes a batch over.
+	sink    Sink
+
+	skimming bool // See skim.
 
 	loads     loads
 	residents residents
@@ -32,12 +34,14 @@ type decoder struct {
 	zeros, zerosEnd int64 // The length and end of the last run of zero bytes.
 	packetLost      bool
 	corrupt         bool
+
+	window [windowBytes + tokenBytes]byte
 }
 
 // A tokenReader decodes the tokens of one family.
 type tokenReader interface {
 	// read decodes the tokens that start before limit, and returns how many bytes it is done with.
-	// Zeros follow the data for the length of a token, within its capacity.
+	// The data is the start of the decoder's window, where zeros follow it for the length of a token.
 	read(data []byte, limit int) int
 
 	// flush gives up whatever it holds back, at the end of the stream or of its intact part.
@@ -57,19 +61,31 @@ const (
 	holeBytes = 256
 )
 
-var spareWindows = sync.Pool{New: func() any { return new([windowBytes + tokenBytes]byte) }}
+func newDecoder(capture int32, se int16, code *program, sink Sink) *decoder {
+	return &decoder{capture: capture, se: se, sink: sink, sites: newSites(code)}
+}
 
-func newDecoder(capture int32, se int16, code *program, deliver func(*Rows)) *decoder {
-	d := &decoder{capture: capture, se: se, rows: spareRows.Get().(*Rows), deliver: deliver}
-	d.sites = newSites(code)
-	return d
+const wholeStream = math.MaxInt64
+
+// run decodes a stream up to a limit of bytes.
+func (d *decoder) run(ctx context.Context, source Source, limit int64) error {
+	r, err := source()
+	if err != nil {
+		return err
+	}
+	defer r.Close()
+	d.rows = spareRows.Get().(*Rows)
+	if err := d.decode(ctx, io.LimitReader(r, limit)); err != nil {
+		return err
+	}
+	d.sendBatch()
+	spareRows.Put(d.rows)
+	return nil
 }
 
 func (d *decoder) decode(ctx context.Context, r io.Reader) error {
 	var tokens tokenReader
-	buffer := spareWindows.Get().(*[windowBytes + tokenBytes]byte)
-	defer spareWindows.Put(buffer)
-	window := buffer[:0]
+	window := d.window[:0]
 	for last := false; !last && !d.corrupt; {
 		n, err := fill(r, window[len(window):windowBytes])
 		last = errors.Is(err, io.EOF)
@@ -84,13 +100,15 @@ func (d *decoder) decode(ctx context.Context, r io.Reader) error {
 			if tokens, err = d.readHeader(data); tokens == nil {
 				return err
 			}
-			data, d.offset = data[headerBytes:], headerBytes
+			data, d.offset = data[:copy(data, data[headerBytes:])], headerBytes // Tokens start the window.
+			clear(data[len(data):][:tokenBytes])
 		}
 		limit := len(data)
 		if !last {
 			limit -= peekBytes
 		}
 		done := tokens.read(data, limit)
+		d.boundWaves()
 		d.offset += int64(done)
 		window = append(window[:0], data[done:]...)
 	}
@@ -104,7 +122,6 @@ func (d *decoder) decode(ctx context.Context, r io.Reader) error {
 	tokens.flush()
 	d.closeWaves()
 	d.flushOccupancy()
-	d.sendBatch()
 	return nil
 }
 
@@ -177,14 +194,13 @@ func (d *decoder) notePacketLost() {
 
 // batch returns the batch to add a row to.
 func (d *decoder) batch() *Rows {
-	if d.rows.size() >= batchRows {
+	if d.rows.full() {
 		d.sendBatch()
-		d.rows = spareRows.Get().(*Rows)
 	}
 	return d.rows
 }
 
 func (d *decoder) sendBatch() {
 	d.rows.family = d.family
-	d.deliver(d.rows)
+	d.rows.send(d.sink)
 }

@@ -29,6 +29,16 @@ func (p *program) assembly(at pc, family isa.Family) string {
 	return text
 }
 
+// symbol returns the mangled name of the function that holds a pc, or "".
+func (p *program) symbol(at pc) string {
+	o, address, err := p.locate(at)
+	if err != nil {
+		return ""
+	}
+	f, _ := o.FunctionAt(address)
+	return f.Name
+}
+
 // sources returns FILE:LINE, or "", for each pc.
 func (p *program) sources(pcs []pc) []string {
 	objects, addresses := make([]*object.Object, len(pcs)), make([]uint64, len(pcs))

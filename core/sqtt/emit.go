@@ -1,10 +1,7 @@
 package sqtt
 
 import (
-	"slices"
-
 	"wavetap/arrowout"
-	"wavetap/core/sqtt/internal/isa"
 )
 
 const (
@@ -17,16 +14,18 @@ const (
 	keptSpans = 4 * keptSteps
 )
 
-// bound keeps a wave within maxSteps.
-func (d *decoder) bound(w *wave) {
-	if len(w.steps)|len(w.spans) >= maxSteps {
-		d.emit(w, max(len(w.steps)-keptSteps, 0), keptSpans)
+// boundWaves keeps each wave within maxSteps, and what one window adds.
+func (d *decoder) boundWaves() {
+	for slot := range d.slots {
+		if w := d.settled(slot); w != nil && max(len(w.steps), len(w.spans)) >= maxSteps {
+			d.emit(w, max(len(w.steps)-keptSteps, 0), keptSpans)
+		}
 	}
 }
 
 // closeWave turns the wave in a slot, if any, into rows.
 func (d *decoder) closeWave(slot int) {
-	w := d.slots[slot]
+	w := d.settled(slot)
 	if w == nil {
 		return
 	}
@@ -63,50 +62,88 @@ func (d *decoder) emit(w *wave, steps, spansLeft int) {
 	}
 	waits := d.follow(w, steps)
 	steps += w.insertWaits(waits)
-	for part := range slices.Chunk(w.steps[:steps], batchRows/4) {
-		d.emitSteps(w, part)
+	for rest := w.steps[:steps]; len(rest) > 0; {
+		rest = rest[d.emitSteps(w, rest):]
 	}
 	spans := max(len(w.spans)-spansLeft, 0)
-	for part := range slices.Chunk(w.spans[:spans], batchRows/4) {
-		d.emitSpans(w, part)
+	for rest := w.spans[:spans]; len(rest) > 0; {
+		rest = rest[d.emitSpans(w, rest):]
 	}
-	w.steps, w.spans = slices.Delete(w.steps, 0, steps), slices.Delete(w.spans, 0, spans)
+	w.steps, w.spans = dropFirst(w.steps, steps), dropFirst(w.spans, spans)
 }
 
-func (d *decoder) emitSteps(w *wave, steps []step) {
-	b := d.batch()
-	rows := slices.Grow(b.Instructions, len(steps))
-	n := len(rows)
-	rows = rows[:n+len(steps)]
-	for i := range steps {
-		s := &steps[i]
-		if s.category == catNone {
+// dropFirst is slices.Delete, without the cost of clearing what is left over.
+func dropFirst[T any](s []T, n int) []T { return s[:copy(s, s[n:])] }
+
+// emitSteps adds as many steps as the batch has room for, and returns how many.
+func (d *decoder) emitSteps(w *wave, steps []step) int {
+	c := d.batch().Instructions
+	first := c.n
+	steps = steps[:min(len(steps), batchRows-first)]
+	for rest := steps; ; rest = rest[1:] {
+		if rest = rest[c.addKnown(rest, d.sites.all):]; len(rest) == 0 {
+			break
+		} else if rest[0].category == catNone {
 			d.lose("instructions", 1, "instructions were issued, and the token that names them is missing")
-			continue
+		} else {
+			c.addUnknown(rest[0])
 		}
-		at := &d.sites.all[s.site]
-		at.hits, at.duration, at.stall = at.hits+1, at.duration+int64(s.duration), at.stall+int64(s.stall)
-		row, known := &rows[n], at.Kind != isa.Invalid
-		row.Capture, row.Wave = d.capture, w.number
-		row.Time, row.Category, row.Stall, row.Duration = s.time, int8(s.category), s.stall, s.duration
-		row.CodeObject.Value, row.CodeObject.Valid = at.pc.object, known
-		row.PC.Value, row.PC.Valid = at.pc.address, known
+	}
+	n := c.n
+	setAll(c.capture[first:n], d.capture)
+	setAll(c.wave[first:n], w.number)
+	w.stepRows, w.stepsEnd = w.stepRows+int64(n-first), steps[len(steps)-1].end()
+	return len(steps)
+}
+
+// addKnown adds steps, and counts them at their sites, until one has no site. It returns how many.
+func (c *Instructions) addKnown(steps []step, sites []site) int {
+	n := c.n
+	for _, s := range steps {
+		if s.site == nowhere {
+			break
+		}
+		at := &sites[s.site]
+		c.set(n, s, at.pc)
+		at.hits++
+		at.duration += int64(s.duration)
+		at.stall += int64(s.stall)
 		n++
 	}
-	w.stepRows += int64(n - len(b.Instructions))
-	w.stepsEnd = steps[len(steps)-1].end()
-	b.Instructions = rows[:n]
+	added := n - c.n
+	c.n = n
+	return added
 }
 
-func (d *decoder) emitSpans(w *wave, spans []span) {
-	b := d.batch()
-	first := len(b.WaveStates)
-	b.WaveStates = slices.Grow(b.WaveStates, len(spans))[:first+len(spans)]
-	rows := b.WaveStates[first:]
+func (c *Instructions) addUnknown(s step) {
+	c.set(c.n, s, pc{})
+	c.n, c.unknown = c.n+1, append(c.unknown, int32(c.n))
+}
+
+func (c *Instructions) set(row int, s step, at pc) {
+	c.time[row], c.category[row], c.stall[row], c.duration[row] = s.time, int8(s.category), s.stall, s.duration
+	c.object[row], c.address[row] = at.object, at.address
+}
+
+// emitSpans is emitSteps for spans.
+func (d *decoder) emitSpans(w *wave, spans []span) int {
+	c := d.batch().WaveStates
+	first, end := c.n, w.spansEnd
+	spans = spans[:min(len(spans), batchRows-first)]
+	states, durations := c.state[first:][:len(spans)], c.duration[first:][:len(spans)]
 	for i, s := range spans {
-		row := &rows[i]
-		row.Capture, row.Wave, row.State, row.Duration = d.capture, w.number, int8(s.state), s.duration
-		w.spansEnd += int64(s.duration)
+		states[i], durations[i] = int8(s.state), s.duration
+		end += int64(s.duration)
 	}
-	w.spanRows += int64(len(spans))
+	c.n, w.spanRows, w.spansEnd = first+len(spans), w.spanRows+int64(len(spans)), end
+	setAll(c.capture[first:c.n], d.capture)
+	setAll(c.wave[first:c.n], w.number)
+	return len(spans)
+}
+
+// setAll fills a slice by copies, which move many values at once.
+func setAll(s []int32, value int32) {
+	for done := copy(s, []int32{value}); done < len(s); {
+		done += copy(s[done:], s[:done])
+	}
 }

@@ -31,7 +31,7 @@ var errNoTarget = errors.New("the stream lacks the target of a jump")
 func (c *cursor) lose(reason string) { c.site, c.reason = nowhere, reason }
 
 // fits holds, for each kind of instruction, the set of categories that its step can have.
-var fits = [isa.Kinds]uint16{
+var fits = [isa.Kinds]uint32{
 	isa.SMEM:      1 << catSMEM,
 	isa.SALU:      1 << catSALU,
 	isa.VMEM:      1<<catVMEM | 1<<catFlat,
@@ -80,12 +80,15 @@ func (d *decoder) walk(w *wave, from, to int, waits []wait) []wait {
 	c := &w.cursor
 	for i := from; i < to; {
 		if !c.landed && c.misses == 0 {
-			if i += d.stride(c, w.steps[i:to]); i == to {
+			if i = d.stride(w, i, to); i == to {
 				break
 			}
 		}
 		s := &w.steps[i]
 		switch {
+		case s.category == catContext && c.landed: // AMD's decoder gives it the address to come.
+			s.site = c.site
+			i++
 		case s.category == catContext || s.category == catNone:
 			i++
 		case c.site == nowhere:
@@ -101,23 +104,27 @@ func (d *decoder) walk(w *wave, from, to int, waits []wait) []wait {
 	return waits
 }
 
-// stride is the fast path of walk. It takes steps while they plainly fit, and returns how many.
-func (d *decoder) stride(c *cursor, steps []step) int {
-	id, all := c.site, d.sites.all
-	for i := range steps {
-		s, at := &steps[i], &all[id]
+// stride is the fast path of walk. It takes steps while they plainly fit, and returns the index of the
+// first that it leaves.
+func (d *decoder) stride(w *wave, from, to int) int {
+	id, all, steps := w.cursor.site, d.sites.all, w.steps[from:to]
+	for i, s := range steps {
+		at := &all[id]
 		next := at.next
 		if s.category == catTaken {
 			next = at.target
 		}
-		if next < 0 || !s.category.fits(at.Kind) {
-			c.site = id
-			return i
+		if next == unlinked || at.fits>>(s.category&31)&1 == 0 {
+			if next == unlinked || at.Kind != isa.ScaledMFMA || s.category != catVALU {
+				w.cursor.site = id
+				return from + i
+			}
+			w.addScaleLoad(from + i)
 		}
-		s.site, id = id, next
+		steps[i].site, id = id, next
 	}
-	c.site = id
-	return len(steps)
+	w.cursor.site = id
+	return to
 }
 
 // claims reports whether a step is of the instruction at the cursor. If not, it moves the cursor on.

@@ -59,11 +59,19 @@ func newGFX9(d *decoder, header uint64) *gfx9 {
 func (g *gfx9) read(data []byte, limit int) int {
 	padded, at := data[:len(data)+tokenBytes], 0
 	for {
-		at = g.readCommon(padded, at, min(limit, len(data)-tokenBytes))
-		token := binary.LittleEndian.Uint64(padded[at:])
+		var done uint64
+		if whole := min(limit, len(data)-tokenBytes); g.skimming {
+			at = g.skimPlain(at, whole)
+		} else {
+			at, done = g.readPlain(at, whole)
+		}
+		token := binary.LittleEndian.Uint64(padded[at:]) &^ done
 		size := gfx9TokenBytes[token&15]
 		if at >= limit || at+size > len(data) {
 			return at
+		} else if token&15 == tokenIssue {
+			g.time += issueCycles * int64(bits(token, 4, 1))
+			g.issue(token, g.time)
 		} else if token == 0 {
 			if size = min(8, len(data)-at) &^ 1; g.skipZeros(at) {
 				g.closeWaves()
@@ -76,67 +84,25 @@ func (g *gfx9) read(data []byte, limit int) int {
 	}
 }
 
-// readCommon is the fast path of read. It takes the three types of token that make up nearly all of a
-// stream, and returns the position of the first other.
-func (g *gfx9) readCommon(data []byte, at, limit int) int {
-	const (
-		eachWord  = 0x0001_0001_0001_0001
-		otherBits = 0xe00f * eachWord // Zero in a tokenMisc that only moves the clock.
-	)
-	time, slots := g.time, &g.slots
-	for at < limit {
-		token := binary.LittleEndian.Uint64(data[at : at+8])
-		if token&15 == tokenIssue {
-			time += int64(token >> 2 & issueCycles)
-			g.issue(token, time)
-			at += 4
-		} else if w := slots[bits(token, 5, 6)]; token&15 == tokenInst && w != nil {
-			time += int64(token >> 2 & issueCycles)
-			w.name(bits(token, 11, 5), time, &g.phase)
-			at += 2
-		} else if token&0xe00f == 0 && token != 0 {
-			// An idle SIMD leaves one for each turn, so up to four are summed at once.
-			run := uint(mathbits.TrailingZeros64(token&otherBits)) & 0x70
-			deltas := token << ((64 - run) & 63) >> 4 & (0xff * eachWord)
-			time += issueCycles * int64(deltas*eachWord>>48)
-			at += int(run / 8)
-		} else {
-			break
-		}
-	}
-	g.time = time
-	return at
-}
-
 // issue takes the token that says what each wave of a SIMD did in its turn.
 func (d *decoder) issue(token uint64, time int64) {
 	for rest := bits(token, 8, 2*gfx9Slots); rest != 0; {
 		shift := uint64(mathbits.TrailingZeros64(rest)) & 30
-		w, what := d.slots[(token>>1&0x30|shift>>1)&(maxSlots-1)], rest>>shift&3
-		rest &^= 3 << shift
-		if w == nil || w.trap != untrapped {
+		slot, what := int(token&0x60|shift)>>1, rest>>shift&3
+		rest ^= what << shift
+		w := d.slots[slot]
+		if w == nil {
 			continue
 		}
-		switch what {
-		case turnIssue:
-			if w.state != executing { // Otherwise the next change of state counts the time.
-				w.enter(executing, time)
-			}
-			switch w.issue.unnamed {
-			case 0:
-				w.issue.earliest = len(w.steps)
-			case maxUnnamed:
-				w.nextUnnamed()
-			}
-			w.add(catNone, time, cycles(time-w.issue.stall), 0)
-			w.issue.unnamed, w.issue.stall = w.issue.unnamed+1, never
-		case turnStall:
-			w.enter(stalled, time)
-			w.issue.stall = time
-		default:
-			w.immediateGFX9(time)
+		if what == turnImmediate || w.queue.full() {
+			d.settled(slot)
 		}
-		d.bound(w)
+		if what != turnImmediate {
+			w.queue.push(time, what>>1)
+		} else if w.trap == untrapped {
+			w.immediateGFX9(time)
+			w.resume()
+		}
 	}
 }
 
@@ -164,8 +130,6 @@ func (g *gfx9) readToken(token uint64, rest []byte) bool {
 			return false
 		}
 		g.instToken(token)
-	case tokenIssue:
-		g.issue(token, g.time)
 	case tokenCompute, tokenComputeCP:
 		pipe.writeCompute(bits(token, 9, 7), bits(token, 16, 32))
 	case tokenRegister:
@@ -188,11 +152,12 @@ func (g *gfx9) readToken(token uint64, rest []byte) bool {
 
 func (g *gfx9) instToken(token uint64) {
 	slot := int(bits(token, 5, 6))
-	switch w := g.slots[slot]; {
+	switch w := g.settled(slot); {
 	case token&15 == tokenInst && w == nil:
 		g.startWave(slot, seat{g.cu, int8(slot >> 4), int8(slot & 15)}, g.time, pc{})
 	case token&15 == tokenInst:
 		w.name(bits(token, 11, 5), g.time, &g.phase)
+		w.resume()
 	case w != nil:
 		w.land(find(g.loads.current, token>>16<<2))
 	}
@@ -201,12 +166,15 @@ func (g *gfx9) instToken(token uint64) {
 func (g *gfx9) misc(what uint64, rest []byte) {
 	switch what {
 	case miscTimeReset:
+		for slot := range g.slots {
+			g.settled(slot)
+		}
 		g.resetTime(rest)
 	case miscPacketLost:
 		g.notePacketLost()
 	case miscSaveContext:
-		for _, w := range g.slots {
-			if w != nil {
+		for slot := range g.slots {
+			if w := g.settled(slot); w != nil {
 				w.trap = saveRequested
 			}
 		}
@@ -236,14 +204,16 @@ func (g *gfx9) resetTime(rest []byte) {
 
 func (g *gfx9) waveToken(token uint64, s seat, traced bool) {
 	slot := int(s.simd)<<4 | int(s.slot)
-	w := g.slots[slot]
+	var w *wave
+	if traced {
+		w = g.settled(slot)
+	}
 	switch kind := token & 15; {
 	case kind == tokenUserData:
 		g.addShaderData(s, g.time, bits(token, 16, 32))
 	case kind == tokenWaveStart && traced && bits(token, 22, 7) > maxLaunchCount:
 		if w != nil {
 			w.switchContext(g.time)
-			g.bound(w)
 		}
 	case kind == tokenWaveStart:
 		entry := g.loads.entry(g.loads.pipe(bits(token, 18, 2), bits(token, 16, 2)))

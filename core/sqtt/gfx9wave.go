@@ -8,16 +8,12 @@ import "slices"
 // issueCycles is the time between a SIMD's turns, and the unit of the stream's clock.
 const issueCycles = 4
 
-// What a wave did in a turn, SQ_THREAD_TRACE_ISSUE_*. The third is an immediate instruction.
-const (
-	turnStall = 1
-	turnIssue = 2
-)
+// turnImmediate is the SQ_THREAD_TRACE_ISSUE_* of an immediate instruction. 1 is a stall, and 2 an issue.
+const turnImmediate = 3
 
 // issueState ties a gfx9 wave's issues to the tokens that name them.
 type issueState struct {
-	unnamed  int   // How many steps await their name.
-	earliest int   // No step before this index does.
+	earliest int   // No step before this index awaits its name.
 	stall    int64 // When the wave last stalled; never, once an issue has accounted for that.
 
 	message      int64 // When it last issued a message,
@@ -29,7 +25,7 @@ type issueState struct {
 const never = 1 << 62
 
 // maxUnnamed is more than can be between issue and name, unless tokens are missing.
-const maxUnnamed = 16
+const maxUnnamed = 64
 
 // forget accounts for the removal of a wave's first steps.
 func (s *issueState) forget(steps int) {
@@ -47,24 +43,47 @@ const (
 	opTrap      = 29
 )
 
-// gfx9Operations holds each operation's category, and how many cycles after the turn its token is
-// written. Those without a category have no step of their own.
-var gfx9Operations = [32]struct {
+// A gfx9Operation is what a name says was issued. One without a category has no step of its own.
+type gfx9Operation struct {
 	category category
-	delay    uint
-}{
-	0: {catSMEM, 5}, opSMEMWrite: {catSMEM, 5},
-	1: {catSALU, 5}, 17: {catSALU, 5}, opPC: {catSALU, 0},
-	2: {catVMEM, 0}, 3: {catVMEM, 0},
-	4: {catFlat, 0}, 14: {catFlat, 0},
-	5: {catVALU, 2}, 18: {catVALU, 2}, 28: {catVALU, 2},
-	6:  {catLDS, 1},
-	12: {catTaken, 1}, 13: {catNotTaken, 1},
-	opTrap: {catContext, 0},
+	delay    uint8 // How many cycles after the turn its token is written.
+	plain    bool  // It does no more than complete its step.
+}
+
+// delayAt returns the delay on the stream's clock, for a turn in some cycle of a tick.
+func (o *gfx9Operation) delayAt(phase uint) int64 {
+	return int64((phase%issueCycles + uint(o.delay)) &^ (issueCycles - 1))
+}
+
+var gfx9Operations = [32]gfx9Operation{
+	0: {catSMEM, 5, true}, opSMEMWrite: {catSMEM, 5, true},
+	1: {catSALU, 5, true}, 17: {catSALU, 5, true}, opPC: {catSALU, 0, false},
+	2: {catVMEM, 0, true}, 3: {catVMEM, 0, true},
+	4: {catFlat, 0, true}, 14: {catFlat, 0, true},
+	5: {catVALU, 2, true}, 18: {catVALU, 2, true}, 28: {catVALU, 2, true},
+	6:  {catLDS, 1, true},
+	12: {catTaken, 1, true}, 13: {catNotTaken, 1, true},
+	opTrap: {catContext, 0, false},
 }
 
 // replays maps the operations that repeat a memory access after a page fault to the first attempt's.
 var replays = map[uint64]int{19: 0, 20: opSMEMWrite, 21: 2, 22: 3, 23: 4, 24: 14}
+
+// turn takes a stall or an issue.
+func (w *wave) turn(time int64, isIssue bool) {
+	switch {
+	case w.trap != untrapped:
+	case isIssue:
+		if w.state != executing { // Otherwise the next change of state counts the time.
+			w.enter(executing, time)
+		}
+		w.add(catNone, time, cycles(time-w.issue.stall), 0)
+		w.issue.stall = never
+	default:
+		w.enter(stalled, time)
+		w.issue.stall = time
+	}
+}
 
 // immediateGFX9 adds an instruction whose token marks its end, such as s_waitcnt. It began when the
 // one before it ended or, for s_barrier, when it sent its message.
@@ -76,6 +95,9 @@ func (w *wave) immediateGFX9(time int64) {
 	}
 	duration := cycles(time-start) + issueCycles
 	w.enter(executing, start)
+	if w.issue.earliest == len(w.steps) {
+		w.issue.earliest++
+	}
 	w.add(catImmediate, start, duration, duration)
 	w.spans = append(w.spans, span{duration, waiting})
 	w.since = time + issueCycles
@@ -91,14 +113,13 @@ func (s *step) yield(time int64) {
 
 // nextUnnamed takes the earliest step that awaits its name, and returns its index or -1.
 func (w *wave) nextUnnamed() int {
-	for i := w.issue.earliest; i < len(w.steps); i++ {
+	for i := max(w.issue.earliest, len(w.steps)-maxUnnamed); i < len(w.steps); i++ {
 		if w.steps[i].category == catNone {
 			w.issue.earliest = i + 1
-			w.issue.unnamed--
 			return i
 		}
 	}
-	w.issue.earliest, w.issue.unnamed = len(w.steps), 0
+	w.issue.earliest = len(w.steps)
 	return -1
 }
 
@@ -110,9 +131,15 @@ func (w *wave) nextUnnamed() int {
 func (w *wave) name(op uint64, time int64, phase *uint) {
 	if w.trap != untrapped {
 		if w.trap == inHandler && op == opPC {
-			w.leaveTrap(time + issueCycles)
+			w.leaveTrap()
+			if s := w.last(); s != nil && s.category == catContext {
+				s.duration = max(s.duration, cycles(time+issueCycles-s.time))
+			}
 		}
 		return
+	}
+	if op == opTrap {
+		w.trap = inHandler
 	}
 	i, steps := w.nextUnnamed(), w.steps
 	if uint(i) >= uint(len(steps)) {
@@ -133,16 +160,13 @@ func (w *wave) name(op uint64, time int64, phase *uint) {
 		w.dropStep(i, op, time)
 		return
 	}
-	delay := int64(((*phase+uint(w.simd))%4 + operation.delay) &^ 3)
+	delay := operation.delayAt(*phase + uint(w.simd))
 	s.category, s.duration = operation.category, issueCycles+cycles(time-s.time-delay)
 	s.stall = int32(min(int64(s.stall), s.time-free))
 	s.time, s.duration = s.time-int64(s.stall), s.duration+s.stall
 	w.issue.replayable[op&31] = int32(i + 1)
-	switch op {
-	case opPC:
+	if op == opPC {
 		w.jump(i + 1)
-	case opTrap:
-		w.trap = inHandler
 	}
 }
 
@@ -157,6 +181,12 @@ func (w *wave) dropStep(i int, op uint64, time int64) {
 			s.duration, s.stall = s.duration+longer, s.stall+longer
 		}
 		w.issue.replayable[first] = 0
+		if w.state == executing {
+			w.spendUntil(w.steps[i].time)
+		}
+	}
+	if s := w.steps[i]; s.stall > 0 && w.issue.stall == never {
+		w.issue.stall = s.time - int64(s.stall) // In AMD's decoder it passes to the next step.
 	}
 	w.steps = slices.Delete(w.steps, i, i+1)
 	w.issue.earliest = i
@@ -166,7 +196,8 @@ func (w *wave) switchContext(time int64) {
 	switch w.trap {
 	case saveRequested:
 		w.contexts++
-		w.enterTrap(saved, time, issueCycles)
+		w.trap = saved
+		w.add(catContext, time, 0, issueCycles)
 	case saved:
 		w.trap = inHandler
 	}
@@ -185,14 +216,13 @@ func (w *wave) endGFX9(time int64) {
 func (w *wave) addEndProgram(start int64) {
 	sent, during, stall := w.issue.message, waiting, int32(0)
 	w.enter(idle, sent)
-	if w.issue.messageStall > 0 {
-		start = max(start, sent-int64(w.issue.messageStall))
-		during, stall = stalled, cycles(sent-start)
+	if began := sent - int64(w.issue.messageStall); began < sent && began >= start {
+		start, during, stall = began, stalled, w.issue.messageStall
 	}
 	duration := cycles(sent-start) + issueCycles
 	w.add(catMessage, start, stall, duration)
 	if n := len(w.spans); n > 0 {
-		w.spans[n-1].duration = cycles(int64(w.spans[n-1].duration) - (w.since - start))
+		w.spans[n-1].duration -= cycles(w.since - start) // It may go below 0, as in AMD's decoder.
 	}
 	w.spans = append(w.spans, span{duration, during})
 	w.since = sent + issueCycles

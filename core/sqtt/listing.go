@@ -2,6 +2,7 @@ package sqtt
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -38,22 +39,20 @@ func (l *listing) lineOf(at pc, family isa.Family) int {
 
 func (l *listing) addFunctionAround(at pc, family isa.Family) {
 	o, address, _ := l.code.locate(at)
-	for _, f := range o.Functions {
-		start := pc{at.object, at.address - address + f.Address}
-		if _, listed := l.byPC[start]; listed || address-f.Address >= f.Size {
-			continue
-		}
-		demangled, _ := demangle.ToString(f.Name) // Empty for a C name, as rocprofv3 has it.
-		l.lines = append(l.lines, codeLine{pc: start, text: "; " + f.Name, source: demangled})
-		for offset := uint64(0); offset < f.Size; {
-			size := uint64(family.Decode(o.Code(f.Address + offset)).Size)
-			if size == 0 {
-				break
-			}
-			l.add(pc{start.object, start.address + offset}, family)
-			offset += size
-		}
+	f, found := o.FunctionAt(address)
+	start := pc{at.object, at.address - address + f.Address}
+	if _, listed := l.byPC[start]; listed || !found {
 		return
+	}
+	demangled, _ := demangle.ToString(f.Name) // Empty for a C name, as rocprofv3 has it.
+	l.lines = append(l.lines, codeLine{pc: start, text: "; " + f.Name, source: demangled})
+	for offset := uint64(0); offset < max(f.Size, 1); {
+		size := uint64(family.Decode(o.Code(f.Address + offset)).Size)
+		if size == 0 {
+			break
+		}
+		l.add(pc{start.object, start.address + offset}, family)
+		offset += size
 	}
 }
 
@@ -109,12 +108,5 @@ func (l *listing) document() document {
 
 // kernelName returns the name of the function at an entry, or else its address.
 func (l *listing) kernelName(entry pc) string {
-	if o, address, err := l.code.locate(entry); err == nil {
-		for _, f := range o.Functions {
-			if address-f.Address < max(f.Size, 1) {
-				return f.Name
-			}
-		}
-	}
-	return fmt.Sprintf("%d / %#x", entry.object, entry.address)
+	return cmp.Or(l.code.symbol(entry), fmt.Sprintf("%d / %#x", entry.object, entry.address))
 }

@@ -16,7 +16,7 @@ import (
 // manyWaves returns a capture of about that size, in which a real one's waves come again and again.
 func manyWaves(tb testing.TB, size int) Capture {
 	from := corpus.Named(tb, "gfx950/hipkittens_dispatch5")
-	c, stream := captureOf(tb, from), from.Stream(tb, 0)
+	c, stream := CaptureOf(from), from.Stream(tb, 0)
 	c.Streams = []Stream{{0, Chunks(slices.Repeat([][]byte{stream}, size/len(stream)+1)...)}}
 	return c
 }
@@ -52,8 +52,8 @@ func TestMemoryDoesNotFollowTheStream(t *testing.T) {
 		var batches, instructions int
 		var peak uint64
 		decodeInto(t, capture(t, streamBytes), func(r *Rows) {
-			instructions += len(r.Instructions)
-			if batches++; batches%500 == 0 {
+			instructions += r.Instructions.n
+			if batches++; batches%40 == 0 {
 				var stats runtime.MemStats
 				runtime.GC()
 				runtime.ReadMemStats(&stats)

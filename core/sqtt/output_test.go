@@ -5,14 +5,17 @@ import (
 	"context"
 	"encoding/csv"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"reflect"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/apache/arrow/go/v17/arrow"
 
@@ -28,39 +31,81 @@ func must[T any](value T, err error) T {
 	return value
 }
 
+func decodeInto(tb testing.TB, c Capture, sink Sink) {
+	if err := Decode(context.Background(), c, sink); err != nil {
+		tb.Fatal(err)
+	}
+}
+
+func store(tb testing.TB, c Capture, path string) {
+	w, err := arrowout.Create(path, false)
+	if err != nil {
+		tb.Fatal(err)
+	}
+	if err := errors.Join(NewStore(w).Decode(context.Background(), c), w.Close()); err != nil {
+		tb.Fatal(err)
+	}
+}
+
 func stored(t *testing.T, c Capture) *arrowout.Trace {
 	path := filepath.Join(t.TempDir(), "trace")
 	store(t, c, path)
 	return must(arrowout.Open(path))
 }
 
-func TestStoredInstructionsAreTheCorpus(t *testing.T) {
-	for _, name := range []string{"gfx950/aiter_fp4gemm_bm32_bn128_ns2_orig", "gfx1100/tinygrad_py_c1d93f"} {
+func TestStoredInstructionsAreTheCorpusOnAnyNumberOfCores(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(0))
+	for _, name := range []string{"gfx9/aiter_mla_gemm_0_v0", "gfx950/wave_gemm_32se", "gfx1100/tinygrad_py_c1d93f"} {
 		from := corpus.Named(t, name)
-		var got [][]int64
-		table := must(arrowout.TableNamed("instructions"))
-		err := stored(t, captureOf(t, from)).Scan(context.Background(), table, func(batch arrow.Record) {
-			rows := make([][]int64, batch.NumRows())
-			for _, column := range table.Columns[1:] {
-				values := arrowout.ValuesOf(batch, column.Name)
-				for i := range rows {
-					rows[i] = append(rows[i], values.Int(i))
-					if column.Name == "pc" && values.IsNull(i) != (values.Int(i) == 0) {
-						t.Fatalf("%s: a pc of %d is null: %v", name, values.Int(i), values.IsNull(i))
-					}
-				}
-			}
-			got = append(got, rows...)
-		})
-		if err != nil {
-			t.Fatal(err)
+		want := from.Numbers(t, "instructions")
+		for _, cores := range []int{1, 3, 8} {
+			runtime.GOMAXPROCS(cores)
+			compareRows(t, name, storedInstructions(t, stored(t, CaptureOf(from))), want)
 		}
-		compareRows(t, name, got, from.Numbers(t, "instructions"))
 	}
 }
 
+func storedInstructions(t *testing.T, trace *arrowout.Trace) (all [][]int64) {
+	table := arrowout.TableOf[arrowout.Instruction]()
+	must(0, trace.Scan(context.Background(), table, func(batch arrow.Record) {
+		rows := make([][]int64, batch.NumRows())
+		for _, column := range table.Columns[1:] {
+			values := arrowout.ValuesOf(batch, column.Name)
+			for i := range rows {
+				rows[i] = append(rows[i], values.Int(i))
+				if column.Name == "pc" && values.IsNull(i) != (values.Int(i) == 0) {
+					t.Fatalf("a pc of %d is null: %v", values.Int(i), values.IsNull(i))
+				}
+			}
+		}
+		all = append(all, rows...)
+	}))
+	return all
+}
+
+// The first engine's rows are not taken until the second has given its last wave, rightly numbered.
+func TestEnginesDoNotWaitForEachOther(t *testing.T) {
+	from := corpus.Named(t, "gfx950/aiter_fp4gemm_skinny_m128_hack5")
+	c, second := CaptureOf(from), make(chan struct{})
+	c.Streams = []Stream{c.Streams[0], c.Streams[2]}
+	waves := len(from.Numbers(t, "waves"))
+	stuck := func(*Rows) {
+		select {
+		case <-second:
+		case <-time.After(time.Minute):
+			panic("the second engine waits for the first")
+		}
+	}
+	free := func(r *Rows) {
+		if n := len(r.Waves); n > 0 && int(r.Waves[n-1].Wave) == waves-1 {
+			close(second)
+		}
+	}
+	must(0, decodeCapture(context.Background(), c, []Sink{stuck, free}, 2))
+}
+
 func TestStoredTraceIsValid(t *testing.T) {
-	trace := stored(t, captureOf(t, corpus.Named(t, "gfx950/wave_gemm_32se")))
+	trace := stored(t, CaptureOf(corpus.Named(t, "gfx950/wave_gemm_32se")))
 	if err := trace.Check(context.Background()); err != nil {
 		t.Error(err)
 	}
@@ -81,7 +126,7 @@ func TestHotspotText(t *testing.T) {
 		for _, row := range from.Table(t, "isa") {
 			listing[row[0]+" "+row[1]] = row[3]
 		}
-		c := captureOf(t, from)
+		c := CaptureOf(from)
 		if o := from.CodeObjects[0]; strings.Contains(name, "aster") {
 			image := from.Read(t, o.File)
 			image[48] = 0x3f // Its instructions are gfx90a's too, which every comgr knows.
@@ -100,11 +145,24 @@ func TestHotspotText(t *testing.T) {
 	}
 }
 
+func TestHotspotNameIsTheKernels(t *testing.T) {
+	for name, want := range map[string]string{
+		"gfx950/hipkittens_dispatch1":     "void at::native::(anonymous namespace)::distribution_elementwise_grid",
+		"gfx942/aster_load_t128_r1_x1_w1": "nanobench_global_load",
+	} {
+		hotspots := decodeAll(t, CaptureOf(corpus.Named(t, name))).Hotspots
+		other := func(h arrowout.Hotspot) bool { return !strings.HasPrefix(h.Name.Value, want) }
+		if len(hotspots) == 0 || slices.ContainsFunc(hotspots, other) {
+			t.Errorf("%s: not every hotspot is in %s", name, want)
+		}
+	}
+}
+
 func TestHotspotSourceIsWhatLLVMFinds(t *testing.T) {
 	symbolizer, err := exec.LookPath("llvm-symbolizer-19")
 	corpus.Require(t, err == nil, "llvm-symbolizer-19 is not installed")
 	from := corpus.Named(t, "gfx950/aiter_fp4gemm_bm32_bn128_ns2_orig")
-	hotspots := decodeAll(t, captureOf(t, from)).Hotspots
+	hotspots := decodeAll(t, CaptureOf(from)).Hotspots
 	arguments := []string{"--output-style=GNU", "--functions=none", "--no-inlines", "-e", from.CodeObjects[0].File}
 	for _, h := range hotspots {
 		arguments = append(arguments, fmt.Sprintf("%#x", h.PC))
@@ -149,14 +207,14 @@ func TestRocprofFolder(t *testing.T) {
 		found[1].ID != 1 || found[1].Process != 1 {
 		t.Fatalf("found %+v", found)
 	}
-	if !reflect.DeepEqual(decodeAll(t, found[0].Capture), decodeAll(t, captureOf(t, from))) {
+	if !reflect.DeepEqual(decodeAll(t, found[0].Capture), decodeAll(t, CaptureOf(from))) {
 		t.Error("the folder's rows differ from those of the streams with their load base")
 	}
 }
 
 func TestOverview(t *testing.T) {
 	from := corpus.Named(t, "gfx950/aiter_fp4gemm_bm32_bn128_ns2_orig")
-	text := must(Overview(context.Background(), stored(t, captureOf(t, from))))
+	text := must(Overview(context.Background(), stored(t, CaptureOf(from))))
 	top := slices.MaxFunc(from.Numbers(t, "pc_stats"), func(a, b []int64) int { return cmp.Compare(a[4], b[4]) })
 	first := strings.Fields(strings.Split(text, "\n")[3])
 	want := fmt.Sprintf("%d %d %d %d:%#x", top[4], top[3], top[2], top[0], top[1])
@@ -164,7 +222,7 @@ func TestOverview(t *testing.T) {
 		t.Errorf("the first row has %s, want %s", got, want)
 	}
 	waves := len(from.Numbers(t, "occupancy")) / 2
-	for _, part := range []string{"Source lines", ".py:", fmt.Sprint("waves ", waves, ",")} {
+	for _, part := range []string{"Source lines", ".py:", "  in " + from.Kernel, fmt.Sprint("waves ", waves, ",")} {
 		if !strings.Contains(text, part) {
 			t.Errorf("no %q in:\n%s", part, text)
 		}
@@ -175,7 +233,7 @@ func TestOverview(t *testing.T) {
 }
 
 func export(t *testing.T, from corpus.Capture) string {
-	r := Recording{Capture: captureOf(t, from), Agent: 5, Dispatch: 6}
+	r := Recording{Capture: CaptureOf(from), Agent: 5, Dispatch: 6}
 	folder, _, err := ExportViewer(context.Background(), r, nil, t.TempDir())
 	return must(folder, err)
 }

@@ -14,7 +14,10 @@ import (
 	"wavetap/arrowout"
 )
 
-const topRows = 10
+const (
+	topRows    = 10
+	nameLength = 100 // A template's name can fill a screen.
+)
 
 // Overview returns text on a trace's decoded thread traces: the instructions and the source lines that
 // stall most, and occupancy. It is empty if the trace has none.
@@ -37,7 +40,7 @@ func Overview(ctx context.Context, trace *arrowout.Trace) (string, error) {
 	for _, c := range h.instructions {
 		stall += c.stall
 	}
-	h.instructions.write(&b, "Instructions", "object:pc, instruction", stall)
+	h.instructions.write(&b, "Instructions", "object:pc, instruction, kernel", stall)
 	if h.lacksText {
 		b.WriteString("Assembly is missing where no comgr knows the GPU: install a newer ROCm, " +
 			"or name its libamd_comgr.so in WAVETAP_COMGR.\n")
@@ -71,6 +74,7 @@ func (h *hotspotSums) add(batch arrow.Record) {
 	column := func(name string) arrowout.Values { return arrowout.ValuesOf(batch, name) }
 	object, address, text, source := column("code_object_id"), column("pc"), column("text"), column("source")
 	capture, hits, duration, stall := column("capture"), column("hits"), column("duration"), column("stall")
+	kernel := column("name")
 	for row := range int(batch.NumRows()) {
 		add := func(to costs, name string) {
 			quoted := strconv.QuoteToGraphic(name) // A file's name must not steer the terminal.
@@ -84,6 +88,9 @@ func (h *hotspotSums) add(batch arrow.Record) {
 		}
 		if h.lacksText = h.lacksText || text.IsNull(row); text.IsValid(row) {
 			name += "  " + text.Text(row)
+		}
+		if kernel.IsValid(row) {
+			name += fmt.Sprintf("  in %.*s", nameLength, kernel.Text(row))
 		}
 		add(h.instructions, name)
 		if source.IsValid(row) {

@@ -69,14 +69,7 @@ const markerBytes = 1 << 20
 func markedBases(ctx context.Context, streams []Stream) map[int32]uint64 {
 	bases := map[int32]uint64{}
 	for _, s := range streams {
-		r, err := s.Data()
-		if err != nil {
-			continue // The stream's own job reports it.
-		}
-		d := newDecoder(0, s.SE, new(program), (*Rows).recycle)
-		_ = d.decode(ctx, io.LimitReader(r, markerBytes))
-		r.Close()
-		for _, l := range d.loads.fromStart {
+		for _, l := range skim(ctx, s, markerBytes).loads.fromStart {
 			bases[l.id] = l.base
 		}
 	}

@@ -1,7 +1,9 @@
 package sqtt
 
 import (
+	"context"
 	"math/rand/v2"
+	"reflect"
 	"testing"
 
 	"pgregory.net/rapid"
@@ -40,7 +42,45 @@ func TestTokensInAnyOrder(t *testing.T) {
 		for i := range code {
 			code[i] = words[random.IntN(len(words))]
 		}
-		checkInvariants(t, decodeAll(t, s.capture(map[int32]Source{1: codeObject(code...)})))
+		c := s.capture(map[int32]Source{1: codeObject(code...)})
+		rows := decodeAll(t, c)
+		checkInvariants(t, rows)
+		checkSkim(t, c.Streams[0], rows)
+	})
+}
+
+func checkSkim(t fataler, s Stream, rows *decoded) {
+	if waves := skim(context.Background(), s, wholeStream).waves; int(waves) != len(rows.Waves) {
+		t.Fatalf("a skim finds %d waves of %d", waves, len(rows.Waves))
+	}
+}
+
+// A reset of the clock that has no timestamp changes nothing, but keeps the next name from the fast path.
+func TestFastPathChangesNothing(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		random := rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "seed"), 0))
+		fast, slow := newScript(9), newScript(9)
+		put := func(bits int, token uint64) { fast.put(bits, token); slow.put(bits, token) }
+		put(32, 3)
+		put(32, 3|1<<10)
+		var unnamed [2]int
+		for range 2000 {
+			slot, late := random.Uint64N(2), random.Uint64N(2)<<4
+			if unnamed[slot] > random.IntN(3)/2 {
+				operation := []uint64{1, 5, 6, 2, 0, random.Uint64N(29)}[random.IntN(6)]
+				slow.put(16, miscTimeReset<<13)
+				put(16, 10|late|slot<<5|operation<<11)
+				unnamed[slot]--
+				continue
+			}
+			turns := []uint64{2, 2, 2, 1, 1, 3, 0, 0, 0, 0}
+			first, second := turns[random.IntN(len(turns))], turns[random.IntN(len(turns))]
+			unnamed[0], unnamed[1] = unnamed[0]+int(first>>1&^first), unnamed[1]+int(second>>1&^second)
+			put(32, 13|min(random.Uint64N(8), 1)<<4|first<<8|second<<10)
+		}
+		if !reflect.DeepEqual(decodeAll(t, fast.capture(nil)), decodeAll(t, slow.capture(nil))) {
+			t.Fatalf("the rows differ")
+		}
 	})
 }
 

@@ -81,7 +81,7 @@ func (r *rdna) read(data []byte, limit int) int {
 			r.order(event{f.kind, r.time, tokenAt(at + 2)})
 		default:
 			r.time += int64(field{uint(f.deltaShift), uint(f.deltaBits)}.of(token))
-			if f.kind != rdnaIgnored {
+			if f.kind != rdnaIgnored && (!r.skimming || !f.kind.ofInstructions()) {
 				r.order(event{f.kind, r.time, token})
 			}
 		}

@@ -56,6 +56,7 @@ var gfx11Operations = slices.Concat(rdnaOperations, []run{
 })
 
 var gfx12Operations = slices.Concat(rdnaOperations, []run{
+	{85, 89, catLDS, 2, otherSIMD}, // Flat accesses, as AMD's decoder has them.
 	{118, 118, catBVH, 6, plain}, {121, 121, catBVH, 10, plain}, {120, 120, catLDS, 10, otherSIMD},
 	{122, 122, catMessage, 1, plain}, {138, 138, catMessage, 1, plain}, // Barrier signal and join.
 	{135, 135, catSALU, 1, plain}, {136, 136, catSALU, 1, plain}, {137, 137, catSALU, 1, plain},

@@ -26,6 +26,8 @@ const (
 	rdnaRegister
 )
 
+func (t rdnaToken) ofInstructions() bool { return rdnaInst <= t && t <= rdnaReady }
+
 // A tokenFormat is the tokens that begin with the same bits. Tokens are whole nibbles, low one first.
 type tokenFormat struct {
 	prefix, prefixBits    uint8

@@ -19,16 +19,15 @@ func (r *rdna) execute(slot uint64, op operation, time int64) {
 		r.lose("instructions", 1, "instructions are of waves whose start the stream lacks")
 		return
 	case op.note == returns:
-		w.leaveTrap(time + 1)
+		w.leaveTrap()
 	case op.note == traps:
-		w.enterTrap(inHandler, time, 1)
+		w.trap = inHandler
 	case w.trap != untrapped || op.category == catNone:
 	case op.category == catImmediate:
 		w.immediateRDNA(time)
 	default:
 		w.issueRDNA(op, time)
 	}
-	r.bound(w)
 }
 
 func (w *wave) issueRDNA(op operation, time int64) {
@@ -88,8 +87,7 @@ func (r *rdna) waveStart(token uint64, time int64) {
 func (r *rdna) save(s seat, time int64) {
 	if w := r.slots[s.slot]; w != nil && r.isTraced(s) {
 		w.contexts++
-		w.enterTrap(saved, time, 1)
-		r.bound(w)
+		w.trap = saved
 	}
 	if r.occupied(s) {
 		r.parked[s] = r.vacate(s, time)
@@ -103,14 +101,16 @@ func (r *rdna) restore(s seat, time int64) {
 		}
 		w.contexts++
 		w.trap = inHandler
-		w.stretchTrap(time + 1)
 	}
 	r.occupy(s, time, r.parked[s])
 	delete(r.parked, s)
 }
 
 func (r *rdna) waveEnd(s seat, time int64) {
-	if w := r.slots[s.slot]; w != nil && r.isTraced(s) {
+	if w := r.slots[s.slot]; w == nil && r.isTraced(s) && !r.occupied(s) {
+		r.lose("occupancy", 1, "waves of the traced SIMD have an end and no start")
+		return
+	} else if w != nil && r.isTraced(s) {
 		w.end, w.ended = time, true
 		w.enter(empty, time)
 		// s_endpgm leaves no token of its own.

@@ -1,6 +1,8 @@
 package sqtt
 
 import (
+	"sync"
+
 	"wavetap/arrowout"
 	"wavetap/core/sqtt/internal/isa"
 )
@@ -9,8 +11,8 @@ import (
 type Rows struct {
 	Waves        []arrowout.Wave
 	Occupancy    []arrowout.Occupancy
-	Instructions []arrowout.Instruction
-	WaveStates   []arrowout.WaveState
+	Instructions *Instructions
+	WaveStates   *WaveStates
 	ShaderData   []arrowout.ShaderData
 	Realtime     []arrowout.Realtime
 	PerfEvents   []arrowout.PerfEvent
@@ -24,61 +26,86 @@ type Rows struct {
 // Sink takes batches of rows. A batch is valid only during the call.
 type Sink func(*Rows)
 
-// Store returns the sink that adds rows to a trace. It takes over the writer's thread-trace tables
-// and its losses, so make one for each writer, and use it for all captures.
-func Store(w *arrowout.Writer) Sink {
-	waves, occupancy := arrowout.BulkOf[arrowout.Wave](w), arrowout.BulkOf[arrowout.Occupancy](w)
-	instructions, states := arrowout.BulkOf[arrowout.Instruction](w), arrowout.BulkOf[arrowout.WaveState](w)
-	data, realtime := arrowout.BulkOf[arrowout.ShaderData](w), arrowout.BulkOf[arrowout.Realtime](w)
-	events, other := arrowout.BulkOf[arrowout.PerfEvent](w), arrowout.BulkOf[arrowout.OtherSIMD](w)
-	hotspots, losses := arrowout.RowsOf[arrowout.Hotspot](w), arrowout.RowsOf[arrowout.Loss](w)
-	return func(r *Rows) {
-		waves.AddAll(r.Waves)
-		occupancy.AddAll(r.Occupancy)
-		instructions.AddAll(r.Instructions)
-		states.AddAll(r.WaveStates)
-		data.AddAll(r.ShaderData)
-		realtime.AddAll(r.Realtime)
-		events.AddAll(r.PerfEvents)
-		other.AddAll(r.OtherSIMD)
-		for _, row := range r.Hotspots {
-			hotspots.Add(row)
+// batchRows is the most rows of a table in a batch. It is no power of two, or the columns would
+// compete for the same lines of the cache.
+const batchRows = 32_000
+
+// Instructions holds rows of arrowout.Instruction in columns, as they are stored.
+type Instructions struct {
+	n       int
+	unknown []int32 // The rows without a pc.
+
+	time                                   [batchRows]int64
+	address                                [batchRows]uint64
+	capture, wave, stall, duration, object [batchRows]int32
+	category                               [batchRows]int8
+}
+
+// Rows returns a copy of the rows.
+func (c *Instructions) Rows() []arrowout.Instruction {
+	rows := make([]arrowout.Instruction, c.n)
+	for i := range rows {
+		rows[i] = arrowout.Instruction{
+			Capture: c.capture[i], Wave: c.wave[i], Time: c.time[i], Category: c.category[i],
+			Stall: c.stall[i], Duration: c.duration[i],
+			CodeObject: arrowout.Some(c.object[i]), PC: arrowout.Some(c.address[i]),
 		}
-		for _, row := range r.Losses {
-			losses.Add(row)
+	}
+	for _, i := range c.unknown {
+		rows[i].CodeObject.Valid, rows[i].PC.Valid = false, false
+	}
+	return rows
+}
+
+func (c *Instructions) store(to *arrowout.Rows[arrowout.Instruction]) {
+	to.AddColumns(c.n, arrowout.VectorOf(c.capture[:], nil), arrowout.VectorOf(c.wave[:], nil),
+		arrowout.VectorOf(c.time[:], nil), arrowout.VectorOf(c.category[:], nil),
+		arrowout.VectorOf(c.stall[:], nil), arrowout.VectorOf(c.duration[:], nil),
+		arrowout.VectorOf(c.object[:], c.unknown), arrowout.VectorOf(c.address[:], c.unknown))
+}
+
+// WaveStates holds rows of arrowout.WaveState in columns, as they are stored.
+type WaveStates struct {
+	n int
+
+	capture, wave, duration [batchRows]int32
+	state                   [batchRows]int8
+}
+
+// Rows returns a copy of the rows.
+func (c *WaveStates) Rows() []arrowout.WaveState {
+	rows := make([]arrowout.WaveState, c.n)
+	for i := range rows {
+		rows[i] = arrowout.WaveState{
+			Capture: c.capture[i], Wave: c.wave[i], State: c.state[i], Duration: c.duration[i],
 		}
 	}
+	return rows
 }
 
-// batchRows is how many rows make a batch full: few enough that it stays in the cache.
-const batchRows = 1 << 12
-
-func (r *Rows) size() int {
-	return len(r.Waves) + len(r.Occupancy) + len(r.Instructions) + len(r.WaveStates) +
-		len(r.ShaderData) + len(r.Realtime) + len(r.PerfEvents) + len(r.OtherSIMD)
+func (c *WaveStates) store(to *arrowout.Rows[arrowout.WaveState]) {
+	to.AddColumns(c.n, arrowout.VectorOf(c.capture[:], nil), arrowout.VectorOf(c.wave[:], nil),
+		arrowout.VectorOf(c.state[:], nil), arrowout.VectorOf(c.duration[:], nil))
 }
 
-func (r *Rows) renumber(offset int32) {
-	if offset == 0 {
-		return
-	}
-	for i := range r.Waves {
-		r.Waves[i].Wave += offset
-	}
-	for i := range r.Instructions {
-		r.Instructions[i].Wave += offset
-	}
-	for i := range r.WaveStates {
-		r.WaveStates[i].Wave += offset
-	}
+// spareRows keeps empty batches, and the memory of their tables.
+var spareRows = sync.Pool{New: func() any {
+	return &Rows{Instructions: new(Instructions), WaveStates: new(WaveStates)}
+}}
+
+func (r *Rows) full() bool {
+	others := len(r.Waves) + len(r.Occupancy) + len(r.ShaderData) + len(r.Realtime) +
+		len(r.PerfEvents) + len(r.OtherSIMD)
+	return max(r.Instructions.n, r.WaveStates.n, others) >= batchRows
 }
 
-func (r *Rows) recycle() {
+// send gives the batch to a sink, and empties it.
+func (r *Rows) send(to Sink) {
+	to(r)
+	r.Instructions.n, r.Instructions.unknown, r.WaveStates.n = 0, r.Instructions.unknown[:0], 0
 	*r = Rows{
-		Waves: r.Waves[:0], Occupancy: r.Occupancy[:0],
-		Instructions: r.Instructions[:0], WaveStates: r.WaveStates[:0],
+		Waves: r.Waves[:0], Occupancy: r.Occupancy[:0], Instructions: r.Instructions, WaveStates: r.WaveStates,
 		ShaderData: r.ShaderData[:0], Realtime: r.Realtime[:0],
 		PerfEvents: r.PerfEvents[:0], OtherSIMD: r.OtherSIMD[:0],
 	}
-	spareRows.Put(r)
 }

@@ -31,7 +31,7 @@ func (s *script) word(gfx9, rdna uint32) uint32 {
 }
 
 // wantPath checks the instructions' addresses, as OBJECT+OFFSET from textAddress, with "-" for null.
-func wantPath(t *testing.T, rows *Rows, want string) {
+func wantPath(t *testing.T, rows *decoded, want string) {
 	t.Helper()
 	var path []string
 	for _, i := range rows.Instructions {
@@ -46,7 +46,7 @@ func wantPath(t *testing.T, rows *Rows, want string) {
 	}
 }
 
-func wantLoss(t *testing.T, rows *Rows, words string) {
+func wantLoss(t *testing.T, rows *decoded, words string) {
 	t.Helper()
 	if !slices.ContainsFunc(rows.Losses, func(l arrowout.Loss) bool { return strings.Contains(l.Reason, words) }) {
 		t.Errorf("no loss says %q: %+v", words, rows.Losses)
@@ -104,7 +104,10 @@ func TestMarkerComesAfterItsWaveStarts(t *testing.T) {
 	})
 }
 
-func TestTrapHandlerIsOneRow(t *testing.T) {
+// afterHandler is the path of a wave that enters a handler after its first instruction.
+var afterHandler = map[int]string{9: "1+0 - 1+4 1+8", 11: "1+0 1+4 1+8", 12: "1+0 1+4 1+8"}
+
+func TestTrapHandlerIsLeftOut(t *testing.T) {
 	forEachFamily(t, func(t *testing.T, s *script) {
 		s.marker(1, baseA, 0x2000, true)
 		s.start(0, baseA+textAddress)
@@ -113,8 +116,8 @@ func TestTrapHandlerIsOneRow(t *testing.T) {
 		s.execute(0, salu)
 		s.end(0)
 		rows := decodeAll(t, s.capture(map[int32]Source{1: codeObject(vMov, sMov, s.word(sEndpgm, rdnaEndpgm))}))
-		wantPath(t, rows, "1+0 - 1+4 1+8")
-		if row := rows.Instructions[1]; row.Category != 10 || row.Duration < 12 || len(rows.Losses) > 0 {
+		wantPath(t, rows, afterHandler[s.family])
+		if row := rows.Instructions[1]; s.family == 9 && (row.Category != 10 || row.Duration != 16) || len(rows.Losses) > 0 {
 			t.Errorf("the trap is %+v, with losses %+v", row, rows.Losses)
 		}
 	})
@@ -136,7 +139,7 @@ func TestContextSwitch(t *testing.T) {
 		s.execute(0, salu)
 		s.end(0)
 		rows := decodeAll(t, s.capture(map[int32]Source{1: codeObject(vMov, sMov, s.word(sEndpgm, rdnaEndpgm))}))
-		wantPath(t, rows, "1+0 - 1+4 1+8")
+		wantPath(t, rows, afterHandler[s.family])
 		if len(rows.Waves) != 1 || rows.Waves[0].Contexts == 0 {
 			t.Errorf("the waves are %+v", rows.Waves)
 		}
@@ -153,6 +156,77 @@ func TestReplayLengthensTheFirstAttempt(t *testing.T) {
 	wantPath(t, rows, "1+0 1+8 1+12")
 	if load := rows.Instructions[0]; load.Duration != 12 || load.Stall != 8 {
 		t.Errorf("the load is %+v", load)
+	}
+}
+
+// The expected rows are those of AMD's decoder: times, categories, stalls and durations, then states.
+func TestStepsWithoutRowsOnGFX9(t *testing.T) {
+	stalledMessage := func(s *script) {
+		s.tick()
+		s.stall(0)
+		s.execute(0, message)
+	}
+	wait := func(s *script) {
+		s.tick()
+		s.immediate(0)
+	}
+	for name, c := range map[string]struct {
+		write func(*script)
+		want  string
+	}{
+		"a barrier's stall passes to the next instruction": {
+			func(s *script) { stalledMessage(s); wait(s); s.tick(); s.execute(0, salu) },
+			"[4 2 0 4] [12 9 8 8] [20 2 4 8] [28 11 0 4] [1 4] [2 4] [4 4] [3 8] [2 8] [3 4]",
+		},
+		"it does not pass over a wait to s_endpgm": {
+			func(s *script) { stalledMessage(s); wait(s); s.tick() },
+			"[4 2 0 4] [12 9 8 8] [20 11 0 8] [1 4] [2 4] [4 4] [3 8] [2 0] [3 8]",
+		},
+		"a message's stall passes to s_endpgm": {
+			stalledMessage,
+			"[4 2 0 4] [8 11 8 12] [1 4] [2 4] [4 4] [2 -4] [4 12]",
+		},
+		"a replay is time spent executing": {
+			func(s *script) { s.execute(0, smem, valu); s.tick(); s.execute(0, smemReplay); wait(s) },
+			"[4 2 0 4] [8 1 12 16] [12 6 0 4] [16 9 12 12] [28 11 0 4] [1 4] [2 16] [3 12] [3 4]",
+		},
+	} {
+		s := newScript(9)
+		s.start(0, baseA)
+		s.execute(0, salu)
+		c.write(s)
+		s.end(0)
+		s.pad()
+		tables := asNumbers(decodeAll(t, s.capture(nil)))
+		var got []any
+		for _, row := range tables["instructions"] {
+			got = append(got, row[1:5])
+		}
+		for _, row := range tables["wave_states"] {
+			got = append(got, row[1:])
+		}
+		if fmt.Sprint(got...) != c.want {
+			t.Errorf("%s: got %s, want %s", name, fmt.Sprint(got...), c.want)
+		}
+	}
+}
+
+func TestFlatAccessOfTheOtherSIMD(t *testing.T) {
+	for family, want := range map[int]category{11: catFlat, 12: catLDS} { // As AMD's decoder has it.
+		s := newScript(family)
+		s.execute(0, op{rdna: 86})
+		if got := decodeAll(t, s.capture(nil)).OtherSIMD; len(got) != 1 || got[0].Category != int8(want) {
+			t.Errorf("gfx%d: got %+v", family, got)
+		}
+	}
+}
+
+func TestEndOfTracedWaveWithoutStart(t *testing.T) {
+	s := newScript(12)
+	s.end(0)
+	rows := decodeAll(t, s.capture(nil))
+	if wantLoss(t, rows, "an end and no start"); len(rows.Occupancy) > 0 {
+		t.Errorf("AMD's decoder has no rows, and here are %+v", rows.Occupancy)
 	}
 }
 

@@ -9,7 +9,8 @@ import (
 // A site is an instruction of the program, as one stream has met it.
 type site struct {
 	isa.Instruction
-	next, target siteID // Negative until they are first needed.
+	next, target siteID // They are unlinked until they are first needed.
+	fits         uint32 // Its kind's entry of fits.
 	family       int8
 	barrier      barrierHabit
 	pc           pc
@@ -18,7 +19,9 @@ type site struct {
 }
 
 // A siteID is an index into sites.all.
-type siteID int32
+type siteID uint32
+
+const unlinked = ^siteID(0)
 
 // nowhere is the site of every step whose pc is unknown. Its kind is Invalid.
 const nowhere siteID = 0
@@ -51,7 +54,9 @@ func (d *decoder) siteAt(at pc) (siteID, error) {
 		return nowhere, fmt.Errorf("the code has no instruction where the waves ran; %s", giveTracedFile)
 	}
 	id := siteID(len(d.sites.all))
-	d.sites.all = append(d.sites.all, site{Instruction: in, next: -1, target: -1, family: int8(d.family), pc: at})
+	d.sites.all = append(d.sites.all, site{
+		Instruction: in, next: unlinked, target: unlinked, fits: fits[in.Kind], family: int8(d.family), pc: at,
+	})
 	d.sites.byPC[at] = id
 	return id, nil
 }
@@ -74,7 +79,7 @@ func (d *decoder) landingSite(l landing) (siteID, error) {
 
 // successor returns the site that a step of some category leads to from a site, or nowhere.
 func (d *decoder) successor(id siteID, c category) siteID {
-	if s := &d.sites.all[id]; c != catTaken && s.next >= 0 {
+	if s := &d.sites.all[id]; c != catTaken && s.next != unlinked {
 		return s.next
 	}
 	return d.link(id, c)
@@ -83,13 +88,13 @@ func (d *decoder) successor(id siteID, c category) siteID {
 func (d *decoder) link(id siteID, c category) siteID {
 	s := d.sites.all[id]
 	if s.Kind == isa.Branch && c == catTaken {
-		if s.target < 0 {
+		if s.target == unlinked {
 			s.target, _ = d.siteAt(pc{s.pc.object, s.pc.address + uint64(s.Distance)})
 			d.sites.all[id].target = s.target
 		}
 		return s.target
 	}
-	if s.next < 0 {
+	if s.next == unlinked {
 		s.next, _ = d.siteAt(pc{s.pc.object, s.pc.address + uint64(s.Size)})
 		d.sites.all[id].next = s.next
 	}

@@ -9,14 +9,10 @@ package sqtt
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"io"
 	"os"
-	"runtime"
-	"slices"
-	"sync"
 )
 
 // ErrFamily is the cause of Decode's error for a stream of a GPU family that it cannot decode.
@@ -59,100 +55,23 @@ type Capture struct {
 	LoadBases map[int32]uint64
 }
 
-const (
-	maxWorkers = 8  // More would only wait for the sink.
-	readAhead  = 64 // Batches that the workers may have ready for the sink, in all.
-)
-
-// Decode gives the rows of a capture to sink, from the calling goroutine and in an order that depends
-// on the capture alone. Damaged streams and missing code objects give losses, not errors: the error is
-// the context's, a stream's Source's, or wraps ErrFamily.
+// Decode gives the rows of a capture to sink, by shader engine, in an order that depends on the capture
+// alone. Damaged streams and missing code objects give losses, not errors: the error is the context's,
+// a stream's Source's, or wraps ErrFamily.
 func Decode(ctx context.Context, c Capture, sink Sink) error {
-	code, total := newProgram(ctx, c), newTotals(c)
-	if err := decodeStreams(ctx, code, total, sink); err != nil {
+	return decodeCapture(ctx, c, []Sink{sink}, 1)
+}
+
+// decodeCapture shares the streams among sinks, and gives the hotspots and losses to the first.
+func decodeCapture(ctx context.Context, c Capture, sinks []Sink, cores int) error {
+	code := newProgram(ctx, c)
+	total, err := decodeStreams(ctx, c, code, sinks, cores)
+	if err != nil {
 		return err
 	}
-	sink(&Rows{Hotspots: total.hotspots(code), Losses: total.lost})
+	rows := spareRows.Get().(*Rows)
+	defer spareRows.Put(rows)
+	rows.Hotspots, rows.Losses = total.hotspots(code), total.lost
+	rows.send(sinks[0])
 	return nil
-}
-
-func decodeStreams(ctx context.Context, code *program, total *totals, sink Sink) error {
-	ctx, cancel := context.WithCancel(ctx)
-	var running sync.WaitGroup
-	defer running.Wait()
-	defer cancel()
-
-	c := total.capture
-	c.Streams = slices.SortedStableFunc(slices.Values(c.Streams), func(a, b Stream) int {
-		return cmp.Compare(a.SE, b.SE)
-	})
-	workers := min(runtime.GOMAXPROCS(0), maxWorkers)
-	depth := 0 // On one core, batches that wait would only leave the cache.
-	if workers > 1 {
-		depth = readAhead / workers
-	}
-	var started []*job
-	for next := 0; next < len(c.Streams) || len(started) > 0; started = started[1:] {
-		for ; next < len(c.Streams) && len(started) < workers; next++ {
-			j := newJob(ctx, c.ID, c.Streams[next], code, depth)
-			if len(started) == 0 { // Its rows will need no renumbering.
-				j.firstWave, j.decoder.waves = total.waves, total.waves
-			}
-			running.Go(j.run)
-			started = append(started, j)
-		}
-		if err := started[0].drain(total.waves, sink); err != nil {
-			return err
-		}
-		total.add(started[0].decoder, started[0].firstWave)
-		started[0] = nil
-	}
-	return ctx.Err()
-}
-
-// A job decodes one stream on a goroutine of its own.
-type job struct {
-	ctx     context.Context
-	stream  Stream
-	decoder *decoder
-	ready   chan *Rows
-	err     error // Set before ready is closed.
-
-	firstWave int32 // The number that the decoder gives its first wave.
-}
-
-// spareRows keeps batches, and the memory of their tables, for use by any job.
-var spareRows = sync.Pool{New: func() any { return new(Rows) }}
-
-func newJob(ctx context.Context, capture int32, s Stream, code *program, depth int) *job {
-	j := &job{ctx: ctx, stream: s, ready: make(chan *Rows, depth)}
-	j.decoder = newDecoder(capture, s.SE, code, func(full *Rows) {
-		select {
-		case j.ready <- full:
-		case <-ctx.Done():
-		}
-	})
-	return j
-}
-
-func (j *job) run() {
-	defer close(j.ready)
-	r, err := j.stream.Data()
-	if j.err = err; err == nil {
-		defer r.Close()
-		j.err = j.decoder.decode(j.ctx, r)
-	}
-}
-
-// drain hands the job's rows on, with its waves numbered from firstWave.
-func (j *job) drain(firstWave int32, sink Sink) error {
-	for rows := range j.ready {
-		if err := j.ctx.Err(); err != nil {
-			return err
-		}
-		rows.renumber(firstWave - j.firstWave)
-		sink(rows)
-		rows.recycle()
-	}
-	return cmp.Or(j.err, j.ctx.Err())
 }

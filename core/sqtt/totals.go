@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/ianlancetaylor/demangle"
+
 	"wavetap/arrowout"
 	"wavetap/core/sqtt/internal/isa"
 )
@@ -25,22 +27,40 @@ func (t *totals) add(d *decoder, firstWave int32) {
 		t.lost = append(t.lost, l.row(t.capture, fmt.Sprintf("shader engine %d: ", d.se)))
 	}
 	for i := range d.sites.all {
-		s := &d.sites.all[i]
-		if sum := t.sites[s.pc]; sum != nil {
-			sum.hits, sum.duration, sum.stall = sum.hits+s.hits, sum.duration+s.duration, sum.stall+s.stall
-		} else if s.Kind != isa.Invalid && s.hits > 0 {
-			t.sites[s.pc] = new(*s)
-		}
+		t.addSite(&d.sites.all[i])
 	}
 }
+
+func (t *totals) merge(later *totals) {
+	t.waves, t.lost = t.waves+later.waves, append(t.lost, later.lost...)
+	for _, s := range later.sites {
+		t.addSite(s)
+	}
+}
+
+func (t *totals) addSite(s *site) {
+	if sum := t.sites[s.pc]; sum != nil {
+		sum.hits, sum.duration, sum.stall = sum.hits+s.hits, sum.duration+s.duration, sum.stall+s.stall
+	} else if s.Kind != isa.Invalid && s.hits > 0 {
+		t.sites[s.pc] = new(*s)
+	}
+}
+
+// log2NameBytes bounds a demangled name, which can grow exponentially.
+const log2NameBytes = 20
 
 func (t *totals) hotspots(code *program) []arrowout.Hotspot {
 	addresses := slices.SortedFunc(maps.Keys(t.sites), comparePCs)
 	rows := make([]arrowout.Hotspot, len(addresses))
+	var symbol, name string
 	for i, source := range code.sources(addresses) {
 		s := t.sites[addresses[i]]
+		if next := code.symbol(s.pc); next != symbol {
+			symbol, name = next, demangle.Filter(next, demangle.LLVMStyle, demangle.MaxLength(log2NameBytes))
+		}
 		rows[i] = arrowout.Hotspot{
 			Capture: t.capture.ID, CodeObject: s.pc.object, PC: s.pc.address,
+			Name: arrowout.NonZero(name),
 			Text: arrowout.NonZero(code.assembly(s.pc, isa.Family(s.family))), Source: arrowout.NonZero(source),
 			Hits: s.hits, Duration: s.duration, Stall: s.stall,
 		}

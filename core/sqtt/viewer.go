@@ -28,7 +28,7 @@ func ExportViewer(
 	ctx context.Context, r Recording, counters []string, dir string,
 ) (folder string, losses []arrowout.Loss, err error) {
 	name := fmt.Sprintf("ui_output_agent_%d_dispatch_%d", r.Agent, r.Dispatch)
-	code, total := newProgram(ctx, r.Capture), newTotals(r.Capture)
+	code := newProgram(ctx, r.Capture)
 	v := &viewer{
 		folder:  filepath.Join(dir, name),
 		listing: listing{code: code, byPC: map[pc]int{}},
@@ -44,7 +44,8 @@ func ExportViewer(
 			os.RemoveAll(v.folder)
 		}
 	}()
-	if err := decodeStreams(ctx, code, total, v.add); err != nil {
+	total, err := decodeStreams(ctx, r.Capture, code, []Sink{v.add}, 1)
+	if err != nil {
 		return "", nil, r.Blame(err)
 	}
 	v.copySources(v.listing.findSources())
@@ -113,10 +114,10 @@ func (v *viewer) writeFile(name string, data []byte) {
 
 func (v *viewer) add(rows *Rows) {
 	v.family = rows.family
-	for _, i := range rows.Instructions {
+	for _, i := range rows.Instructions.Rows() {
 		v.steps[i.Wave] = append(v.steps[i.Wave], i)
 	}
-	for _, s := range rows.WaveStates {
+	for _, s := range rows.WaveStates.Rows() {
 		v.spans[s.Wave] = append(v.spans[s.Wave], [2]int32{int32(s.State), s.Duration})
 	}
 	for _, w := range rows.Waves {

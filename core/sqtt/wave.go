@@ -40,8 +40,14 @@ const (
 type step struct {
 	time            int64
 	duration, stall int32
-	site            siteID
-	category        category
+	identity
+}
+
+// identity is what a step's instruction is. It stands apart because the compiler keeps only structs of
+// up to four fields in registers.
+type identity struct {
+	site     siteID
+	category category
 }
 
 func (s *step) end() int64 { return s.time + int64(s.duration) }
@@ -91,6 +97,7 @@ type wave struct {
 	state    state // What it is in now,
 	since    int64 // and from when.
 
+	queue  turnQueue
 	issue  issueState
 	cursor cursor
 
@@ -129,15 +136,8 @@ func (w *wave) last() *step {
 	return &w.steps[len(w.steps)-1]
 }
 
-// add appends a step. It sets the fields in place: a copy of a struct just built stalls the processor.
 func (w *wave) add(c category, time int64, stall, duration int32) {
-	n := len(w.steps)
-	if n == cap(w.steps) {
-		w.steps = append(w.steps, step{})
-	}
-	w.steps = w.steps[:n+1]
-	s := &w.steps[n]
-	s.time, s.duration, s.stall, s.site, s.category = time, duration, stall, nowhere, c
+	w.steps = append(w.steps, step{time, duration, stall, identity{nowhere, c}})
 }
 
 // spendUntil counts the time up to then as spent in the wave's state.
@@ -188,21 +188,7 @@ func (w *wave) land(at pc) {
 	w.landings[i].pc, w.landings[i].entry = at, false
 }
 
-// enterTrap adds the step that stands for the time in a trap handler.
-func (w *wave) enterTrap(phase trapPhase, time int64, duration int32) {
-	w.trap = phase
-	w.add(catContext, time, 0, duration)
-}
-
-// stretchTrap makes the step of the trap that the wave is in last until then.
-func (w *wave) stretchTrap(until int64) {
-	if s := w.last(); s != nil && s.category == catContext {
-		s.duration = max(s.duration, cycles(until-s.time))
-	}
-}
-
-func (w *wave) leaveTrap(time int64) {
+func (w *wave) leaveTrap() {
 	w.trap = untrapped
 	w.jump(len(w.steps))
-	w.stretchTrap(time)
 }

@@ -551,6 +551,7 @@ class Tables(abc.ABC):
             capture: Its thread trace.
             code_object_id: As in instructions.
             pc: As in instructions.
+            name: Its kernel or function; null without symbols.
             text: Its assembly; null unless comgr knows it.
             source: FILE:LINE; null without debug information.
             hits: How often it was executed.

@@ -19,6 +19,7 @@ type Capture struct {
 	Name          string `json:"-"` // TARGET/NAME
 	Dir           string `json:"-"`
 	Target        string
+	Kernel        string
 	ShaderEngines []int16 `json:"shader_engines"`
 	Bytes         int64   `json:"trace_bytes"`
 	CodeObjects   []struct {

@@ -4,10 +4,12 @@ package object
 
 import (
 	"bytes"
+	"cmp"
 	"debug/elf"
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"wavetap/core/sqtt/internal/isa"
@@ -15,13 +17,13 @@ import (
 
 // Object is a code object. It is safe for concurrent use, except for Lines.
 type Object struct {
-	Target    string     // Such as gfx942; empty if the header names none that is known here.
-	Family    isa.Family // 0 if Target is empty.
-	Functions []Function
+	Target string     // Such as gfx942; empty if the header names none that is known here.
+	Family isa.Family // 0 if Target is empty.
 
-	file     *elf.File
-	sections []section
-	entries  map[uint64]bool
+	file      *elf.File
+	sections  []section
+	functions []Function // By address.
+	entries   map[uint64]bool
 }
 
 // Function is a kernel or a function that kernels call.
@@ -81,6 +83,7 @@ func Parse(image []byte) (o *Object, err error) {
 		o.sections = append(o.sections, section{s.Addr, data, s.Flags&elf.SHF_EXECINSTR != 0})
 	}
 	o.readSymbols()
+	slices.SortStableFunc(o.functions, func(a, b Function) int { return cmp.Compare(a.Address, b.Address) })
 	return o, nil
 }
 
@@ -91,7 +94,7 @@ func (o *Object) readSymbols() {
 	}
 	for _, s := range symbols {
 		if elf.ST_TYPE(s.Info) == elf.STT_FUNC {
-			o.Functions = append(o.Functions, Function{s.Name, s.Value, s.Size})
+			o.functions = append(o.functions, Function{s.Name, s.Value, s.Size})
 		} else if strings.HasSuffix(s.Name, ".kd") {
 			if offset := o.bytesAt(s.Value+entryOffset, false); len(offset) >= 8 {
 				o.entries[s.Value+binary.LittleEndian.Uint64(offset)] = true
@@ -110,6 +113,21 @@ func (o *Object) bytesAt(address uint64, code bool) []byte {
 		}
 	}
 	return nil
+}
+
+// FunctionAt returns the function that holds a virtual address. One that is written in assembly may
+// have no size, and then reaches to the next.
+func (o *Object) FunctionAt(address uint64) (f Function, found bool) {
+	i, exact := slices.BinarySearchFunc(o.functions, address, func(f Function, address uint64) int {
+		return cmp.Compare(f.Address, address)
+	})
+	if !exact {
+		i--
+	}
+	if i < 0 || o.functions[i].Size > 0 && address-o.functions[i].Address >= o.functions[i].Size {
+		return Function{}, false
+	}
+	return o.functions[i], true
 }
 
 // CheckEntry returns an error if the object lists its kernels and none starts at that address.

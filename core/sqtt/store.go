@@ -1,0 +1,58 @@
+package sqtt
+
+import (
+	"context"
+	"runtime"
+	"sync"
+
+	"wavetap/arrowout"
+)
+
+// Store decodes captures into a trace, on several cores. The rows and their order do not depend on
+// how many: within a capture, they are those of Decode.
+type Store struct {
+	writer *arrowout.Writer
+	lanes  []Sink // Each writes a part of the trace.
+}
+
+// NewStore takes over the writer's thread-trace tables and its losses, so make one for each writer,
+// and use it for all captures.
+func NewStore(w *arrowout.Writer) *Store { return &Store{w, []Sink{sinkInto(w)}} }
+
+// Decode adds the rows of a capture to the trace. Its errors are those of the function Decode.
+func (s *Store) Decode(ctx context.Context, c Capture) error {
+	lanes := max(min(len(c.Streams), maxLanes), 1)
+	for len(s.lanes) < lanes {
+		s.lanes = append(s.lanes, sinkInto(s.writer.Fork()))
+	}
+	return decodeCapture(ctx, c, s.lanes[:lanes], runtime.GOMAXPROCS(0))
+}
+
+func sinkInto(w *arrowout.Writer) Sink {
+	waves, occupancy := adder[arrowout.Wave](w), adder[arrowout.Occupancy](w)
+	instructions, states := arrowout.RowsOf[arrowout.Instruction](w), arrowout.RowsOf[arrowout.WaveState](w)
+	data, realtime := adder[arrowout.ShaderData](w), adder[arrowout.Realtime](w)
+	events, other := adder[arrowout.PerfEvent](w), adder[arrowout.OtherSIMD](w)
+	hotspots, losses := adder[arrowout.Hotspot](w), adder[arrowout.Loss](w)
+	return func(r *Rows) {
+		waves(r.Waves)
+		occupancy(r.Occupancy)
+		r.Instructions.store(instructions)
+		r.WaveStates.store(states)
+		data(r.ShaderData)
+		realtime(r.Realtime)
+		events(r.PerfEvents)
+		other(r.OtherSIMD)
+		hotspots(r.Hotspots)
+		losses(r.Losses)
+	}
+}
+
+func adder[Row any](w *arrowout.Writer) func([]Row) {
+	table := sync.OnceValue(func() *arrowout.Rows[Row] { return arrowout.RowsOf[Row](w) }) // Most stay empty.
+	return func(rows []Row) {
+		for _, row := range rows {
+			table().Add(row)
+		}
+	}
+}
