@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"runtime/metrics"
+	"syscall"
 	"testing"
 	"time"
 
@@ -24,7 +25,8 @@ func launchLoop(w *arrowout.Writer) {
 	for id := range int32(symbols) {
 		names.Add(arrowout.Symbol{Process: process, KernelID: id + 1, Mangled: fmt.Sprintf("_Z8kernel%02dPKfPfi", id)})
 	}
-	calls, kernels, markers := arrowout.RowsOf[arrowout.Call](w), arrowout.RowsOf[arrowout.Kernel](w), arrowout.RowsOf[arrowout.Marker](w)
+	calls, kernels := arrowout.RowsOf[arrowout.Call](w), arrowout.RowsOf[arrowout.Kernel](w)
+	markers := arrowout.RowsOf[arrowout.Marker](w)
 	for i := range *launches {
 		id, jitter := i+1, i*7919%997
 		at, span := 1e14+i*10_000+jitter, arrowout.Some(3000+jitter)
@@ -67,6 +69,14 @@ func peakHeap(work func()) (peak uint64) {
 	}
 }
 
+func processorTime(b *testing.B) int64 {
+	var usage syscall.Rusage
+	if err := syscall.Getrusage(syscall.RUSAGE_SELF, &usage); err != nil {
+		b.Fatal(err)
+	}
+	return usage.Utime.Nano() + usage.Stime.Nano()
+}
+
 func BenchmarkTimelines(b *testing.B) { benchmarkFormats(b, timelines.Formats) }
 
 // benchmarkFormats reports what a launch costs: its call, its kernel and a tenth of a range.
@@ -78,6 +88,7 @@ func benchmarkFormats(b *testing.B, formats []string) {
 			var files []string
 			var peak uint64
 			var err error
+			before := processorTime(b)
 			for b.Loop() {
 				peak = peakHeap(func() {
 					files, err = export.Write(b.Context(), trace, export.Options{Formats: []string{format}}, e.prefix)
@@ -87,7 +98,7 @@ func benchmarkFormats(b *testing.B, formats []string) {
 			for _, file := range must(files, err)(b) {
 				size += must(os.Stat(file))(b).Size()
 			}
-			b.ReportMetric(float64(b.Elapsed())/float64(b.N)/float64(*launches), "ns/launch")
+			b.ReportMetric(float64(processorTime(b)-before)/float64(b.N)/float64(*launches), "cpu-ns/launch")
 			b.ReportMetric(float64(size)/float64(*launches), "B/launch")
 			b.ReportMetric(float64(peak)/(1<<20), "heap-MiB")
 		})

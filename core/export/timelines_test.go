@@ -111,7 +111,8 @@ func TestPerfettoNestsWhatBeginsOrEndsTogether(t *testing.T) {
 	}
 	var got []string
 	for _, s := range slicesOf(t, traceOf(t,
-		table(call(3, "first", 10, 15), call(4, "second", 15, 20), call(2, "inner", 10, 20), call(1, "outer", 10, 20), call(5, "after", 20, 30)),
+		table(call(3, "first", 10, 15), call(4, "second", 15, 20),
+			call(2, "inner", 10, 20), call(1, "outer", 10, 20), call(5, "after", 20, 30)),
 		table(push(1, "step", 10, 20), push(0, "epoch", 10, 20)))) {
 		got = append(got, fmt.Sprint(s.name, s.depth))
 	}
@@ -153,7 +154,8 @@ func TestRocpdKeepsRowsOfWhichSomethingIsUnknown(t *testing.T) {
 	nameless := ran(1, 10, 20)
 	nameless.KernelID = arrowout.Maybe[int32]{}
 	e := exportOf(t, traceOf(t, oneGPU, oneSymbol, table(nameless),
-		table(arrowout.Copy{TID: 7, Direction: "HOST_TO_DEVICE", Bytes: 8, Destination: arrowout.Some[int32](1), Start: at(1), End: at(2)}),
+		table(arrowout.Copy{TID: 7, Direction: "HOST_TO_DEVICE", Bytes: 8, Destination: arrowout.Some[int32](1),
+			Start: at(1), End: at(2)}),
 		table(arrowout.Allocation{TID: 7, Operation: "VMEM_ALLOCATE", Address: 5, Start: 1, End: 2})), timelines)
 	e.expectRows(t, "kernels", "name, vgpr_count, static_lds_size, code_object_id, tid", `["(unknown)",null,null,null,7]`)
 	e.expectRows(t, "memory_copies", "size, src_agent_abs_index, dst_agent_abs_index, dst_address", "[8,null,1,null]")
@@ -165,7 +167,8 @@ func TestCountersFindTheirDispatchesAmongOthers(t *testing.T) {
 	value := func(dispatch int64, v float64) arrowout.Counter {
 		return arrowout.Counter{Dispatch: dispatch, Counter: "WAVES", Value: arrowout.NonZero(v)}
 	}
-	trace := traceOf(t, oneGPU, oneSymbol, table(ran(2, 10, 20), ran(1, 30, 40), ran(3, 0, 0), ran(5, 50, 60), ran(4, 70, 80), ran(6, 90, 95)),
+	trace := traceOf(t, oneGPU, oneSymbol,
+		table(ran(2, 10, 20), ran(1, 30, 40), ran(3, 0, 0), ran(5, 50, 60), ran(4, 70, 80), ran(6, 90, 95)),
 		table(value(1, 7), value(3, 8), value(5, 0), value(4, 0.5)))
 	for without, kernels := range map[string]string{"api": "[1] [2] [4] [5] [6]", "kernels": "[1] [4] [5]"} {
 		stderrOf(t, func() {

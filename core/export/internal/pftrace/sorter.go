@@ -49,7 +49,8 @@ func newSorter(ctx context.Context, dir string) *sorter {
 
 func (s *sorter) add(on *track, start, end, rank int64, event message) {
 	s.buffer = s.buffer[:0]
-	for _, word := range [spanWords]uint64{uint64(start) ^ signBit, ^uint64(max(start, end) - start), uint64(rank), uint64(on.uuid)} {
+	duration := max(start, end) - start
+	for _, word := range [spanWords]uint64{uint64(start) ^ signBit, ^uint64(duration), uint64(rank), uint64(on.uuid)} {
 		s.buffer = binary.BigEndian.AppendUint64(s.buffer, word)
 	}
 	s.buffer = append(s.buffer, event...)

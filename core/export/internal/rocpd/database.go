@@ -52,8 +52,8 @@ func create(path, guid string, fixed map[string]int64) (*database, error) {
 		return nil, err
 	}
 	db := &database{conn: conn, guid: guid, fixed: fixed}
-	db.err = conn.Exec("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA foreign_keys = OFF; BEGIN;" +
-		strings.Join(statements(guid), ";"))
+	db.err = conn.Exec("PRAGMA page_size = 16384; PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF;" +
+		"PRAGMA foreign_keys = OFF; BEGIN;" + strings.Join(statements(guid), ";"))
 	return db, nil
 }
 

@@ -79,7 +79,8 @@ func named(db *database, what string) *lookup[int64] {
 func (r *recorder) all() {
 	regions := r.db.table("region", "id nid pid tid start end name_id event_id")
 	region := func(e *run.Event, event value) {
-		regions.add(integer(e.Correlation), r.threads.id(e.TID), integer(e.Start), integer(e.End), r.strings.id(e.Operation.Name), event)
+		regions.add(integer(e.Correlation), r.threads.id(e.TID), integer(e.Start), integer(e.End),
+			r.strings.id(e.Operation.Name), event)
 	}
 	r.calls(region)
 	r.markers(region)
@@ -94,7 +95,8 @@ const noData = "{}"
 func (r *recorder) event(e *run.Event, parent value, external int64, data string) value {
 	r.lastEvent++
 	id := integer(r.lastEvent)
-	r.events.add(id, r.strings.id(e.Operation.Kind), maybe(arrowout.NonZero(e.Correlation), integer), parent, integer(external), text(data))
+	r.events.add(id, r.strings.id(e.Operation.Kind), maybe(arrowout.NonZero(e.Correlation), integer),
+		parent, integer(external), text(data))
 	return id
 }
 
@@ -163,7 +165,9 @@ func (r *recorder) copies() {
 
 func (r *recorder) memory() {
 	rows := r.db.table("memory_allocate", "nid pid tid start end type level agent_id size address queue_id extdata event_id")
-	add := func(e *run.Event, operation, level string, owner *run.Agent, size arrowout.Maybe[int64], address, queue value, data string) {
+	add := func(
+		e *run.Event, operation, level string, owner *run.Agent, size arrowout.Maybe[int64], address, queue value, data string,
+	) {
 		rows.add(r.threads.id(e.TID), integer(e.Start), integer(e.End), text(strings.Replace(operation, "ALLOCATE", "ALLOC", 1)),
 			text(level), agent(owner), maybe(size, integer), address, queue, text(data), r.event(e, value{}, 0, noData))
 	}
