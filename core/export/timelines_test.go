@@ -1,12 +1,15 @@
 package export_test
 
 import (
+	"bytes"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 	"testing"
 
+	"github.com/apache/arrow/go/v17/parquet"
+	"github.com/apache/arrow/go/v17/parquet/file"
 	"github.com/ncruces/go-sqlite3"
 	"google.golang.org/protobuf/encoding/protowire"
 	"pgregory.net/rapid"
@@ -48,10 +51,10 @@ type slice struct {
 
 // slicesOf pairs the events of a Perfetto trace as its trace processor does. They must be in order of time.
 func slicesOf(t *testing.T, trace *arrowout.Trace) (all []slice) {
-	file := exportOf(t, trace, export.Options{Formats: []string{"pftrace"}}).text(t, "results.pftrace")
+	packets := exportOf(t, trace, export.Options{Formats: []string{"pftrace"}}).text(t, "results.pftrace")
 	names, tracks, open := map[int64]string{}, map[int64]string{}, map[int64][]int{}
 	var now int64
-	for _, raw := range decode([]byte(file))[1] {
+	for _, raw := range decode([]byte(packets))[1] {
 		packet := decode(raw)
 		name, track, event := decode(decode(packet.bytes(12)).bytes(2)), decode(packet.bytes(60)), decode(packet.bytes(11))
 		names[name.int(1)], tracks[track.int(1)] = string(name.bytes(2)), string(track.bytes(2))
@@ -176,5 +179,21 @@ func TestCountersFindTheirDispatchesAmongOthers(t *testing.T) {
 			e.expectRows(t, "kernels", "dispatch_id", kernels)
 			e.expectRows(t, "counters_collection", "dispatch_id, start, value", "[1,30,7.0] [4,70,0.5]")
 		})
+	}
+}
+
+func TestParquetKeepsTheBytesOfThreadTraces(t *testing.T) {
+	chunks := []arrowout.Chunk{
+		{Data: []byte{0, 0xff, 0xfe}}, {Sequence: 1}, {Sequence: 2, Data: bytes.Repeat([]byte{0x80, 1, 2}, 1<<20)},
+	}
+	e := exportOf(t, traceOf(t, table(arrowout.Process{}), table(chunks...)), export.Options{Formats: []string{"parquet"}})
+	r := must(file.OpenParquetFile(string(e)+"_chunks.parquet", false))(t)
+	defer r.Close()
+	column := must(r.RowGroup(0).Column(r.MetaData().Schema.ColumnIndexByName("data")))(t)
+	values := make([]parquet.ByteArray, len(chunks))
+	_, n, err := column.(*file.ByteArrayColumnChunkReader).ReadBatch(int64(len(values)), values, nil, nil)
+	same := func(v parquet.ByteArray, c arrowout.Chunk) bool { return bytes.Equal(v, c.Data) }
+	if !slices.EqualFunc(values[:must(n, err)(t)], chunks, same) {
+		t.Error("the chunks differ")
 	}
 }

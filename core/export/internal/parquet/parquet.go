@@ -118,8 +118,9 @@ func newWriter(to io.Writer, table *arrow.Schema, emulated bool) (*file.Writer, 
 	}
 	for i, leaves := 0, schema.NewSchema(root); i < leaves.NumColumns(); i++ {
 		if leaf := leaves.Column(i); leaf.PhysicalType() == parquet.Types.ByteArray {
-			// Statistics would keep strings of a batch that has been unmapped.
-			properties = append(properties, parquet.WithDictionaryFor(leaf.Path(), true), parquet.WithStatsFor(leaf.Path(), false))
+			// Statistics would keep bytes of a batch that has been unmapped.
+			properties = append(properties, parquet.WithStatsFor(leaf.Path(), false),
+				parquet.WithDictionaryFor(leaf.Path(), leaf.LogicalType().Equals(schema.StringLogicalType{})))
 		}
 	}
 	return file.NewParquetWriter(to, root,
