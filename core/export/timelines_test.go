@@ -186,7 +186,12 @@ func TestParquetKeepsTheBytesOfThreadTraces(t *testing.T) {
 	chunks := []arrowout.Chunk{
 		{Data: []byte{0, 0xff, 0xfe}}, {Sequence: 1}, {Sequence: 2, Data: bytes.Repeat([]byte{0x80, 1, 2}, 1<<20)},
 	}
-	e := exportOf(t, traceOf(t, table(arrowout.Process{}), table(chunks...)), export.Options{Formats: []string{"parquet"}})
+	trace := traceOf(t, table(arrowout.Process{}), func(w *arrowout.Writer) {
+		for _, c := range chunks {
+			w.AddChunk(c)
+		}
+	})
+	e := exportOf(t, trace, export.Options{Formats: []string{"parquet"}})
 	r := must(file.OpenParquetFile(string(e)+"_chunks.parquet", false))(t)
 	defer r.Close()
 	column := must(r.RowGroup(0).Column(r.MetaData().Schema.ColumnIndexByName("data")))(t)
