@@ -13,8 +13,10 @@ import (
 // batches lie in the mapped files, which stay mapped until the last batch in them is released.
 func (t *Trace) Batches(table *Table) array.RecordReader {
 	var files []*fileReader
-	for _, p := range t.parts {
-		files = append(files, newFileReader(p, table))
+	for _, p := range t.partsOf(table) {
+		file := newFileReader(p, table)
+		file.unverified = t.unverified
+		files = append(files, file)
 	}
 	return newBatchReader(table, files, true)
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/apache/arrow/go/v17/arrow"
+	"github.com/apache/arrow/go/v17/arrow/array"
 )
 
 // ErrInvariant is the cause of every error in which Check names rows.
@@ -16,7 +17,7 @@ var ErrInvariant = errors.New("breaks the rules of the trace format")
 // rowsNamed is how many rows an error names for each rule.
 const rowsNamed = 5
 
-// Check verifies that keys are unique, that references resolve, and that times are in order. A
+// Check verifies that keys are unique, that references resolve, and that times and chunks are in order. A
 // reference may dangle where the trace says that it lacks rows: in a table that `losses` names for
 // that process, or anywhere if the trace is incomplete.
 func (t *Trace) Check(ctx context.Context) error {
@@ -24,10 +25,13 @@ func (t *Trace) Check(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	c := checker{keys: map[string]keySet{}, lossy: map[lossKey]bool{}, rules: map[string]*brokenRule{}}
-	passes := []func(*Table, arrow.Record){c.collect, c.checkTimes, c.checkReferences}
-	if len(damage) > 0 {
-		passes = passes[:2]
+	c := checker{
+		keys: map[string]keySet{}, lossy: map[lossKey]bool{}, nextChunk: map[[2]int64]int64{},
+		rules: map[string]*brokenRule{},
+	}
+	passes := []func(*Table, arrow.Record){c.collect, c.checkOrder}
+	if len(damage) == 0 {
+		t, passes = t.Unverified(), append(passes, c.checkReferences)
 	}
 	for _, pass := range passes {
 		for _, table := range Tables {
@@ -65,11 +69,12 @@ type brokenRule struct {
 }
 
 type checker struct {
-	keys     map[string]keySet
-	lossy    map[lossKey]bool
-	firstRow int64 // Of the current batch, in its table.
-	rules    map[string]*brokenRule
-	broken   []*brokenRule
+	keys      map[string]keySet
+	lossy     map[lossKey]bool
+	nextChunk map[[2]int64]int64 // By capture and engine.
+	firstRow  int64              // Of the current batch, in its table.
+	rules     map[string]*brokenRule
+	broken    []*brokenRule
 }
 
 func (c *checker) report(table *Table, row int, rule string) {
@@ -139,9 +144,27 @@ func (c *checker) checkReferences(table *Table, batch arrow.Record) {
 	}
 }
 
+func (c *checker) checkOrder(table *Table, batch arrow.Record) {
+	if c.checkTimes(table, batch); table.Name != "chunks" {
+		return
+	}
+	capture, se, sequence := ValuesOf(batch, "capture"), ValuesOf(batch, "se"), ValuesOf(batch, "sequence")
+	size, data := ValuesOf(batch, "bytes"), batch.Column(len(table.Columns)-1).(*array.Binary)
+	for row := range sequence.Len() {
+		engine := [2]int64{capture.Int(row), se.Int(row)}
+		if sequence.Int(row) != c.nextChunk[engine] {
+			c.report(table, row, "sequence does not count on from 0")
+		}
+		c.nextChunk[engine] = sequence.Int(row) + 1
+		if size.Int(row) != int64(data.ValueLen(row)) {
+			c.report(table, row, "bytes is not the size of data")
+		}
+	}
+}
+
 func (c *checker) checkTimes(table *Table, batch arrow.Record) {
 	for _, order := range [][2]string{{"enqueue", "start"}, {"start", "end"}, {"begin", "end"}} {
-		if !table.Schema.HasField(order[0]) {
+		if !table.Schema.HasField(order[0]) || !table.Schema.HasField(order[1]) {
 			continue
 		}
 		first, second := ValuesOf(batch, order[0]), ValuesOf(batch, order[1])

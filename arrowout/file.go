@@ -23,6 +23,8 @@ type fileReader struct {
 	base    int64 // Offset of window in the file.
 	damaged bool  // An extent was missing or altered, so nothing more is read.
 	err     error
+
+	unverified bool
 }
 
 func newFileReader(p *part, table *Table) *fileReader {
@@ -59,7 +61,7 @@ func (r *fileReader) nextExtent() []byte {
 		return nil
 	}
 	data := r.window.Bytes()[e.offset-r.base:][:e.size]
-	if r.damaged = crc32.Checksum(data, castagnoli) != e.crc; r.damaged {
+	if r.damaged = !r.unverified && crc32.Checksum(data, castagnoli) != e.crc; r.damaged {
 		return nil
 	}
 	r.next++
@@ -86,7 +88,11 @@ func (r *fileReader) mapFrom(e extent) error {
 	}
 	r.base = e.offset &^ int64(os.Getpagesize()-1)
 	size := min(max(e.end()-r.base, windowBytes), info.Size()-r.base)
-	data, err := unix.Mmap(int(f.Fd()), r.base, int(size), unix.PROT_READ, unix.MAP_SHARED|unix.MAP_POPULATE)
+	flags := unix.MAP_SHARED
+	if !r.unverified {
+		flags |= unix.MAP_POPULATE // The checksum reads every page.
+	}
+	data, err := unix.Mmap(int(f.Fd()), r.base, int(size), unix.PROT_READ, flags)
 	if err != nil {
 		return &os.PathError{Op: "mmap", Path: r.path(), Err: err}
 	}

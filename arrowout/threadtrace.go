@@ -1,7 +1,9 @@
 package arrowout
 
+import "slices"
+
 // threadTraceTables lists the tables that decoding a thread trace gives. Their times are cycles of
-// the shader clock, counted by each shader engine from the start of its stream.
+// the shader clock, counted by each shader engine from the start of its first stream.
 var threadTraceTables = []*Table{
 	define[Wave]("waves"),
 	define[Occupancy]("occupancy"),
@@ -12,7 +14,12 @@ var threadTraceTables = []*Table{
 	define[PerfEvent]("perf_events"),
 	define[OtherSIMD]("other_simd"),
 	define[Hotspot]("hotspots"),
+	define[Segment]("segments"),
+	define[DecodeLoss]("decode_losses"),
 }
+
+// Decoded reports whether the table's rows come from decoding a thread trace.
+func (t *Table) Decoded() bool { return slices.Contains(threadTraceTables, t) }
 
 // Wave is one wave on the traced compute unit.
 type Wave struct {
@@ -115,4 +122,20 @@ type Hotspot struct {
 	Hits       int64         `col:"hits"`               // How often it was executed.
 	Duration   int64         `col:"duration"`           // Cycles, the stall included.
 	Stall      int64         `col:"stall"`              // Cycles.
+}
+
+// Segment is one unbroken stream of a shader engine. An engine has several if its trace was restarted.
+type Segment struct {
+	Capture int32 `col:"capture,key"` // Its thread trace.
+	SE      int16 `col:"se,key"`      // Shader engine.
+	Segment int32 `col:"segment,key"` // From 0 for each capture and engine.
+	Begin   int64 `col:"begin"`       // The cycle that its clock starts at: 0, or just after the segment before.
+}
+
+// DecodeLoss is one way in which the decoded tables lack rows or values.
+type DecodeLoss struct {
+	Capture int32        `col:"capture"`          // Its thread trace.
+	Table   string       `col:"table" dict:"8"`   // The table that lacks them.
+	Count   Maybe[int64] `col:"count"`            // How many rows; null if unknown.
+	Reason  string       `col:"reason" dict:"32"` // Why, and what to change.
 }

@@ -15,6 +15,9 @@ type Trace struct {
 	Name  string // What to call it: its path, unless it was converted from something else.
 	path  string
 	parts []*part
+
+	decoded    *Trace // See WithDecoded.
+	unverified bool
 }
 
 // Open opens the trace at path. Its error is ErrNotTrace or ErrNewerFormat where that is the cause.

@@ -97,7 +97,7 @@ def test_signals_reach_the_command(command, tmp_path, number):
         ("show .", 1, "no manifest.json"),
         ("show a b", 2, "one operand too many"),
         ("export . -f att-ui", 1, "no raw thread trace"),
-        ("export . -f xml", 2, "give -f att-ui"),
+        ("export . -f xml", 2, "choose from csv, .*att-ui"),
     ],
 )
 def test_bad_input_gets_one_line_and_nothing_runs(cli, tmp_path, arguments, status, message):

@@ -19,13 +19,11 @@ import (
 	"wavetap/core/sqtt"
 )
 
-// viewerFormat is made from raw thread traces, not from tables, so only this command has it.
 const viewerFormat = "att-ui"
 
 type exportOptions struct {
 	directory, name string
 	attCounters     string
-	formats         pflag.SliceValue
 	output          func() (export.Options, error)
 }
 
@@ -34,10 +32,7 @@ func declareExport(flags *pflag.FlagSet) action {
 	flags.StringVarP(&o.directory, "output-directory", "d", ".", "write into `DIR`")
 	flags.StringVarP(&o.name, "output-file", "o", "", "begin the files' names with `NAME` (default the trace's)")
 	o.output = declareOutput(flags)
-	formats := flags.Lookup("output-format")
-	formats.Usage += ", or " + viewerFormat + " for ROCprof Compute Viewer"
-	o.formats = formats.Value.(pflag.SliceValue)
-	flags.StringVar(&o.attCounters, "att-perfcounters", "", "the `NAMES` of the in-trace counters, as rocprofv3 was given them")
+	flags.StringVar(&o.attCounters, "att-perfcounters", "", "the `NAMES` of a folder's in-trace counters, as rocprofv3 was given them")
 	return func(paths []string) (int, error) {
 		// Nothing is printed before all is cleared away, since a closed pipe ends the process.
 		files, err := o.export(paths[0])
@@ -49,23 +44,18 @@ func declareExport(flags *pflag.FlagSet) action {
 }
 
 func (o *exportOptions) export(path string) (files []string, err error) {
-	isViewer := func(format string) bool { return strings.EqualFold(format, viewerFormat) }
-	viewer := slices.ContainsFunc(o.formats.GetSlice(), isViewer)
-	if err := o.formats.Replace(slices.DeleteFunc(o.formats.GetSlice(), isViewer)); err != nil {
-		return nil, err
-	}
 	output, err := o.output()
-	if errors.Is(output.Validate(), export.ErrFormat) {
-		return nil, fmt.Errorf("%w, or for a thread trace give -f %s", err, viewerFormat)
-	} else if err != nil {
+	if err != nil {
 		return nil, err
 	}
-	if !viewer && !output.Wanted() {
-		return nil, usagef("export needs -f and a format: %s or %s", strings.Join(export.Formats(), ", "), viewerFormat)
+	if !output.Wanted() {
+		return nil, usagef("export needs -f and a format: %s", strings.Join(export.Formats(), ", "))
 	}
 	ctx, stop := interruptible()
 	defer stop()
-	if viewer {
+	// The streams of a folder are in no trace, since opening it decodes them.
+	if _, notTrace := arrowout.Open(path); errors.Is(notTrace, arrowout.ErrNotTrace) && output.Has(viewerFormat) {
+		output.Formats = slices.DeleteFunc(output.Formats, func(name string) bool { return name == viewerFormat })
 		files, err = o.exportViewer(ctx, path)
 	}
 	if err != nil || !output.Wanted() {
@@ -84,6 +74,9 @@ func (o *exportOptions) exportTables(ctx context.Context, path string, output ex
 	trace, err := load.Open(ctx, path, scratch)
 	if err != nil {
 		return nil, err
+	}
+	if (output.Has("att") || output.Has(viewerFormat)) && !trace.Has(arrowout.TableOf[arrowout.Chunk]()) {
+		return nil, fmt.Errorf("%s has no chunks of a thread trace; record one with `wavetap run --att`", path)
 	}
 	if err := export.Warn(ctx, trace); err != nil {
 		return nil, err
@@ -120,10 +113,10 @@ func (o *exportOptions) exportTables(ctx context.Context, path string, output ex
 func (o *exportOptions) exportViewer(ctx context.Context, path string) (folders []string, err error) {
 	recordings, err := sqtt.FindRecordings(path)
 	if err != nil {
-		return nil, fmt.Errorf("%w; give a folder that `rocprofv3 --att` wrote", err)
+		return nil, fmt.Errorf("%w; give a trace, or a folder that `rocprofv3 --att` wrote", err)
 	}
 	if len(recordings) == 0 {
-		return nil, fmt.Errorf("%s holds no raw thread trace; give a folder that `rocprofv3 --att` wrote", path)
+		return nil, fmt.Errorf("%s holds no raw thread trace; give a trace, or a folder that `rocprofv3 --att` wrote", path)
 	}
 	var names []string
 	for word := range strings.FieldsSeq(strings.ReplaceAll(o.attCounters, ",", " ")) {

@@ -32,6 +32,9 @@ func summarise(path string) (string, error) {
 	scratch := filepath.Join(os.TempDir(), "wavetap-"+rand.Text())
 	defer os.RemoveAll(scratch)
 	trace, err := load.Open(ctx, path, scratch)
+	if err == nil {
+		trace, err = load.Decoded(ctx, trace, scratch)
+	}
 	if err != nil {
 		return "", err
 	}

@@ -14,6 +14,7 @@ import (
 	"wavetap/core/export/internal/csv"
 	"wavetap/core/export/internal/run"
 	"wavetap/core/export/internal/staged"
+	"wavetap/core/sqtt"
 )
 
 // Write exports a trace, and returns the files that it wrote. It replaces files of the same names.
@@ -27,13 +28,17 @@ func Write(
 	if err := o.Validate(); err != nil || !o.Wanted() {
 		return nil, err
 	}
-	targets, err := findTargets(ctx, trace, o.Without, prefix)
+	threadTraces, err := o.threadTraces(ctx, trace)
+	if err != nil {
+		return nil, err
+	}
+	targets, err := findTargets(ctx, trace, o.Without, threadTraces, prefix)
 	if err != nil {
 		return nil, err
 	}
 	if perProcess, _ := o.Split(); perProcess.Wanted() {
 		for _, t := range targets {
-			written, err := o.writeProcess(ctx, trace, t)
+			written, err := o.writeProcess(ctx, trace, t, threadTraces)
 			if files = append(files, written...); err != nil {
 				return files, failure(t.prefix, err)
 			}
@@ -57,11 +62,14 @@ func failure(prefix string, err error) error {
 	return fmt.Errorf("cannot export to %s: %w", prefix, err)
 }
 
-func (o Options) writeProcess(ctx context.Context, trace *arrowout.Trace, t target) ([]string, error) {
+func (o Options) writeProcess(
+	ctx context.Context, trace *arrowout.Trace, t target, threadTraces []sqtt.Recording,
+) ([]string, error) {
 	p, err := run.Open(ctx, trace, t.row, o.view())
 	if err != nil {
 		return nil, err
 	}
+	p.TakeThreadTraces(threadTraces)
 	var summaries string
 	if o.summarises() {
 		summaries = o.summaries(p)

@@ -5,9 +5,9 @@ import (
 
 	"wavetap/arrowout"
 	"wavetap/core/export/internal/amdjson"
+	"wavetap/core/export/internal/att"
 	"wavetap/core/export/internal/chrome"
 	"wavetap/core/export/internal/csv"
-	"wavetap/core/export/internal/parquet"
 	"wavetap/core/export/internal/pftrace"
 	"wavetap/core/export/internal/rocpd"
 	"wavetap/core/export/internal/run"
@@ -30,7 +30,9 @@ func (o Options) formats() []format {
 		{name: "pftrace", process: pftrace.Write},
 		{name: "rocpd", process: rocpd.Write},
 		{name: "chrome", process: chrome.Write},
-		{name: "parquet", whole: parquet.Write},
+		{name: "att", process: att.WriteRaw},
+		{name: "att-ui", process: writeViewer},
+		{name: "parquet", whole: writeParquet},
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"wavetap/arrowout"
 	"wavetap/core/export/internal/run"
+	"wavetap/core/sqtt"
 )
 
 // A target is a process that gets files.
@@ -23,11 +24,15 @@ type target struct {
 // findTargets returns the processes that used a GPU or recorded something. If none did, the command
 // stands for all, so that the files which a script expects are there.
 func findTargets(
-	ctx context.Context, trace *arrowout.Trace, without []string, prefix func(arrowout.Process) (string, bool),
+	ctx context.Context, trace *arrowout.Trace, without []string, threadTraces []sqtt.Recording,
+	prefix func(arrowout.Process) (string, bool),
 ) ([]target, error) {
 	active, err := activeProcesses(ctx, trace, without)
 	if err != nil {
 		return nil, err
+	}
+	for _, r := range threadTraces {
+		active[r.Process] = true
 	}
 	rows, err := arrowout.Read[arrowout.Process](ctx, trace).Collect()
 	if err != nil {

@@ -24,6 +24,11 @@ func Warn(ctx context.Context, trace *arrowout.Trace) error {
 	for _, sentence := range damage {
 		warn("the trace is incomplete: %s", sentence)
 	}
+	warnOfLosses(losses)
+	return nil
+}
+
+func warnOfLosses(losses []arrowout.Loss) {
 	// Many processes may have lost rows in one way.
 	type cause struct{ table, reason string }
 	var causes []cause
@@ -42,7 +47,6 @@ func Warn(ctx context.Context, trace *arrowout.Trace) error {
 			warn("loss in %s: %s", c.table, c.reason)
 		}
 	}
-	return nil
 }
 
 func warn(format string, args ...any) { fmt.Fprintf(os.Stderr, "wavetap: "+format+"\n", args...) }

@@ -58,7 +58,7 @@ func Decode(ctx context.Context, recordings []sqtt.Recording, path string, overw
 		}
 		row := arrowout.Capture{Capture: r.ID, Process: r.Process}
 		if r.Prefix != "" {
-			row.Dispatch, row.Source = arrowout.Some(r.Dispatch), arrowout.Some(fmt.Sprint(r.Prefix, "_", r.Agent))
+			row.Dispatch, row.Source = r.Row.Dispatch, arrowout.Some(fmt.Sprint(r.Prefix, "_", r.Agent))
 		}
 		captures.Add(row)
 		if err := store.Decode(ctx, r.Capture); err != nil {

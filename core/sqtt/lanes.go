@@ -1,7 +1,6 @@
 package sqtt
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -32,14 +31,12 @@ var errChanged = errors.New("a stream changed while it was decoded; try again wh
 func decodeStreams(ctx context.Context, c Capture, code *program, sinks []Sink, cores int) (*totals, error) {
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
-	streams := slices.SortedStableFunc(slices.Values(c.Streams), func(a, b Stream) int {
-		return cmp.Compare(a.SE, b.SE)
-	})
+	engines := byEngine(c.Streams)
 	var running sync.WaitGroup
 	lanes, busy := make([]*lane, len(sinks)), make(chan struct{}, cores)
 	for i, sink := range sinks {
 		l := &lane{
-			streams: streams[i*len(streams)/len(sinks) : (i+1)*len(streams)/len(sinks)], sink: sink,
+			streams: slices.Concat(engines[i*len(engines)/len(sinks) : (i+1)*len(engines)/len(sinks)]...), sink: sink,
 			numbered: make(chan struct{}), done: make(chan struct{}), total: newTotals(c),
 		}
 		if lanes[i] = l; i > 0 {
@@ -90,8 +87,9 @@ func (l *lane) countWaves(ctx context.Context) (waves int32) {
 }
 
 func (l *lane) decode(ctx context.Context, code *program) error {
-	for _, s := range l.streams {
-		d := newDecoder(l.total.capture.ID, s.SE, code, l.sink)
+	var line timeline
+	for i, s := range l.streams {
+		d := newDecoder(l.total.capture.ID, s.SE, code, line.segment(l.total.capture.ID, l.streams, i, l.sink))
 		first := l.firstWave + l.total.waves
 		d.waves = first
 		if err := d.run(ctx, s.Data, wholeStream); err != nil {

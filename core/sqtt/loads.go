@@ -11,8 +11,8 @@ type loads struct {
 	enabled   bool   // The stream uses the markers of AMD's trace_decoder_instrument.h.
 	expecting bool   // The next write of USERDATA2 is a marker's value.
 	field     uint64 // Which value that is.
-	current   []load
-	fromStart []load // Those loaded before the trace began.
+	current   []Load
+	fromStart []Load // Those loaded before the trace began.
 
 	counterInterval int64 // Cycles between gfx9's counter samples; 0 if the stream has not said.
 }
@@ -23,9 +23,11 @@ type pipe struct {
 	marker                  [markerFields]uint64
 }
 
-type load struct {
-	id         int32
-	base, size uint64
+// Load says where a code object is.
+type Load struct {
+	ID   int32  `json:"code_object_id"`
+	Base uint64 `json:"base"` // The address of its virtual address 0.
+	Size uint64 `json:"size"` // From there.
 }
 
 const (
@@ -71,17 +73,20 @@ func (l *loads) entry(p *pipe) pc {
 }
 
 // settle resolves an absolute pc by markers that came after it: they race with the first waves.
-func (l *loads) settle(at pc) pc {
-	if at.object != 0 || at.address == 0 {
-		return at
+// Failing those, it takes the capture's Loads.
+func (d *decoder) settle(at pc) pc {
+	for _, loaded := range [...][]Load{d.loads.fromStart, d.sites.code.loads} {
+		if at.object == 0 && at.address != 0 {
+			at = find(loaded, at.address)
+		}
 	}
-	return find(l.fromStart, at.address)
+	return at
 }
 
-func find(loaded []load, address uint64) pc {
+func find(loaded []Load, address uint64) pc {
 	for _, l := range loaded {
-		if address-l.base < l.size {
-			return pc{l.id, address - l.base}
+		if address-l.Base < l.Size {
+			return pc{l.ID, address - l.Base}
 		}
 	}
 	return pc{0, address}
@@ -113,8 +118,8 @@ func (l *loads) apply(m [markerFields]uint64) {
 	if id == 0 || id > math.MaxInt32 {
 		return // Its addresses stay absolute.
 	}
-	next := load{int32(id), m[markerBaseHigh]<<32 | m[markerBaseLow], m[markerSizeHigh]<<32 | m[markerSizeLow]}
-	same := func(other load) bool { return other.id == next.id }
+	next := Load{int32(id), m[markerBaseHigh]<<32 | m[markerBaseLow], m[markerSizeHigh]<<32 | m[markerSizeLow]}
+	same := func(other Load) bool { return other.ID == next.ID }
 	if unload {
 		l.current = slices.DeleteFunc(l.current, same)
 	} else if len(l.current) < maxLoads && !slices.ContainsFunc(l.current, same) {

@@ -203,7 +203,7 @@ func TestRocprofFolder(t *testing.T) {
 		must(0, os.Symlink(filepath.Join(from.Dir, original), filepath.Join(folder, name)))
 	}
 	found := must(FindRecordings(folder))
-	if len(found) != 2 || found[0].Agent != 32617 || found[0].Dispatch != 3 ||
+	if len(found) != 2 || found[0].Agent != 32617 || found[0].Row.Dispatch.Value != 3 ||
 		found[1].ID != 1 || found[1].Process != 1 {
 		t.Fatalf("found %+v", found)
 	}
@@ -233,7 +233,7 @@ func TestOverview(t *testing.T) {
 }
 
 func export(t *testing.T, from corpus.Capture) string {
-	r := Recording{Capture: CaptureOf(from), Agent: 5, Dispatch: 6}
+	r := Recording{Capture: CaptureOf(from), Agent: 5, Row: arrowout.Capture{Dispatch: arrowout.Some[int64](6)}}
 	folder, _, err := ExportViewer(context.Background(), r, nil, t.TempDir())
 	return must(folder, err)
 }

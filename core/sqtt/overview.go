@@ -22,11 +22,12 @@ const (
 // Overview returns text on a trace's decoded thread traces: the instructions and the source lines that
 // stall most, and occupancy. It is empty if the trace has none.
 func Overview(ctx context.Context, trace *arrowout.Trace) (string, error) {
-	h, units := hotspotSums{instructions: costs{}, lines: costs{}, processes: map[int64]int64{}}, unitLoads{}
+	h := hotspotSums{instructions: costs{}, lines: costs{}, processes: map[int64]int64{}}
+	units := unitLoads{map[[3]int64]*unitLoad{}, map[[2]int64][]int64{}}
 	for _, step := range []struct {
 		table string
 		visit func(arrow.Record)
-	}{{"captures", h.addCaptures}, {"hotspots", h.add}, {"occupancy", units.add}} {
+	}{{"captures", h.addCaptures}, {"hotspots", h.add}, {"segments", units.addSegments}, {"occupancy", units.add}} {
 		table, err := arrowout.TableNamed(step.table)
 		if err == nil {
 			err = trace.Scan(ctx, table, step.visit)
@@ -120,10 +121,22 @@ func (all costs) write(b *strings.Builder, title, heading string, stall int64) {
 type unitLoad struct {
 	started, running, peak int64
 	time                   int64
-	busy, waveCycles       int64 // Cycles with any wave, and those times their number of waves.
+	busy, waveCycles       int64   // Cycles with any wave, and those times their number of waves.
+	ahead                  []int64 // Where the segments that it has yet to reach begin.
 }
 
-type unitLoads map[[3]int64]*unitLoad
+type unitLoads struct {
+	byUnit map[[3]int64]*unitLoad
+	begins map[[2]int64][]int64 // Of each engine's segments.
+}
+
+func (units unitLoads) addSegments(batch arrow.Record) {
+	capture, se, begin := arrowout.ValuesOf(batch, "capture"), arrowout.ValuesOf(batch, "se"), arrowout.ValuesOf(batch, "begin")
+	for row := range begin.Len() {
+		engine := [2]int64{capture.Int(row), se.Int(row)}
+		units.begins[engine] = append(units.begins[engine], begin.Int(row))
+	}
+}
 
 func (units unitLoads) add(batch arrow.Record) {
 	column := func(name string) arrowout.Values { return arrowout.ValuesOf(batch, name) }
@@ -131,10 +144,15 @@ func (units unitLoads) add(batch arrow.Record) {
 	time, isStart := column("time"), column("is_start")
 	for row := range int(batch.NumRows()) {
 		key := [3]int64{capture.Int(row), se.Int(row), cu.Int(row)}
-		if units[key] == nil {
-			units[key] = new(unitLoad)
+		u := units.byUnit[key]
+		if u == nil {
+			u = &unitLoad{ahead: units.begins[[2]int64(key[:2])]}
+			units.byUnit[key] = u
 		}
-		u, elapsed := units[key], max(time.Int(row)-units[key].time, 0)
+		for ; len(u.ahead) > 0 && u.ahead[0] <= time.Int(row); u.ahead = u.ahead[1:] {
+			u.running = 0 // The waves that a segment leaves running have no end.
+		}
+		elapsed := max(time.Int(row)-u.time, 0)
 		u.busy, u.waveCycles = u.busy+min(u.running, 1)*elapsed, u.waveCycles+u.running*elapsed
 		u.time, u.started = u.time+elapsed, u.started+isStart.Int(row)
 		u.running += 2*isStart.Int(row) - 1
@@ -145,7 +163,7 @@ func (units unitLoads) add(batch arrow.Record) {
 func (units unitLoads) write(b *strings.Builder) {
 	var all unitLoad
 	distinct := map[[2]int64]bool{}
-	for key, u := range units {
+	for key, u := range units.byUnit {
 		distinct[[2]int64(key[1:])] = true
 		all.started, all.peak = all.started+u.started, max(all.peak, u.peak)
 		all.busy, all.waveCycles = all.busy+u.busy, all.waveCycles+u.waveCycles

@@ -26,14 +26,15 @@ func comparePCs(a, b pc) int {
 // program finds the code at a pc, for all streams of a capture. It is safe for concurrent use.
 type program struct {
 	objects  map[int32]func() (*object.Object, error)
+	loads    []Load
 	given    map[int32]uint64
 	allBases func() map[int32]uint64 // Those given, and those that markers give.
 }
 
 func newProgram(ctx context.Context, c Capture) *program {
-	p := &program{objects: map[int32]func() (*object.Object, error){}, given: c.LoadBases}
+	p := &program{objects: map[int32]func() (*object.Object, error){}, loads: c.Loads, given: c.LoadBases}
 	for id, source := range c.CodeObjects {
-		p.objects[id] = sync.OnceValues(func() (*object.Object, error) { return readObject(source) })
+		p.objects[id] = sync.OnceValues(func() (*object.Object, error) { return c.Cache.read(c.Process, id, source) })
 	}
 	p.allBases = sync.OnceValue(func() map[int32]uint64 {
 		bases := markedBases(ctx, c.Streams)
@@ -70,7 +71,7 @@ func markedBases(ctx context.Context, streams []Stream) map[int32]uint64 {
 	bases := map[int32]uint64{}
 	for _, s := range streams {
 		for _, l := range skim(ctx, s, markerBytes).loads.fromStart {
-			bases[l.id] = l.base
+			bases[l.ID] = l.Base
 		}
 	}
 	return bases

@@ -19,6 +19,7 @@ type Rows struct {
 	OtherSIMD    []arrowout.OtherSIMD
 	Hotspots     []arrowout.Hotspot
 	Losses       []arrowout.Loss
+	Segments     []arrowout.Segment
 
 	family isa.Family
 }

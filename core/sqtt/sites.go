@@ -66,7 +66,7 @@ func (d *decoder) landingSite(l landing) (siteID, error) {
 	if l.pc == (pc{}) {
 		return nowhere, errNoTarget
 	}
-	at := d.loads.settle(l.pc)
+	at := d.settle(l.pc)
 	id, err := d.siteAt(at)
 	if err == nil && l.entry {
 		o, address, _ := d.sites.code.locate(at)

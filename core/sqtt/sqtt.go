@@ -37,7 +37,8 @@ func Chunks(chunks ...[]byte) Source {
 	}
 }
 
-// Stream is what one shader engine recorded. On gfx9 it begins with aqlprofile's header.
+// Stream is what one shader engine recorded. On gfx9 it begins with aqlprofile's header. Several
+// streams of one engine are its segments, in order.
 type Stream struct {
 	SE   int16
 	Data Source
@@ -53,6 +54,11 @@ type Capture struct {
 	// LoadBases gives, by id, the address of a code object's virtual address 0. It is needed only
 	// for objects that no stream has a load marker for.
 	LoadBases map[int32]uint64
+
+	// Loads stands in for load markers that the streams lack, so that addresses get their object's id.
+	Loads []Load
+
+	Cache *Cache // Optional.
 }
 
 // Decode gives the rows of a capture to sink, by shader engine, in an order that depends on the capture

@@ -21,7 +21,7 @@ func NewStore(w *arrowout.Writer) *Store { return &Store{w, []Sink{sinkInto(w)}}
 
 // Decode adds the rows of a capture to the trace. Its errors are those of the function Decode.
 func (s *Store) Decode(ctx context.Context, c Capture) error {
-	lanes := max(min(len(c.Streams), maxLanes), 1)
+	lanes := max(min(len(byEngine(c.Streams)), maxLanes), 1)
 	for len(s.lanes) < lanes {
 		s.lanes = append(s.lanes, sinkInto(s.writer.Fork()))
 	}
@@ -34,6 +34,7 @@ func sinkInto(w *arrowout.Writer) Sink {
 	data, realtime := adder[arrowout.ShaderData](w), adder[arrowout.Realtime](w)
 	events, other := adder[arrowout.PerfEvent](w), adder[arrowout.OtherSIMD](w)
 	hotspots, losses := adder[arrowout.Hotspot](w), adder[arrowout.Loss](w)
+	segments, decodeLosses := adder[arrowout.Segment](w), adder[arrowout.DecodeLoss](w)
 	return func(r *Rows) {
 		waves(r.Waves)
 		occupancy(r.Occupancy)
@@ -44,7 +45,11 @@ func sinkInto(w *arrowout.Writer) Sink {
 		events(r.PerfEvents)
 		other(r.OtherSIMD)
 		hotspots(r.Hotspots)
+		segments(r.Segments)
 		losses(r.Losses)
+		for _, l := range r.Losses {
+			decodeLosses([]arrowout.DecodeLoss{{Capture: int32(l.Capture.Value), Table: l.Table, Count: l.Count, Reason: l.Reason}})
+		}
 	}
 }
 

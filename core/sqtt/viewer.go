@@ -27,7 +27,8 @@ const maxSourceBytes = 16 << 20
 func ExportViewer(
 	ctx context.Context, r Recording, counters []string, dir string,
 ) (folder string, losses []arrowout.Loss, err error) {
-	name := fmt.Sprintf("ui_output_agent_%d_dispatch_%d", r.Agent, r.Dispatch)
+	kind, number := r.label()
+	name := fmt.Sprintf("ui_output_agent_%d_%s_%d", r.Agent, kind, number)
 	code := newProgram(ctx, r.Capture)
 	v := &viewer{
 		folder:  filepath.Join(dir, name),

@@ -32,7 +32,9 @@ type Summary struct {
 	replayed  map[int64]bool // The processes of later passes.
 	replaying bool           // Whatever is added from now on is of a later pass.
 
-	threadTraces string // Their overview.
+	captured     chunkTotals
+	decoded      bool   // The thread traces were, and
+	threadTraces string // this is their overview.
 }
 
 type group struct {
@@ -52,10 +54,14 @@ type loss struct {
 	count         arrowout.Maybe[int64]
 }
 
-// Of returns the text for a stored trace.
+// Of returns the text for a stored trace. If that has chunks, it must be what load.Decoded gave.
 func Of(ctx context.Context, trace *arrowout.Trace) (string, error) {
-	var s Summary
-	for _, name := range []string{"processes", "agents", "skipped", "losses", "kernels", "api", "markers", "copies", "counters"} {
+	s := Summary{decoded: true}
+	tables := []string{"processes", "agents", "skipped", "losses", "kernels", "api", "markers", "copies", "counters"}
+	if trace.Has(arrowout.TableOf[arrowout.Chunk]()) { // Other traces have their decoder's losses in losses too.
+		tables = append(tables, "chunks", "decode_losses")
+	}
+	for _, name := range tables {
 		table, _ := arrowout.TableNamed(name)
 		if err := trace.Scan(ctx, table, func(batch arrow.Record) { s.Add(table, batch) }); err != nil {
 			return "", err
@@ -104,7 +110,9 @@ func (s *Summary) Add(table *arrowout.Table, batch arrow.Record) {
 		for row := range names.Len() {
 			s.skipped[strings.Clone(names.Text(row))] = true
 		}
-	case "losses":
+	case "chunks":
+		s.captured.add(batch)
+	case "losses", "decode_losses":
 		s.addLosses(batch)
 	case "kernels", "api", "markers":
 		s.addGroups(table.Name, batch, "name")

@@ -34,7 +34,7 @@ func (s *Summary) Text(trace *arrowout.Trace, damage []string) string {
 		writeSection(&b, section.title, s.groups[section.table])
 	}
 	s.writeCounters(&b)
-	b.WriteString(s.threadTraces)
+	s.writeThreadTraces(&b, trace)
 	var warnings []string
 	for _, name := range slices.Sorted(maps.Keys(s.skipped)) {
 		warnings = append(warnings, "Skipped, not executed: "+name)
@@ -101,7 +101,7 @@ func writeSection(b *strings.Builder, title string, byName map[string]*group) {
 	for _, g := range groups[:min(len(groups), topRows)] {
 		name := shortName(g.name)
 		if g.bytes > 0 {
-			name += fmt.Sprintf(" (%s)", scaled(g.bytes, 1024, "B", "KiB", "MiB", "GiB", "TiB"))
+			name += fmt.Sprintf(" (%s)", size(g.bytes))
 		}
 		if g.timed == 0 {
 			fmt.Fprintf(b, line, g.count, "-", "-", "-", "-", name)
@@ -124,6 +124,8 @@ func shortName(name string) string {
 }
 
 func duration(nanoseconds int64) string { return scaled(nanoseconds, 1000, "ns", "us", "ms", "s") }
+
+func size(bytes int64) string { return scaled(bytes, 1024, "B", "KiB", "MiB", "GiB", "TiB") }
 
 func scaled(n int64, step float64, units ...string) string {
 	if float64(n) < step {

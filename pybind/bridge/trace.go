@@ -1,8 +1,10 @@
 package bridge
 
 import (
+	"cmp"
 	"context"
 	"strconv"
+	"sync/atomic"
 
 	"github.com/apache/arrow/go/v17/arrow/array"
 
@@ -12,16 +14,23 @@ import (
 )
 
 // Trace is a stored trace.
-type Trace struct{ trace *arrowout.Trace }
+type Trace struct {
+	trace   *arrowout.Trace
+	scratch string
+
+	decoding chan struct{} // Holds a value while a job decodes.
+	decoded  atomic.Pointer[arrowout.Trace]
+}
 
 // NewTrace returns a trace for Open to fill.
-func NewTrace() *Trace { return &Trace{} }
+func NewTrace() *Trace { return &Trace{decoding: make(chan struct{}, 1)} }
 
 // Open starts a job that opens a trace, or converts what is at the path into the scratch directory.
 // The other methods may be called once it has succeeded.
 func (t *Trace) Open(hexPath, hexScratch string) *Job {
 	return start(func(ctx context.Context) (_ string, err error) {
-		t.trace, err = load.Open(ctx, decodePath(hexPath), decodePath(hexScratch))
+		t.scratch = decodePath(hexScratch)
+		t.trace, err = load.Open(ctx, decodePath(hexPath), t.scratch)
 		return "", err
 	})
 }
@@ -40,9 +49,31 @@ func (t *Trace) Status() string {
 // Notes returns the trace's notes, one to a line.
 func (t *Trace) Notes() string { return lines(t.trace.Notes()) }
 
-// Export fills the ArrowArrayStream at address with a table.
+// Decode starts a job that decodes the trace's chunks, unless one has.
+func (t *Trace) Decode() *Job {
+	return start(func(ctx context.Context) (string, error) { return "", t.decode(ctx) })
+}
+
+func (t *Trace) decode(ctx context.Context) error {
+	select {
+	case t.decoding <- struct{}{}:
+		defer func() { <-t.decoding }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	if t.decoded.Load() != nil {
+		return nil
+	}
+	decoded, err := load.Decoded(ctx, t.trace, t.scratch)
+	if err == nil {
+		t.decoded.Store(decoded)
+	}
+	return err
+}
+
+// Export fills the ArrowArrayStream at address with a table. A decoded one needs Decode first.
 func (t *Trace) Export(table string, address int64) error {
-	return export(t.trace.Batches, table, address)
+	return export(cmp.Or(t.decoded.Load(), t.trace).Batches, table, address)
 }
 
 // Damage starts a job that gives what makes the trace incomplete, one cause to a line.
@@ -60,7 +91,12 @@ func (t *Trace) Check() *Job {
 
 // Summary starts a job that gives the trace's overview.
 func (t *Trace) Summary() *Job {
-	return start(func(ctx context.Context) (string, error) { return summary.Of(ctx, t.trace) })
+	return start(func(ctx context.Context) (string, error) {
+		if err := t.decode(ctx); err != nil {
+			return "", err
+		}
+		return summary.Of(ctx, t.decoded.Load())
+	})
 }
 
 // Follower reads a trace while it is written. Only one thread may use it at a time.

@@ -41,6 +41,21 @@ TABLES = (
     "perf_events",
     "other_simd",
     "hotspots",
+    "segments",
+    "decode_losses",
+)
+DECODED = (
+    "waves",
+    "occupancy",
+    "instructions",
+    "wave_states",
+    "shader_data",
+    "realtime",
+    "perf_events",
+    "other_simd",
+    "hotspots",
+    "segments",
+    "decode_losses",
 )
 
 
@@ -559,3 +574,27 @@ class Tables(abc.ABC):
             stall: Cycles.
         """
         return self.table("hotspots")
+
+    @property
+    def segments(self) -> pa.Table:
+        """A row is one unbroken stream of a shader engine. An engine has several if its trace was restarted.
+
+        Columns:
+            capture: Its thread trace.
+            se: Shader engine.
+            segment: From 0 for each capture and engine.
+            begin: The cycle that its clock starts at: 0, or just after the segment before.
+        """
+        return self.table("segments")
+
+    @property
+    def decode_losses(self) -> pa.Table:
+        """A row is one way in which the decoded tables lack rows or values.
+
+        Columns:
+            capture: Its thread trace.
+            table: The table that lacks them.
+            count: How many rows; null if unknown.
+            reason: Why, and what to change.
+        """
+        return self.table("decode_losses")

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import functools
+import weakref
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from wavetap import _go
 from wavetap._errors import UsageError
 from wavetap._scratch import Scratch, StrPath
-from wavetap._tables import TABLES, Tables
+from wavetap._tables import DECODED, TABLES, Tables
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -18,7 +19,8 @@ if TYPE_CHECKING:
 class Trace(Tables):
     """A trace, with one `pyarrow.Table` for each of its tables.
 
-    The tables lie in the trace's mapped files, and stay valid after the `Trace` is gone.
+    The tables lie in the trace's mapped files, and stay valid after the `Trace` is gone. Captured
+    thread traces are decoded, into a temporary directory, when a decoded table is first used.
 
     Attributes:
         path: The trace's directory.
@@ -78,7 +80,11 @@ class Trace(Tables):
         """Read the table called `name` a batch at a time, in little memory."""
         if name not in TABLES:
             raise UsageError(f"a trace has no table {name!r}; choose from {', '.join(TABLES)}")
-        return _go.reader(functools.partial(self._go.Export, name))
+        if name in DECODED:
+            _go.finish(self._go.Decode)
+        reader = _go.reader(functools.partial(self._go.Export, name))
+        weakref.finalize(reader, id, self._scratch)  # Its files must last as long as it does.
+        return reader
 
     def counters_by_dispatch(self) -> pa.Table:
         """Return one row for each dispatch that was counted, with a column for each counter.
@@ -92,6 +98,8 @@ class Trace(Tables):
 
     def check(self) -> None:
         """Verify that keys are unique, references resolve, and nothing ends before it starts.
+
+        It checks that no chunk of a thread trace is missing, and decodes none.
 
         Raises:
             CheckError: Naming the rules that are broken, and their rows.

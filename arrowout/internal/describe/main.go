@@ -135,6 +135,12 @@ TABLES = (
 	for _, t := range arrowout.Tables {
 		fmt.Fprintf(&b, "    %q,\n", t.Name)
 	}
+	b.WriteString(")\nDECODED = (\n")
+	for _, t := range arrowout.Tables {
+		if t.Decoded() {
+			fmt.Fprintf(&b, "    %q,\n", t.Name)
+		}
+	}
 	b.WriteString(`)
 
 

@@ -25,7 +25,7 @@ func (r Results) Write(p *run.Process, out *staged.Files) error {
 				w.object("metadata", func() { w.metadata(out.Prefix, r.Config) })
 				w.agents()
 				each(w, "counters", slices.Values(p.Counters), w.counter)
-				w.object("strings", w.strings)
+				w.object("strings", func() { w.strings(out.Prefix) })
 				w.code()
 				w.array("summary", func() {
 					if r.Statistics {
@@ -68,7 +68,7 @@ func (w *writer) process(end int64) {
 	w.value("emulated", w.Emulated)
 }
 
-func (w *writer) strings() {
+func (w *writer) strings(prefix string) {
 	w.names(run.CallbackRecords, run.CallbackRecords)
 	w.names(run.BufferRecords, run.BufferRecords)
 	w.array(run.Markers.Key(), func() {
@@ -84,7 +84,8 @@ func (w *writer) strings() {
 		})
 	})
 	w.object("counters", func() { w.dimensions("dimension_ids") })
-	w.empty("pc_sample_instructions", "pc_sample_comments", "att_filenames", "code_object_snapshot_filenames")
+	w.empty("pc_sample_instructions", "pc_sample_comments")
+	w.threadTraceFiles(prefix)
 }
 
 // byID yields items at the positions of their ids, which must ascend, and blank at every other from 0.

@@ -26,6 +26,7 @@ import (
 	"slices"
 
 	"wavetap/arrowout"
+	"wavetap/core/sqtt"
 )
 
 // Options are those of an export that change what a process looks like.
@@ -53,6 +54,10 @@ type Process struct {
 	Counters      []*Counter            // Those defined for each agent.
 	Renames       []string              // What dispatches were renamed to: Dispatch.External is 1 + an index.
 	Names         *Names
+
+	// ThreadTraces are its captures, with their agents' handles.
+	ThreadTraces       []sqtt.Recording
+	OthersThreadTraced bool
 
 	// Count is the length of each domain's stream.
 	Count [Domains]int64

@@ -11,8 +11,9 @@ import (
 
 // Files are the files of one export, whose paths all begin alike.
 type Files struct {
-	Prefix string // DIR/NAME.
-	files  []file
+	Prefix      string // DIR/NAME.
+	files       []file
+	directories []string
 }
 
 type file struct {
@@ -46,6 +47,13 @@ func (f *Files) Create(suffix string) (*os.File, error) {
 	return created, nil
 }
 
+// Directory returns an empty directory, whose files and folders Write moves into another.
+func (f *Files) Directory(into string) (string, error) {
+	dir := filepath.Join(into, ".wavetap-"+rand.Text())
+	f.directories = append(f.directories, dir)
+	return dir, os.MkdirAll(dir, 0o777)
+}
+
 // commit gives the files their names, in place of any that had them, and returns those.
 func (f *Files) commit() (paths []string, err error) {
 	for _, file := range f.files {
@@ -59,7 +67,31 @@ func (f *Files) commit() (paths []string, err error) {
 		}
 		paths = append(paths, file.final)
 	}
+	for _, dir := range f.directories {
+		moved, err := moveUp(dir)
+		if paths = append(paths, moved...); err != nil {
+			return paths, err
+		}
+	}
 	return paths, nil
+}
+
+func moveUp(dir string) (paths []string, err error) {
+	entries, err := os.ReadDir(dir)
+	for _, e := range entries {
+		final := filepath.Join(filepath.Dir(dir), e.Name())
+		if e.IsDir() && err == nil {
+			err = os.RemoveAll(final) // Renaming replaces only files.
+		}
+		if err == nil {
+			err = os.Rename(filepath.Join(dir, e.Name()), final)
+		}
+		if err != nil {
+			break
+		}
+		paths = append(paths, final)
+	}
+	return paths, err
 }
 
 // discard removes the files that were not committed.
@@ -67,5 +99,8 @@ func (f *Files) discard() {
 	for _, file := range f.files {
 		file.Close()
 		os.Remove(file.Name())
+	}
+	for _, dir := range f.directories {
+		os.RemoveAll(dir)
 	}
 }

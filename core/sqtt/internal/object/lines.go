@@ -7,20 +7,33 @@ import (
 )
 
 // Lines returns FILE:LINE for those of the addresses that readable debug information has a line for.
-func (o *Object) Lines(addresses []uint64) (lines map[uint64]string) {
-	addresses, lines = slices.Sorted(slices.Values(addresses)), map[uint64]string{}
+// The map is the object's, and keeps the answers to earlier calls.
+func (o *Object) Lines(addresses []uint64) map[uint64]string {
+	var fresh []uint64
+	for _, address := range addresses {
+		if _, sought := o.lines[address]; !sought {
+			o.lines[address], fresh = "", append(fresh, address)
+		}
+	}
+	if slices.Sort(fresh); len(fresh) > 0 {
+		o.findLines(fresh)
+	}
+	return o.lines
+}
+
+func (o *Object) findLines(addresses []uint64) {
 	defer func() { _ = recover() }() // Package dwarf does not promise to survive malformed files.
-	data, err := o.file.DWARF()
+	data, err := o.debug()
 	if err != nil {
-		return lines
+		return
 	}
 	for units := data.Reader(); ; units.SkipChildren() {
 		unit, err := units.Next()
 		if unit == nil || err != nil {
-			return lines
+			return
 		}
 		if table, _ := data.LineReader(unit); table != nil {
-			fillLines(table, addresses, lines)
+			fillLines(table, addresses, o.lines)
 		}
 	}
 }

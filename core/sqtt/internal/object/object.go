@@ -5,12 +5,14 @@ package object
 import (
 	"bytes"
 	"cmp"
+	"debug/dwarf"
 	"debug/elf"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"wavetap/core/sqtt/internal/isa"
 )
@@ -19,8 +21,11 @@ import (
 type Object struct {
 	Target string     // Such as gfx942; empty if the header names none that is known here.
 	Family isa.Family // 0 if Target is empty.
+	Bytes  int        // Of its file.
 
 	file      *elf.File
+	debug     func() (*dwarf.Data, error)
+	lines     map[uint64]string
 	sections  []section
 	functions []Function // By address.
 	entries   map[uint64]bool
@@ -72,6 +77,7 @@ func Parse(image []byte) (o *Object, err error) {
 	}
 	target := targets[image[flagsOffset]]
 	o = &Object{Target: target.name, Family: target.family, file: f, entries: map[uint64]bool{}}
+	o.Bytes, o.debug, o.lines = len(image), sync.OnceValues(f.DWARF), map[uint64]string{}
 	for _, s := range f.Sections {
 		if s.Type != elf.SHT_PROGBITS || s.Flags&elf.SHF_ALLOC == 0 {
 			continue

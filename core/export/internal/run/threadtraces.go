@@ -1,0 +1,36 @@
+package run
+
+import (
+	"wavetap/core/sqtt"
+)
+
+// TakeThreadTraces sets ThreadTraces and OthersThreadTraced, from all that the trace has.
+func (p *Process) TakeThreadTraces(all []sqtt.Recording) {
+	for _, r := range all {
+		if r.Process != p.Row.Process {
+			p.OthersThreadTraced = true
+			continue
+		}
+		if r.Row.Agent.Valid {
+			r.Agent = uint64(p.gpu(r.Row.Agent.Value).Handle)
+		}
+		p.ThreadTraces = append(p.ThreadTraces, r)
+	}
+}
+
+// CodeObjectSuffixes returns, by id, what follows the prefix in the names of the stored code objects' files.
+func (p *Process) CodeObjectSuffixes() map[int32]string {
+	if len(p.ThreadTraces) == 0 {
+		return nil
+	}
+	gpus, suffixes := map[int32]string{}, map[int32]string{}
+	for _, o := range p.CodeObjects {
+		if a := p.Agent(o.Agent); a != nil {
+			gpus[o.ID] = a.Name
+		}
+	}
+	for id := range p.ThreadTraces[0].CodeObjects {
+		suffixes[id] = sqtt.ObjectSuffix(gpus[id], id)
+	}
+	return suffixes
+}
