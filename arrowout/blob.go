@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"hash/crc32"
 	"os"
-	"slices"
 	"strconv"
 
 	"github.com/apache/arrow/go/v17/arrow"
@@ -21,8 +20,9 @@ import (
 const (
 	// maxBlobBytes keeps a value within Arrow's 32-bit offsets, and its extent within the journal's limit.
 	maxBlobBytes = 1 << 30
-	// pieceBytes is how much of a value is written and then summed, while it is still in the cache.
-	pieceBytes = 256 << 10
+	// pieceBytes is how much of a value is written and then summed, while it is still in the cache. Pieces
+	// end at multiples of it in the file, so that the kernel can fill whole large pages.
+	pieceBytes = 1 << 20
 )
 
 // A blobStream is the file of a table whose rows are some integers and then one large binary value.
@@ -31,6 +31,7 @@ const (
 type blobStream struct {
 	table *Table
 	file  *os.File
+	size  int          // Of the file.
 	row   arrow.Record // The last row without its value, for OnBatch.
 	line  []byte       // For the journal.
 	zeros [8]byte
@@ -109,20 +110,21 @@ func (w *Writer) addBlob(stream **blobStream, table *Table, value []byte, intege
 
 // commit writes the parts as one extent.
 func (s *blobStream) commit(journal *os.File, parts ...[]byte) error {
-	size, crc := 0, uint32(0)
-	for _, part := range parts {
-		for piece := range slices.Chunk(part, pieceBytes) {
+	start, crc := s.size, uint32(0)
+	for _, rest := range parts {
+		for len(rest) > 0 {
+			piece := rest[:min(len(rest), pieceBytes-s.size%pieceBytes)]
 			if _, err := s.file.Write(piece); err != nil {
 				return err
 			}
-			size, crc = size+len(piece), crc32.Update(crc, castagnoli, piece)
+			rest, s.size, crc = rest[len(piece):], s.size+len(piece), crc32.Update(crc, castagnoli, piece)
 		}
 	}
 	// Package fmt would allocate.
 	var sum [4]byte
 	binary.BigEndian.PutUint32(sum[:], crc)
 	s.line = append(append(s.line[:0], "data "...), s.table.Name...)
-	s.line = strconv.AppendInt(append(s.line, ' '), int64(size), 10)
+	s.line = strconv.AppendInt(append(s.line, ' '), int64(s.size-start), 10)
 	s.line = append(hex.AppendEncode(append(s.line, ' '), sum[:]), '\n')
 	_, err := journal.Write(s.line)
 	return err

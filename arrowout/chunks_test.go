@@ -6,7 +6,9 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"testing"
+	"time"
 
 	"github.com/apache/arrow/go/v17/arrow/array"
 	"github.com/apache/arrow/go/v17/arrow/ipc"
@@ -63,23 +65,22 @@ func TestAddChunkDoesNotAllocate(t *testing.T) {
 	}
 }
 
-// BenchmarkAddChunk compares AddChunk with a plain write of the same buffers.
+// BenchmarkAddChunk gives the speed of AddChunk as a share of that of one plain write of the same
+// buffer. The two take turns, since the page cache's speed drifts.
 func BenchmarkAddChunk(b *testing.B) {
 	data := bytes.Repeat([]byte{1}, 64<<20)
-	b.Run("write", func(b *testing.B) {
-		f := must(os.Create(filepath.Join(b.TempDir(), "plain")))(b)
-		defer f.Close()
-		b.SetBytes(int64(len(data)))
-		for b.Loop() {
-			must(f.Write(data))(b)
-		}
-	})
-	b.Run("AddChunk", func(b *testing.B) {
-		w := must(Create(filepath.Join(b.TempDir(), "t.wavetap"), false))(b)
-		defer w.Close()
-		b.SetBytes(int64(len(data)))
-		for b.Loop() {
-			w.AddChunk(Chunk{Data: data})
-		}
-	})
+	plain := must(os.Create(filepath.Join(b.TempDir(), "plain")))(b)
+	defer plain.Close()
+	w := must(Create(filepath.Join(b.TempDir(), "t.wavetap"), false))(b)
+	defer w.Close()
+	var shares []float64
+	for b.Loop() {
+		start := time.Now()
+		must(plain.Write(data))(b)
+		between := time.Now()
+		w.AddChunk(Chunk{Data: data})
+		shares = append(shares, float64(between.Sub(start))/float64(time.Since(between)))
+	}
+	slices.Sort(shares)
+	b.ReportMetric(shares[len(shares)/2], "median-share")
 }
