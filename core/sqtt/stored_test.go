@@ -224,6 +224,9 @@ func TestChunksOfAKilledRunDecode(t *testing.T) {
 		if len(got) != len(want) || reflect.DeepEqual(got, want) != (processes == 0) {
 			t.Errorf("with %d processes: %d rows, which have addresses if and only if there is one", processes+1, len(got))
 		}
+		if names := exported(t, trace, t.TempDir(), "att"); !strings.HasSuffix(names[0], "_0_shader_engine_0_capture0.att") {
+			t.Errorf("with %d processes, the export has %v", processes+1, names)
+		}
 	}
 }
 
@@ -256,6 +259,20 @@ func TestOnlyObjectsLoadedThereAndThenGiveAddresses(t *testing.T) {
 	got := must(sqtt.Recordings(t.Context(), r.finish()))[0].Loads
 	if want := []sqtt.Load{{ID: 1, Base: 0x1000, Size: 0x100}, {ID: 4, Base: 0x3000, Size: 0x100}}; !slices.Equal(got, want) {
 		t.Errorf("got %v", got)
+	}
+}
+
+func TestARunsSummaryCountsChunksAsTheyAreWritten(t *testing.T) {
+	var totals summary.Summary
+	r, data := newRecorder(t), make([]byte, 1024)
+	r.OnBatch = totals.Add
+	r.AddChunk(arrowout.Chunk{Capture: 1, Data: data})
+	if n := testing.AllocsPerRun(2, func() { r.AddChunk(arrowout.Chunk{Data: data}) }); n != 0 { // It runs once more.
+		t.Errorf("%v allocations per chunk", n)
+	}
+	text := totals.Text(r.finish(), nil)
+	if !strings.Contains(text, "Thread traces: 2, 4.00 KiB in 4 chunks\n`wavetap show "+r.path) {
+		t.Error(text)
 	}
 }
 
