@@ -66,6 +66,7 @@ enum {
   FROM_CLOCK = 9,
   TO_MEMORY = 5 << 8,
   TWO_WORDS = 1 << 16,
+  CONFIRMED = 1 << 20,
   STREAMING = 1 << 13 | 1 << 25,
 };
 
@@ -78,15 +79,19 @@ void copy_register(struct commands *c, uint32_t offset, uint32_t *to) {
   copy_data(c, TO_MEMORY | STREAMING, UCONFIG_START + offset, (uintptr_t)to);
 }
 
+void confirm_register(struct commands *c, uint32_t offset, uint32_t *to) {
+  copy_data(c, TO_MEMORY | CONFIRMED | STREAMING, UCONFIG_START + offset, (uintptr_t)to);
+}
+
 void load_register(struct commands *c, uint32_t offset, uint32_t value) {
   copy_data(c, FROM_IMMEDIATE, value, UCONFIG_START + offset);
 }
 
 void pass_clock(struct commands *c, uint32_t offset, uint64_t *scratch) {
-  copy_data(c, FROM_CLOCK | TO_MEMORY | TWO_WORDS | STREAMING, 0, (uintptr_t)scratch);
+  copy_data(c, FROM_CLOCK | TO_MEMORY | TWO_WORDS | CONFIRMED | STREAMING, 0, (uintptr_t)scratch);
   copy_data(c, FROM_MEMORY | STREAMING, (uintptr_t)scratch, UCONFIG_START + offset);
   copy_data(c, FROM_MEMORY | STREAMING, (uintptr_t)scratch + 4, UCONFIG_START + offset);
-  copy_data(c, FROM_CLOCK | STREAMING, 0, UCONFIG_START + offset);
+  copy_data(c, FROM_CLOCK | CONFIRMED | STREAMING, 0, UCONFIG_START + offset);
 }
 
 void wait_while_equal(struct commands *c, uint32_t offset, uint32_t mask, uint32_t value) {

@@ -23,6 +23,9 @@ void address_engine(struct commands *c, uint32_t engine);
 
 void copy_register(struct commands *c, uint32_t offset, uint32_t *to);
 
+// Is copy_register, and waits until the value has arrived.
+void confirm_register(struct commands *c, uint32_t offset, uint32_t *to);
+
 // Sets a register that set_register may not.
 void load_register(struct commands *c, uint32_t offset, uint32_t value);
 

@@ -144,13 +144,13 @@ EXPORT status aqlprofile_att_codeobj_marker(struct packet *packet, struct trace 
 
 // rocprof_trace_decoder_gfx9_header_t. As in AMD's library, it names all four SIMDs.
 static uint64_t stream_header(const struct trace *t, uint32_t engine) {
-  uint64_t version = t->gpu.target == GFX942 ? 5 : 4, streams = t->buffer_count > 1;
+  uint64_t version = t->gpu.target == GFX942 ? 5 : 4, streams = t->streams;
   return 0x11 | version << 13 | 0xf << 16 | t->unit << 20 | engine << 26 | streams << 32;
 }
 
 static status deliver(const struct trace *t, uint32_t engine, uint64_t bytes, trace_callback *visit,
                       void *user) {
-  if (t->buffer_count > 1) {
+  if (t->streams) {
     visit(engine, t->buffers[t->swaps % t->buffer_count], bytes, user);
     return SUCCESS;
   }
@@ -192,6 +192,7 @@ EXPORT status aqlprofile_att_get_buffer_packets(uint64_t *header, struct packet 
   uint64_t count = (uint64_t)t->buffer_count << t->buffer_count % 2;
   if (count > *swap_count) return OUT_OF_RESOURCES;
   *swap_count = count;
+  t->streams = true;
   *header = stream_header(t, engine);
   struct commands c = {0};
   write_query(&c, t, engine);

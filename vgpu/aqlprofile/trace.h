@@ -23,6 +23,7 @@ struct trace {
 
   uint64_t buffer_bytes, capacity; // of a buffer, and of each engine's part of it
   uint32_t buffer_count;
+  bool streams; // the caller has asked for swap packets
   uint64_t swaps;
   char **buffers;
   struct control *controls;

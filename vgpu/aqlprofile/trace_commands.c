@@ -121,9 +121,9 @@ void write_trace_stop(struct commands *out, const struct trace *t) {
     struct control *control = &t->controls[engine];
     size_t begun = begin_engine(out, t, engine);
     wait_while_equal(out, STATUS, busy, 1); // as AMD's library does, though it never waits
-    copy_register(out, STATUS, &control->status);
-    copy_register(out, CNTR, &control->count);
-    copy_register(out, WPTR, &control->write_pointer);
+    confirm_register(out, STATUS, &control->status);
+    confirm_register(out, CNTR, &control->count);
+    confirm_register(out, WPTR, &control->write_pointer);
     end_engine(out, begun);
   }
   write_back(out, t->controls, MAX_ENGINES * sizeof *t->controls);

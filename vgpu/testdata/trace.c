@@ -4,9 +4,11 @@
 //
 // A step is the name of one of the functions in `steps`, then its arguments. Streams
 // are appended to seN.att, and the code object is marked as number 7.
+#define _GNU_SOURCE
 #include "rocr.h"
 
 #include <hsa/hsa_ven_amd_loader.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 static status (*att_create_packets)(uint64_t *, struct trace_packets *, struct trace_profile,
@@ -74,14 +76,18 @@ static status append(uint32_t engine, void *data, uint64_t bytes, void *) {
   return SUCCESS;
 }
 
+// Copies from a device buffer to shared pages of a file, which the GPU reaches by a lock.
 static status fetch(uint32_t engine, void *data, uint64_t bytes, void *) {
-  void *host;
+  if (!bytes) return SUCCESS;
+  int file = memfd_create("slot", 0);
+  OK(ftruncate(file, bytes));
+  void *locked, *host = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
   hsa_signal_t done = new_signal(1);
-  allocate_shared(&host, bytes + 1, 0, NULL);
-  if (bytes) OK(hsa_amd_memory_async_copy(host, cpu, data, gpu, bytes, 0, NULL, done));
-  if (bytes) await(done, 0);
+  OK(hsa_amd_memory_lock(host, bytes, &gpu, 1, &locked));
+  OK(hsa_amd_memory_async_copy(locked, cpu, data, gpu, bytes, 0, NULL, done));
+  await(done, 0);
   append(engine, host, bytes, NULL);
-  free_shared(host, NULL);
+  OK(hsa_amd_memory_unlock(host) || munmap(host, bytes) || close(file));
   return SUCCESS;
 }
 
@@ -255,4 +261,7 @@ int main(int argc, char **argv) {
     while (strcmp(steps[step].name, name)) EXPECT(++step < COUNT(steps));
     steps[step].take(arguments);
   }
+  // At exit, AMD's library would free what has not been deleted.
+  fflush(stdout);
+  _exit(0);
 }

@@ -12,6 +12,7 @@ import (
 
 	"wavetap/vgpu/internal/perf"
 	"wavetap/vgpu/internal/shader"
+	"wavetap/vgpu/internal/sqtt"
 	"wavetap/vgpu/internal/vgputest"
 )
 
@@ -43,7 +44,8 @@ type rig struct {
 	code      *mapping
 	entry     uint64
 	slowCalls int
-	meter     *perf.Meter // if the kernel is to be counted
+	meter     *perf.Meter  // if the kernel is to be counted
+	tracer    *sqtt.Tracer // or traced
 }
 
 // allocate leaves a hole before the new mapping.
@@ -166,7 +168,7 @@ func (r *rig) setArguments(arguments ...uint64) {
 // run runs the kernel in turns of the driver's size, and returns the number of instructions.
 func (r *rig) run() (uint64, error) {
 	k, err := shader.Start(r.Launch, r)
-	for done := false; err == nil; done, err = k.RunObserved(4096, r.meter, nil) {
+	for done := false; err == nil; done, err = k.RunObserved(4096, r.meter, r.tracer) {
 		if done {
 			return k.Executed(), nil
 		}

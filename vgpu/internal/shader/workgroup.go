@@ -125,19 +125,7 @@ func (w *wave) setWorkItems(first, count uint32, size [3]uint32) {
 func (g *workgroup) turn(u *unit, quantum int) {
 	g.waiting, g.begun = false, true
 	for quantum > 0 && g.live > 0 {
-		longest, arrived := 0, 0
-		for i := range g.waves {
-			w := &g.waves[i]
-			if w.state == running {
-				longest = max(longest, w.run(u, quantum))
-			}
-			if w.state == atBarrier {
-				arrived++
-			}
-		}
-		if g.trace != nil {
-			g.trace.Issue()
-		}
+		longest, arrived := g.round(u, quantum)
 		if arrived < g.live {
 			return
 		}
@@ -148,4 +136,21 @@ func (g *workgroup) turn(u *unit, quantum int) {
 		}
 		quantum -= longest
 	}
+}
+
+// round runs each wave once. It returns the most that one spent, and how many are at the barrier.
+func (g *workgroup) round(u *unit, quantum int) (longest, arrived int) {
+	if g.trace != nil {
+		defer g.trace.Issue() // also what came before a fault
+	}
+	for i := range g.waves {
+		w := &g.waves[i]
+		if w.state == running {
+			longest = max(longest, w.run(u, quantum))
+		}
+		if w.state == atBarrier {
+			arrived++
+		}
+	}
+	return longest, arrived
 }

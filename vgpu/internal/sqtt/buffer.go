@@ -18,7 +18,7 @@ const swapGrace = 500 * time.Millisecond
 
 // buffer is where a shader engine's tokens go.
 type buffer struct {
-	memory             Memory
+	memory             Memory // of the process that started the trace
 	nextBase, nextSize uint64 // the registers, which count from the next reset or wrap
 	base, size         uint64
 	wraps              bool
@@ -41,8 +41,8 @@ func (b *buffer) setBase(high bool, value uint32) {
 	b.full = b.full && !b.wraps
 }
 
-func (b *buffer) reset(memory Memory) {
-	b.memory, b.base, b.size = memory, b.nextBase, b.nextSize
+func (b *buffer) reset() {
+	b.base, b.size = b.nextBase, b.nextSize
 	b.offset, b.offered, b.full = 0, 0, false
 }
 

@@ -104,7 +104,7 @@ func (t *Tracer) set(index int, from Memory, register, value uint32) error {
 		e.buffer.nextSize = uint64(value&0x3fffff) * pageBytes
 	case regCtrl:
 		if value&resetBuffer != 0 {
-			e.buffer.reset(from)
+			e.buffer.reset()
 		}
 	case regStatus:
 		e.buffer.faulted = value&statusUTCError != 0
@@ -128,7 +128,7 @@ func (t *Tracer) setMode(index int, from Memory, value uint32) {
 	e := &t.engines[index]
 	switch on := value&modeMask != 0; {
 	case on && e.capture == nil:
-		e.buffer.wraps = value&wrap != 0
+		e.buffer.memory, e.buffer.wraps = from, value&wrap != 0
 		e.capture = t.newCapture(index)
 	case !on && e.capture != nil:
 		e.capture.finish()
