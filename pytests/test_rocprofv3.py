@@ -215,4 +215,7 @@ def test_listing(cli):
     names = re.findall(r"^\w+$", cli("counters", "--target", "gfx1100", "gl2c_hit").stdout, re.MULTILINE)
     assert {"GL2C_HIT", "GL2C_HIT_sum"} <= set(names)
     assert "SQ_WAVES" not in names
+    assert (
+        "\nVALUBusy\n" in cli("counters", "--target", "gfx90a", "valu").stdout
+    )  # It needs the GPU's properties.
     assert cli("counters", "--target", "gfx1").returncode == 2

@@ -16,9 +16,6 @@ var foreignFlags = []struct {
 }{
 	{"pc-sampling-beta-enabled? pc-sampling-unit pc-sampling-method pc-sampling-interval", false,
 		"wavetap does not sample PCs; use rocprofv3 for that"},
-	{"att? advanced-thread-trace? att-library-path att-target-cu att-simd-select att-buffer-size " +
-		"att-shader-engine-mask att-gpu-index att-perfcounters att-perfcounter-ctrl att-activity att-serialize-all?", false,
-		"wavetap does not capture thread traces; capture with rocprofv3, and give its folder to `wavetap show`"},
 	{"kokkos-trace?", false, "wavetap has no Kokkos tool; set KOKKOS_TOOLS_LIBS to Kokkos's ROCTx connector, and add --kernel-rename"},
 	{"output-config?", false, "the options are in the JSON export's metadata.config; use -f json"},
 	{"minimum-output-data", false, "only a process that recorded something gets files in any case; leave it out"},
@@ -27,6 +24,7 @@ var foreignFlags = []struct {
 	{"sdk-version sdk-soversion readlink? realpath? suppress-marker-preload?", true, "wavetap does not load rocprofiler-sdk"},
 	{"perfetto-buffer-size perfetto-buffer-fill-policy perfetto-shmem-size-hint perfetto-backend", true,
 		"Perfetto files are written after the run, whole, with no buffer or daemon"},
+	{"att-library-path", true, "wavetap has its own decoder"},
 	{"disable-signal-handlers?", true, "wavetap leaves the program's signals to it in any case"},
 }
 

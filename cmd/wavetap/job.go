@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"wavetap/core/att"
 	"wavetap/core/export"
 	"wavetap/core/filter"
 	"wavetap/core/launch"
@@ -18,10 +19,11 @@ import (
 
 // A job is what the command line asks for, together with one entry of the input file if there is one.
 type job struct {
-	plan    launch.Plan
-	request pmc.Request
-	sources pmc.Sources
-	output  export.Options
+	plan        launch.Plan
+	request     pmc.Request
+	threadTrace *att.Settings // Nil for none.
+	sources     pmc.Sources
+	output      export.Options
 
 	directory, name string // With their placeholders.
 	passPrefix      string // What its passes' directories begin with, if it came from a file.
@@ -33,6 +35,9 @@ type job struct {
 
 var logLevels = []string{"fatal", "error", "warning", "info", "trace", "env", "config"}
 
+// instruments reports whether the job needs aqlprofile.
+func (j *job) instruments() bool { return !j.request.Empty() || j.threadTrace != nil }
+
 func (j *job) quiet() bool   { return j.logLevel == "fatal" || j.logLevel == "error" }
 func (j *job) verbose() bool { return !j.quiet() && j.logLevel != "warning" }
 
@@ -43,7 +48,8 @@ func declareJob(flags *pflag.FlagSet) func(groups [][]string) (*job, error) {
 	flags.StringVarP(&j.directory, "output-directory", "d", "", "write in `DIR` (default the working directory)")
 	flags.StringVarP(&j.name, "output-file", "o", "",
 		"call the trace `NAME`.wavetap, and exports NAME_*; both options take placeholders, such as %pid% and %rank%")
-	plan, counters, output := declarePlan(flags), declareCounters(flags, &j), declareOutput(flags)
+	plan, counters := declarePlan(flags), declareCounters(flags, &j)
+	threadTrace, output := declareThreadTrace(flags, &j), declareOutput(flags)
 	preload := flags.StringArray("preload", nil, "put these `LIBRARIES` first in LD_PRELOAD (default $ROCPROF_PRELOAD)")
 	flags.StringVar(&j.logLevel, "log-level", "warning",
 		"`LEVEL` error hides warnings and the summary; info shows each pass's settings")
@@ -67,15 +73,18 @@ func declareJob(flags *pflag.FlagSet) func(groups [][]string) (*job, error) {
 		if err := counters(groups); err != nil {
 			return nil, usageError{err}
 		}
+		if err := threadTrace(); err != nil {
+			return nil, usageError{err}
+		}
 		if j.plan.Preload = *preload; !flags.Changed("preload") {
 			j.plan.Preload = []string{os.Getenv("ROCPROF_PRELOAD")}
 		}
 		j.directory = cmp.Or(j.directory, os.Getenv("ROCPROF_OUTPUT_PATH"))
 		j.name = cmp.Or(j.name, os.Getenv("ROCPROF_OUTPUT_FILE_NAME"))
 		// The exports hold what rocprofv3's would, though the trace has more.
-		if !j.request.Empty() && !named {
+		if j.instruments() && !named {
 			j.output.Without = []string{"api", "kernels", "copies", "markers"}
-		} else if !j.request.Empty() && !j.plan.Domains.Kernels() {
+		} else if j.instruments() && !j.plan.Domains.Kernels() {
 			j.output.Without = []string{"kernels"}
 		}
 		j.warnOfIdle(flags)
@@ -91,12 +100,14 @@ func (j *job) warnOfIdle(flags *pflag.FlagSet) {
 		used        bool
 		names, lack string
 	}{
-		{counts, "kernel-include-regex kernel-exclude-regex kernel-iteration-range dispatch-range range gpu-index",
-			"counters; add --pmc"},
-		{counts || j.list, "extra-counters rocm-root", "counters; add --pmc"},
+		{j.instruments(), "kernel-include-regex kernel-exclude-regex kernel-iteration-range dispatch-range range",
+			"counters or a thread trace; add --pmc or --att"},
+		{counts, "gpu-index", "counters; add --pmc"},
+		{j.threadTrace != nil, threadTraceFlags, "a thread trace; add --att"},
+		{j.instruments() || j.list, "extra-counters rocm-root", "counters; add --pmc"},
 		{len(j.request.Groups) > 0, "pmc-group-interval", "pmc_groups in an input file"},
 		{len(j.plan.Periods) > 0, "collection-period-unit", "-P"},
-		{j.output.Wanted() || counts, "mangled-kernels truncate-kernels", "an export; add -f"},
+		{j.output.Wanted() || j.instruments(), "mangled-kernels truncate-kernels", "an export; add -f"},
 		{j.output.Wanted(), "kernel-rename agent-index group-by-queue", "an export; add -f"},
 		{j.output.Summary || j.output.SummaryPerDomain || len(j.output.SummaryGroups) > 0,
 			"summary-output-file summary-units", "a summary; add -S"},
@@ -117,14 +128,14 @@ func declareCounters(flags *pflag.FlagSet, j *job) func(groups [][]string) error
 	flags.Uint64Var(&r.Interval, "pmc-group-interval", 1, "go on to the next of the pmc_groups every `N` dispatches")
 	declareSources(flags, &j.sources)
 	flags.BoolVarP(&j.list, "list-avail", "L", false, "list the counters in rocprofv3's layout")
-	flags.StringVar(&r.Filter.Include, "kernel-include-regex", "", "count only kernels whose names match `REGEX`")
+	flags.StringVar(&r.Filter.Include, "kernel-include-regex", "", "count or thread-trace only kernels whose names match `REGEX`")
 	flags.StringVar(&r.Filter.Exclude, "kernel-exclude-regex", "", "and not those that match `REGEX`")
-	iterations := flags.StringArray("kernel-iteration-range", nil, "count only these `LAUNCHES` of each kernel, as in [1,3-5]")
-	dispatches := flags.StringArray("dispatch-range", nil, "count only the dispatches with these `IDS`, as in 10-20")
-	ranges := flags.StringArray("range", nil, "count only what is launched in a ROCTx range called `NAME`")
+	iterations := flags.StringArray("kernel-iteration-range", nil, "only these `LAUNCHES` of each kernel, as in [1,3-5]")
+	dispatches := flags.StringArray("dispatch-range", nil, "only the dispatches with these `IDS`, as in 10-20")
+	ranges := flags.StringArray("range", nil, "only what is launched in a ROCTx range called `NAME`")
 	gpus := flags.UintSlice("gpu-index", nil, "count only on the GPUs with these `INDEXES`")
 	return func(groups [][]string) (err error) {
-		r.Groups, r.InRange, j.plan.Ranges = groups, len(*ranges) > 0, *ranges
+		r.Groups, r.Filter.InRange, j.plan.Ranges = groups, len(*ranges) > 0, *ranges
 		r.Filter.Mangled, r.Filter.Truncate, r.GPUs = j.output.Mangled, j.output.Truncate, *gpus
 		if r.Filter.Iterations, err = filter.ParseNumbers(strings.Join(*iterations, ",")); err != nil {
 			return fmt.Errorf("--kernel-iteration-range: %w", err)

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"wavetap/core/att"
 	"wavetap/core/launch"
 	"wavetap/core/pmc"
 )
@@ -25,43 +26,23 @@ type pass struct {
 func planPasses(jobs []*job, virtualGPU string) (passes []pass, notes []string, err error) {
 	machines := map[pmc.Sources]*pmc.Machine{}
 	for _, j := range jobs {
-		counted := []*pmc.Pass{nil}
-		if j.sources.VirtualGPU = virtualGPU; machines[j.sources] == nil && (j.list || !j.request.Empty()) {
+		if j.sources.VirtualGPU = virtualGPU; machines[j.sources] == nil && (j.list || j.instruments()) {
 			if machines[j.sources], err = pmc.Open(j.sources); err != nil {
 				return nil, nil, usageError{err}
 			}
 		}
-		machine := machines[j.sources]
 		if j.list {
-			if err := listAsRocprof(machine); err != nil {
+			if err := listAsRocprof(machines[j.sources]); err != nil {
 				return nil, nil, err
 			}
 		}
-		if !j.request.Empty() {
-			planned, warnings, err := machine.Plan(j.request)
-			if errors.As(err, new(pmc.MachineError)) {
-				return nil, nil, err
-			} else if err != nil {
-				return nil, nil, usageError{err}
-			}
-			if len(planned) > 1 {
-				j.warnings = append(j.warnings, fmt.Sprintf(
-					"the counters do not fit one pass, so the command is run %d times for them", len(planned)))
-			}
-			if notes = append(notes, warnings...); len(planned) > 0 {
-				counted = planned
-			}
+		split, warnings, err := j.split(machines[j.sources])
+		if errors.As(err, new(pmc.MachineError)) {
+			return nil, nil, err
+		} else if err != nil {
+			return nil, nil, usageError{err}
 		}
-		for _, counters := range counted {
-			p := pass{job: j, plan: j.plan, machine: machine}
-			if p.plan.Counters = counters; !j.request.Empty() {
-				p.plan.Domains = p.plan.Domains.WithKernels()
-			}
-			if err := p.plan.Validate(); err != nil {
-				return nil, nil, usageError{err}
-			}
-			passes = append(passes, p)
-		}
+		passes, notes = append(passes, split...), append(notes, warnings...)
 	}
 	for i := range passes {
 		// As in rocprofv3, a lone job has a directory only if it came from a file and has pmc.
@@ -70,6 +51,39 @@ func planPasses(jobs []*job, virtualGPU string) (passes []pass, notes []string, 
 		}
 	}
 	return passes, notes, nil
+}
+
+// split returns the job's passes on a machine, which is nil if the job needs none.
+func (j *job) split(machine *pmc.Machine) (passes []pass, warnings []string, err error) {
+	first := pass{job: j, plan: j.plan, machine: machine}
+	if j.instruments() {
+		first.plan.Domains = first.plan.Domains.WithKernels()
+	}
+	var counted []*pmc.Pass
+	if !j.request.Empty() {
+		if counted, warnings, err = machine.Plan(j.request); err != nil {
+			return nil, nil, err
+		}
+	}
+	if j.threadTrace != nil {
+		var more []string
+		if first.plan.ThreadTrace, more, err = att.NewPlan(*j.threadTrace, machine); err != nil {
+			return nil, nil, err
+		}
+		warnings = append(warnings, more...)
+	}
+	passes = []pass{first}
+	for i, counters := range counted {
+		if i > 0 { // One thread trace is enough.
+			passes = append(passes, first)
+			passes[i].plan.ThreadTrace = nil
+		}
+		passes[i].plan.Counters = counters
+	}
+	if len(passes) > 1 {
+		j.warnings = append(j.warnings, fmt.Sprintf("the counters do not fit one pass, so the command is run %d times for them", len(passes)))
+	}
+	return passes, warnings, first.plan.Validate()
 }
 
 // warn prints each warning of the jobs once, and then the notes.

@@ -67,19 +67,24 @@ func chosenDomains(flags *pflag.FlagSet, listed []string) (chosen launch.Domains
 	return chosen, named, nil
 }
 
-// size is a number of bytes, given as 8192, 8K, 8KB or 8KiB; all units are powers of 1024.
+// size is a number of bytes, given as 8192, 0x2000, 8K, 8KB or 8KiB; all units are powers of 1024.
 type size uint64
 
-var sizePattern = regexp.MustCompile(`^(\d+) ?(?:([KMG])I?)?B?$`)
+var sizePattern = regexp.MustCompile(`^0X([0-9A-F]+)$|^(\d+) ?(?:([KMG])I?)?B?$`)
 
 func (s *size) Set(text string) error {
 	if m := sizePattern.FindStringSubmatch(strings.ToUpper(strings.TrimSpace(text))); m != nil {
-		if n, err := strconv.ParseUint(m[1], 10, 32); err == nil {
-			*s = size(n << map[string]int{"K": 10, "M": 20, "G": 30}[m[2]])
+		shift := map[string]int{"K": 10, "M": 20, "G": 30}[m[3]]
+		n, err := strconv.ParseUint(m[2], 10, 63-shift)
+		if m[1] != "" {
+			n, err = strconv.ParseUint(m[1], 16, 63)
+		}
+		if err == nil {
+			*s = size(n << shift)
 			return nil
 		}
 	}
-	return errors.New("give a size up to 1GiB, such as 8192, 64KiB or 2MiB")
+	return errors.New("give a size such as 8192, 64KiB or 2MiB")
 }
 
 func (s *size) String() string {

@@ -11,6 +11,7 @@ import (
 
 	"wavetap/arrowout"
 	"wavetap/core/launch"
+	"wavetap/core/load"
 	"wavetap/core/summary"
 )
 
@@ -140,6 +141,9 @@ func (r *recording) record(profile *launch.Profile, args []string) (status int, 
 	if ran < len(r.passes) {
 		r.out.Note(fmt.Sprintf("only %d of the %d passes ran, since the command failed or was interrupted", ran, len(r.passes)))
 	}
+	if slices.ContainsFunc(r.passes, func(p pass) bool { return p.threadTrace != nil }) {
+		r.noteMissedWaves()
+	}
 	// A failure from here on changes the status only if the command succeeded, and files that were asked for are missing.
 	if err := r.finish(finalPath, r.passes[:ran]); err != nil {
 		fmt.Fprintln(os.Stderr, "wavetap:", err)
@@ -148,6 +152,19 @@ func (r *recording) record(profile *launch.Profile, args []string) (status int, 
 		}
 	}
 	return status, nil
+}
+
+// noteMissedWaves says what to change if thread traces hold no wave. Whatever else is wrong with the
+// trace, finish will tell.
+func (r *recording) noteMissedWaves() {
+	ctx, stop := interruptible()
+	defer stop()
+	if trace, err := arrowout.Open(r.path); err == nil {
+		advice, _ := load.Advice(ctx, trace)
+		for _, sentence := range advice {
+			r.out.Note(sentence)
+		}
+	}
 }
 
 func (r *recording) finish(path string, ran []pass) error {

@@ -43,13 +43,17 @@ func Enter(number int, given unsafe.Pointer) (result uintptr) {
 		s.start(a[0])
 	case wire.HookDrain:
 		s.drain()
-		s.counters.stop()
+		s.instruments.stop()
 	case wire.HookEnd:
 		s.stop()
 	case wire.HookUnload:
 		s.stop()
 		s.harvest.signals.destroy(s.original["hsa_signal_destroy"])
 		s.copies.signals.destroy(s.original["hsa_signal_destroy"])
+	case wire.HookCollecting:
+		if s != nil && s.started.Load() {
+			s.followProbe()
+		}
 	case wire.HookPacket:
 		return s.rewritePacket(a)
 	default:

@@ -34,7 +34,15 @@ type hsaAgent struct {
 	id, node uint32
 	name     string
 	gpu      bool
-	meter    *meter // Of a GPU whose counters are collected.
+
+	// Of a GPU, where they are wanted.
+	meter     *meter
+	tracer    *tracer
+	turnstile *turnstile
+
+	instrument       uintptr // Its position in instruments.gpus.
+	surveying        bool    // aqlprofile's copies from it are to be skipped.
+	lastDeviceMemory uintptr // That aqlprofile was given.
 }
 
 func (s *session) describeAgents() {

@@ -97,6 +97,9 @@ func (s *session) loaded(handle uintptr) {
 		}
 		define(s.probe, wire.KindCodeObject, object, queryText(getInfo, loaded, objectURILength, objectURI))
 		e.objects = append(e.objects, object.ID)
+		if gpu := s.agents[agent]; gpu != nil && gpu.tracer != nil {
+			gpu.tracer.loaded(object, loaded)
+		}
 		for _, symbol := range symbols {
 			if k, ok := s.defineKernel(symbol, object, s.agents[agent]); ok {
 				e.kernels, kernelIDs = append(e.kernels, k.KernelObject), append(kernelIDs, k.ID)
@@ -133,8 +136,8 @@ func (s *session) defineKernel(symbol uintptr, object wire.CodeObject, gpu *hsaA
 		at[descriptor](host).describe(&k, gpu.name)
 	}
 	name := queryText(getInfo, symbol, symbolNameLength, symbolName)
-	if s.counters.filter != nil {
-		s.counters.filter.Define(k.ID, name)
+	for _, f := range s.instruments.filters {
+		f.Define(k.ID, name)
 	}
 	define(s.probe, wire.KindSymbol, k, name)
 	return k, true
@@ -146,14 +149,19 @@ func (s *session) unloading(handle uintptr) {
 	e := c.executables[handle]
 	delete(c.executables, handle)
 	for _, kernelObject := range e.kernels {
-		if s.counters.filter != nil {
-			s.counters.filter.Forget(c.kernels[kernelObject])
+		for _, f := range s.instruments.filters {
+			f.Forget(c.kernels[kernelObject])
 		}
 		delete(c.kernels, kernelObject)
 	}
 	c.Unlock()
 	for _, id := range e.objects {
 		define(s.probe, wire.KindUnload, wire.Unload{ID: uint64(id), Time: now()}, "")
+		for _, gpu := range s.instruments.gpus {
+			if gpu.tracer != nil && !s.instruments.stopped.Load() {
+				gpu.tracer.unloading(id)
+			}
+		}
 	}
 }
 

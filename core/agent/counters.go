@@ -1,35 +1,22 @@
 package agent
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"sync/atomic"
 	"unsafe"
-
-	"golang.org/x/sys/unix"
 
 	"wavetap/core/counter"
 	"wavetap/core/filter"
 	"wavetap/core/internal/aqlprofile"
-	"wavetap/core/internal/counting"
+	"wavetap/core/internal/order"
 	"wavetap/core/internal/wire"
 )
 
-// counters collects hardware counters for dispatches. It sends raw events; the collector derives the rest.
-type counters struct {
-	order   counting.Order
-	filter  *filter.Filter // Nil unless counters are collected.
-	meters  []*meter
-	memory  packetMemory
-	stopped atomic.Bool
-}
-
-// A meter is the counters of one GPU.
+// A meter collects one GPU's counters for its dispatches. It sends raw events; the collector derives the rest.
 type meter struct {
-	*turnstile
-	gpu      *hsaAgent
+	filter   *filter.Filter
+	interval uint64
 	groups   []*group
 	counted  atomic.Uint64
 	sampling *aqlprofile.Reader // The one that the library is delivering samples for.
@@ -43,32 +30,22 @@ type group struct {
 	reader *aqlprofile.Reader // Nil if there is nothing to read.
 }
 
-func (s *session) startCounters() {
-	c := &s.counters
-	err := json.Unmarshal([]byte(unix.BytePtrToString(at[byte](s.probe.Counting))), &c.order)
-	if err == nil {
-		c.filter, err = filter.New(c.order.Filter)
-	}
-	if err != nil {
-		s.probe.note(1<<wire.KindCounters, wire.CountingVariable+" was changed or removed; leave it in the environment")
-		return
-	}
-	library, unloadable := s.openAQLProfile()
-	callbacks := c.memory.callbacks(s)
-	callbacks.Sample = s.gate(func(a *arguments) uintptr {
-		c.meters[a[4]].sampling.Sample(a[0], a[1], a[2], a[3])
+func (s *session) startCounters(o *order.Counters) {
+	in := &s.instruments
+	in.callbacks.Sample = s.gate(func(a *arguments) uintptr {
+		in.gpus[a[4]].meter.sampling.Sample(a[0], a[1], a[2], a[3])
 		return statusSuccess
 	}, 0)
-	for _, kind := range c.order.Kinds {
+	chosen := in.newFilter(o.Filter)
+	for _, kind := range o.Kinds {
 		for _, gpu := range s.agentsOnNodes(kind.Nodes) {
-			callbacks.Data = uintptr(len(c.meters))
-			m := &meter{turnstile: newTurnstile(s), gpu: gpu}
-			c.meters, gpu.meter = append(c.meters, m), m
+			s.serialise(gpu, true)
+			m, err := &meter{filter: chosen, interval: o.Interval}, in.noLibrary
 			for i := range kind.Groups {
 				m.groups = append(m.groups, &group{number: uint32(i + 1), meter: m})
 			}
-			if err = unloadable; err == nil {
-				err = m.prepare(library, kind, callbacks)
+			if gpu.meter = m; err == nil {
+				err = m.prepare(in.library, kind, in.callbacksFor(gpu))
 			}
 			if err != nil {
 				s.probe.note(1<<wire.KindCounters, err.Error()+"; name the aqlprofile of the program's ROCm in WAVETAP_AQLPROFILE")
@@ -77,21 +54,8 @@ func (s *session) startCounters() {
 	}
 }
 
-// openAQLProfile prefers the library of the ROCm that the program has loaded.
-func (s *session) openAQLProfile() (*aqlprofile.Library, error) {
-	if order := s.counters.order; !order.Chosen {
-		directory := filepath.Dir(aqlprofile.FileOf(uintptr(s.original["hsa_agent_get_info"])))
-		for _, name := range []string{aqlprofile.File + ".1", aqlprofile.File} {
-			if library, err := aqlprofile.Open(filepath.Join(directory, name)); err == nil {
-				return library, nil
-			}
-		}
-	}
-	return aqlprofile.Open(s.counters.order.Library)
-}
-
 // prepare makes the packets of each group.
-func (m *meter) prepare(library *aqlprofile.Library, kind counting.Kind, callbacks aqlprofile.Callbacks) error {
+func (m *meter) prepare(library *aqlprofile.Library, kind order.Kind, callbacks aqlprofile.Callbacks) error {
 	gpu, err := library.Register(kind.Model)
 	if err != nil {
 		return err
@@ -119,11 +83,11 @@ func (m *meter) prepare(library *aqlprofile.Library, kind counting.Kind, callbac
 }
 
 // choose returns the group that counts a dispatch, or nil.
-func (c *counters) choose(m *meter, d *wire.Dispatch) *group {
-	if m == nil || c.order.InRange && d.Origin.Flags&wire.FlagInRange == 0 || !c.filter.Choose(d.Kernel, d.ID) {
+func (m *meter) choose(d *wire.Dispatch) *group {
+	if !chooses(m.filter, d) {
 		return nil
 	}
-	return m.groups[(m.counted.Add(1)-1)/c.order.Interval%uint64(len(m.groups))]
+	return m.groups[(m.counted.Add(1)-1)/m.interval%uint64(len(m.groups))]
 }
 
 // report sends what a dispatch's read packet has left. Each event is a record, so that it fits the smallest ring.
@@ -137,27 +101,10 @@ func (g *group) report(p *probe, dispatch uint64) {
 	}
 }
 
-// sweep returns how many dispatches have passed the turnstiles since it was last called, and how many have yet to.
-func (c *counters) sweep() (finished, left int) {
-	for _, m := range c.meters {
-		finished, left = finished+int(m.over.Swap(0)), left+int(m.pending.Load())
-	}
-	return finished, left
-}
-
-// stop ends counting, while aqlprofile and the runtime still work. Later dispatches run freely.
-func (c *counters) stop() {
-	if c.stopped.Swap(true) {
-		return
-	}
-	for _, m := range c.meters {
-		if idle := m.open(); idle {
-			for _, g := range m.groups {
-				if g.reader != nil {
-					g.reader.Close()
-				}
-			}
+func (m *meter) close() {
+	for _, g := range m.groups {
+		if g.reader != nil {
+			g.reader.Close()
 		}
 	}
-	c.memory.sealed.Store(true)
 }

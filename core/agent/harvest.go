@@ -82,6 +82,9 @@ func (s *session) startHarvest() {
 				idle = 0
 			}
 			sweeps.Add(1)
+			if s.probe.traces(wire.TracePeriods) {
+				s.followProbe()
+			}
 		}
 	}()
 }
@@ -95,7 +98,7 @@ func (s *session) sweep() (finished, left int) {
 		return 0, 0
 	}
 	// The turnstiles come before the queues, to which they hand their dispatches.
-	finished, left = s.counters.sweep()
+	finished, left = s.instruments.sweep()
 	copiesFinished, copiesLeft := s.sweepCopies()
 	finished, left = finished+copiesFinished, left+copiesLeft
 	h.queues = s.queues.appendAll(h.queues[:0])
@@ -144,13 +147,16 @@ func (s *session) finishDispatch(q *queue, f flight, seen int64) int64 {
 	}
 	h.finish.emit(s.probe, wire.KindFinish)
 	h.signals.give(f.ours)
+	for _, observe := range s.observers.complete {
+		observe(q.agent, f.id)
+	}
 	return seen
 }
 
 // retire takes the last from a queue that was destroyed. What had not finished never will.
 func (s *session) retire(q *queue) {
 	if q.lane != nil {
-		q.agent.meter.leave(q.lane)
+		q.agent.turnstile.leave(q.lane)
 	}
 	s.harvest.Lock()
 	defer s.harvest.Unlock()
@@ -180,7 +186,7 @@ func (s *session) drain() {
 func (s *session) stop() {
 	s.stopping.Do(func() {
 		s.drain()
-		s.counters.stop()
+		s.instruments.stop()
 		s.harvest.Lock()
 		defer s.harvest.Unlock()
 		s.harvest.running = false

@@ -3,6 +3,7 @@ package agent
 import (
 	"unsafe"
 
+	"wavetap/core/internal/aqlprofile"
 	"wavetap/core/internal/wire"
 )
 
@@ -41,18 +42,28 @@ func (s *session) rewritePacket(a *arguments) uintptr {
 	if q == nil || s.harvest.stopped.Load() {
 		return 1
 	}
-	one := s.trackDispatch(q, in, at[wire.Origin](a[2]))
+	one, kernel := s.trackDispatch(q, in, at[wire.Origin](a[2])), *in
 	if one.ours != 0 {
-		out[0].signal = one.ours
+		kernel.signal = one.ours
+	}
+	out = out[:0]
+	if t := q.agent.tracer; t != nil && !q.enabled && t.device != nil && t.device.enable != nil {
+		out, q.enabled = append(out, vendorPacket(t.device.enable, 0)), true
 	}
 	var gate signal
-	if q.lane != nil && in.header&packetType == packetDispatch {
-		gate = q.agent.meter.enter(q.lane, one)
+	if q.lane != nil && in.header&packetType == packetDispatch && (q.agent.turnstile.all || one.tracer != nil) {
+		var markers []*aqlprofile.Packet
+		if one.tracer != nil { // Before the turn can end, and give them back.
+			markers = one.tracer.markers.borrow(in.kernelObject, wire.DispatchMarkers)
+		}
+		if gate = q.agent.turnstile.enter(q.lane, one); gate != 0 {
+			out = one.surround(out, kernel, markers, q.lane.progress, gate)
+		}
 	}
-	if gate != 0 {
-		out = takeTurn(out, q.lane.progress, gate, one.group)
-	} else if one.ours != 0 {
-		q.flights.add(one.flight)
+	if gate == 0 {
+		if out = append(out, kernel); one.ours != 0 {
+			q.flights.add(one.flight)
+		}
 	}
 	if one.ours != 0 && in.signal != 0 {
 		// The GPU itself completes the program's signal, so the program never waits for the agent.
@@ -73,7 +84,7 @@ func passOn(a *arguments) uintptr {
 	return 1
 }
 
-// trackDispatch records a packet if it is a dispatch that is wanted, and returns how to time and count it.
+// trackDispatch records a packet if it is a dispatch that is wanted, and returns how to time, count and trace it.
 func (s *session) trackDispatch(q *queue, p *packet, origin *wire.Origin) (one turn) {
 	if p.header&packetType != packetDispatch || hidden(*origin) || !s.probe.traces(wire.TraceKernels) {
 		return turn{}
@@ -83,11 +94,19 @@ func (s *session) trackDispatch(q *queue, p *packet, origin *wire.Origin) (one t
 		Origin: *origin, ID: ids.dispatch.Add(1), Kernel: s.code.kernelID(p.kernelObject), Agent: q.agent.id,
 		Queue: q.id, LDS: p.group, Scratch: p.private, Grid: p.grid, Workgroup: p.workgroup,
 	}
-	if one.group = s.counters.choose(q.agent.meter, record); one.group != nil {
-		record.Group = uint64(one.group.number)
+	if m := q.agent.meter; m != nil {
+		if one.group = m.choose(record); one.group != nil {
+			record.Group = uint64(one.group.number)
+		}
 	}
 	if !q.dispatch.emit(s.probe, wire.KindDispatch) {
 		return turn{}
+	}
+	if t := q.agent.tracer; t != nil && t.choose(record) {
+		one.tracer = t
+	}
+	for _, observe := range s.observers.enqueue {
+		observe(q.agent, record)
 	}
 	if p.private > 0 {
 		s.scratchUsed()
@@ -100,23 +119,33 @@ func (s *session) trackDispatch(q *queue, p *packet, origin *wire.Origin) (one t
 	return one
 }
 
-// takeTurn puts a turnstile's packets around the dispatch in out, and those that count it, if any.
-func takeTurn(out []packet, progress, gate signal, g *group) []packet {
+// surround appends a kernel between a turnstile's packets, and those that count and trace it.
+func (one turn) surround(out []packet, kernel packet, markers []*aqlprofile.Packet, progress, gate signal) []packet {
 	const barrier = packetBarrierAnd | headerBarrier | headerSystemFences
-	kernel, wait := out[0], packet{header: barrier}
-	kernel.header |= headerBarrier
+	wait, counts := packet{header: barrier}, one.group != nil && one.group.reader != nil
 	(*barrierPacket)(unsafe.Pointer(&wait)).dependency = gate
-	out = append(out[:0], packet{header: barrier, signal: progress}, wait)
-	if g == nil || g.reader == nil {
-		return append(out, kernel, packet{header: barrier, signal: progress})
+	out = append(out, packet{header: barrier, signal: progress}, wait)
+	if one.tracer != nil {
+		out = append(out, vendorPacket(&one.tracer.packets.Start, 0))
+		for _, marker := range markers {
+			out = append(out, vendorPacket(marker, 0))
+		}
 	}
-	// Stop copies no values, so read comes first.
-	return append(out, vendorPacket(&g.reader.Start, 0), kernel,
-		vendorPacket(&g.reader.Read, 0), vendorPacket(&g.reader.Stop, progress))
+	if counts {
+		out = append(out, vendorPacket(&one.group.reader.Start, 0))
+	}
+	kernel.header |= headerBarrier
+	if out = append(out, kernel); counts { // Stop copies no values, so read comes first.
+		out = append(out, vendorPacket(&one.group.reader.Read, 0), vendorPacket(&one.group.reader.Stop, 0))
+	}
+	if one.tracer != nil {
+		out = append(out, vendorPacket(&one.tracer.packets.Stop, 0))
+	}
+	return append(out, packet{header: barrier, signal: progress})
 }
 
 // vendorPacket completes one of aqlprofile's packets.
-func vendorPacket(words *[8]uint64, done signal) packet {
+func vendorPacket(words *aqlprofile.Packet, done signal) packet {
 	p := *(*packet)(unsafe.Pointer(words))
 	p.header, p.signal = packetVendor|headerBarrier, done
 	return p

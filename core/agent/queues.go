@@ -10,8 +10,9 @@ const queueCooperative = 2 // HSA_QUEUE_TYPE_COOPERATIVE
 
 // hsaQueue is the start of hsa_queue_t.
 type hsaQueue struct {
-	_    [24]byte
-	size uint32
+	_              uint64
+	base, doorbell uintptr
+	size           uint32
 }
 
 // queue is one of the program's queues. ROCr holds the queue's lock around each packet, so what only
@@ -24,7 +25,8 @@ type queue struct {
 	cooperative bool
 	dispatch    emitter[wire.Dispatch]
 	throttle    *throttle // On ROCm 5.
-	lane        *lane     // If its GPU's counters are collected.
+	lane        *lane     // If its GPU has a turnstile.
+	enabled     bool      // For the counters of a thread trace.
 	flights     flights
 }
 
@@ -114,8 +116,11 @@ func (s *session) createQueue(create function, a *arguments) uintptr {
 	if s.needsThrottle() {
 		q.throttle, everyPacket = &throttle{size: uint64(size)}, 1
 	}
-	if q.agent.meter != nil {
-		q.lane = q.agent.meter.join(q)
+	if q.agent.turnstile != nil {
+		q.lane = q.agent.turnstile.join(q)
+	}
+	if q.agent.tracer != nil {
+		q.agent.tracer.prepare()
 	}
 	s.original["hsa_amd_profiling_set_profiler_enabled"].call(q.handle, 1)
 	q.watched = function(s.probe.Watch).call(q.handle, uintptr(size), uintptr(q.id), everyPacket)
@@ -157,8 +162,8 @@ func (s *session) queueSize(gpu *hsaAgent, wanted uint32) uintptr {
 	switch {
 	case !s.needsThrottle() || wanted > limit:
 		return uintptr(wanted)
-	case gpu.meter != nil:
-		return uintptr(min(2*wire.RewrittenPackets*wanted, limit))
+	case gpu.turnstile != nil:
+		return uintptr(min(16*wanted, limit))
 	}
 	return uintptr(min(4*wanted, limit))
 }

@@ -17,8 +17,8 @@ const (
 
 // Ids last as long as the process, so that they stay unique when HSA is started again.
 var ids struct {
-	dispatch, copy                   atomic.Uint64
-	agent, queue, codeObject, kernel atomic.Uint32
+	dispatch, copy                            atomic.Uint64
+	agent, queue, codeObject, kernel, capture atomic.Uint32
 }
 
 // A session lasts from hsa_init to hsa_shut_down.
@@ -30,13 +30,16 @@ type session struct {
 	nextHook int
 	visitor  visitor
 
-	agents   map[uintptr]*hsaAgent // By handle. Constant once the session has started.
-	code     code
-	queues   queues
-	copies   copies
-	timings  timings
-	counters counters
-	harvest  harvester
+	agents  map[uintptr]*hsaAgent // By handle. Constant once the session has started.
+	code    code
+	queues  queues
+	copies  copies
+	timings timings
+
+	instruments instruments
+	observers   observers
+	started     atomic.Bool
+	harvest     harvester
 
 	stopping, scratchNoted sync.Once
 }
@@ -64,8 +67,8 @@ func (s *session) start(table uintptr) {
 	s.timings.bySignal = map[signal]timing{}
 	s.visitor.callback = s.gate(s.visitor.visit, 0)
 	s.describeAgents()
-	if s.probe.traces(wire.TraceCounters) {
-		s.startCounters()
+	if s.probe.traces(wire.TraceOrder) {
+		s.startInstruments()
 	}
 	s.followCode()
 	if s.probe.traces(wire.TraceKernels | wire.TraceScratch) {
@@ -85,6 +88,7 @@ func (s *session) start(table uintptr) {
 		s.followScratch()
 	}
 	s.traceCalls()
+	s.started.Store(true)
 }
 
 // gate returns a C function that runs h; in a forked child it calls original, if any, instead.

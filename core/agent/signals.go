@@ -3,6 +3,7 @@ package agent
 import (
 	"sync"
 	"sync/atomic"
+	"time"
 	"unsafe"
 )
 
@@ -22,6 +23,24 @@ type amdSignal struct {
 func (s signal) done() bool { return s.load() < 1 }
 
 func (s signal) load() int64 { return at[amdSignal](uintptr(s)).value.Load() }
+
+// await reports whether the signal was done in time. Its naps grow with the wait.
+func (s signal) await(patience time.Duration) bool {
+	for start := time.Now(); !s.done(); {
+		waited := time.Since(start)
+		if waited > patience {
+			return false
+		}
+		napAfter(waited)
+	}
+	return true
+}
+
+// napAfter naps for a part of the time that something has been awaited, so that a short wait is not overslept.
+func napAfter(waited time.Duration) {
+	const shortest, growth = 5 * time.Microsecond, 8
+	nap(int64(min(shortest+waited/growth, busyNap)))
+}
 
 // store is all that ROCr does to set a signal that raises no interrupt.
 func (s signal) store(value int64) { at[amdSignal](uintptr(s)).value.Store(value) }

@@ -5,21 +5,23 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"wavetap/core/internal/wire"
 )
 
-// The naps between looks at a busy GPU grow with the time since anything happened on it.
-const shortestNap, napGrowth = 5 * time.Microsecond, 8
-
-// A turnstile lets one dispatch at a time run on a GPU, across all queues, since counters are GPU-wide.
+// A turnstile lets one dispatch at a time run on a GPU, across all queues, since counters and
+// thread traces are GPU-wide.
 //
 // Two barriers go in front of each dispatch. The first tells the host that the queue has got that far,
 // so that all it waited for is done; the second waits for the host to open a gate. A packet behind the
 // dispatch tells that it is over. No dispatch holds the GPU while its queue waits for another.
 type turnstile struct {
-	s       *session
-	wake    chan struct{}
-	pending atomic.Int64 // Turns that are not over.
-	over    atomic.Int64 // Turns that have ended since the last sweep.
+	s         *session
+	all       bool        // Every dispatch takes a turn, and not only those that are traced.
+	reporting atomic.Bool // A turn's results are on their way to the collector.
+	wake      chan struct{}
+	pending   atomic.Int64 // Turns that are not over.
+	over      atomic.Int64 // Turns that have ended since the last sweep.
 
 	sync.Mutex
 	lanes   []*lane
@@ -45,8 +47,9 @@ type lane struct {
 
 // A turn is one dispatch in a lane.
 type turn struct {
-	flight        // Without a signal if the dispatch is not recorded.
-	group  *group // Nil if it is not counted.
+	flight         // Without a signal if the dispatch is not recorded.
+	group  *group  // Nil if it is not counted.
+	tracer *tracer // Nil unless its threads are traced.
 	ticket uint64
 }
 
@@ -83,11 +86,14 @@ func (t *turnstile) leave(l *lane) {
 	}
 }
 
-// abandon hands a lane's dispatches to the harvester, without their counters.
+// abandon hands a lane's dispatches to the harvester, without their counters or threads.
 func (t *turnstile) abandon(l *lane) {
 	for _, one := range l.turns {
 		if one.ours != 0 {
 			l.queue.flights.add(one.flight)
+		}
+		if one.tracer != nil {
+			t.s.probe.note(1<<wire.KindChunk, "a dispatch was not traced: it ran as its process or queue was ending")
 		}
 	}
 	t.pending.Add(-int64(len(l.turns)))
@@ -117,6 +123,7 @@ func (t *turnstile) run() {
 	defer func() {
 		if cause := recover(); cause != nil {
 			t.s.probe.notePanic(cause)
+			t.reporting.Store(false)
 			t.open()
 		}
 	}()
@@ -125,7 +132,7 @@ func (t *turnstile) run() {
 			if t.step() {
 				quiet = time.Now()
 			}
-			nap(int64(min(shortestNap+time.Since(quiet)/napGrowth, busyNap)))
+			napAfter(time.Since(quiet))
 		}
 	}
 }
@@ -145,6 +152,9 @@ func (t *turnstile) step() (changed bool) {
 		}
 	}
 	if l := t.owner; l != nil {
+		if one := l.turns[0]; one.tracer != nil {
+			one.tracer.begin(one.id)
+		}
 		l.gates[(l.ended+1)%2].store(1)
 		l.gates[l.ended%2].store(0)
 		return true
@@ -155,16 +165,23 @@ func (t *turnstile) step() (changed bool) {
 // steps pairs with the GPU's decrements, which follow its writes of the counters. A signal starts at 1.
 func (l *lane) steps() int64 { return 1 - l.progress.load() }
 
-// endTurn records the owner's counters and frees the GPU, unless its dispatch is still running.
+// endTurn records the owner's results and frees the GPU, unless its dispatch is still running.
 func (t *turnstile) endTurn() bool {
 	l := t.owner
 	if l.steps() < 2*l.ended+2 {
 		return false
 	}
 	one := l.turns[0]
+	t.reporting.Store(true)
 	if one.group != nil {
 		one.group.report(t.s.probe, one.id)
 	}
+	if one.tracer != nil {
+		stopped := now()
+		one.tracer.end(stopped, one.tracer.collect())
+		one.tracer.markers.giveBack()
+	}
+	t.reporting.Store(false)
 	if one.ours != 0 {
 		l.queue.flights.add(one.flight) // Only now, so that its end is recorded after its counters.
 	}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"wavetap/arrowout"
+	"wavetap/core/att"
 	"wavetap/core/internal/ring"
 	"wavetap/core/internal/topology"
 	"wavetap/core/internal/wire"
@@ -18,6 +19,7 @@ import (
 
 const (
 	pollInterval   = 10 * time.Millisecond
+	chunkInterval  = time.Millisecond // A full slot wakes nobody, so that it costs the agent no system call.
 	commitInterval = 250 * time.Millisecond
 )
 
@@ -31,6 +33,8 @@ type Collector struct {
 	scratch    []byte
 
 	lastProcess int64
+	lastCapture int32
+	busy        bool // The last drain wrote a chunk, so more may be waiting.
 	launches    launches
 	gaps        gaps
 
@@ -45,14 +49,15 @@ type Collector struct {
 
 // Pass is one run of the command.
 type Pass struct {
-	Index    int32
-	Settings wire.Settings
-	Counters *pmc.Pass // Nil if it counts nothing.
+	Index       int32
+	Settings    wire.Settings
+	Counters    *pmc.Pass // Nil if it counts nothing.
+	ThreadTrace *att.Plan // Nil if it captures none.
 }
 
 // Seen says how far the run got, for explaining a trace without GPU work.
 type Seen struct {
-	Probe, HIP, HSA, GPU, Work, Counted bool
+	Probe, HIP, HSA, GPU, Work, Counted, Captured bool
 }
 
 type rows struct {
@@ -73,6 +78,7 @@ type rows struct {
 	losses        *arrowout.Rows[arrowout.Loss]
 
 	counters           *arrowout.Rows[arrowout.Counter]
+	captures           *arrowout.Rows[arrowout.Capture]
 	counterInstances   *arrowout.Rows[arrowout.CounterInstance]
 	counterDefinitions *arrowout.Rows[arrowout.CounterDefinition]
 }
@@ -106,6 +112,7 @@ func New(passes int, virtualGPU string, out *arrowout.Writer) (*Collector, error
 	bind(&r.scratch, out)
 	bind(&r.skipped, out)
 	bind(&r.losses, out)
+	bind(&r.captures, out)
 	bind(&r.counters, out)
 	bind(&r.counterInstances, out)
 	bind(&r.counterDefinitions, out)
@@ -135,7 +142,7 @@ type Command struct {
 
 // Collect collects until the command has ended. It does not wait for processes that outlive it.
 func (c *Collector) Collect(command Command) (syscall.WaitStatus, Seen) {
-	for committed := time.Now(); ; c.listener.Wait(pollInterval) {
+	for committed := time.Now(); ; c.wait() {
 		select {
 		case status := <-command.Ended:
 			c.finish(command, status)
@@ -158,6 +165,17 @@ func (c *Collector) Collect(command Command) (syscall.WaitStatus, Seen) {
 			c.out.Commit()
 			committed = time.Now()
 		}
+	}
+}
+
+func (c *Collector) wait() {
+	switch {
+	case c.busy:
+		c.busy = false
+	case c.pass.ThreadTrace != nil:
+		c.listener.Wait(chunkInterval)
+	default:
+		c.listener.Wait(pollInterval)
 	}
 }
 

@@ -16,7 +16,7 @@ var tables = [wire.KindCount]string{
 	wire.KindAllocation: "allocations", wire.KindScratch: "scratch", wire.KindStream: "streams",
 	wire.KindHostFunction: "host_functions", wire.KindAgent: "agents",
 	wire.KindCodeObject: "code_objects", wire.KindUnload: "code_objects", wire.KindSymbol: "symbols",
-	wire.KindCounters: "counters",
+	wire.KindCounters: "counters", wire.KindChunk: "chunks", wire.KindCodeBytes: "code_object_files",
 }
 
 type loss struct{ table, reason string }

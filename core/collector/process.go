@@ -36,6 +36,7 @@ type process struct {
 	work     work
 	losses   losses
 	counters counters
+	captures captures
 	usedHSA  bool
 
 	role       role
@@ -64,6 +65,7 @@ func (c *Collector) newProcess(image uint64, pid int) *process {
 	}
 	p.ranges, p.streams, p.code, p.work = newRanges(), newStreams(), newCode(), newWork()
 	p.threads, p.losses, p.counters, p.agentNodes = newThreads(), losses{}, newCounters(), map[int32]uint32{}
+	p.captures = newCaptures()
 	if before := c.byPID[pid]; before != nil {
 		before.replaced = true
 		p.row.Parent = arrowout.Some(before.id)
@@ -78,6 +80,8 @@ func (p *process) attach(o ring.Offer) {
 		p.rings = append([]*source{{Reader: o.Reader}}, p.rings...)
 	case o.Role == wire.RoleEvents && p.events == nil:
 		p.events = o.Reader
+	case o.Role >= wire.RoleSlots:
+		p.captures.slots[uint32(o.Role-wire.RoleSlots)] = o.Reader
 	default:
 		p.rings = append(p.rings, &source{Reader: o.Reader})
 	}
@@ -127,6 +131,10 @@ var handlers = [wire.KindCount]func(*process, []byte) bool{
 	wire.KindCodeObject:   handler((*process).codeObject),
 	wire.KindUnload:       handler((*process).unload),
 	wire.KindSymbol:       handler((*process).symbol),
+	wire.KindCodeBytes:    handler((*process).codeBytes),
+	wire.KindCapture:      handler((*process).capture),
+	wire.KindChunk:        handler((*process).chunk),
+	wire.KindCaptureEnd:   handler((*process).captureEnd),
 	wire.KindNote:         handler((*process).note),
 }
 
@@ -202,6 +210,7 @@ func (p *process) finish(ended bool) {
 	}
 	p.finishRanges()
 	p.abandonWork()
+	p.finishCaptures()
 	p.finishCode()
 	p.finishThreads()
 	p.finishLosses()

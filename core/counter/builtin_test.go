@@ -119,6 +119,13 @@ func borrow(amd *Definitions, name, target string) {
 
 func TestBuiltinAgreesWithAMD(t *testing.T) {
 	amd := mustLoad(t, amdPath(t))
+	// What AMD's later files have for gfx12.
+	for _, target := range []string{"gfx1200", "gfx1201"} {
+		amd.set("GL2C_EA_RDREQ_256B", target, &definition{event: Event{Block: "GL2C", ID: 149}})
+		amd.set("GL2C_EA_RDREQ_256B_sum", target, derived("", "reduce(GL2C_EA_RDREQ_256B,sum)"))
+		amd.set("FETCH_SIZE", target, derived("",
+			"(GL2C_EA_RDREQ_32B_sum*32+GL2C_EA_RDREQ_64B_sum*64+GL2C_EA_RDREQ_128B_sum*128+GL2C_EA_RDREQ_256B_sum*256)/1024"))
+	}
 	// AMD's file lacks gfx115x, which rocprof's basic_counters.xml derives from gfx11 with no change.
 	for target, theirs := range map[string]string{
 		"gfx90a": "", "gfx942": "", "gfx950": "", "gfx1100": "", "gfx1101": "", "gfx1102": "",

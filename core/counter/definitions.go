@@ -39,6 +39,15 @@ var constants = strings.Fields(`array_count caches_count cpu_core_id_base cpu_co
 	num_sdma_engines num_sdma_queues_per_engine num_sdma_xgmi_engines num_xcc simd_arrays_per_engine simd_count
 	simd_id_base simd_per_cu vendor_id wave_front_size`)
 
+// AnyGPU returns properties with which to resolve a counter that is only to be described, not evaluated.
+func AnyGPU() map[string]uint64 {
+	properties := map[string]uint64{}
+	for _, name := range constants {
+		properties[name] = 1
+	}
+	return properties
+}
+
 func (d *Definitions) set(name, target string, def *definition) {
 	if d.byName == nil {
 		d.byName = map[string]map[string]*definition{}

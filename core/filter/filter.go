@@ -1,4 +1,4 @@
-// Package filter chooses the dispatches whose counters are collected.
+// Package filter chooses the dispatches that are counted, or whose threads are traced.
 package filter
 
 import (
@@ -15,6 +15,12 @@ type Rules struct {
 	Mangled, Truncate bool    // Which form of the name that is.
 	Iterations        Numbers // Of each kernel's launches.
 	Dispatches        Numbers // Of a process's dispatch ids.
+	InRange           bool    // Only launches in the ROCTx ranges that the probe was given. Others are not numbered.
+}
+
+// All reports whether the rules choose every dispatch.
+func (r Rules) All() bool {
+	return r.Include == "" && r.Exclude == "" && r.Iterations == nil && r.Dispatches == nil && !r.InRange
 }
 
 // Filter applies Rules within one process. It is safe for concurrent use.
@@ -60,7 +66,10 @@ func (f *Filter) Forget(id uint32) {
 }
 
 // Choose counts a launch of a kernel, and reports whether it is chosen. An unknown kernel has an empty name.
-func (f *Filter) Choose(id uint32, dispatch uint64) bool {
+func (f *Filter) Choose(id uint32, dispatch uint64, inRange bool) bool {
+	if f.rules.InRange && !inRange {
+		return false
+	}
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
 	k := f.kernels[id]

@@ -26,7 +26,7 @@ const (
 // Kernels reports whether dispatches are traced.
 func (d Domains) Kernels() bool { return d&wire.TraceKernels != 0 }
 
-// WithKernels adds dispatches, which counters cannot do without.
+// WithKernels adds dispatches, which counters and thread traces cannot do without.
 func (d Domains) WithKernels() Domains { return d | wire.TraceKernels }
 
 // Domain is a name for some Domains.

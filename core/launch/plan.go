@@ -2,10 +2,13 @@
 package launch
 
 import (
+	"encoding/json"
 	"fmt"
 	"math/bits"
 	"strings"
 
+	"wavetap/core/att"
+	"wavetap/core/internal/order"
 	"wavetap/core/internal/ring"
 	"wavetap/core/internal/wire"
 	"wavetap/core/pmc"
@@ -28,7 +31,8 @@ type Plan struct {
 	Periods         []Period  // Record only in these; none for the whole run.
 	SelectedRegions bool      // Record only between roctxProfilerResume and roctxProfilerPause.
 	Counters        *pmc.Pass // Nil for none. They need kernels among the Domains.
-	Ranges          []string  // The ROCTx ranges that counters are limited to, if Counters says so.
+	ThreadTrace     *att.Plan // Likewise.
+	Ranges          []string  // The ROCTx ranges that those two are limited to, if their filters say so.
 	Preload         []string  // Libraries to put first in LD_PRELOAD.
 }
 
@@ -56,7 +60,7 @@ func (p Plan) settings() wire.Settings {
 		s.Watermark = s.RingBytes / 4
 	}
 	for bits, on := range map[uint64]bool{
-		wire.TraceArguments: p.Arguments, wire.TraceCounters: p.Counters != nil,
+		wire.TraceArguments: p.Arguments, wire.TraceOrder: p.Counters != nil || p.ThreadTrace != nil,
 		wire.TraceRanges: len(p.Ranges) > 0, wire.TracePeriods: len(p.Periods) > 0, wire.TraceResumed: p.SelectedRegions,
 	} {
 		if on {
@@ -71,8 +75,16 @@ func (p Plan) settings() wire.Settings {
 
 // variables returns the entries of the environment that the settings announce.
 func (p Plan) variables(start int64) (env []string) {
+	var o order.Order
 	if p.Counters != nil {
-		env = append(env, wire.CountingVariable+"="+p.Counters.Order())
+		p.Counters.AddTo(&o)
+	}
+	if p.ThreadTrace != nil {
+		p.ThreadTrace.AddTo(&o)
+	}
+	if o != (order.Order{}) {
+		text, _ := json.Marshal(o) // It holds only numbers and strings.
+		env = append(env, wire.OrderVariable+"="+string(text))
 	}
 	if end := string(rune(wire.RangeEnd)); len(p.Ranges) > 0 {
 		env = append(env, wire.RangesVariable+"="+strings.Join(p.Ranges, end)+end)

@@ -44,7 +44,9 @@ func VirtualGPU(env []string) string { return lookup(env, "WAVETAP_VGPU") }
 
 // Start starts the next pass. The plan must be valid.
 func (p *Profile) Start(plan Plan) (Process, error) {
-	variable, err := p.collector.Listen(collector.Pass{Index: p.passes, Settings: plan.settings(), Counters: plan.Counters})
+	variable, err := p.collector.Listen(collector.Pass{
+		Index: p.passes, Settings: plan.settings(), Counters: plan.Counters, ThreadTrace: plan.ThreadTrace,
+	})
 	if err != nil {
 		return Process{}, err
 	}
@@ -73,6 +75,10 @@ func (p *Profile) Wait() syscall.WaitStatus {
 		p.out.Note("no GPU work was recorded: " + p.likelyCause(seen))
 	} else if p.plan.Counters != nil && !seen.Counted {
 		p.out.Note("no dispatch was counted: none ran on the chosen GPUs, or passed the kernel filters and --range")
+	}
+	if p.plan.ThreadTrace != nil && seen.GPU && !seen.Captured {
+		p.out.Note("no thread trace was captured: no queue was made on the chosen GPUs, no dispatch passed the " +
+			"kernel filters and --range, collection was never resumed, or `losses` says why")
 	}
 	return status
 }

@@ -85,9 +85,9 @@ func (m *Machine) List() (gpus []GPU, _ error) {
 
 // ListFor returns the counters of a kind of GPU that need not be here. They have no shapes.
 func (m *Machine) ListFor(target string) GPU {
-	listed := GPU{Target: target}
+	listed, properties := GPU{Target: target}, counter.AnyGPU()
 	for _, name := range m.Definitions.Names(target) {
-		if definition, err := m.Definitions.Resolve(name, target, nil); err == nil {
+		if definition, err := m.Definitions.Resolve(name, target, properties); err == nil {
 			listed.Counters = append(listed.Counters, Counter{Counter: *definition})
 		}
 	}

@@ -13,6 +13,7 @@ import (
 
 	"wavetap/core/counter"
 	"wavetap/core/internal/aqlprofile"
+	"wavetap/core/internal/order"
 	"wavetap/core/internal/topology"
 )
 
@@ -87,22 +88,24 @@ func openLibrary(s Sources) (*aqlprofile.Library, error) {
 			}
 		}
 	}
-	return nil, fmt.Errorf("counters need %s of ROCm 6.2 or later, which was not found; "+
+	return nil, fmt.Errorf("counters and thread traces need %s of ROCm 6.2 or later, which was not found; "+
 		"install AMD's package hsa-amd-aqlprofile, or give its path in %s", aqlprofile.File, libraryVariable)
 }
 
 func (m *Machine) findDefinitions(s Sources) string {
-	const file, shared = "counter_defs.yaml", "share/rocprofiler-sdk"
-	if directory := os.Getenv("ROCPROFILER_METRICS_PATH"); directory != "" { // As in rocprofiler-sdk.
-		return filepath.Join(directory, file)
-	}
 	roots := []string{s.ROCm, usualROCm}
 	if m.library != nil {
 		roots = slices.Insert(roots, 1, filepath.Dir(filepath.Dir(m.library.Path)))
 	}
-	for _, root := range roots {
-		if _, err := os.Stat(filepath.Join(root, shared, file)); err == nil && root != "" {
-			return filepath.Join(root, shared, file)
+	directories := []string{os.Getenv("ROCPROFILER_METRICS_PATH")} // As in rocprofiler-sdk.
+	for _, root := range slices.DeleteFunc(roots, func(root string) bool { return root == "" }) {
+		directories = append(directories, filepath.Join(root, "share/rocprofiler-sdk"))
+	}
+	for _, directory := range directories {
+		for _, name := range []string{"counter_defs.yaml", "config.yaml"} { // Later releases use the second.
+			if _, err := os.Stat(filepath.Join(directory, name)); err == nil && directory != "" {
+				return filepath.Join(directory, name)
+			}
 		}
 	}
 	return ""
@@ -115,6 +118,37 @@ func (m *Machine) Library() string {
 	}
 	return m.library.Path
 }
+
+// AQLProfile returns the library, or why there is none.
+func (m *Machine) AQLProfile() (*aqlprofile.Library, error) { return m.library, m.noLibrary }
+
+// OrderedLibrary names the library, which must be there, to the agent.
+func (m *Machine) OrderedLibrary() order.Library {
+	return order.Library{Path: m.library.Path, Chosen: os.Getenv(libraryVariable) != ""}
+}
+
+// Chosen returns the GPUs with those indexes, or with none all of them.
+func (m *Machine) Chosen(indexes []uint) (gpus []topology.Node, warnings []string, _ error) {
+	if len(m.gpus) == 0 {
+		return nil, nil, MachineError{errNoGPU}
+	}
+	for _, index := range indexes {
+		if index >= uint(len(m.gpus)) {
+			warnings = append(warnings, fmt.Sprintf("no GPU has index %d, so nothing is collected there", index))
+		}
+	}
+	for _, gpu := range m.gpus {
+		if len(indexes) == 0 || slices.Contains(indexes, uint(gpu.GPUIndex())) {
+			gpus = append(gpus, gpu)
+		}
+	}
+	return gpus, warnings, nil
+}
+
+// MachineError says that the machine, and not what the user asked for, is at fault.
+type MachineError struct{ Cause error }
+
+func (e MachineError) Error() string { return e.Cause.Error() }
 
 func modelOf(n topology.Node) aqlprofile.Model {
 	number := func(name string) uint32 { return uint32(n.Properties[name]) }
@@ -138,9 +172,9 @@ func (m *Machine) block(n topology.Node, e counter.Event) (_ *aqlprofile.Block, 
 	return m.registered[model].Block(e)
 }
 
-// powerProblem says why a GPU would count nothing, and how to mend that. gfx11 and later turn off
+// PowerProblem says why a GPU would count nothing, and how to mend that. gfx11 and later turn off
 // their counters' clocks unless the driver holds them in one of its profiling states.
-func (m *Machine) powerProblem(n topology.Node) error {
+func (m *Machine) PowerProblem(n topology.Node) error {
 	file := fmt.Sprintf("/sys/class/drm/renderD%d/device/power_dpm_force_performance_level", n.Properties["drm_render_minor"])
 	level, err := os.ReadFile(m.root + file)
 	if n.Properties["gfx_target_version"] < 110000 || err != nil || strings.HasPrefix(string(level), "profile_") {
@@ -151,4 +185,4 @@ func (m *Machine) powerProblem(n topology.Node) error {
 		n.GPUIndex(), n.Target(), strings.TrimSpace(string(level)), file)
 }
 
-var errNoGPU = errors.New("this machine has no AMD GPU to count on; add --vgpu gfx90a to use the virtual GPU")
+var errNoGPU = errors.New("this machine has no AMD GPU; add --vgpu gfx90a to use the virtual GPU")

@@ -1,43 +1,36 @@
 package pmc
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"reflect"
 	"slices"
 
 	"wavetap/core/counter"
-	"wavetap/core/internal/counting"
+	"wavetap/core/internal/order"
 	"wavetap/core/internal/topology"
 )
 
 // Pass is what one run of the command counts.
 type Pass struct {
-	Names  []string // Of its counters.
-	order  counting.Order
-	groups map[uint32][]*Group // By node.
+	Names   []string // Of its counters.
+	order   order.Counters
+	library order.Library
+	groups  map[uint32][]*Group // By node.
 }
 
 // Group is the counters that one GPU collects for one dispatch.
 type Group struct {
 	Counters []Counter
-	Events   []counting.Event // In the order in which the agent numbers them.
+	Events   []order.Event // In the order in which the agent numbers them.
 }
 
 // Groups returns the groups that take turns on a GPU, which HSA knows as that node.
 func (p *Pass) Groups(node uint32) []*Group { return p.groups[node] }
 
-// Order returns the pass as the agent reads it.
-func (p *Pass) Order() string {
-	text, _ := json.Marshal(p.order) // It holds only numbers and strings.
-	return string(text)
-}
-
-// MachineError says that the machine, and not the request, keeps counters from being collected.
-type MachineError struct{ error }
+// AddTo makes the pass part of the agent's order.
+func (p *Pass) AddTo(o *order.Order) { o.Library, o.Counters = p.library, &p.order }
 
 type planner struct {
 	*Machine
@@ -77,7 +70,7 @@ func (m *Machine) Plan(r Request) (passes []*Pass, warnings []string, err error)
 		}
 	}
 	if err := p.chooseGPUs(); err != nil {
-		return nil, nil, MachineError{err}
+		return nil, nil, err
 	}
 	var groups [][]wanted
 	for i, list := range items {
@@ -98,27 +91,23 @@ func (m *Machine) Plan(r Request) (passes []*Pass, warnings []string, err error)
 
 // chooseGPUs fails unless some GPU that is asked for can count. The others may be ones that the program never uses.
 func (p *planner) chooseGPUs() error {
-	if len(p.gpus) == 0 {
-		return errNoGPU
-	}
-	for _, index := range p.request.GPUs {
-		if index >= uint(len(p.gpus)) {
-			p.warn("no GPU has index %d, so nothing is counted there", index)
-		}
+	chosen, warnings, err := p.Chosen(p.request.GPUs)
+	if p.chosen, p.warnings = chosen, append(p.warnings, warnings...); err != nil {
+		return err
 	}
 	var problems []error
-	for _, gpu := range p.gpus {
-		if len(p.request.GPUs) == 0 || slices.Contains(p.request.GPUs, uint(gpu.GPUIndex())) {
-			p.chosen = append(p.chosen, gpu)
-			if err := p.powerProblem(gpu); err != nil {
-				p.unpowered[gpu.GPUIndex()], problems = err, append(problems, err)
-			}
+	for _, gpu := range chosen {
+		if err := p.PowerProblem(gpu); err != nil {
+			p.unpowered[gpu.GPUIndex()], problems = err, append(problems, err)
 		}
 	}
-	if len(problems) > 0 && len(problems) == len(p.chosen) {
-		return errors.Join(problems...)
+	if len(problems) > 0 && len(problems) == len(chosen) {
+		return MachineError{errors.Join(problems...)}
 	}
-	return p.noLibrary
+	if p.noLibrary != nil {
+		return MachineError{p.noLibrary}
+	}
+	return nil
 }
 
 func (p *planner) resolveAll(items []item) (list []wanted) {
@@ -174,19 +163,17 @@ func namesOf(parts [][]wanted) [][]string {
 // pass makes a pass whose groups take turns.
 func (p *planner) pass(parts [][]wanted) *Pass {
 	r := p.request
-	pass := &Pass{Names: slices.Concat(namesOf(parts)...), groups: map[uint32][]*Group{}, order: counting.Order{
-		Library: p.library.Path, Chosen: os.Getenv(libraryVariable) != "",
-		Filter: r.Filter, InRange: r.InRange, Interval: max(1, r.Interval),
-	}}
+	pass := &Pass{Names: slices.Concat(namesOf(parts)...), groups: map[uint32][]*Group{}, library: p.OrderedLibrary()}
+	pass.order = order.Counters{Filter: r.Filter, Interval: max(1, r.Interval)}
 	for i, gpu := range p.chosen {
-		node, kind := uint32(gpu.Properties["logical_node_id"]), counting.Kind{Model: modelOf(gpu)}
+		node, kind := uint32(gpu.Properties["logical_node_id"]), order.Kind{Model: modelOf(gpu)}
 		for _, part := range parts {
 			if g := p.group(part, i); len(g.Counters) > 0 {
 				pass.groups[node], kind.Groups = append(pass.groups[node], g), append(kind.Groups, g.Events)
 			}
 		}
 		kinds := &pass.order.Kinds
-		same := slices.IndexFunc(*kinds, func(k counting.Kind) bool {
+		same := slices.IndexFunc(*kinds, func(k order.Kind) bool {
 			return k.Model == kind.Model && reflect.DeepEqual(k.Groups, kind.Groups)
 		})
 		if same >= 0 {
@@ -211,7 +198,7 @@ func (p *planner) group(part []wanted, i int) *Group {
 		}
 		for _, e := range c.Events {
 			block, _ := p.block(p.chosen[i], e) // It was found when the counter was resolved.
-			if planned := (counting.Event{Event: e, Shape: block.Shape}); !slices.Contains(g.Events, planned) {
+			if planned := (order.Event{Event: e, Shape: block.Shape}); !slices.Contains(g.Events, planned) {
 				g.Events = append(g.Events, planned)
 			}
 		}

@@ -7,7 +7,9 @@ import (
 	"strings"
 	"unicode"
 
+	"wavetap/core/counter"
 	"wavetap/core/filter"
+	"wavetap/core/internal/topology"
 )
 
 // maxCounters bounds the planner's work, and the order in the environment.
@@ -20,7 +22,6 @@ type Request struct {
 	Interval uint64     // How many dispatches a group keeps its turn for.
 	GPUs     []uint     // The indexes of the GPUs to count on; none for all.
 	Filter   filter.Rules
-	InRange  bool
 }
 
 // Empty reports whether no counter is asked for.
@@ -47,9 +48,9 @@ func (p *planner) items(entries []string) (items []item, _ error) {
 	}
 	for _, word := range words {
 		typed, qualifier, qualified := strings.Cut(word, ":")
-		name, known := p.Definitions.Canonical(typed)
-		if !known {
-			return nil, p.unknown(typed)
+		name, err := p.canonical(typed)
+		if err != nil {
+			return nil, err
 		}
 		i := slices.IndexFunc(items, func(it item) bool { return it.name == name })
 		if i < 0 {
@@ -71,17 +72,30 @@ func (p *planner) items(entries []string) (items []item, _ error) {
 	return items, nil
 }
 
-func (p *planner) unknown(name string) error {
+// canonical returns a name as its definition spells it.
+func (m *Machine) canonical(typed string) (string, error) {
+	if name, known := m.Definitions.Canonical(typed); known {
+		return name, nil
+	}
 	var targets []string
-	for _, gpu := range p.gpus {
+	for _, gpu := range m.gpus {
 		targets = append(targets, gpu.Target())
 	}
 	remedy := "`wavetap counters` lists them"
-	if p.DefinedIn == "" {
+	if m.DefinedIn == "" {
 		remedy += ", and -E adds definitions, such as ROCm's counter_defs.yaml"
 	}
-	if near := p.Definitions.Suggest(name, targets); len(near) > 0 {
-		return fmt.Errorf("unknown counter %q; did you mean %s? %s", name, strings.Join(near, " or "), remedy)
+	if near := m.Definitions.Suggest(typed, targets); len(near) > 0 {
+		return "", fmt.Errorf("unknown counter %q; did you mean %s? %s", typed, strings.Join(near, " or "), remedy)
 	}
-	return fmt.Errorf("unknown counter %q; %s", name, remedy)
+	return "", fmt.Errorf("unknown counter %q; %s", typed, remedy)
+}
+
+// Find returns a GPU's definition of the counter that the user typed.
+func (m *Machine) Find(typed string, gpu topology.Node) (*counter.Counter, error) {
+	name, err := m.canonical(typed)
+	if err != nil {
+		return nil, err
+	}
+	return m.Definitions.Resolve(name, gpu.Target(), gpu.Properties)
 }

@@ -79,7 +79,7 @@ static void load_agent(void) {
   STORE(agent, entry);
 }
 
-static void tell_agent(int hook) {
+void tell_agent(int hook) {
   if (gate_open()) enter_agent(hook, (word[HOOK_ARGUMENTS]){0});
 }
 
@@ -87,6 +87,8 @@ static void tell_agent(int hook) {
 static void drain(void) { tell_agent(HOOK_DRAIN); }
 
 __attribute__((destructor)) static void finish(void) { tell_agent(HOOK_END); }
+
+static bool collector_lives(void) { return collector_wake() || !collector_gone(); }
 
 static void *patched; // The API table, while HSA is up.
 
@@ -101,7 +103,8 @@ void hsa_started(void *table) {
   probe = (struct probe){settings,          (word)emit_shared,   (word)thread_origin,
                          (word)gate_for,    (word)thunk_for,     (word)reserver_for,
                          (word)queue_watch, (word)queue_unwatch, (word)&sweeps,
-                         (word)on_packets,  (word)counting_order};
+                         (word)on_packets,  (word)share_memory,  (word)collector_lives,
+                         (word)collecting,  (word)agent_order};
   if (gate_open()) enter_agent(HOOK_LOAD, (word[HOOK_ARGUMENTS]){(word)table, (word)&probe});
   if (first) atexit(drain); // Last, so that it runs before the destructors of what the agent has loaded.
 }

@@ -42,6 +42,7 @@ bool collector_gone(void);
 // process.c
 
 bool recording(void);
+struct ring *share_memory(int role, uint64_t bytes);
 struct writer *process_writer(int role);
 bool emit_shared(int role, const struct head *record, const void *text, size_t text_size);
 void emit_note(uint64_t lost, const char *text);
@@ -51,7 +52,7 @@ bool announced_here(void);
 
 // selection.c
 
-extern const char *counting_order;
+extern const char *agent_order;
 void selection_configure(void);
 bool in_period(void);
 bool range_chosen(const char *message);
@@ -87,6 +88,7 @@ extern __thread struct thread self __attribute__((tls_model("initial-exec")));
 void thread_start(void);
 void thread_after_fork(void);
 bool thread_pause(uint64_t tid, bool paused);
+bool collecting(void);
 bool emit_local(const struct head *record, const void *text, size_t text_size);
 void thread_origin(struct origin *origin);
 
@@ -140,6 +142,7 @@ extern uint64_t chosen_started; // How many roctxRangeStart ranges with a chosen
 
 uintptr_t enter_agent(int hook, const uintptr_t *arguments);
 void hsa_started(void *table);
+void tell_agent(int hook);
 void await_sweep(void);
 bool gate_open(void);
 void gate_after_fork(void);

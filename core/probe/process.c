@@ -101,6 +101,11 @@ struct writer *process_writer(int role) {
   return w ? w : writer_open(image.id, ROLE_THREAD, settings.ring_bytes);
 }
 
+struct ring *share_memory(int role, uint64_t bytes) {
+  struct writer *w = process_writer(ROLE_DEFINITIONS) ? writer_open(image.id, role, bytes) : NULL;
+  return w ? writer_ring(w) : NULL;
+}
+
 void count_homeless(const struct head *record) {
   if (image.definitions) INCREMENT(writer_ring(image.definitions)->homeless[record->kind]);
 }

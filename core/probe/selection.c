@@ -12,7 +12,7 @@ static struct period {
 } periods[MAX_PERIODS];
 static size_t period_count;
 static const char *ranges = "";
-const char *counting_order = "";
+const char *agent_order = "";
 
 // The program may change its environment, or write over it.
 static const char *keep(const char *variable) {
@@ -21,7 +21,7 @@ static const char *keep(const char *variable) {
 }
 
 void selection_configure(void) {
-  if (settings.traced & TRACE_COUNTERS) counting_order = keep(COUNTING_VARIABLE);
+  if (settings.traced & TRACE_ORDER) agent_order = keep(ORDER_VARIABLE);
   if (settings.traced & TRACE_RANGES) ranges = keep(RANGES_VARIABLE);
   const char *text = settings.traced & TRACE_PERIODS ? getenv(PERIODS_VARIABLE) : NULL;
   int used;

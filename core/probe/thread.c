@@ -13,7 +13,14 @@ __thread struct thread self __attribute__((tls_model("initial-exec")));
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; // Guards the list.
 static struct thread *threads;
 static pthread_key_t ending;
-static bool all_paused;
+static enum { AS_AT_START, PAUSED, RESUMED } process_state;
+
+static bool all_paused(void) {
+  int state = LOAD(process_state);
+  return state == AS_AT_START ? settings.traced & TRACE_RESUMED : state == PAUSED;
+}
+
+bool collecting(void) { return !all_paused() && (!(settings.traced & TRACE_PERIODS) || in_period()); }
 
 static void emit_name(void) {
   char name[16] = "";
@@ -38,19 +45,16 @@ static void thread_end(void *unused) {
   self = (struct thread){0};
 }
 
-static void prepare(void) {
-  pthread_key_create(&ending, thread_end);
-  all_paused = settings.traced & TRACE_RESUMED;
-}
+static void create_key(void) { pthread_key_create(&ending, thread_end); }
 
 void thread_start(void) {
   static pthread_once_t once = PTHREAD_ONCE_INIT;
-  pthread_once(&once, prepare);
+  pthread_once(&once, create_key);
   self.tid = syscall(SYS_gettid);
   self.writer = process_writer(ROLE_THREAD);
   pthread_setspecific(ending, &self);
   pthread_mutex_lock(&lock);
-  self.paused = all_paused;
+  self.paused = all_paused();
   self.next = threads;
   threads = &self;
   pthread_mutex_unlock(&lock);
@@ -72,13 +76,15 @@ bool thread_pause(uint64_t tid, bool paused) {
   bool found = !tid;
   this_thread();
   pthread_mutex_lock(&lock);
-  if (!tid) all_paused = paused;
+  if (!tid) STORE(process_state, paused ? PAUSED : RESUMED);
   for (struct thread *t = threads; t; t = t->next)
     if (!tid || t->tid == tid) {
       STORE(t->paused, paused);
       found = true;
     }
   pthread_mutex_unlock(&lock);
+  // Before HSA starts there is no agent to tell; it asks when it comes.
+  if (!tid && settings.traced & TRACE_ORDER) tell_agent(HOOK_COLLECTING);
   return found;
 }
 

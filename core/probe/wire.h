@@ -22,8 +22,12 @@
 #define KIND_CODE_OBJECT 15
 #define KIND_UNLOAD 16
 #define KIND_SYMBOL 17
-#define KIND_NOTE 18
-#define KIND_COUNT 19
+#define KIND_CODE_BYTES 18
+#define KIND_CAPTURE 19
+#define KIND_CHUNK 20
+#define KIND_CAPTURE_END 21
+#define KIND_NOTE 22
+#define KIND_COUNT 23
 #define FIRST_ESSENTIAL 8
 
 struct head {
@@ -236,6 +240,40 @@ struct symbol {
   uint32_t sgprs;
 };
 _Static_assert(sizeof(struct symbol) == 56, "differs from Go");
+
+struct code_bytes {
+  struct head head;
+  uint64_t id;
+  uint64_t total;
+};
+_Static_assert(sizeof(struct code_bytes) == 24, "differs from Go");
+
+struct capture {
+  struct head head;
+  uint32_t id;
+  uint32_t agent;
+  uint64_t dispatch;
+  int64_t time;
+};
+_Static_assert(sizeof(struct capture) == 32, "differs from Go");
+
+struct chunk {
+  struct head head;
+  uint32_t capture;
+  uint32_t engine;
+  uint64_t flags;
+  uint64_t offset;
+  uint64_t bytes;
+  int64_t time;
+};
+_Static_assert(sizeof(struct chunk) == 48, "differs from Go");
+
+struct capture_end {
+  struct head head;
+  uint64_t id;
+  int64_t time;
+};
+_Static_assert(sizeof(struct capture_end) == 24, "differs from Go");
 #define NEWER_ROCM "this ROCm is newer than any that wavetap knows, so what was added since is not traced; upgrade wavetap"
 
 struct note {
@@ -246,6 +284,7 @@ _Static_assert(sizeof(struct note) == 16, "differs from Go");
 #define ROLE_THREAD 0
 #define ROLE_DEFINITIONS 1
 #define ROLE_EVENTS 2
+#define ROLE_SLOTS 3
 #define RING_HEADER_BYTES 4096
 #define OPEN_CALLS 8
 #define TOKEN_BYTES 32
@@ -263,25 +302,25 @@ struct ring {
   uint64_t tail;
   uint32_t waiting;
   uint32_t padding4[13];
-  uint64_t dropped[19];
-  uint64_t oversized[19];
-  uint64_t homeless[19];
+  uint64_t dropped[23];
+  uint64_t oversized[23];
+  uint64_t homeless[23];
   uint64_t depth;
   struct call open[8];
 };
-_Static_assert(sizeof(struct ring) == 976, "differs from Go");
+_Static_assert(sizeof(struct ring) == 1072, "differs from Go");
 #define TRACE_KERNELS 65536
 #define TRACE_COPIES 131072
 #define TRACE_ALLOCATIONS 262144
 #define TRACE_SCRATCH 524288
 #define TRACE_MARKERS 1048576
 #define TRACE_ARGUMENTS 2097152
-#define TRACE_COUNTERS 4194304
+#define TRACE_ORDER 4194304
 #define TRACE_RANGES 8388608
 #define TRACE_PERIODS 16777216
 #define TRACE_RESUMED 33554432
 #define VARIABLE "WAVETAP_PROBE"
-#define COUNTING_VARIABLE "WAVETAP_COUNTING"
+#define ORDER_VARIABLE "WAVETAP_ORDER"
 #define RANGES_VARIABLE "WAVETAP_RANGES"
 #define PERIODS_VARIABLE "WAVETAP_PERIODS"
 #define RANGE_END 31
@@ -299,11 +338,13 @@ _Static_assert(sizeof(struct settings) == 32, "differs from Go");
 #define HOOK_END 2
 #define HOOK_UNLOAD 3
 #define HOOK_DRAIN 4
-#define HOOK_PACKET 5
-#define FIRST_FREE_HOOK 6
+#define HOOK_COLLECTING 5
+#define HOOK_PACKET 6
+#define FIRST_FREE_HOOK 7
 #define HOOKS 64
 #define HOOK_ARGUMENTS 12
-#define REWRITTEN_PACKETS 8
+#define DISPATCH_MARKERS 32
+#define REWRITTEN_PACKETS 43
 
 struct probe {
   struct settings settings;
@@ -316,7 +357,10 @@ struct probe {
   uintptr_t unwatch;
   uintptr_t sweeps;
   uintptr_t packets;
-  uintptr_t counting;
+  uintptr_t share;
+  uintptr_t alive;
+  uintptr_t collecting;
+  uintptr_t order;
 };
-_Static_assert(sizeof(struct probe) == 112, "differs from Go");
+_Static_assert(sizeof(struct probe) == 136, "differs from Go");
 #define WRITE_INDEX_VARIANTS 4

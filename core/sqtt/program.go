@@ -78,7 +78,7 @@ func markedBases(ctx context.Context, streams []Stream) map[int32]uint64 {
 }
 
 var errNoBase = errors.New(
-	"no code object is known to hold the address that the waves ran at; give its file and its load base")
+	"no code object is known to hold the address that the waves ran at; give its file and its load base" + unlessCopies)
 
 // locate returns the code object that holds a pc, and the pc's virtual address in it.
 func (p *program) locate(at pc) (*object.Object, uint64, error) {
@@ -116,9 +116,12 @@ func (p *program) object(id int32, address uint64) (*object.Object, error) {
 	if err != nil {
 		return nil, fmt.Errorf("code object %d cannot be read: %w", id, err)
 	} else if o.Code(address) == nil {
-		return nil, fmt.Errorf("code object %d has no code where the waves ran; %s", id, giveTracedFile)
+		return nil, fmt.Errorf("code object %d has no code where the waves ran; %s%s", id, giveTracedFile, unlessCopies)
 	}
 	return o, nil
 }
 
-const giveTracedFile = "give the file that was traced"
+const (
+	giveTracedFile = "give the file that was traced"
+	unlessCopies   = ", unless they ran the HSA runtime's own copy kernels, which have no file"
+)

@@ -20,6 +20,7 @@ from wavetap._errors import (
     UsageError,
 )
 from wavetap._run import Stream, run, stream
+from wavetap._thread_trace import ThreadTrace
 from wavetap._trace import Trace, open
 
 __all__ = [
@@ -31,6 +32,7 @@ __all__ = [
     "NewerFormatError",
     "NotATraceError",
     "Stream",
+    "ThreadTrace",
     "TimeoutExpired",
     "Trace",
     "TraceWarning",

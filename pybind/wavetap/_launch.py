@@ -21,6 +21,7 @@ from wavetap._errors import (
     in_python_terms,
 )
 from wavetap._scratch import Scratch, StrPath
+from wavetap._thread_trace import ThreadTrace
 from wavetap._trace import Trace
 
 _USAGE_STATUS = "2"
@@ -32,10 +33,12 @@ class Options(TypedDict, total=False):
     trace: str | Sequence[str] | None
     arguments: bool
     counters: str | Sequence[str] | None
+    thread_trace: ThreadTrace | None
     extra_counters: StrPath | None
     kernel_include_regex: str | None
     kernel_exclude_regex: str | None
     kernel_iteration_range: str | int | Iterable[int] | None
+    dispatch_range: str | int | Iterable[int] | None
     range: str | Sequence[str] | None
     selected_regions: bool
     collection_period: str | Sequence[str] | None
@@ -62,9 +65,14 @@ def _flags(options: Options) -> list[str]:
     if unknown := options.keys() - Options.__annotations__.keys():
         known = ", ".join(Options.__annotations__)
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}; choose from {known}")
+    settings: dict[str, object] = {name: value for name, value in options.items() if name not in _NOT_FLAGS}
+    if (thread_trace := settings.pop("thread_trace", None)) is not None:
+        if not isinstance(thread_trace, ThreadTrace):
+            raise UsageError("thread_trace takes settings, such as wavetap.ThreadTrace()")
+        settings |= {"att": True} | {f"att_{name}": value for name, value in vars(thread_trace).items()}
     flags = []
-    for name, value in options.items():
-        if name in _NOT_FLAGS or value is None:
+    for name, value in settings.items():
+        if value is None:
             continue
         flag = "pmc" if name == "counters" else name.replace("_", "-")
         items = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]

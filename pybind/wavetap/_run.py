@@ -34,10 +34,12 @@ def run(command: Sequence[StrPath], **options: Unpack[Options]) -> Trace:
         arguments: Whether to record the arguments and result of each call.
         counters: Hardware counters to collect, such as `["SQ_WAVES", "FETCH_SIZE"]`. If they do not fit
             one pass, the command is run several times.
+        thread_trace: A `ThreadTrace`, to capture what the waves do. The filters below apply to it too.
         extra_counters: A YAML file of further definitions of counters.
         kernel_include_regex: Count only the kernels whose names match.
         kernel_exclude_regex: And not those that match this.
         kernel_iteration_range: Count only these launches of each kernel, from 1: `"1,3-5"` or `[1, 3]`.
+        dispatch_range: Count only the dispatches with these ids, written likewise.
         range: Count only what is launched in a ROCTx range with this name, or one of these.
         selected_regions: Whether to record only between `roctxProfilerResume` and `roctxProfilerPause`.
         collection_period: Record only in `"DELAY:DURATION:REPEAT"`, or several such, one after another.

@@ -67,7 +67,6 @@ static void on_own_stream(int device, int launches, int sync_every) {
   OK(hipFreeAsync(in, stream));
   OK(hipFreeAsync(out, stream));
   OK(hipStreamSynchronize(stream));
-  OK(hipStreamDestroy(stream));
 }
 
 int main(int argc, char **argv) {
@@ -77,5 +76,5 @@ int main(int argc, char **argv) {
   std::vector<std::thread> threads;
   for (int i = 0; i < atoi(argv[1]); i++) threads.emplace_back(on_own_stream, i % devices, atoi(argv[2]), atoi(argv[3]));
   for (auto &thread : threads) thread.join();
-  OK(hipDeviceReset());
+  OK(hipDeviceReset()); // It destroys the streams. HIP 5.2.3 hangs in hipStreamDestroy after hipFreeAsync.
 }

@@ -1,9 +1,10 @@
-// Package aqlprofile binds AMD's library that writes the packets which program a GPU's counters. It
-// uses the interface of aql_profile_v2.h, which ROCm has from 6.2 on, and which needs no HSA runtime.
+// Package aqlprofile binds AMD's library that writes the packets which program a GPU's counters and thread trace.
+// It uses the interface of aql_profile_v2.h, which ROCm has from 6.2 on, and which needs no HSA runtime.
 package aqlprofile
 
 import (
 	"fmt"
+	"strings"
 	"sync"
 
 	"github.com/ebitengine/purego"
@@ -13,12 +14,24 @@ import (
 // File is the library's name, less its version.
 const File = "libhsa-amd-aqlprofile64.so"
 
+const extensionFunctions = `version_major version_minor error_string validate_event start stop read legacy_get_pm4
+	get_info iterate_data iterate_event_ids iterate_event_coord att_marker`
+
 // Library is a loaded aqlprofile. It is never unloaded.
 type Library struct {
 	Path string
 
+	// Extension is its hsa_ven_amd_aqlprofile_1_00_pfn_t, with 0 for what it lacks.
+	Extension []uintptr
+
 	registerAgent, info, validate, coordinates, create, iterate, remove uintptr
+
+	// Thread trace's. Each is 0 if the library lacks it.
+	att struct{ create, iterate, remove, marker, bufferPackets, bufferStatus, info uintptr }
 }
+
+// Packet is an AQL packet that the library has filled in, but for its header and signal.
+type Packet [8]uint64
 
 // Open loads the library at path, which may be a bare name for the loader to find.
 func Open(path string) (*Library, error) {
@@ -36,17 +49,32 @@ func Open(path string) (*Library, error) {
 			return nil, fmt.Errorf("%s is not the aqlprofile of ROCm 6.2 or later", path)
 		}
 	}
+	for name, function := range map[string]*uintptr{
+		"aqlprofile_att_create_packets": &l.att.create, "aqlprofile_att_iterate_data": &l.att.iterate,
+		"aqlprofile_att_delete_packets": &l.att.remove, "aqlprofile_att_codeobj_marker": &l.att.marker,
+		"aqlprofile_att_get_buffer_packets": &l.att.bufferPackets, "aqlprofile_att_update_buffer_status": &l.att.bufferStatus,
+		"hsa_ven_amd_aqlprofile_get_info": &l.att.info,
+	} {
+		*function, _ = purego.Dlsym(handle, name)
+	}
+	for name := range strings.FieldsSeq(extensionFunctions) {
+		function, _ := purego.Dlsym(handle, "hsa_ven_amd_aqlprofile_"+name)
+		l.Extension = append(l.Extension, function)
+	}
 	l.Path = FileOf(l.create)
 	return l, nil
 }
 
-// succeeds calls a function that returns hsa_status_t.
+// call calls a function that returns hsa_status_t.
 //
 //go:uintptrescapes
-func succeeds(function uintptr, args ...uintptr) bool {
+func call(function uintptr, args ...uintptr) uint32 {
 	status, _, _ := purego.SyscallN(function, args...)
-	return uint32(status) == 0
+	return uint32(status)
 }
+
+//go:uintptrescapes
+func succeeds(function uintptr, args ...uintptr) bool { return call(function, args...) == 0 }
 
 // dlInfo is Dl_info.
 type dlInfo struct {

@@ -11,12 +11,13 @@ import (
 type Callbacks struct {
 	Allocate, Free, Copy uintptr // aqlprofile_memory_*_t
 	Sample               uintptr // aqlprofile_pmc_data_callback_t; it passes its arguments to Reader.Sample.
+	Trace                uintptr // aqlprofile_att_data_callback_t
 	Data                 uintptr // What each of them gets as its last argument.
 }
 
 // Reader counts some events, for one dispatch at a time.
 type Reader struct {
-	Start, Stop, Read [8]uint64 // The packets, but for their headers and signals. The library fills them in this order.
+	Start, Stop, Read Packet // The library fills them in this order.
 
 	// Values holds each event's samples, laid out as its block's Shape, after Collect.
 	Values [][]uint64
@@ -73,4 +74,4 @@ func (r *Reader) Sample(instanceAndID, flagsAndBlock, sample, value uintptr) {
 }
 
 // Close frees the packets' memory, which the GPU must be done with.
-func (r *Reader) Close() { succeeds(r.library.remove, r.handle) }
+func (r *Reader) Close() { call(r.library.remove, r.handle) }

@@ -19,6 +19,9 @@ import (
 // MaxBytes is the largest ring.
 const MaxBytes = 1 << 30
 
+// maxMapping is the most memory that a probe may offer, which is for the slots of a thread trace.
+const maxMapping = 128 << 30
+
 // Listener takes the rings that probes offer. Its socket is abstract, so it leaves nothing behind, and
 // the kernel tells the probes when it is gone.
 type Listener struct {
@@ -124,7 +127,7 @@ func mapRing(fd int) (*Reader, error) {
 		return nil, err
 	}
 	// Without the seal, the program could shrink the file and end the collector with SIGBUS.
-	if size := info.Size - wire.RingHeaderBytes; seals&unix.F_SEAL_SHRINK == 0 || size <= 0 || size > MaxBytes {
+	if size := info.Size - wire.RingHeaderBytes; seals&unix.F_SEAL_SHRINK == 0 || size <= 0 || size > maxMapping {
 		return nil, errNoOffer
 	}
 	mapping, err := unix.Mmap(fd, 0, int(info.Size), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)

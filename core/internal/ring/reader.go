@@ -70,6 +70,17 @@ func (r *Reader) release(head uint64) {
 	}
 }
 
+// Slot returns some bytes of memory that holds slots and no records, unless they are not all in it.
+func (r *Reader) Slot(offset, size uint64) ([]byte, bool) {
+	if size > MaxBytes || offset > uint64(len(r.data)) || size > uint64(len(r.data))-offset {
+		return nil, false
+	}
+	return r.data[offset:][:size], true
+}
+
+// FreeSlot gives the oldest slot back to its writer.
+func (r *Reader) FreeSlot() { r.release(r.tail + 1) }
+
 // Parse splits a record into its struct and its text, unless it is too short.
 func Parse[T any](record []byte) (_ *T, text []byte, ok bool) {
 	size := int(unsafe.Sizeof(*new(T)))

@@ -8,10 +8,10 @@ const (
 	TraceScratch
 	TraceMarkers
 	TraceArguments
-	TraceCounters // CountingVariable is set.
-	TraceRanges   // RangesVariable is set.
-	TracePeriods  // PeriodsVariable is set.
-	TraceResumed  // Only between roctxProfilerResume and roctxProfilerPause.
+	TraceOrder   // OrderVariable is set.
+	TraceRanges  // RangesVariable is set.
+	TracePeriods // PeriodsVariable is set.
+	TraceResumed // Only between roctxProfilerResume and roctxProfilerPause.
 )
 
 // Variable is the environment variable that turns the probe on. It holds, with blanks between, the
@@ -20,9 +20,9 @@ const Variable = "WAVETAP_PROBE"
 
 // The environment variables that bits of Settings.Traced announce.
 const (
-	CountingVariable = "WAVETAP_COUNTING" // A counting.Order, for the agent.
-	RangesVariable   = "WAVETAP_RANGES"   // The names of ROCTx ranges, each ended by RangeEnd.
-	PeriodsVariable  = "WAVETAP_PERIODS"  // The run's start; then each period's delay, duration and repeat.
+	OrderVariable   = "WAVETAP_ORDER"   // An order.Order, for the agent.
+	RangesVariable  = "WAVETAP_RANGES"  // The names of ROCTx ranges, each ended by RangeEnd.
+	PeriodsVariable = "WAVETAP_PERIODS" // The run's start; then each period's delay, duration and repeat.
 )
 
 // The form of those variables.
@@ -41,12 +41,13 @@ type Settings struct {
 
 // Hooks: the numbers under which the probe enters the agent. The agent hands out the rest.
 const (
-	HookNothing = iota // Only waits for the Go runtime to start.
-	HookLoad           // (HsaApiTable*, Probe*)
-	HookEnd            // The process is ending.
-	HookUnload         // HSA is shutting down.
-	HookDrain          // The process has begun to exit.
-	HookPacket         // (packet, queue id, Origin*, packet[RewrittenPackets] out), returns how many packets it wrote.
+	HookNothing    = iota // Only waits for the Go runtime to start.
+	HookLoad              // (HsaApiTable*, Probe*)
+	HookEnd               // The process is ending.
+	HookUnload            // HSA is shutting down.
+	HookDrain             // The process has begun to exit.
+	HookCollecting        // The process was paused or resumed.
+	HookPacket            // (packet, queue id, Origin*, packet[RewrittenPackets] out), returns how many packets it wrote.
 	FirstFreeHook
 )
 
@@ -54,22 +55,26 @@ const (
 const (
 	Hooks            = 64
 	HookArguments    = 12
-	RewrittenPackets = 8 // The most that the agent makes of one packet.
+	DispatchMarkers  = 32                   // The most code objects that are marked in a dispatch's thread trace.
+	RewrittenPackets = 11 + DispatchMarkers // The most that the agent makes of one packet.
 )
 
 // Probe is what the probe offers the agent: its settings, and the addresses of C functions.
 type Probe struct {
-	Settings Settings
-	Emit     uintptr // bool (role, record, text, text size): writes a record to a shared ring.
-	Origin   uintptr // void (Origin*): describes the calling thread, now.
-	Gate     uintptr // (hook, original): a function that enters the hook, or after fork calls original.
-	Thunk    uintptr // (function number, target): a function that records the call and makes it.
-	Reserver uintptr // (variant, original): a write-index function that notes each packet's origin.
-	Watch    uintptr // (hsa_queue_t*, size, id, every packet): the data for Packets.
-	Unwatch  uintptr // void (data): forgets a queue that was destroyed.
-	Sweeps   uintptr // A uint64 that the agent increments after each look at the work in flight; 0 if it makes none.
-	Packets  uintptr // The hsa_amd_queue_intercept_handler.
-	Counting uintptr // The text of CountingVariable.
+	Settings   Settings
+	Emit       uintptr // bool (role, record, text, text size): writes a record to a shared ring.
+	Origin     uintptr // void (Origin*): describes the calling thread, now.
+	Gate       uintptr // (hook, original): a function that enters the hook, or after fork calls original.
+	Thunk      uintptr // (function number, target): a function that records the call and makes it.
+	Reserver   uintptr // (variant, original): a write-index function that notes each packet's origin.
+	Watch      uintptr // (hsa_queue_t*, size, id, every packet): the data for Packets.
+	Unwatch    uintptr // void (data): forgets a queue that was destroyed.
+	Sweeps     uintptr // A uint64 that the agent increments after each look at the work in flight; 0 if it makes none.
+	Packets    uintptr // The hsa_amd_queue_intercept_handler.
+	Share      uintptr // Ring* (role, bytes): memory that is shared with the collector, behind a ring's header.
+	Alive      uintptr // bool (): whether the collector is.
+	Collecting uintptr // bool (): whether the process is neither paused nor outside its periods.
+	Order      uintptr // The text of OrderVariable.
 }
 
 // WriteIndexVariants is how many memory orders hsa_queue_add_write_index has. Probe.Reserver takes

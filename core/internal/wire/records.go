@@ -31,6 +31,10 @@ const (
 	KindCodeObject
 	KindUnload
 	KindSymbol
+	KindCodeBytes
+	KindCapture
+	KindChunk
+	KindCaptureEnd
 	KindNote
 	KindCount
 )
@@ -260,6 +264,40 @@ type Symbol struct {
 	VGPRs        uint16 // The three counts are unknown if this is 0.
 	AGPRs        uint16
 	SGPRs        uint32
+}
+
+// CodeBytes is the next piece of a CodeObject's file, which is its text.
+type CodeBytes struct {
+	Head  Head
+	ID    uint64
+	Total uint64 // The file's size.
+}
+
+// Capture begins a thread trace. With the ID of one that is open, it says that it starts again after a gap.
+type Capture struct {
+	Head     Head
+	ID       uint32
+	Agent    uint32
+	Dispatch uint64 // 0 in device mode.
+	Time     int64
+}
+
+// Chunk is a piece of a Capture that lies in its agent's next slot.
+type Chunk struct {
+	Head    Head
+	Capture uint32
+	Engine  uint32
+	Flags   uint64 // streaming.Flags
+	Offset  uint64
+	Bytes   uint64
+	Time    int64 // When a streamed trace was stopped, if it has been.
+}
+
+// CaptureEnd ends a Capture. Its text says what went wrong, if anything.
+type CaptureEnd struct {
+	Head Head
+	ID   uint64
+	Time int64
 }
 
 // NewerRocm is the one note for every way in which the program's ROCm is newer than any described.

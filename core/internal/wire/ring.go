@@ -5,6 +5,7 @@ const (
 	RoleThread      = iota // One thread's calls and markers.
 	RoleDefinitions        // What other records refer to. It is a process's first ring.
 	RoleEvents             // Dispatches, copies and allocations.
+	RoleSlots              // Plus an agent's id: the slots of its thread traces. Of the header, only Tail is used: it counts those freed.
 )
 
 // Sizes.
