@@ -5,6 +5,8 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 export PATH := $(PATH):/opt/rocm/bin
+# As the wheel is built, so that the linter and the tests find its packages compiled.
+export GOFLAGS += -trimpath
 
 # The second ROCm that the tests run on, if micromamba is there to install it.
 ROCM63 := $(abspath build/rocm-6.3)
@@ -16,7 +18,7 @@ SOURCES := pyproject.toml go.mod go.sum $(shell find arrowout cmd core pybind vg
 	-not -name '*_test.go' -not -path '*/testdata/*' -not -path '*/__pycache__/*' \
 	-not -path '*/_native/*' -not -path '*/_gen/*')
 
-.PHONY: demo test test-matrix lint generate check-generated rocm test-tools clean
+.PHONY: demo test test-go test-python test-matrix lint generate check-generated rocm test-tools clean
 
 ifneq ($(wildcard /dev/kfd),)
 demo: WHERE := the real GPU
@@ -35,9 +37,16 @@ build/saxpy: examples/saxpy.hip | rocm
 	hipcc -O2 $(HIP_FLAGS) $< -o $@
 
 test: $(VENV)/installed rocm test-tools $(filter $(ROCM63),$(WAVETAP_TEST_ROCM63))
-	go test ./vgpu/... ./core/sqtt/...
-	go test -race $$(go list ./... | grep -v -e /vgpu -e /core/sqtt)
+	$(MAKE) -j2 --output-sync --no-print-directory test-go test-python
+
+# The packages that share memory between goroutines are also tested under the race detector.
+RACY := ./arrowout ./core/agent ./core/launch ./core/internal/ring ./core/internal/streaming
+test-go:
+	go test ./...
+	go test -race $(RACY)
 	GOEXPERIMENT=cgocheck2 go test ./arrowout
+
+test-python:
 	$(BIN)/pytest
 
 # Adds Debian 13 (ROCr 6.1 with HIP 5.7) and sid (6.4) to the two releases of `make test`.

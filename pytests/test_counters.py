@@ -93,7 +93,7 @@ def test_instances_keep_the_dimensions(work):
     assert copy["TA_BUSY_avr"] == pytest.approx(copy["TA_TA_BUSY"] / engines / busy["instances"])
 
 
-def test_gfx942_counts_for_each_xcc(builder, profile):
+def test_gfx942_counts_for_each_xcc_on_6_3(builder, profile):
     prefix = release("6.3", builder).hip_library.parent.parent
     env = os.environ | {"HIP": "1", "ROCM_PATH": str(prefix), "CACHELEVEL": "0"}
     script = "from tinygrad import Tensor; (Tensor.empty(1 << 16) + 1).tolist()"

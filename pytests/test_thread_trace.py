@@ -24,7 +24,7 @@ HAMMER = ThreadTrace(**STREAMED, buffer_size=64 * MIB)
 
 @pytest.fixture(scope="module")
 def program(builder):
-    return release("6.3", builder).program("traced")
+    return release("system", builder).program("traced")
 
 
 @pytest.fixture(scope="module")

@@ -7,7 +7,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"sync"
 	"testing"
@@ -73,9 +72,8 @@ func Build(t testing.TB, name, compiler string, arguments ...string) string {
 // LibDir builds the device and its libraries, and returns the libdir for vgpu.Start.
 func LibDir(t testing.TB) string {
 	t.Helper()
-	_, here, _, _ := runtime.Caller(0)
 	library := func(name, directory string) string {
-		sources, _ := filepath.Glob(filepath.Join(filepath.Dir(here), "../..", directory, "*.c"))
+		sources, _ := filepath.Glob(filepath.Join(root, "vgpu", directory, "*.c"))
 		flags := strings.Fields("-O2 -Wall -Wextra -Werror -shared -fPIC -fvisibility=hidden")
 		return Build(t, name, "cc", append(flags, sources...)...)
 	}

@@ -3,18 +3,27 @@ package vgputest
 import (
 	"os"
 	"path/filepath"
-	"runtime"
 	"sync"
 	"testing"
 
 	"go.yaml.in/yaml/v3"
 )
 
+// root is the repository's directory. A test starts in its package's, which is below it.
+var root = func() string {
+	dir, _ := os.Getwd()
+	for ; len(dir) > 1; dir = filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, "go.mod")); err == nil {
+			break
+		}
+	}
+	return dir
+}()
+
 // Corpus reads a file of ../shared/corpus, which is beside the repository.
 func Corpus(t testing.TB, name string) []byte {
 	t.Helper()
-	_, here, _, _ := runtime.Caller(0)
-	path := filepath.Join(filepath.Dir(here), "../../../../shared/corpus", name)
+	path := filepath.Join(root, "../shared/corpus", name)
 	data, err := os.ReadFile(path)
 	if err != nil {
 		Missing(t, path)

@@ -9,9 +9,10 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"runtime"
 	"strconv"
 	"testing"
+
+	"wavetap/core/internal/shared"
 )
 
 // Capture is one thread trace of the corpus.
@@ -39,13 +40,7 @@ func Require(tb testing.TB, present bool, reason string) {
 	}
 }
 
-func root(tb testing.TB) string {
-	_, source, _, _ := runtime.Caller(0)
-	dir := filepath.Join(filepath.Dir(source), "../../../../../shared/corpus/sqtt")
-	_, err := os.Stat(dir)
-	Require(tb, err == nil, "the corpus of thread traces is not at "+dir)
-	return dir
-}
+func root(tb testing.TB) string { return shared.Corpus(tb, "sqtt")[0] }
 
 // All returns every capture.
 func All(tb testing.TB) (all []Capture) {
