@@ -135,7 +135,8 @@ func TestTraceOfMoreWavesThanSlots(t *testing.T) {
 			16*groups, " 5,finish,stop").stream(0)
 		_, byEngine := c.dealt([2]int{1024 * groups, 1}, [2]int{1024, 1})
 		c.same("starts", len(s.waves), byEngine[place{}]-16)
-		c.same("an end for each, and at most for the rest", s.ends >= len(s.waves) && s.ends <= len(s.waves)+16, true)
+		c.same("an end for each, and at most for the rest",
+			s.ends >= len(s.waves) && s.ends <= len(s.waves)+16, true)
 	})
 }
 
@@ -176,7 +177,8 @@ func TestSingleBufferEndsOfAllKinds(t *testing.T) {
 		r := c.trace(setEngines, "1,", setNoDetail, ",", setBytes, 512<<10, run)
 		values := r.stream(0).values
 		c.same("a buffer that is too small", r.said("iterate"), outOfResources)
-		c.same("what fits in it", []any{len(values) > 240<<10/6, values}, []any{true, counted(0, 20000)[:len(values)]})
+		c.same("what fits in it", []any{len(values) > 240<<10/6, values},
+			[]any{true, counted(0, 20000)[:len(values)]})
 
 		// Cut to 32 bits, this would leave no room. The second engine's part begins beyond 4 GiB.
 		r = c.trace(setEngines, "17,", setBytes, "4096,", setBytesHigh, "2,create,start,",
@@ -220,12 +222,14 @@ func TestStreamingWithoutSwaps(t *testing.T) {
 		// The first buffer fills unnoticed. Its start is delivered, at the length of the second's data.
 		r := c.trace(start, 3000, " 0,finish,stop")
 		values := r.stream(0).values
-		c.same("full before the stop", []any{r.said("iterate"), values}, []any{"0x1008", counted(0, 3000)[:len(values)]})
+		c.same("full before the stop", []any{r.said("iterate"), values},
+			[]any{"0x1008", counted(0, 3000)[:len(values)]})
 		c.same("its length", len(r.bytes(0)) < bytes/2, true)
 
 		// The second is overwritten again and again, and nothing says so.
 		r = c.trace(start, 20000, " 0,finish,stream,stop")
-		c.same("a late swap", []string{r.said("swap"), r.said("iterate")}, []string{fmt.Sprint("0 ", bytes, " 0"), "0"})
+		c.same("a late swap", []string{r.said("swap"), r.said("iterate")},
+			[]string{fmt.Sprint("0 ", bytes, " 0"), "0"})
 		c.same("what is left of it", len(r.bytes(0)) <= 2*bytes, true)
 	})
 }
