@@ -201,6 +201,6 @@ func (d *decoder) batch() *Rows {
 }
 
 func (d *decoder) sendBatch() {
-	d.rows.family = d.family
+	d.rows.family, d.rows.realtimeHertz = d.family, d.loads.realtimeHertz
 	d.rows.send(d.sink)
 }

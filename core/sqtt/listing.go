@@ -23,7 +23,8 @@ type codeLine struct {
 	pc           pc
 	text, source string
 	cost
-	idle int64 // Cycles between the instruction before and this one.
+	idle     int64 // Cycles between the instruction before and this one.
+	counters counterUse
 }
 
 // lineOf returns the index of the line of a pc that the decoder has followed.
@@ -62,8 +63,11 @@ func (l *listing) add(at pc, family isa.Family) {
 		code := o.Code(address)
 		text = ".byte " + strings.ReplaceAll(fmt.Sprintf("% #x", code[:family.Decode(code).Size]), " ", ", ")
 	}
+	if len(l.lines) == 0 { // Line 0 also stands for unknown addresses, so it must be no instruction.
+		l.lines = append(l.lines, codeLine{text: "; code without a symbol"})
+	}
 	l.byPC[at] = len(l.lines)
-	l.lines = append(l.lines, codeLine{pc: at, text: text})
+	l.lines = append(l.lines, codeLine{pc: at, text: text, counters: counterUseOf(text, family)})
 }
 
 // findSources gives the instructions their source lines, and returns the files that those are in.
@@ -89,6 +93,9 @@ func (l *listing) statistics() []byte {
 	for _, c := range slices.SortedStableFunc(slices.Values(l.lines), func(a, b codeLine) int {
 		return comparePCs(a.pc, b.pc)
 	}) {
+		if c.pc == (pc{}) {
+			continue
+		}
 		fmt.Fprintf(b, "%d,%d,%s,%d,%d,%d,%d,%s\n",
 			c.pc.object, c.pc.address, quoted(c.text), c.hits, c.duration, c.stall, c.idle, quoted(c.source))
 	}

@@ -15,6 +15,7 @@ type loads struct {
 	fromStart []Load // Those loaded before the trace began.
 
 	counterInterval int64 // Cycles between gfx9's counter samples; 0 if the stream has not said.
+	realtimeHertz   int64 // The constant clock's frequency, likewise.
 }
 
 // pipe holds the registers of one compute pipe.
@@ -38,7 +39,7 @@ const (
 
 	// rocprof_trace_decoder_packet_opcode_t
 	packetCodeObject, packetRealtime, packetAgentInfo = 4, 5, 6
-	infoCounterInterval                               = 1
+	infoKilohertz, infoCounterInterval                = 0, 1
 
 	maxLoads = 1 << 14
 )
@@ -105,6 +106,8 @@ func (l *loads) writeMarker(p *pipe, value uint64) {
 		}
 	case opcode == packetCodeObject && data == 0 && kind < markerFields:
 		l.expecting, l.field = true, kind
+	case opcode == packetAgentInfo && kind == infoKilohertz:
+		l.realtimeHertz = 1000 * int64(data)
 	case opcode == packetAgentInfo && kind == infoCounterInterval:
 		l.counterInterval = int64(data)
 	}

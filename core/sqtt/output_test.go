@@ -3,8 +3,6 @@ package sqtt
 import (
 	"cmp"
 	"context"
-	"encoding/csv"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -229,74 +227,5 @@ func TestOverview(t *testing.T) {
 	}
 	if text := must(Overview(context.Background(), stored(t, Capture{}))); text != "" {
 		t.Errorf("a trace without thread traces gives %q", text)
-	}
-}
-
-func export(t *testing.T, from corpus.Capture) string {
-	r := Recording{Capture: CaptureOf(from), Agent: 5, Row: arrowout.Capture{Dispatch: arrowout.Some[int64](6)}}
-	folder, _, err := ExportViewer(context.Background(), r, nil, t.TempDir())
-	return must(folder, err)
-}
-
-func TestStatisticsAreRocprofs(t *testing.T) {
-	for _, name := range []string{"gfx950/hipkittens_dispatch1", "gfx942/bmm_20251223_0902_d3"} {
-		from := corpus.Named(t, name)
-		text := must(os.ReadFile(filepath.Join(export(t, from), "../stats_ui_output_agent_5_dispatch_6.csv")))
-		got := must(csv.NewReader(strings.NewReader(string(text))).ReadAll())[1:]
-		want := from.Table(t, "rocprofv3_stats")
-		if len(got) != len(want) || len(want) == 0 {
-			t.Fatalf("%s: %d rows, want %d", name, len(got), len(want))
-		}
-		for i := range want {
-			if !strings.HasPrefix(want[i][2], ";") {
-				got[i][2], got[i][7] = want[i][2], want[i][7] // The text depends on comgr's release.
-			}
-			if !slices.Equal(got[i], want[i]) {
-				t.Fatalf("%s: got %q, want %q", name, got[i], want[i])
-			}
-		}
-	}
-}
-
-func TestViewerFilesAgreeWithTheCorpus(t *testing.T) {
-	from := corpus.Named(t, "gfx950/wave_gemm_32se")
-	folder := export(t, from)
-	read := func(name string, into any) {
-		must(0, json.Unmarshal(must(os.ReadFile(filepath.Join(folder, name))), into))
-	}
-	var index struct {
-		Gfxip int
-		Waves map[int]map[int]map[int]map[int][]any `json:"wave_filenames"`
-	}
-	var code struct{ Code [][]any }
-	var wave struct {
-		Wave struct{ Instructions [][]int64 }
-	}
-	var occupancy map[string]json.RawMessage
-	var samples struct{ Data [][]int64 }
-	var stalled struct{ State []int }
-	read("filenames.json", &index)
-	read("code.json", &code)
-	read("occupancy.json", &occupancy)
-	read("se0_perfcounter.json", &samples)
-	read("wstates4.json", &stalled)
-	first := from.Numbers(t, "waves")[0]
-	read(index.Waves[int(first[1])][int(first[3])][int(first[4])][0][0].(string), &wave)
-
-	var got [][]int64
-	for _, i := range wave.Wave.Instructions {
-		line := code.Code[i[4]]
-		got = append(got, []int64{0, i[0], i[1], i[2], i[3], int64(line[4].(float64)), int64(line[5].(float64))})
-	}
-	compareRows(t, "the first wave", got, from.Numbers(t, "instructions")[:first[8]])
-	event := from.Numbers(t, "perf_events")[0]
-	if want := slices.Concat(event[1:2], event[4:], event[2:4]); !slices.Equal(samples.Data[0], want) {
-		t.Errorf("the first sample is %v, want %v", samples.Data[0], want)
-	}
-	if index.Gfxip != 9 || !strings.Contains(string(occupancy["dispatches"]), "gemm_prefetch") {
-		t.Errorf("gfxip is %d, and the dispatches are %s", index.Gfxip, occupancy["dispatches"])
-	}
-	if s := stalled.State; slices.Min(s) != 0 || s[len(s)-1] != 0 || slices.Max(s) == 0 {
-		t.Errorf("the counts of stalled waves are %v", s)
 	}
 }

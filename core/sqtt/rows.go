@@ -21,7 +21,8 @@ type Rows struct {
 	Losses       []arrowout.Loss
 	Segments     []arrowout.Segment
 
-	family isa.Family
+	family        isa.Family
+	realtimeHertz int64
 }
 
 // Sink takes batches of rows. A batch is valid only during the call.

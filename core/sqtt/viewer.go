@@ -35,6 +35,7 @@ func ExportViewer(
 		listing: listing{code: code, byPC: map[pc]int{}},
 		steps:   map[int32][]arrowout.Instruction{}, spans: map[int32][][2]int32{},
 		waveFiles: document{}, occupancy: map[int16][][6]int64{}, samples: map[int16][][7]int64{},
+		clocks: map[int16][][2]int64{}, shaderData: map[int16][][]int64{}, otherSIMD: map[int16][][]int64{},
 		kernels: map[pc]int64{{}: 0}, changes: map[int32]map[int64]int{},
 	}
 	if err := cmp.Or(os.MkdirAll(dir, 0o777), os.Mkdir(v.folder, 0o777)); err != nil {
@@ -57,6 +58,7 @@ func ExportViewer(
 	for se, samples := range v.samples {
 		v.write(fmt.Sprintf("se%d_perfcounter.json", se), document{"data": samples})
 	}
+	v.writeClocks()
 	generation := "vega"
 	if v.family > 9 {
 		generation = "navi"
@@ -64,6 +66,11 @@ func ExportViewer(
 	v.write("filenames.json", document{
 		"global_begin_time": 0, "gfxv": generation, "gfxip": v.family, "version": viewerVersion,
 		"counter_names": append([]string{}, counters...), "wave_filenames": v.waveFiles,
+		"thread_trace": true, "pc_sampling": false,
+		"shaderdata_filenames": v.writeRecords("shaderdata", "records", v.shaderData,
+			"time", "value", "cu", "simd", "wave_id", "flags"),
+		"other_simd_filenames": v.writeRecords("other_simd", "instructions", v.otherSIMD,
+			"time", "duration", "category"),
 	})
 	return v.folder, total.lost, v.err
 }
@@ -88,17 +95,21 @@ type viewer struct {
 	folder  string
 	err     error // The first failure to write.
 	family  isa.Family
+	hertz   int64 // Of the constant clock; 0 if no stream says.
 	listing listing
 
 	// By wave, until its row comes.
 	steps map[int32][]arrowout.Instruction
 	spans map[int32][][2]int32
 
-	waveFiles document
-	occupancy map[int16][][6]int64    // By shader engine.
-	samples   map[int16][][7]int64    // Likewise.
-	kernels   map[pc]int64            // Numbers for their entries.
-	changes   map[int32]map[int64]int // By state and time, in the number of waves in that state.
+	waveFiles  document
+	occupancy  map[int16][][6]int64    // By shader engine.
+	samples    map[int16][][7]int64    // Likewise.
+	clocks     map[int16][][2]int64    // Likewise.
+	shaderData map[int16][][]int64     // Likewise.
+	otherSIMD  map[int16][][]int64     // Likewise.
+	kernels    map[pc]int64            // Numbers for their entries.
+	changes    map[int32]map[int64]int // By state and time, in the number of waves in that state.
 }
 
 func (v *viewer) write(name string, d document) {
@@ -114,7 +125,7 @@ func (v *viewer) writeFile(name string, data []byte) {
 }
 
 func (v *viewer) add(rows *Rows) {
-	v.family = rows.family
+	v.family, v.hertz = cmp.Or(rows.family, v.family), cmp.Or(rows.realtimeHertz, v.hertz)
 	for _, i := range rows.Instructions.Rows() {
 		v.steps[i.Wave] = append(v.steps[i.Wave], i)
 	}
@@ -122,7 +133,7 @@ func (v *viewer) add(rows *Rows) {
 		v.spans[s.Wave] = append(v.spans[s.Wave], [2]int32{int32(s.State), s.Duration})
 	}
 	for _, w := range rows.Waves {
-		if w.Instructions > 0 {
+		if w.Instructions > 0 || w.States > 2 { // As rocprofv3 chooses.
 			v.writeWave(w)
 		}
 		delete(v.steps, w.Wave)
@@ -140,20 +151,36 @@ func (v *viewer) add(rows *Rows) {
 		v.samples[p.SE] = append(v.samples[p.SE],
 			[7]int64{p.Time, int64(p.C0), int64(p.C1), int64(p.C2), int64(p.C3), int64(p.CU), int64(p.Bank)})
 	}
+	for _, r := range rows.Realtime {
+		v.clocks[r.SE] = append(v.clocks[r.SE], [2]int64{r.ShaderClock, r.RealtimeClock})
+	}
+	for _, d := range rows.ShaderData {
+		v.shaderData[d.SE] = append(v.shaderData[d.SE],
+			[]int64{d.Time, int64(d.Value), int64(d.CU), int64(d.SIMD), int64(d.Slot), 0})
+	}
+	for _, o := range rows.OtherSIMD {
+		v.otherSIMD[o.SE] = append(v.otherSIMD[o.SE], []int64{o.Time, int64(o.Cycles), int64(o.Category)})
+	}
 }
 
 func (v *viewer) writeWave(w arrowout.Wave) {
-	var instructions [][5]int64
-	free := w.Begin
+	instructions, waits, counters := [][5]int64{}, []any{}, outstanding{}
+	free, last := w.Begin, w.Begin // When the instructions so far end: those with a pc, and all.
 	for _, i := range v.steps[w.Wave] {
-		line := 0
-		if i.PC.Valid {
+		line, end := 0, i.Time+int64(i.Duration)
+		if last = max(last, end); i.PC.Valid {
 			line = v.listing.lineOf(pc{i.CodeObject.Value, i.PC.Value}, v.family)
 			c := &v.listing.lines[line]
 			c.cost = cost{c.hits + 1, c.duration + int64(i.Duration), c.stall + int64(i.Stall)}
-			c.idle += max(i.Time-free, 0)
+			c.idle, free = c.idle+max(i.Time-free, 0), max(free, end)
+			var arrows [][2]int
+			for _, awaited := range counters.execute(line, c.counters) {
+				arrows = append(arrows, [2]int{awaited, 0})
+			}
+			if arrows != nil {
+				waits = append(waits, []any{line, arrows})
+			}
 		}
-		free = max(free, i.Time+int64(i.Duration))
 		instructions = append(instructions,
 			[5]int64{i.Time, int64(i.Category), int64(i.Stall), int64(i.Duration), int64(line)})
 	}
@@ -166,7 +193,7 @@ func (v *viewer) writeWave(w arrowout.Wave) {
 		time += int64(s[1])
 		v.changes[s[0]][time]--
 	}
-	files, end := v.waveFiles.within(w.SE, w.SIMD, w.Slot), cmp.Or(w.End.Value, free)
+	files, end := v.waveFiles.within(w.SE, w.SIMD, w.Slot), cmp.Or(w.End.Value, last)
 	id := len(files)
 	name := fmt.Sprintf("se%d_sm%d_sl%d_wv%d.json", w.SE, w.SIMD, w.Slot, id)
 	files[fmt.Sprint(id)] = []any{name, w.Begin, end}
@@ -175,7 +202,7 @@ func (v *viewer) writeWave(w arrowout.Wave) {
 		"num_stitched": len(instructions), "num_insts": len(instructions),
 		"wave": document{
 			"cu": w.CU, "id": id, "simd": w.SIMD, "slot": w.Slot, "begin": w.Begin, "end": end,
-			"instructions": instructions, "timeline": v.spans[w.Wave], "waitcnt": []any{},
+			"instructions": instructions, "timeline": v.spans[w.Wave], "waitcnt": waits,
 		},
 	})
 }
@@ -190,6 +217,29 @@ func (v *viewer) writeOccupancy() {
 		d.within("dispatches")[fmt.Sprint(number)] = v.listing.kernelName(entry)
 	}
 	v.write("occupancy.json", d)
+}
+
+// writeClocks writes the readings by which the viewer lines the shader engines up.
+func (v *viewer) writeClocks() {
+	d := document{"metadata": document{"frequency": v.hertz}}
+	for se, readings := range v.clocks {
+		d[fmt.Sprint("SE", se)] = readings
+	}
+	if len(v.clocks) > 0 {
+		v.write("realtime.json", d)
+	}
+}
+
+// writeRecords writes a file for each shader engine's records, which begin with their times. It returns
+// the files' index.
+func (v *viewer) writeRecords(kind, key string, bySE map[int16][][]int64, columns ...string) document {
+	index := document{}
+	for se, records := range bySE {
+		name := fmt.Sprintf("%s_se%d.json", kind, se)
+		v.write(name, document{key: records, key + "_count": len(records), key + "_schema": columns})
+		index[fmt.Sprint(se)] = [][]any{{name, records[0][0], records[len(records)-1][0]}}
+	}
+	return index
 }
 
 func (v *viewer) writeStates() {

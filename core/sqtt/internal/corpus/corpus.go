@@ -23,7 +23,10 @@ type Capture struct {
 	Kernel        string
 	ShaderEngines []int16 `json:"shader_engines"`
 	Bytes         int64   `json:"trace_bytes"`
-	CodeObjects   []struct {
+	Expected      struct {
+		Hertz int64 `json:"realtime_frequency_hz"`
+	}
+	CodeObjects []struct {
 		ID       int32
 		File     string
 		LoadBase uint64 `json:"load_base"`
