@@ -8,8 +8,8 @@ import (
 	"wavetap/arrowout"
 )
 
-// Store decodes captures into a trace, on several cores. The rows and their order do not depend on
-// how many: within a capture, they are those of Decode.
+// Store decodes captures into a trace, on several cores. However many, the rows of a capture and
+// their order are those of Decode. The rows of different captures may alternate.
 type Store struct {
 	writer *arrowout.Writer
 	lanes  []Sink // Each writes a part of the trace.
@@ -21,11 +21,14 @@ func NewStore(w *arrowout.Writer) *Store { return &Store{w, []Sink{sinkInto(w)}}
 
 // Decode adds the rows of a capture to the trace. Its errors are those of the function Decode.
 func (s *Store) Decode(ctx context.Context, c Capture) error {
-	lanes := max(min(len(byEngine(c.Streams)), maxLanes), 1)
+	lanes, cores := 1, runtime.GOMAXPROCS(0)
+	if cores > 1 { // Streams differ in length, so more lanes than cores share the work better.
+		lanes = max(min(len(byEngine(c.Streams)), maxLanes), 1)
+	}
 	for len(s.lanes) < lanes {
 		s.lanes = append(s.lanes, sinkInto(s.writer.Fork()))
 	}
-	return decodeCapture(ctx, c, s.lanes[:lanes], runtime.GOMAXPROCS(0))
+	return decodeCapture(ctx, c, s.lanes[:lanes], cores)
 }
 
 func sinkInto(w *arrowout.Writer) Sink {
