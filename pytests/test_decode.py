@@ -116,6 +116,7 @@ def test_open_and_show_a_folder_of_rocprofv3s(folder, cli):
     shown = cli("show", folder)
     assert shown.stdout == trace.summary()
     assert f"{rows(one.hotspots, 'stall')[-1]['pc']:#x}" in shown.stdout
+    assert f"in {json.loads((CORPUS / SMALL / 'meta.json').read_text())['kernel']}" in shown.stdout
     assert re.search("occupancy", shown.stdout, re.IGNORECASE)
 
 

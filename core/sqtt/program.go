@@ -1,12 +1,14 @@
 package sqtt
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"maps"
+	"os"
 	"sync"
 
 	"wavetap/core/sqtt/internal/object"
@@ -53,13 +55,23 @@ func readObject(source Source) (*object.Object, error) {
 		return nil, err
 	}
 	defer r.Close()
-	image, err := io.ReadAll(io.LimitReader(r, maxObjectBytes))
-	if err != nil {
-		return nil, err
-	} else if len(image) == maxObjectBytes {
+	var size int64 // A library's code object is megabytes, and growing to that costs more than reading it.
+	if f, is := r.(*os.File); is {
+		if info, err := f.Stat(); err == nil {
+			size = info.Size()
+		}
+	}
+	var image bytes.Buffer
+	if size < maxObjectBytes {
+		image.Grow(int(size) + bytes.MinRead)
+		if size, err = image.ReadFrom(io.LimitReader(r, maxObjectBytes)); err != nil {
+			return nil, err
+		}
+	}
+	if size >= maxObjectBytes {
 		return nil, errors.New("it is 2 GiB or more")
 	}
-	return object.Parse(image)
+	return object.Parse(image.Bytes())
 }
 
 // markerBytes is how far into a stream the markers of objects loaded before the trace are sought.

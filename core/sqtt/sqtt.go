@@ -4,7 +4,7 @@
 // A stream is a sequence of tokens: a wave started, a wave issued a scalar instruction, and so on.
 // gfx9.go and rdna.go read them, and the files beside those keep each wave's timing. Tokens hold an
 // address only at a wave's start and after a jump to a register; follow.go finds the others by
-// walking the code beside the wave's instructions.
+// walking the code beside the wave's instructions. lanes.go shares the streams among cores.
 package sqtt
 
 import (
