@@ -188,6 +188,8 @@ type stream struct {
 	file    *os.File
 	ipc     *ipc.Writer
 	pieces  [][]byte // What was written since the last commit.
+
+	size, reserved int64 // Of the file.
 }
 
 // Write keeps p until the commit, which comes while the batch is alive. What is longer than a message's
@@ -224,6 +226,7 @@ func (s *stream) commit() error {
 	for _, p := range pieces {
 		size, crc = size+len(p), crc32.Update(crc, castagnoli, p)
 	}
+	s.reserve(size)
 	if n, _ := unix.Writev(int(s.file.Fd()), pieces); n < size { // Write finishes, or says why it cannot.
 		if _, err := s.file.Write(bytes.Join(pieces, nil)[max(n, 0):]); err != nil {
 			return err
@@ -233,9 +236,23 @@ func (s *stream) commit() error {
 	return s.w.err
 }
 
+// reserve has the file system find room ahead of a file that grows in large steps, which is cheaper
+// than doing so for each page. It is only advice.
+func (s *stream) reserve(more int) {
+	const large, ahead = 256 << 10, 4 << 20
+	if s.size += int64(more); more >= large && s.size > s.reserved {
+		s.reserved = s.size + ahead
+		_ = unix.Fallocate(int(s.file.Fd()), unix.FALLOC_FL_KEEP_SIZE, s.size-int64(more), int64(more)+ahead)
+	}
+}
+
 func (s *stream) close() error {
 	if s.file == nil {
 		return nil
 	}
-	return errors.Join(s.ipc.Close(), s.commit(), s.file.Close())
+	err := errors.Join(s.ipc.Close(), s.commit())
+	if err == nil && s.reserved > s.size {
+		err = s.file.Truncate(s.size) // Gives back what is left.
+	}
+	return errors.Join(err, s.file.Close())
 }
