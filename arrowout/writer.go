@@ -14,7 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// batchRows is the most rows in a record batch.
+// batchRows is the most rows that wait for a record batch.
 const batchRows = 1 << 15
 
 // Writer writes a trace as a run goes. Only one goroutine may use it at a time. After a failed write

@@ -53,7 +53,7 @@ func TestMemoryDoesNotFollowTheStream(t *testing.T) {
 		var peak uint64
 		decodeInto(t, capture(t, streamBytes), func(r *Rows) {
 			instructions += r.Instructions.n
-			if batches++; batches%40 == 0 {
+			if batches++; batches%20 == 0 {
 				var stats runtime.MemStats
 				runtime.GC()
 				runtime.ReadMemStats(&stats)
