@@ -109,6 +109,7 @@ def test_gfx942_counts_for_each_xcc_on_6_3(builder, profile):
     [
         ("rRgr,grRr", [3, 1, 2, 4], "in another order"),
         ("rg,Rrgg", [None, 1, 2, None], "2 of its dispatches"),
+        ("r(r),(r)r", [2, 1], "in another order"),
         ("rgr,rg", [1, 2], "1 of the first's dispatches did not recur"),
     ],
 )
@@ -118,11 +119,26 @@ def test_passes_are_joined_by_kernel_and_not_by_position(counted, tmp_path, runs
     (process,) = [p["process"] for p in rows(trace.processes, pass_index=1)]
     assert [k["launch"] for k in rows(trace.kernels, "dispatch_id", process=process)] == second
     table = trace.counters_by_dispatch().to_pylist()
-    assert len(table) == len(runs.split(",")[0]) + second.count(None)
+    assert len(table) == sum(c.isalpha() for c in runs.split(",")[0]) + second.count(None)
     assert all(row["SQ_WAVES"] in (None, grid_waves(row)) for row in table)
     assert sum(None not in (row["SQ_WAVES"], row["SQ_INSTS_BRANCH"]) for row in table) == len(
         [launch for launch in second if launch]
     )
+
+
+def test_processes_are_joined_by_their_arguments(builder, profile, tmp_path):
+    program = release("system", builder).program("counted")
+    script = 'if test -e ran; then set -- b a; else set -- a b; fi; touch ran; for w; do "$0" hasty $w; done'
+    trace = profile("sh", "-c", script, program, counters=["SQ_WAVES", *SQ], cwd=tmp_path)
+    words = {p["process"]: p["command"][-1] for p in trace.processes.to_pylist()}
+    assert len({(words[k["process"]], k["launch"]) for k in trace.kernels.to_pylist()}) == 200
+    assert trace.notes == []
+
+
+def test_a_stream_may_wait_for_another(rocm, profile):
+    trace = profile(rocm.program("counted"), "wait_value", counters="SQ_WAVES")
+    found = by(trace.counters_by_dispatch(), "name")
+    assert (found["red"]["SQ_WAVES"], found["green"]["SQ_WAVES"]) == (1, 2)
 
 
 def test_a_failing_pass_stops_the_job(counted, tmp_path):
@@ -160,7 +176,7 @@ def test_filters_choose_what_is_counted_and_not_what_is_traced(counted, scenario
 
 def test_a_filter_that_lets_nothing_through_says_so(counted):
     with pytest.warns(wavetap.TraceWarning, match="no dispatch was counted"):
-        assert counted("ranges", range="solv").counters_by_dispatch().num_rows == 0
+        assert counted("ranges", range="solv").counters_by_dispatch()["SQ_WAVES"].to_pylist() == []
 
 
 def test_selected_regions(counted):
@@ -191,6 +207,7 @@ rocprofiler-sdk:
     for name, definition in {
         "HALF": "expression: '0.5 * reduce(SQ_WAVES, sum)'",
         "FIRST_ENGINE": "expression: 'select(SQ_WAVES, [DIMENSION_SHADER_ENGINE=[0]])'",
+        "MISSPELT": "expression: 'SQ_WAVS + 1'",
         "OBSCURE": "block: SQ, event: 250",
         "NOWHERE": "block: NO_SUCH_BLOCK, event: 1",
     }.items()
@@ -199,6 +216,8 @@ rocprofiler-sdk:
 
 def test_extra_counters_and_those_that_cannot_be_read(counted, tmp_path):
     (tmp_path / "extra.yaml").write_text(EXTRA)
+    with pytest.raises(wavetap.UsageError, match="SQ_WAVS"):
+        counted("work", counters="MISSPELT", extra_counters=tmp_path / "extra.yaml")
     names = ["HALF", "FIRST_ENGINE", "OBSCURE", "NOWHERE", "GL2C_HIT"]
     trace = counted("work", counters=names, extra_counters=tmp_path / "extra.yaml", lossless=False)
     copy = by(trace.counters.slice(0, len(names)), "counter")

@@ -81,6 +81,28 @@ def test_each_job_has_its_own_options(count, tmp_path):
     ]
 
 
+def test_a_job_keeps_its_directory_when_another_is_split_or_cannot_be_written(cli, counted, tmp_path):
+    long = "SQ_WAVES " + " ".join(f"SQ_INSTS_{k}" for k in ("VALU", "SALU", "SMEM", "LDS", "FLAT", "BRANCH"))
+    jobs = [
+        {"pmc": long + " SQ_CYCLES SQ_BUSY_CYCLES"},
+        {"output_directory": "/proc/x"},
+        {"pmc": "GRBM_COUNT"},
+    ]
+    (tmp_path / "in.json").write_text(json.dumps({"jobs": jobs}))
+    done = cli("run", "--vgpu", "gfx90a", "-i", "in.json", "-f", "csv", "-o", "x", "--", counted, "ranges")
+    assert (done.returncode, "cannot export to /proc/x" in done.stderr) == (1, True)
+    assert sorted(path.name for path in tmp_path.glob("pass_*")) == ["pass_1", "pass_1_2", "pass_3"]
+    assert "GRBM_COUNT" in (tmp_path / "pass_3/x_counter_collection.csv").read_text()
+
+
+def test_passes_that_an_interruption_skips_are_a_failure_and_are_told(cli, tmp_path):
+    (tmp_path / "in.txt").write_text("pmc: SQ_WAVES\npmc: GRBM_COUNT")
+    script = "trap 'exit 0' TERM; kill -TERM $PPID; while :; do sleep 0.05; done"
+    done = cli("run", "--vgpu", "gfx90a", "--no-summary", "-i", "in.txt", "--", "sh", "-c", script)
+    assert done.returncode == 128 + 15
+    assert "only 1 of the 2 passes ran" in done.stderr
+
+
 def test_groups_take_turns_within_one_run(count, tmp_path):
     groups = "jobs:\n  - pmc_groups: [[SQ_WAVES, GRBM_COUNT], [SQ_CYCLES]]\n    pmc_group_interval: 2\n"
     (tmp_path / "in.yml").write_text(groups)
@@ -168,6 +190,8 @@ def test_no_flag_is_ignored_in_silence(cli, options, warning):
         ("--kokkos-trace", None, "--kokkos-trace is not supported"),
         ("-p 1", None, "--pid is not supported"),
         ("-f csv otf2", None, "otf2"),
+        ("--pmc=SQ_WAVES GRBM_COUNT", None, "belongs to no option"),
+        ("--pmc SQ_WAVES --rocm-root /no/such", None, "--rocm-root"),
         ("-P 1:2", None, "DELAY:DURATION:REPEAT"),
         ("-P 0:1:0 1:1:1", None, "repeats for ever"),
         ("--pmc SQ_WAVES --kernel-iteration-range 5-3", None, "rising range"),

@@ -40,6 +40,9 @@ func readJobs(path string, given *pflag.FlagSet) (jobs []*job, _ error) {
 	return jobs, nil
 }
 
+// anyCase are the flags whose values are names in any letter case.
+var anyCase = []string{"output-format", "pmc", "log-level", "trace", "collection-period-unit"}
+
 // apply sets a flag as the file says, unless the command line says otherwise.
 func apply(flags *pflag.FlagSet, s input.Setting, given *pflag.FlagSet) error {
 	flag, key := flags.Lookup(s.Flag), strings.ReplaceAll(s.Flag, "-", "_")
@@ -59,7 +62,8 @@ func apply(flags *pflag.FlagSet, s input.Setting, given *pflag.FlagSet) error {
 			return fmt.Errorf("%w; see `wavetap run --help`", err)
 		}
 	}
-	if other := given.Lookup(s.Flag); flag.Changed && other.Changed && !slices.Equal(valuesOf(flag), valuesOf(other)) {
+	same := func(a, b string) bool { return a == b || slices.Contains(anyCase, s.Flag) && strings.EqualFold(a, b) }
+	if other := given.Lookup(s.Flag); flag.Changed && other.Changed && !slices.EqualFunc(valuesOf(flag), valuesOf(other), same) {
 		return fmt.Errorf("%s is %s here, but --%s is %s; give it in one place", key, flag.Value, s.Flag, other.Value)
 	}
 	return nil

@@ -38,6 +38,10 @@ var logLevels = []string{"fatal", "error", "warning", "info", "trace", "env", "c
 // instruments reports whether the job needs aqlprofile.
 func (j *job) instruments() bool { return !j.request.Empty() || j.threadTrace != nil }
 
+func (j *job) summarises() bool {
+	return j.output.Summary || j.output.SummaryPerDomain || len(j.output.SummaryGroups) > 0
+}
+
 func (j *job) quiet() bool   { return j.logLevel == "fatal" || j.logLevel == "error" }
 func (j *job) verbose() bool { return !j.quiet() && j.logLevel != "warning" }
 
@@ -81,8 +85,8 @@ func declareJob(flags *pflag.FlagSet) func(groups [][]string) (*job, error) {
 		}
 		j.directory = cmp.Or(j.directory, os.Getenv("ROCPROF_OUTPUT_PATH"))
 		j.name = cmp.Or(j.name, os.Getenv("ROCPROF_OUTPUT_FILE_NAME"))
-		// The exports hold what rocprofv3's would, though the trace has more.
-		if j.instruments() && !named {
+		// The exports hold what rocprofv3's would, though the trace has more; but statistics need something to add up.
+		if j.instruments() && !named && !j.output.Stats && !j.summarises() {
 			j.output.Without = []string{"api", "kernels", "copies", "markers"}
 		} else if j.instruments() && !j.plan.Domains.Kernels() {
 			j.output.Without = []string{"kernels"}
@@ -109,8 +113,7 @@ func (j *job) warnOfIdle(flags *pflag.FlagSet) {
 		{len(j.plan.Periods) > 0, "collection-period-unit", "-P"},
 		{j.output.Wanted() || j.instruments(), "mangled-kernels truncate-kernels", "an export; add -f"},
 		{j.output.Wanted(), "kernel-rename agent-index group-by-queue", "an export; add -f"},
-		{j.output.Summary || j.output.SummaryPerDomain || len(j.output.SummaryGroups) > 0,
-			"summary-output-file summary-units", "a summary; add -S"},
+		{j.summarises(), "summary-output-file summary-units", "a summary; add -S"},
 	} {
 		for name := range strings.FieldsSeq(rule.names) {
 			if flag := flags.Lookup(name); !rule.used && flag.Changed && flag.Value.String() != flag.DefValue {

@@ -25,7 +25,7 @@ type pass struct {
 // does so here. The notes are what a reader of the trace should know too.
 func planPasses(jobs []*job, virtualGPU string) (passes []pass, notes []string, err error) {
 	machines := map[pmc.Sources]*pmc.Machine{}
-	for _, j := range jobs {
+	for number, j := range jobs {
 		if j.sources.VirtualGPU = virtualGPU; machines[j.sources] == nil && (j.list || j.instruments()) {
 			if machines[j.sources], err = pmc.Open(j.sources); err != nil {
 				return nil, nil, usageError{err}
@@ -42,15 +42,27 @@ func planPasses(jobs []*job, virtualGPU string) (passes []pass, notes []string, 
 		} else if err != nil {
 			return nil, nil, usageError{err}
 		}
+		for i := range split {
+			split[i].folder = j.folder(number, len(jobs), i, len(split))
+		}
 		passes, notes = append(passes, split...), append(notes, warnings...)
 	}
-	for i := range passes {
-		// As in rocprofv3, a lone job has a directory only if it came from a file and has pmc.
-		if p := &passes[i]; len(passes) > 1 || p.passPrefix != "" && len(p.request.Counters) > 0 {
-			p.folder = fmt.Sprint(cmp.Or(p.passPrefix, "pmc_"), i+1)
-		}
-	}
 	return passes, notes, nil
+}
+
+// folder names the directory of one of a job's passes. Job N keeps the one that rocprofv3 gives it: none
+// for a lone job, unless it came from a file and has pmc.
+func (j *job) folder(number, jobs, pass, passes int) string {
+	prefix := cmp.Or(j.passPrefix, "pmc_")
+	switch {
+	case jobs > 1 && pass > 0:
+		return fmt.Sprint(prefix, number+1, "_", pass+1)
+	case jobs > 1:
+		return fmt.Sprint(prefix, number+1)
+	case passes > 1 || j.passPrefix != "" && len(j.request.Counters) > 0:
+		return fmt.Sprint(prefix, pass+1)
+	}
+	return ""
 }
 
 // split returns the job's passes on a machine, which is nil if the job needs none.

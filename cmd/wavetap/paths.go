@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -77,23 +78,26 @@ func (t processTree) describe(row arrowout.Process) placeholder.Process {
 
 // exportPasses writes what each pass asks for. A format that holds the whole trace goes beside it.
 func exportPasses(trace *arrowout.Trace, path string, passes []pass) error {
-	var wholeTrace export.Options
 	ctx, stop := interruptible()
 	defer stop()
 	tree, err := readProcesses(ctx, trace)
+	if err != nil {
+		return err
+	}
+	var wholeTrace export.Options
+	var failures []error // One job's does not keep the others from their files.
 	for i, p := range passes {
 		perProcess, whole := p.output.Split()
-		if wholeTrace.Formats = append(wholeTrace.Formats, whole.Formats...); err != nil {
-			return err
-		}
-		_, err = export.Write(ctx, trace, perProcess, func(row arrowout.Process) (string, bool) {
+		wholeTrace.Formats = append(wholeTrace.Formats, whole.Formats...)
+		_, err := export.Write(ctx, trace, perProcess, func(row arrowout.Process) (string, bool) {
 			return prefix(p.directory, p.folder, cmp.Or(p.name, "%hostname%/%pid%"), tree.describe(row)), int(row.PassIndex) == i
 		})
+		if failures = append(failures, err); ctx.Err() != nil {
+			return errors.Join(failures...)
+		}
 	}
-	if err == nil {
-		_, err = export.Write(ctx, trace, wholeTrace, func(arrowout.Process) (string, bool) {
-			return strings.TrimSuffix(path, traceSuffix), true
-		})
-	}
-	return err
+	_, err = export.Write(ctx, trace, wholeTrace, func(arrowout.Process) (string, bool) {
+		return strings.TrimSuffix(path, traceSuffix), true
+	})
+	return errors.Join(append(failures, err)...)
 }

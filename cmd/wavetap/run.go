@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
+	"syscall"
 
 	"github.com/spf13/pflag"
 
@@ -59,6 +61,9 @@ func (o *runOptions) run(args []string) (int, error) {
 	var command launch.Command
 	if len(args) > 0 && !jobs[0].echo {
 		command, err = launch.Find(args)
+		if errors.Is(err, launch.ErrNotFound) && o.flags.ArgsLenAtDash() < 0 && slices.Contains(args, "--") {
+			err = usagef("%q belongs to no option; write a list as `--pmc A B`, with no =", args[0])
+		}
 	} else if !jobs[0].list && !jobs[0].echo {
 		err = usagef("run needs COMMAND, as in `%s`", runExample)
 	}
@@ -90,6 +95,7 @@ func (o *runOptions) run(args []string) (int, error) {
 	}
 
 	r := recording{runOptions: o, passes: passes, path: cmp.Or(o.tracePath, jobs[0].tracePath(args, os.Getpid()))}
+	r.said = append(notes, launch.NoWork)
 	if r.out, err = arrowout.Create(r.path, o.overwrite); err != nil {
 		return 0, err
 	}
@@ -110,6 +116,7 @@ func (o *runOptions) run(args []string) (int, error) {
 type recording struct {
 	*runOptions
 	passes []pass
+	said   []string // What needs no warning at the end.
 	path   string
 	out    *arrowout.Writer
 	totals summary.Summary // Kept as the run goes, so that its end need not read the trace again.
@@ -117,11 +124,11 @@ type recording struct {
 
 // record runs the passes until one fails, and returns the last one's status.
 func (r *recording) record(profile *launch.Profile, args []string) (status int, _ error) {
-	if r.quiet = r.quiet || r.passes[0].quiet(); !r.quiet {
+	if !r.silent() {
 		r.out.OnBatch = r.totals.Add
 	}
 	finalPath, ran := r.path, 0
-	for ; ran < len(r.passes) && status == 0 && !launch.Interrupted() && !killed(); ran++ {
+	for ; ran < len(r.passes) && status == 0 && launch.Interruption() == 0 && !killed(); ran++ {
 		r.passes[ran].announce(ran+1, len(r.passes))
 		process, err := profile.Start(r.passes[ran].plan)
 		if err != nil && ran == 0 {
@@ -140,6 +147,9 @@ func (r *recording) record(profile *launch.Profile, args []string) (status int, 
 	}
 	if ran < len(r.passes) {
 		r.out.Note(fmt.Sprintf("only %d of the %d passes ran, since the command failed or was interrupted", ran, len(r.passes)))
+		if status == 0 {
+			status = 128 + cmp.Or(launch.Interruption(), int(syscall.SIGKILL))
+		}
 	}
 	if slices.ContainsFunc(r.passes, func(p pass) bool { return p.threadTrace != nil }) {
 		r.noteMissedWaves()
@@ -167,6 +177,24 @@ func (r *recording) noteMissedWaves() {
 	}
 }
 
+// silent reports whether nothing is to be printed. Python gives the notes from the trace.
+func (r *recording) silent() bool { return reporting() || r.passes[0].quiet() }
+
+// tell prints the summary, or else only what is amiss and has not been said.
+func (r *recording) tell(trace *arrowout.Trace) {
+	if r.silent() {
+		return
+	} else if !r.quiet {
+		fmt.Fprint(os.Stderr, "\n", r.totals.Text(trace, nil))
+		return
+	}
+	for _, warning := range r.totals.Warnings(trace, nil) {
+		if !slices.ContainsFunc(r.said, func(text string) bool { return strings.Contains(warning, text) }) {
+			fmt.Fprintln(os.Stderr, "wavetap:", warning)
+		}
+	}
+}
+
 func (r *recording) finish(path string, ran []pass) error {
 	if err := r.out.Close(); err != nil {
 		return fmt.Errorf("the trace is incomplete: %w; make room, or choose another directory", err)
@@ -178,9 +206,7 @@ func (r *recording) finish(path string, ran []pass) error {
 	if err != nil {
 		return err
 	}
-	if !r.quiet {
-		fmt.Fprint(os.Stderr, "\n", r.totals.Text(trace, nil))
-	}
+	r.tell(trace)
 	if !slices.ContainsFunc(ran, func(p pass) bool { return p.output.Wanted() }) {
 		return nil
 	}

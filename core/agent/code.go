@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"slices"
 	"sync"
 	"unsafe"
 
@@ -45,7 +46,17 @@ type code struct {
 
 	sync.RWMutex
 	kernels     map[uint64]uint32 // Kernel id by kernel object.
+	waiting     map[uint64]bool   // The kernel objects that are among waitingKernels.
 	executables map[uintptr]executable
+}
+
+// waitingKernels are those with which HIP waits for a value that another stream may write. They cannot take turns.
+var waitingKernels = []string{"__amd_rocclr_streamOpsWait.kd", "__amd_rocclr_batchMemOp.kd"}
+
+func (c *code) waits(kernelObject uint64) bool {
+	c.RLock()
+	defer c.RUnlock()
+	return c.waiting[kernelObject]
 }
 
 // executable is what an hsa_executable_t has loaded.
@@ -62,7 +73,7 @@ func (c *code) kernelID(kernelObject uint64) uint32 {
 
 func (s *session) followCode() {
 	c := &s.code
-	c.kernels, c.executables = map[uint64]uint32{}, map[uintptr]executable{}
+	c.kernels, c.waiting, c.executables = map[uint64]uint32{}, map[uint64]bool{}, map[uintptr]executable{}
 	if s.original["hsa_system_get_major_extension_table"].status(
 		extensionLoader, 1, unsafe.Sizeof(c.loader), uintptr(unsafe.Pointer(&c.loader))) != statusSuccess {
 		s.probe.note(1<<wire.KindSymbol, "this HSA runtime lacks AMD's loader extension, so kernels have no names")
@@ -136,6 +147,11 @@ func (s *session) defineKernel(symbol uintptr, object wire.CodeObject, gpu *hsaA
 		at[descriptor](host).describe(&k, gpu.name)
 	}
 	name := queryText(getInfo, symbol, symbolNameLength, symbolName)
+	if slices.Contains(waitingKernels, name) {
+		s.code.Lock()
+		s.code.waiting[address] = true
+		s.code.Unlock()
+	}
 	for _, f := range s.instruments.filters {
 		f.Define(k.ID, name)
 	}
@@ -153,6 +169,7 @@ func (s *session) unloading(handle uintptr) {
 			f.Forget(c.kernels[kernelObject])
 		}
 		delete(c.kernels, kernelObject)
+		delete(c.waiting, kernelObject)
 	}
 	c.Unlock()
 	for _, id := range e.objects {

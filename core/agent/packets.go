@@ -42,7 +42,8 @@ func (s *session) rewritePacket(a *arguments) uintptr {
 	if q == nil || s.harvest.stopped.Load() {
 		return 1
 	}
-	one, kernel := s.trackDispatch(q, in, at[wire.Origin](a[2])), *in
+	canTakeTurn := q.lane != nil && in.header&packetType == packetDispatch && !s.code.waits(in.kernelObject)
+	one, kernel := s.trackDispatch(q, in, at[wire.Origin](a[2]), canTakeTurn), *in
 	if one.ours != 0 {
 		kernel.signal = one.ours
 	}
@@ -51,7 +52,7 @@ func (s *session) rewritePacket(a *arguments) uintptr {
 		out, q.enabled = append(out, vendorPacket(t.device.enable, 0)), true
 	}
 	var gate signal
-	if q.lane != nil && in.header&packetType == packetDispatch && (q.agent.turnstile.all || one.tracer != nil) {
+	if canTakeTurn && (q.agent.turnstile.all || one.tracer != nil) {
 		var markers []*aqlprofile.Packet
 		if one.tracer != nil { // Before the turn can end, and give them back.
 			markers = one.tracer.markers.borrow(in.kernelObject, wire.DispatchMarkers)
@@ -85,7 +86,7 @@ func passOn(a *arguments) uintptr {
 }
 
 // trackDispatch records a packet if it is a dispatch that is wanted, and returns how to time, count and trace it.
-func (s *session) trackDispatch(q *queue, p *packet, origin *wire.Origin) (one turn) {
+func (s *session) trackDispatch(q *queue, p *packet, origin *wire.Origin, canTakeTurn bool) (one turn) {
 	if p.header&packetType != packetDispatch || hidden(*origin) || !s.probe.traces(wire.TraceKernels) {
 		return turn{}
 	}
@@ -94,7 +95,7 @@ func (s *session) trackDispatch(q *queue, p *packet, origin *wire.Origin) (one t
 		Origin: *origin, ID: ids.dispatch.Add(1), Kernel: s.code.kernelID(p.kernelObject), Agent: q.agent.id,
 		Queue: q.id, LDS: p.group, Scratch: p.private, Grid: p.grid, Workgroup: p.workgroup,
 	}
-	if m := q.agent.meter; m != nil {
+	if m := q.agent.meter; m != nil && canTakeTurn {
 		if one.group = m.choose(record); one.group != nil {
 			record.Group = uint64(one.group.number)
 		}
@@ -102,7 +103,7 @@ func (s *session) trackDispatch(q *queue, p *packet, origin *wire.Origin) (one t
 	if !q.dispatch.emit(s.probe, wire.KindDispatch) {
 		return turn{}
 	}
-	if t := q.agent.tracer; t != nil && t.choose(record) {
+	if t := q.agent.tracer; t != nil && canTakeTurn && t.choose(record) {
 		one.tracer = t
 	}
 	for _, observe := range s.observers.enqueue {

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"fmt"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -8,6 +9,9 @@ import (
 
 	"wavetap/core/internal/wire"
 )
+
+// suspicion is how long a dispatch may hold up others before it is named.
+const suspicion = 10 * time.Second
 
 // A turnstile lets one dispatch at a time run on a GPU, across all queues, since counters and
 // thread traces are GPU-wide.
@@ -27,6 +31,7 @@ type turnstile struct {
 	lanes   []*lane
 	owner   *lane // Its first turn is running.
 	tickets uint64
+	warned  bool
 	opened  bool // For good.
 }
 
@@ -131,9 +136,22 @@ func (t *turnstile) run() {
 		for quiet := time.Now(); t.pending.Load() > 0; {
 			if t.step() {
 				quiet = time.Now()
+			} else if time.Since(quiet) > suspicion {
+				t.warn()
 			}
 			napAfter(time.Since(quiet))
 		}
+	}
+}
+
+// warn is for a user who has ended a program that hung.
+func (t *turnstile) warn() {
+	t.Lock()
+	defer t.Unlock()
+	if t.owner != nil && !t.warned && slices.ContainsFunc(t.lanes, func(l *lane) bool { return l != t.owner && l.arrived() }) {
+		t.warned = true
+		t.s.probe.note(0, fmt.Sprintf("dispatch %d held its GPU for over %v while others waited their turn; "+
+			"if it waits for one of them, it cannot be counted or thread-traced by dispatch", t.owner.turns[0].id, suspicion))
 	}
 }
 
@@ -147,7 +165,7 @@ func (t *turnstile) step() (changed bool) {
 		}
 	}
 	for _, l := range t.lanes {
-		if len(l.turns) > 0 && l.steps() > 2*l.ended && (t.owner == nil || l.turns[0].ticket < t.owner.turns[0].ticket) {
+		if l.arrived() && (t.owner == nil || l.turns[0].ticket < t.owner.turns[0].ticket) {
 			t.owner = l
 		}
 	}
@@ -164,6 +182,8 @@ func (t *turnstile) step() (changed bool) {
 
 // steps pairs with the GPU's decrements, which follow its writes of the counters. A signal starts at 1.
 func (l *lane) steps() int64 { return 1 - l.progress.load() }
+
+func (l *lane) arrived() bool { return len(l.turns) > 0 && l.steps() > 2*l.ended }
 
 // endTurn records the owner's results and frees the GPU, unless its dispatch is still running.
 func (t *turnstile) endTurn() bool {

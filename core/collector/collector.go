@@ -4,6 +4,7 @@
 package collector
 
 import (
+	"hash/maphash"
 	"os"
 	"slices"
 	"syscall"
@@ -45,6 +46,7 @@ type Collector struct {
 	byImage  map[uint64]*process
 	byPID    map[int]*process // The latest image of each live process.
 	seen     Seen
+	counting map[uint32]countingSpan // By node.
 }
 
 // Pass is one run of the command.
@@ -94,7 +96,7 @@ func New(passes int, virtualGPU string, out *arrowout.Writer) (*Collector, error
 	}
 	c := &Collector{out: out, host: host, virtualGPU: virtualGPU, nodes: topology.Read(virtualGPU)}
 	if passes > 1 {
-		c.launches.first = map[identity]*series{}
+		c.launches.first, c.launches.seed = map[identity]*series{}, maphash.MakeSeed()
 	}
 	r := &c.rows
 	bind(&r.processes, out)
@@ -124,7 +126,7 @@ func (c *Collector) Listen(pass Pass) (variable string, err error) {
 	if c.listener, err = ring.Listen(); err != nil {
 		return "", err
 	}
-	c.pass, c.seen, c.launches.roles = pass, Seen{}, map[role]int{}
+	c.pass, c.seen, c.counting = pass, Seen{}, map[uint32]countingSpan{}
 	c.live, c.byImage, c.byPID = nil, map[uint64]*process{}, map[int]*process{}
 	return c.listener.Variable(pass.Settings), nil
 }
@@ -198,8 +200,8 @@ func (c *Collector) finish(command Command, status syscall.WaitStatus) {
 		p.finish(ended[p])
 	}
 	if c.pass.Settings.Traced&wire.TraceKernels != 0 {
-		if difference := c.launches.endPass(c.pass.Index); difference != "" {
-			c.out.Note(difference)
+		for _, note := range c.launches.endPass(c.pass.Index) {
+			c.out.Note(note)
 		}
 	}
 	c.out.Commit()

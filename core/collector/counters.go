@@ -3,6 +3,7 @@ package collector
 import (
 	"cmp"
 	"encoding/binary"
+	"fmt"
 	"slices"
 
 	"wavetap/arrowout"
@@ -86,6 +87,7 @@ func (p *process) writeCounters(k *arrowout.Kernel) {
 		return
 	}
 	delete(p.counters.readings, uint64(k.Dispatch))
+	p.noteSharing(k)
 	for i := range read.group.Counters {
 		c := &read.group.Counters[i]
 		row := arrowout.Counter{Process: p.id, Dispatch: k.Dispatch, Launch: k.Launch, Name: k.Name, Counter: c.Name}
@@ -97,6 +99,27 @@ func (p *process) writeCounters(k *arrowout.Kernel) {
 		}
 		p.rows.counters.Add(row)
 	}
+}
+
+// countingSpan is the process that last counted on a GPU, and the time that its unbroken run of dispatches has taken.
+type countingSpan struct{ process, start, end int64 }
+
+// noteSharing warns of processes that count on one GPU at the same time. Each keeps only its own dispatches apart.
+func (p *process) noteSharing(k *arrowout.Kernel) {
+	if !k.End.Valid {
+		return
+	}
+	node := p.agentNodes[k.Agent]
+	span := p.counting[node]
+	if span.process != p.id {
+		if k.Start.Value < span.end && k.End.Value > span.start {
+			p.out.Note(fmt.Sprintf("several processes counted on the GPU of node %d at the same time, which spoils the values of "+
+				"dispatches that overlap; give each process a GPU of its own, or run them one after another", node))
+		}
+		span = countingSpan{process: p.id, start: k.Start.Value}
+	}
+	span.end = k.End.Value
+	p.counting[node] = span
 }
 
 // evaluate returns a counter's values, or why it has none.

@@ -39,7 +39,7 @@ type process struct {
 	captures captures
 	usedHSA  bool
 
-	role       role
+	role       int // As in identity.
 	agentNodes map[int32]uint32
 	lastLaunch int64
 }

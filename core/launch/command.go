@@ -47,11 +47,11 @@ type Process struct {
 	Kill  func() error
 }
 
-var interrupted atomic.Bool
+var interrupted atomic.Int32
 
-// Interrupted reports whether this process has been told to end since it started a command. The command
-// may have taken that calmly, but should not be run again.
-func Interrupted() bool { return interrupted.Load() }
+// Interruption returns the signal that has told this process to end since it started a command, or 0.
+// The command may have taken that calmly, but should not be run again.
+func Interruption() int { return int(interrupted.Load()) }
 
 // Start starts the command on this process's standard files, and passes signals on to it.
 func (c Command) Start(env []string) (Process, error) {
@@ -71,7 +71,7 @@ func (c Command) Start(env []string) (Process, error) {
 	go func() {
 		for s := range signals {
 			if s != unix.SIGUSR1 && s != unix.SIGUSR2 {
-				interrupted.Store(true)
+				interrupted.Store(int32(s.(syscall.Signal)))
 			}
 			// The terminal sends these to the whole foreground group, so the command has its own.
 			if fromKeyboard := s == unix.SIGINT || s == unix.SIGQUIT; !fromKeyboard || !inForeground() {

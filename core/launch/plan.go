@@ -20,6 +20,9 @@ const (
 	minBufferBytes     = 4 << 10
 )
 
+// maxVariableBytes is below Linux's limit for an entry of the environment.
+const maxVariableBytes = 120 << 10
+
 // Plan says what to record.
 type Plan struct {
 	Domains     Domains
@@ -46,6 +49,8 @@ func (p Plan) Validate() error {
 	case p.Watermark > p.BufferBytes:
 		return fmt.Errorf("the watermark, %d bytes, is above the buffer's size; give at most %d",
 			p.Watermark, p.BufferBytes)
+	case len(strings.Join(p.variables(0), "")) > maxVariableBytes:
+		return fmt.Errorf("the counters, groups and filters take more than %d KiB to describe; give fewer", maxVariableBytes>>10)
 	case len(p.Periods) > wire.MaxPeriods:
 		return fmt.Errorf("%d collection periods are more than the limit of %d; use their repeat", len(p.Periods), wire.MaxPeriods)
 	case strings.ContainsRune(strings.Join(p.Ranges, ""), wire.RangeEnd):

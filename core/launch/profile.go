@@ -15,6 +15,9 @@ import (
 
 const probeLibrary = "libwavetap-probe.so"
 
+// NoWork begins the note on a run that did nothing on a GPU.
+const NoWork = "no GPU work was recorded: "
+
 // Profile runs a command with the probe in it, once for each pass, and collects one trace.
 type Profile struct {
 	command   Command
@@ -72,7 +75,7 @@ func (p *Profile) Wait() syscall.WaitStatus {
 		p.out.SetStatus(status.ExitStatus())
 	}
 	if !seen.Work && (p.plan.Domains&gpuWork != 0 || !seen.GPU) {
-		p.out.Note("no GPU work was recorded: " + p.likelyCause(seen))
+		p.out.Note(NoWork + p.likelyCause(seen))
 	} else if p.plan.Counters != nil && !seen.Counted {
 		p.out.Note("no dispatch was counted: none ran on the chosen GPUs, or passed the kernel filters and --range")
 	}

@@ -13,6 +13,7 @@ type Counter struct {
 	counter.Counter               // Only its name, if this GPU has no definition of it.
 	Shape           counter.Shape // Of its values.
 	Unreadable      string        // Why this GPU cannot collect it, if so.
+	faulty          error         // The cause of that, if it lies in the definition.
 }
 
 // demand is what some counters need of the GPUs' registers.
@@ -32,6 +33,7 @@ func (m *Machine) resolve(name string, gpu topology.Node) (Counter, demand) {
 	if errors.Is(err, counter.ErrUndefined) {
 		return unreadable(fmt.Sprintf("%s has no %s; `wavetap counters` lists those that it has", gpu.Target(), name))
 	} else if err != nil {
+		c.faulty = err
 		return unreadable(err)
 	}
 	c.Counter = *definition
@@ -51,7 +53,7 @@ func (m *Machine) resolve(name string, gpu topology.Node) (Counter, demand) {
 	zeros, err := c.Evaluate(func(e counter.Event) counter.Vector {
 		return counter.Vector{Shape: shapes[e], Values: make([]float64, shapes[e].Len())}
 	})
-	if err != nil {
+	if c.faulty = err; err != nil {
 		return unreadable(err)
 	}
 	c.Shape = zeros.Shape

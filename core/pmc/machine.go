@@ -17,8 +17,10 @@ import (
 	"wavetap/core/internal/topology"
 )
 
-// libraryVariable selects an aqlprofile.
-const libraryVariable = "WAVETAP_AQLPROFILE"
+const (
+	libraryVariable     = "WAVETAP_AQLPROFILE"
+	definitionsVariable = "ROCPROFILER_METRICS_PATH" // As in rocprofiler-sdk.
+)
 
 // Sources says where a Machine is described.
 type Sources struct {
@@ -43,10 +45,17 @@ type Machine struct {
 func Open(s Sources) (m *Machine, err error) {
 	m = &Machine{root: s.VirtualGPU, registered: map[aqlprofile.Model]*aqlprofile.GPU{}}
 	m.gpus = slices.DeleteFunc(topology.Read(s.VirtualGPU), func(n topology.Node) bool { return !n.IsGPU() })
+	if _, err := os.Stat(s.ROCm); s.ROCm != "" && err != nil {
+		return nil, fmt.Errorf("--rocm-root: %w; give the directory that holds ROCm's lib and share", err)
+	}
 	s.ROCm = cmp.Or(s.ROCm, os.Getenv("ROCM_PATH"))
 	m.library, m.noLibrary = openLibrary(s)
 	m.Definitions = counter.Builtin()
-	if m.DefinedIn = m.findDefinitions(s); m.DefinedIn != "" {
+	m.DefinedIn = m.findDefinitions(s)
+	if directory := os.Getenv(definitionsVariable); directory != "" && filepath.Dir(m.DefinedIn) != filepath.Clean(directory) {
+		return nil, fmt.Errorf("%s is %s, which holds no counter_defs.yaml; give that file's directory, or unset it", definitionsVariable, directory)
+	}
+	if m.DefinedIn != "" {
 		if m.Definitions, err = counter.Load(m.DefinedIn); err != nil {
 			return nil, err
 		}
@@ -97,7 +106,7 @@ func (m *Machine) findDefinitions(s Sources) string {
 	if m.library != nil {
 		roots = slices.Insert(roots, 1, filepath.Dir(filepath.Dir(m.library.Path)))
 	}
-	directories := []string{os.Getenv("ROCPROFILER_METRICS_PATH")} // As in rocprofiler-sdk.
+	directories := []string{os.Getenv(definitionsVariable)}
 	for _, root := range slices.DeleteFunc(roots, func(root string) bool { return root == "" }) {
 		directories = append(directories, filepath.Join(root, "share/rocprofiler-sdk"))
 	}

@@ -74,7 +74,11 @@ func (m *Machine) Plan(r Request) (passes []*Pass, warnings []string, err error)
 	}
 	var groups [][]wanted
 	for i, list := range items {
-		parts := fewestParts(p.resolveAll(list))
+		resolved, err := p.resolveAll(list)
+		if err != nil {
+			return nil, nil, err
+		}
+		parts := fewestParts(resolved)
 		if len(r.Groups) > 0 && len(parts) > 1 {
 			return nil, nil, fmt.Errorf("group %d of pmc_groups does not fit one pass; split it into %v", i+1, namesOf(parts))
 		}
@@ -110,7 +114,8 @@ func (p *planner) chooseGPUs() error {
 	return nil
 }
 
-func (p *planner) resolveAll(items []item) (list []wanted) {
+// resolveAll refuses a counter whose definition is faulty wherever it is wanted.
+func (p *planner) resolveAll(items []item) (list []wanted, _ error) {
 	for _, it := range items {
 		w := wanted{it.name, make([]*Counter, len(p.chosen)), demand{capacity: map[string]int{}}}
 		for i, gpu := range p.chosen {
@@ -127,11 +132,16 @@ func (p *planner) resolveAll(items []item) (list []wanted) {
 			w.counters[i], w.needs = &c, append(w.needs, d.needs...)
 			maps.Copy(w.capacity, d.capacity)
 		}
-		if slices.ContainsFunc(w.counters, func(c *Counter) bool { return c != nil }) {
-			list = append(list, w)
+		first := slices.IndexFunc(w.counters, func(c *Counter) bool { return c != nil })
+		if first < 0 {
+			continue
 		}
+		if !slices.ContainsFunc(w.counters, func(c *Counter) bool { return c != nil && c.faulty == nil }) {
+			return nil, w.counters[first].faulty
+		}
+		list = append(list, w)
 	}
-	return list
+	return list, nil
 }
 
 func fewestParts(list []wanted) (parts [][]wanted) {

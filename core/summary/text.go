@@ -35,7 +35,17 @@ func (s *Summary) Text(trace *arrowout.Trace, damage []string) string {
 	}
 	s.writeCounters(&b)
 	s.writeThreadTraces(&b, trace)
-	var warnings []string
+	for i, warning := range s.Warnings(trace, damage) {
+		if i == 0 {
+			b.WriteByte('\n')
+		}
+		b.WriteString(warning + "\n")
+	}
+	return b.String()
+}
+
+// Warnings returns the lines of the overview that say what is amiss.
+func (s *Summary) Warnings(trace *arrowout.Trace, damage []string) (warnings []string) {
 	for _, name := range slices.Sorted(maps.Keys(s.skipped)) {
 		warnings = append(warnings, "Skipped, not executed: "+name)
 	}
@@ -52,13 +62,10 @@ func (s *Summary) Text(trace *arrowout.Trace, damage []string) string {
 	for _, note := range trace.Notes() {
 		warnings = append(warnings, "Note: "+note)
 	}
-	for i, warning := range warnings {
-		if i == 0 {
-			b.WriteByte('\n')
-		}
-		b.WriteString(printable(warning) + "\n")
+	for i := range warnings {
+		warnings[i] = printable(warnings[i])
 	}
-	return b.String()
+	return warnings
 }
 
 func (s *Summary) facts(trace *arrowout.Trace) string {

@@ -17,13 +17,13 @@ def _identity(table: pa.Table) -> pa.Array[Any]:
     return identity.combine_chunks()
 
 
-def by_dispatch(kernels: pa.Table, counters: pa.Table) -> pa.Table:
+def by_dispatch(kernels: pa.Table, counters: pa.Table, definitions: pa.Table) -> pa.Table:
     """Return the first row in `kernels` of each launch that was counted, with a column for each counter."""
     launches = _identity(kernels)
     firsts = pc.index_in(_identity(counters).unique(), value_set=launches).drop_null().sort()
     table, launches = kernels.take(firsts), launches.take(firsts)
-    for name in counters["counter"].unique().to_pylist():
+    for name in definitions["counter"].unique().to_pylist():
         values = counters.filter((pc.field("counter") == name) & pc.field("value").is_valid())
         column = values["value"].take(pc.index_in(launches, value_set=_identity(values)))
-        table = table.append_column(str(name), column)
+        table = table.append_column(f"{name}_counter" if name in kernels.column_names else str(name), column)
     return table

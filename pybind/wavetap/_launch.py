@@ -40,6 +40,7 @@ class Options(TypedDict, total=False):
     kernel_iteration_range: str | int | Iterable[int] | None
     dispatch_range: str | int | Iterable[int] | None
     range: str | Sequence[str] | None
+    gpu_index: int | Sequence[int] | None
     selected_regions: bool
     collection_period: str | Sequence[str] | None
     collection_period_unit: str | None
@@ -76,6 +77,8 @@ def _flags(options: Options) -> list[str]:
             continue
         flag = "pmc" if name == "counters" else name.replace("_", "-")
         items = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+        if not items and name not in ("trace", "counters"):
+            raise UsageError(f"{name} is empty, which would choose nothing; fill it, or leave it out")
         flags += [f"--{flag}={item}" for item in items or [""]]
     return flags
 

@@ -41,6 +41,7 @@ def run(command: Sequence[StrPath], **options: Unpack[Options]) -> Trace:
         kernel_iteration_range: Count only these launches of each kernel, from 1: `"1,3-5"` or `[1, 3]`.
         dispatch_range: Count only the dispatches with these ids, written likewise.
         range: Count only what is launched in a ROCTx range with this name, or one of these.
+        gpu_index: Count only on these GPUs.
         selected_regions: Whether to record only between `roctxProfilerResume` and `roctxProfilerPause`.
         collection_period: Record only in `"DELAY:DURATION:REPEAT"`, or several such, one after another.
         collection_period_unit: Their unit: `"hour"`, `"min"`, `"sec"` (the default), `"msec"`, and so on.

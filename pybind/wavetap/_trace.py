@@ -91,10 +91,11 @@ class Trace(Tables):
 
         The passes are joined by `launch`. The other columns are those of `kernels`, from the first pass
         that has the dispatch. A counter is null where it was not collected, or could not be read.
+        One that has the name of such a column gets `_counter` after it.
         """
         from wavetap._counters import by_dispatch
 
-        return by_dispatch(self.kernels, self.counters)
+        return by_dispatch(self.kernels, self.counters, self.counter_definitions)
 
     def check(self) -> None:
         """Verify that keys are unique, references resolve, and nothing ends before it starts.

@@ -79,6 +79,8 @@ static void changing() {
     if (*word == 'R') red<<<2, 64>>>();
     if (*word == 'g') green<<<10, 64>>>();
     if (*word == '!') exit(3);
+    if (*word == '(') roctxRangePushA("special");
+    if (*word == ')') roctxRangePop();
   }
   OK(hipDeviceSynchronize());
 }
@@ -114,6 +116,21 @@ static void regions() {
   OK(hipDeviceSynchronize());
 }
 
+// One stream waits for what the other writes later.
+static void wait_value() {
+  hipStream_t waiting, writing;
+  uint64_t *flag;
+  OK(hipStreamCreate(&waiting));
+  OK(hipStreamCreate(&writing));
+  OK(hipExtMallocWithFlags((void **)&flag, sizeof *flag, hipMallocSignalMemory));
+  *flag = 0;
+  OK(hipStreamWaitValue32(waiting, flag, 1, hipStreamWaitValueEq, ~0u));
+  red<<<1, 64, 0, waiting>>>();
+  green<<<2, 64, 0, writing>>>();
+  OK(hipStreamWriteValue32(writing, flag, 1, 0));
+  OK(hipDeviceSynchronize());
+}
+
 // Exits with its work still queued.
 static void hasty() {
   for (int i = 1; i <= 100; i++) red<<<i, 64>>>();
@@ -128,5 +145,6 @@ int main(int argc, char **argv) {
   SCENARIO(ranges);
   SCENARIO(regions);
   SCENARIO(hasty);
+  SCENARIO(wait_value);
   return 2;
 }
