@@ -4,6 +4,7 @@ import itertools
 import os
 import signal
 import subprocess
+import sys
 import time
 
 import pyarrow.compute as pc
@@ -153,10 +154,10 @@ def test_8_consistency(traced):
 
 
 def test_9_hammer(traced):
-    trace = traced(HAMMER, 30, 1, "numbered", "writes=40000", selected_regions=True)
-    assert streamed_bytes(trace) >= 16 * MIB
+    trace = traced(HAMMER, 120, 1, "numbered", "writes=40000", selected_regions=True)
+    assert [(c["bytes"], c["flags"]) for c in chunks(trace)[:2]] == [(8, 0), (64 * MIB, 0)]  # V
     assert_monotonic(values(trace))
-    assert len(values(trace)) == 30 * 40000
+    assert len(values(trace)) == 120 * 40000
     assert duration(trace) > 0
 
 
@@ -235,7 +236,24 @@ def test_a_buffer_that_fills_is_flagged(traced):
 def test_a_process_that_ends_abruptly_says_what_it_lacks(traced):
     trace = traced(ThreadTrace(mode="device"), 1, GROUPS, "abandon", lossless=False)
     assert "still running" in only(trace.losses, table="chunks")["reason"]
-    assert only(trace.captures)["end"] is None
+    assert (only(trace.captures)["end"], trace.notes) == (None, [])
+
+
+def test_two_processes_on_one_gpu_are_told_so(program, profile, tmp_path):
+    script = 'mkfifo go; "$0" 1 16 wait=1 <go | (read line; "$0" 1 16 >&2; echo >&3; cat) 3>go'
+    settings = ThreadTrace(mode="device")
+    trace = profile("sh", "-c", script, program, thread_trace=settings, cwd=tmp_path, lossless=False)
+    assert {loss["capture"] for loss in rows(trace.losses) if "another process" in loss["reason"]} == {0, 1}
+
+
+def test_gfx942_streams_from_any_xcc_on_6_3(builder, profile):
+    prefix = release("6.3", builder).hip_library.parent.parent
+    env = os.environ | {"HIP": "1", "ROCM_PATH": str(prefix), "CACHELEVEL": "0"}
+    script = "from tinygrad import Tensor; (Tensor.empty(1 << 16) + 1).tolist()"
+    settings = ThreadTrace(buffers=3, buffer_size=MIB, shader_engine_mask=1 << 5, target_cu=0)
+    trace = profile(sys.executable, "-c", script, env=env, vgpu="gfx942", thread_trace=settings)
+    assert {c["se"] for c in chunks(trace)} == {5}
+    assert {k["name"] for k in own_kernels(trace)} <= set(trace.hotspots["name"].to_pylist())
 
 
 def test_code_that_is_loaded_during_a_trace_is_marked(traced, builder):
@@ -326,6 +344,7 @@ def test_rocprofv3s_flags_give_its_files(cli, program, tmp_path):
         ({"buffers": 2}, "3 to 64"),
         ({"buffers": 3, "shader_engine_mask": 3}, "one shader engine"),
         ({"buffers": 3, "mode": "dispatch"}, "only device mode"),
+        ({"gpu_index": 1}, "from 0 to 0"),
         ({"mode": "agent"}, "dispatch or device"),
         ({"mode": "device", "serialize_all": True}, "serialises nothing"),
         ({"perfcounters": "SQ_WAVES"}, "needs a period"),

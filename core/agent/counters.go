@@ -96,7 +96,7 @@ func (g *group) report(p *probe, dispatch uint64) {
 		return
 	}
 	for i, values := range g.reader.Values {
-		send(p, wire.RoleEvents, wire.KindCounters, wire.Counters{ID: dispatch, Event: uint64(i)},
+		send(p.events(), wire.KindCounters, wire.Counters{ID: dispatch, Event: uint64(i)},
 			unsafe.String((*byte)(unsafe.Pointer(&values[0])), 8*len(values)))
 	}
 }

@@ -15,7 +15,7 @@ import (
 // A deviceTrace runs a tracer in device mode: through a queue of its own, whatever the program's queues do.
 type deviceTrace struct {
 	*tracer
-	enable *aqlprofile.Packet // Each of the program's queues needs it once, if the trace has counters.
+	enable *aqlprofile.Packet // Each of the program's queues gets it once, as under rocprofiler-sdk.
 	stream *stream            // If it is streamed.
 
 	// control is held while the trace starts or stops, which may take as long as delivering its data.
@@ -36,13 +36,12 @@ func (d *deviceTrace) prepare() (err error) {
 	if d.port, err = d.s.openPort(d.gpu); err != nil {
 		return err
 	}
-	if in := &d.s.instruments; len(d.settings.Counters) > 0 {
-		d.enable = in.library.EnablePacket(d.gpu.handle, func(size uintptr) uintptr {
-			address := new(uintptr)
-			in.memory.allocate(d.s, d.gpu, address, size, hostAccess)
-			return *address
-		})
-	}
+	in := &d.s.instruments
+	d.enable = in.library.EnablePacket(d.gpu.handle, func(size uintptr) uintptr {
+		address := new(uintptr)
+		in.memory.allocate(d.s, d.gpu, address, size, hostAccess)
+		return *address
+	})
 	if d.settings.Streamed {
 		d.stream, err = newStream(d)
 	}

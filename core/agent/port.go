@@ -3,7 +3,6 @@ package agent
 import (
 	"errors"
 	"math"
-	"slices"
 	"sync/atomic"
 	"time"
 	"unsafe"
@@ -40,7 +39,9 @@ func (s *session) openPort(gpu *hsaAgent) (*port, error) {
 
 // submit returns when the GPU has executed the packets. After an error, the port must not be used again.
 func (p *port) submit(packets ...*aqlprofile.Packet) error {
-	for batch := range slices.Chunk(packets, portSize/2) { // All before it are done, so there is room.
+	for len(packets) > 0 {
+		batch := packets[:min(len(packets), portSize/2)] // All before it are done, so there is room.
+		packets = packets[len(batch):]
 		p.done.store(1)
 		p.args = [...]uintptr{uintptr(unsafe.Pointer(p.queue)), uintptr(len(batch))}
 		index := p.reserve.call(p.args[:]...)

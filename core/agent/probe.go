@@ -49,28 +49,38 @@ type emitter[Record any] struct {
 	args   [4]uintptr
 }
 
-// emit writes the record to the ring of events, and reports whether it was stored.
-func (e *emitter[Record]) emit(p *probe, kind wire.Kind) bool {
-	head := (*wire.Head)(unsafe.Pointer(&e.record))
-	head.Kind, head.Size = kind, uint32(unsafe.Sizeof(e.record))
-	e.args[0], e.args[1] = wire.RoleEvents, uintptr(unsafe.Pointer(head))
-	return uint8(function(p.Emit).call(e.args[:]...)) != 0
+// An outlet is a ring, and the function that writes to it.
+type outlet struct {
+	emit function
+	ring uintptr
 }
 
-// send writes a record and its text to a shared ring, and reports whether it was stored.
-func send[Record any](p *probe, role uintptr, kind wire.Kind, record Record, text string) bool {
+func (p *probe) events() outlet { return outlet{function(p.Emit), wire.RoleEvents} }
+
+// emit writes the record to the ring of events, and reports whether it was stored.
+func (e *emitter[Record]) emit(p *probe, kind wire.Kind) bool { return e.emitTo(p.events(), kind) }
+
+func (e *emitter[Record]) emitTo(o outlet, kind wire.Kind) bool {
+	head := (*wire.Head)(unsafe.Pointer(&e.record))
+	head.Kind, head.Size = kind, uint32(unsafe.Sizeof(e.record))
+	e.args[0], e.args[1] = o.ring, uintptr(unsafe.Pointer(head))
+	return uint8(o.emit.call(e.args[:]...)) != 0
+}
+
+// send writes a record and its text, and reports whether it was stored.
+func send[Record any](o outlet, kind wire.Kind, record Record, text string) bool {
 	head := (*wire.Head)(unsafe.Pointer(&record))
 	head.Kind, head.Size = kind, uint32(unsafe.Sizeof(record))
-	return uint8(function(p.Emit).call(role, uintptr(unsafe.Pointer(head)),
+	return uint8(o.emit.call(o.ring, uintptr(unsafe.Pointer(head)),
 		uintptr(unsafe.Pointer(unsafe.StringData(text))), uintptr(len(text)))) != 0
 }
 
 func event[Record any](p *probe, kind wire.Kind, record Record) bool {
-	return send(p, wire.RoleEvents, kind, record, "")
+	return send(p.events(), kind, record, "")
 }
 
 func define[Record any](p *probe, kind wire.Kind, record Record, text string) {
-	send(p, wire.RoleDefinitions, kind, record, text)
+	send(outlet{function(p.Emit), wire.RoleDefinitions}, kind, record, text)
 }
 
 // note tells the user something. lost has a bit for each kind of record that is missing because of it.

@@ -26,7 +26,7 @@ type queue struct {
 	dispatch    emitter[wire.Dispatch]
 	throttle    *throttle // On ROCm 5.
 	lane        *lane     // If its GPU has a turnstile.
-	enabled     bool      // For the counters of a thread trace.
+	enabled     bool      // It has had deviceTrace.enable.
 	flights     flights
 }
 

@@ -52,7 +52,7 @@ func (s *stream) Start() (header uint64, _ error) {
 		}
 	}
 	if id := s.chunk.record.Capture; id == s.announced {
-		event(s.s.probe, wire.KindCapture, wire.Capture{ID: id, Time: now()})
+		send(s.records, wire.KindCapture, wire.Capture{ID: id, Time: now()}, "")
 	}
 	s.announced = s.chunk.record.Capture
 	return s.packets.Header, s.sendStart()

@@ -33,6 +33,7 @@ type tracer struct {
 	// These belong to whoever runs the capture.
 	packets  *aqlprofile.Tracer
 	slots    streaming.Slots
+	records  outlet // A ring of its own: with few slots it never fills, so a running trace never waits for it.
 	waits    int
 	chunk    emitter[wire.Chunk]
 	engines  []engineData // What the library has told of, while it is only surveyed.
@@ -102,14 +103,16 @@ func (t *tracer) allocate() (err error) {
 	if err := t.makePackets(); err != nil {
 		return err
 	}
-	const page = 4096
+	const page, recordBytes = 4096, 64 << 10
 	size := (t.settings.BufferBytes + 2*page - 1) &^ (page - 1)
 	if !t.settings.Streamed {
 		size = min(size, maxChunk)
 	}
 	size *= uint64(t.order.Slots)
 	header := function(t.s.probe.Share).call(wire.RoleSlots+uintptr(t.gpu.id), uintptr(size))
-	if header == 0 {
+	// The ring comes second, so the collector has the slots by the time that it reads of them.
+	t.records = outlet{function(t.s.probe.EmitTo), function(t.s.probe.Share).call(wire.RoleThread, recordBytes)}
+	if header == 0 || t.records.ring == 0 {
 		return errors.New("the process could not make the thread trace's slots; try a smaller --att-buffer-size")
 	}
 	t.slots = streaming.Slots{
@@ -135,7 +138,7 @@ func (t *tracer) waitForCollector() (lives bool) {
 // begin tells the collector of a new capture: of one dispatch, or with 0 of the device.
 func (t *tracer) begin(dispatch uint64) {
 	t.chunk.record.Capture, t.failure = ids.capture.Add(1), nil
-	event(t.s.probe, wire.KindCapture, wire.Capture{ID: t.chunk.record.Capture, Agent: t.gpu.id, Dispatch: dispatch, Time: now()})
+	send(t.records, wire.KindCapture, wire.Capture{ID: t.chunk.record.Capture, Agent: t.gpu.id, Dispatch: dispatch, Time: now()}, "")
 }
 
 // end closes the capture, which stopped at that time.
@@ -144,14 +147,14 @@ func (t *tracer) end(stopped int64, failure error) {
 	if failure != nil {
 		reason = failure.Error()
 	}
-	send(t.s.probe, wire.RoleEvents, wire.KindCaptureEnd, wire.CaptureEnd{ID: uint64(t.chunk.record.Capture), Time: stopped}, reason)
+	send(t.records, wire.KindCaptureEnd, wire.CaptureEnd{ID: uint64(t.chunk.record.Capture), Time: stopped}, reason)
 }
 
 // deliver hands the next slot to the collector.
 func (t *tracer) deliver(engine, size int, flags streaming.Flags) {
 	r := &t.chunk.record
 	r.Engine, r.Flags, r.Offset, r.Bytes = uint32(engine), uint64(flags), uint64(t.slots.Fill()), uint64(size)
-	t.chunk.emit(t.s.probe, wire.KindChunk)
+	t.chunk.emitTo(t.records, wire.KindChunk)
 }
 
 // survey returns what is in each engine's buffer after a stop, and copies none of it.

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"wavetap/arrowout"
 	"wavetap/core/internal/aqlprofile"
 	"wavetap/core/internal/order"
@@ -32,6 +34,14 @@ func NewPlan(s Settings, m *pmc.Machine) (_ *Plan, warnings []string, _ error) {
 	gpus, warnings, err := m.Chosen(s.GPUs)
 	if err != nil {
 		return nil, nil, err
+	}
+	if all, _, _ := m.Chosen(nil); len(gpus) == 0 {
+		return nil, nil, fmt.Errorf("--att-gpu-index names no GPU; give indexes from 0 to %d", len(all)-1)
+	}
+	var host unix.Sysinfo_t
+	if unix.Sysinfo(&host) == nil && s.Streamed() && s.Buffers*s.BufferBytes > host.Totalram*uint64(host.Unit)/2 {
+		return nil, nil, fmt.Errorf("%d buffers of %dMiB would pin over half of this machine's memory; give fewer, or smaller ones",
+			s.Buffers, s.BufferBytes>>20)
 	}
 	library, err := m.AQLProfile()
 	if err == nil {

@@ -39,9 +39,26 @@ func (p *process) capture(r *wire.Capture, _ string) {
 		row := plan.Columns()
 		row.Capture, row.Process, row.Agent = p.lastCapture, p.id, arrowout.Some(int32(r.Agent))
 		row.Dispatch, row.Start = arrowout.NonZero(int64(r.Dispatch)), arrowout.Some(r.Time)
-		p.captures.open[r.ID] = &capture{row: row, slots: p.captures.slots[r.Agent], sequences: map[uint32]int64{}}
+		c := &capture{row: row, slots: p.captures.slots[r.Agent], sequences: map[uint32]int64{}}
+		p.captures.open[r.ID] = c
+		p.noteRival(c)
 		p.lastCapture++
 		p.seen.Captured = true
+	}
+}
+
+// noteRival records a loss in a capture, and in another process's if the two have one GPU at the same time.
+// A GPU has one trace unit, so each takes it from the other.
+func (p *process) noteRival(c *capture) {
+	node := p.agentNodes[c.row.Agent.Value]
+	last := p.tracing[node]
+	p.tracing[node] = c
+	if last == nil || last.row.Process == p.id || last.row.End.Valid && last.row.End.Value < c.row.Start.Value {
+		return
+	}
+	for _, spoilt := range []*capture{last, c} {
+		p.rows.losses.Add(*spoilt.loss("another process traced the same GPU at the same time, so each may have the " +
+			"other's waves, or none; give each process a GPU of its own, or trace only one"))
 	}
 }
 
@@ -65,7 +82,7 @@ func (p *process) chunk(r *wire.Chunk, _ string) {
 	p.busy = true
 	if r.Flags&arrowout.ChunkEnd != 0 && r.Flags != arrowout.ChunkEnd {
 		p.closeGap(c, 0)
-		c.gap = p.captureLoss(c, overload(r, p.pass.ThreadTrace.Streamed()))
+		c.gap = c.loss(overload(r, p.pass.ThreadTrace.Streamed()))
 		c.gap.Start = arrowout.NonZero(r.Time)
 	}
 }
@@ -83,8 +100,8 @@ func overload(r *wire.Chunk, streamed bool) string {
 		"raise --att-buffer-size, stream with --att-buffers 3, %s", r.Engine, less)
 }
 
-func (p *process) captureLoss(c *capture, reason string) *arrowout.Loss {
-	return &arrowout.Loss{Process: p.id, Table: tables[wire.KindChunk], Reason: reason, Capture: arrowout.Some(int64(c.row.Capture))}
+func (c *capture) loss(reason string) *arrowout.Loss {
+	return &arrowout.Loss{Process: c.row.Process, Table: tables[wire.KindChunk], Reason: reason, Capture: arrowout.Some(int64(c.row.Capture))}
 }
 
 func (p *process) closeGap(c *capture, end int64) {
@@ -102,7 +119,7 @@ func (p *process) captureEnd(r *wire.CaptureEnd, failure string) {
 	}
 	delete(p.captures.open, uint32(r.ID))
 	if p.closeGap(c, 0); failure != "" {
-		p.rows.losses.Add(*p.captureLoss(c, failure))
+		p.rows.losses.Add(*c.loss(failure))
 	}
 	c.row.End = arrowout.NonZero(r.Time)
 	p.rows.captures.Add(c.row)

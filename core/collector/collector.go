@@ -47,6 +47,7 @@ type Collector struct {
 	byPID    map[int]*process // The latest image of each live process.
 	seen     Seen
 	counting map[uint32]countingSpan // By node.
+	tracing  map[uint32]*capture     // Likewise: the latest.
 }
 
 // Pass is one run of the command.
@@ -127,6 +128,7 @@ func (c *Collector) Listen(pass Pass) (variable string, err error) {
 		return "", err
 	}
 	c.pass, c.seen, c.counting = pass, Seen{}, map[uint32]countingSpan{}
+	c.tracing = map[uint32]*capture{}
 	c.live, c.byImage, c.byPID = nil, map[uint64]*process{}, map[int]*process{}
 	return c.listener.Variable(pass.Settings), nil
 }

@@ -19,6 +19,8 @@ func Advice(ctx context.Context, trace *arrowout.Trace) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
+	// One that lacks its streams or its end was cut off, which is in losses, and says nothing of where waves ran.
+	recordings = slices.DeleteFunc(recordings, func(r sqtt.Recording) bool { return len(r.Streams) == 0 || !r.Row.End.Valid })
 	var missed missedWaves
 	lacking := 0
 	for _, r := range recordings {

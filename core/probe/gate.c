@@ -103,8 +103,8 @@ void hsa_started(void *table) {
   probe = (struct probe){settings,          (word)emit_shared,   (word)thread_origin,
                          (word)gate_for,    (word)thunk_for,     (word)reserver_for,
                          (word)queue_watch, (word)queue_unwatch, (word)&sweeps,
-                         (word)on_packets,  (word)share_memory,  (word)collector_lives,
-                         (word)collecting,  (word)agent_order};
+                         (word)on_packets,  (word)share_memory,  (word)writer_emit,
+                         (word)collector_lives, (word)collecting, (word)agent_order};
   if (gate_open()) enter_agent(HOOK_LOAD, (word[HOOK_ARGUMENTS]){(word)table, (word)&probe});
   if (first) atexit(drain); // Last, so that it runs before the destructors of what the agent has loaded.
 }

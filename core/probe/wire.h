@@ -358,9 +358,10 @@ struct probe {
   uintptr_t sweeps;
   uintptr_t packets;
   uintptr_t share;
+  uintptr_t emit_to;
   uintptr_t alive;
   uintptr_t collecting;
   uintptr_t order;
 };
-_Static_assert(sizeof(struct probe) == 136, "differs from Go");
+_Static_assert(sizeof(struct probe) == 144, "differs from Go");
 #define WRITE_INDEX_VARIANTS 4

@@ -48,8 +48,12 @@ type Machine struct {
 	Deliver func(size int, flags Flags) // Hands the slot that Slots.Next gave to the consumer.
 }
 
-// Begin starts a stream.
+// Begin starts a stream, once the consumer has caught up. Sooner, the producer might have to wait for a
+// slot while the GPU runs unwatched, or cut the new stream off at once.
 func (m *Machine) Begin() error {
+	if err := m.Slots.awaitEmpty(); err != nil {
+		return err
+	}
 	header, err := m.Device.Start()
 	if err != nil || header == 0 {
 		return err
@@ -81,11 +85,7 @@ func (m *Machine) Run(stopping func() bool) error {
 			return err
 		}
 		if ended {
-			// Let the consumer catch up, or the new stream would be cut off at once too.
-			if err = m.Slots.AwaitEmpty(); err == nil {
-				err = m.Begin()
-			}
-			if err != nil {
+			if err := m.Begin(); err != nil {
 				return err
 			}
 		}

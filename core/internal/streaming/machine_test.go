@@ -25,6 +25,7 @@ type gpu struct {
 	buffers       [3][]uint64
 	swaps, filled uint64 // The buffer that is being written is number filled; those up to swaps+1 are the GPU's.
 	tracing, lost bool
+	unwatched     bool // The producer has waited for a slot while it ran. gfx9 would overwrite a buffer, and not tell.
 	last          uint64
 
 	first, final  uint64 // The numbers that came between the first start and the last stop.
@@ -109,7 +110,11 @@ func stream(seed uint64, g *gpu) (got []chunk, err error) {
 	random := rand.New(rand.NewPCG(seed, 1))
 	count, sloth, steps := 3+random.IntN(2), random.IntN(3)*random.IntN(20), random.IntN(300)
 	slots := &Slots{Memory: make([]byte, count*8*bufferWords), Count: count, Freed: new(atomic.Uint64)}
-	slots.Wait = func() bool { g.Idle(); return true }
+	slots.Wait = func() bool {
+		g.unwatched = g.unwatched || g.tracing
+		g.Idle()
+		return true
+	}
 	filled, done := make(chan chunk, count), make(chan struct{})
 	go func() {
 		defer close(done)
@@ -124,17 +129,31 @@ func stream(seed uint64, g *gpu) (got []chunk, err error) {
 			slots.Freed.Add(1)
 		}
 	}()
-	m := Machine{g, slots, func(size int, flags Flags) { filled <- chunk{offset: slots.Fill(), size: size, flags: flags} }}
-	if err = m.Begin(); err == nil {
-		err = m.Run(func() bool { steps--; return steps < 0 })
+	delivered, skipped := 0, 0
+	m := Machine{g, slots, func(size int, flags Flags) {
+		delivered++
+		filled <- chunk{offset: slots.Fill(), size: size, flags: flags}
+	}}
+	// A capture that is over as soon as it has begun comes first, and leaves slots taken.
+	for _, steps := range []int{0, 0, steps} {
+		g.first, skipped = 0, delivered
+		if err = m.Begin(); err == nil {
+			err = m.Run(func() bool { steps--; return steps < 0 })
+		}
+		if err != nil {
+			break
+		}
 	}
 	close(filled)
 	<-done
-	return got, err
+	return got[skipped:], err
 }
 
 // verify checks that no number is repeated or out of order, and that none is missing but at a flagged chunk.
 func verify(g *gpu, chunks []chunk) error {
+	if g.unwatched {
+		return errors.New("the producer waited for a slot while the GPU was tracing")
+	}
 	next, mayJump, ended := g.first, false, true
 	for i, c := range chunks {
 		if isHeader := len(c.words) == 1 && c.words[0] == header; isHeader != ended {

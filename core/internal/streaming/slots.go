@@ -47,8 +47,8 @@ func (s *Slots) Fill() int {
 
 func (s *Slots) offset() int { return int(s.filled%uint64(s.Count)) * (len(s.Memory) / s.Count) }
 
-// AwaitEmpty waits until every slot is free.
-func (s *Slots) AwaitEmpty() error {
+// awaitEmpty waits until every slot is free.
+func (s *Slots) awaitEmpty() error {
 	for s.Freed.Load() < s.filled {
 		if !s.Wait() {
 			return errNoConsumer

@@ -72,6 +72,7 @@ type Probe struct {
 	Sweeps     uintptr // A uint64 that the agent increments after each look at the work in flight; 0 if it makes none.
 	Packets    uintptr // The hsa_amd_queue_intercept_handler.
 	Share      uintptr // Ring* (role, bytes): memory that is shared with the collector, behind a ring's header.
+	EmitTo     uintptr // bool (Ring*, record, text, text size): as Emit, to a ring from Share that has one writer.
 	Alive      uintptr // bool (): whether the collector is.
 	Collecting uintptr // bool (): whether the process is neither paused nor outside its periods.
 	Order      uintptr // The text of OrderVariable.
