@@ -28,9 +28,9 @@ type Rows struct {
 // Sink takes batches of rows. A batch is valid only during the call.
 type Sink func(*Rows)
 
-// batchRows is the most rows of a table in a batch. Storing one has a fixed cost, so it is large. It is
-// no power of two, or the columns would compete for the same lines of the cache.
-const batchRows = 64_000
+// batchRows is the most rows of a table in a batch. Storing one has a fixed cost, but a larger one has left
+// the cache by then. It is no power of two, or the columns would compete for the same lines of the cache.
+const batchRows = 32_000
 
 // Instructions holds rows of arrowout.Instruction in columns, as they are stored.
 type Instructions struct {

@@ -85,11 +85,7 @@ static void sigwait_sigchld(void) { wait_for(SIGCHLD); }
 static void sigwait_sigterm(void) { wait_for(SIGTERM); }
 static void sigwait_sigrtmin(void) { wait_for(SIGRTMIN); }
 
-// Blocked after hsa_init, a signal may go to ROCr's thread, but to none of the agent's. Prints how many
-// other threads would take it.
-static void late_mask(void) {
-  OK(hsa_init());
-  keep_agent_busy(100000);
+static int sigterm_takers(void) {
   int takers = 0;
   DIR *tasks = opendir("/proc/self/task");
   for (struct dirent *task; (task = readdir(tasks));) {
@@ -101,7 +97,19 @@ static void late_mask(void) {
       if (sscanf(line, "SigBlk: %lx", &blocked) == 1) takers += !(blocked >> (SIGTERM - 1) & 1);
     fclose(status);
   }
-  printf("%d\n", takers);
+  closedir(tasks);
+  return takers;
+}
+
+// Blocked after hsa_init, a signal may go to ROCr's thread, but to none of the agent's. Prints how many
+// other threads would take it.
+static void late_mask(void) {
+  OK(hsa_init());
+  keep_agent_busy(100000);
+  // A new thread blocks every signal until it first runs.
+  for (int i = 0; i < 1000 && !sigterm_takers(); i++) usleep(10000);
+  usleep(100000);
+  printf("%d\n", sigterm_takers());
 }
 
 static void *churn(void *unused) {

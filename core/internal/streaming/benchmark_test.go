@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
+	"slices"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -49,39 +51,46 @@ func must[T any](value T, err error) T {
 	return value
 }
 
+// roundBytes is how much each way moves before the other has its turn, since the page cache's speed drifts.
+const roundBytes = 256 << 20
+
 // BenchmarkBufferToFile takes buffers through the machine, three shared slots and a consumer into a trace.
-// "x-plain" is its speed against copying the same buffers and writing them to a file.
+// "x-plain" is the median of its speed against copying the same buffers and writing them to a file.
 func BenchmarkBufferToFile(b *testing.B) {
 	for _, size := range []int{4 << 20, 64 << 20} {
 		b.Run(fmt.Sprint(size>>20, "MiB"), func(b *testing.B) {
-			b.StopTimer()
-			b.SetBytes(int64(size))
-			b.ReportAllocs()
-			buffer := make([]byte, size)
+			buffer, directory := make([]byte, size), b.TempDir()
 			_, _ = rand.Read(buffer)
 			memory := must(unix.Mmap(-1, 0, 3*size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED|unix.MAP_ANON|unix.MAP_POPULATE))
 			defer func() { _ = unix.Munmap(memory) }()
-			plain := copyAndWrite(b, buffer, memory[:size])
-			streamToTrace(b, buffer, memory)
-			b.ReportMetric(float64(plain)/float64(b.Elapsed()), "x-plain")
+			var ratios []float64
+			var allocations uint64
+			for range b.N {
+				plain := copyAndWrite(filepath.Join(directory, "plain"), buffer, memory[:size])
+				ours, allocated := streamToTrace(filepath.Join(directory, "t.wavetap"), buffer, memory)
+				ratios, allocations = append(ratios, float64(plain)/float64(ours)), allocations+allocated
+			}
+			b.ReportMetric(0, "ns/op")
+			b.ReportMetric(slices.Sorted(slices.Values(ratios))[b.N/2], "x-plain")
+			b.ReportMetric(float64(allocations/uint64(b.N*roundBytes/size)), "allocs/chunk")
 		})
 	}
 }
 
-func copyAndWrite(b *testing.B, buffer, slot []byte) time.Duration {
-	file := must(os.Create(filepath.Join(b.TempDir(), "plain")))
-	defer os.Remove(file.Name())
+func copyAndWrite(path string, buffer, slot []byte) time.Duration {
+	file := must(os.Create(path))
+	defer os.Remove(path)
 	defer file.Close()
 	start := time.Now()
-	for range b.N {
+	for range roundBytes / len(buffer) {
 		copy(slot, buffer)
 		must(file.Write(slot))
 	}
 	return time.Since(start)
 }
 
-func streamToTrace(b *testing.B, buffer, memory []byte) {
-	out := must(arrowout.Create(filepath.Join(b.TempDir(), "t.wavetap"), false))
+func streamToTrace(path string, buffer, memory []byte) (_ time.Duration, allocations uint64) {
+	out := must(arrowout.Create(path, false))
 	defer func() { _ = out.Discard() }()
 	out.AddChunk(arrowout.Chunk{}) // It opens the file.
 	slots := &Slots{Memory: memory, Count: 3, Freed: new(atomic.Uint64), Wait: nap}
@@ -89,17 +98,20 @@ func streamToTrace(b *testing.B, buffer, memory []byte) {
 	go func() {
 		defer close(done)
 		for data := range filled {
-			out.AddChunk(arrowout.Chunk{Sequence: int64(slots.Freed.Load()) + 1, Bytes: int64(len(data)), Data: data})
+			out.AddChunk(arrowout.Chunk{Sequence: int64(slots.Freed.Load()) + 1, Data: data})
 			slots.Freed.Add(1)
 		}
 	}()
 	g := &fullGPU{buffer: buffer, slots: slots}
 	m := Machine{g, slots, func(size int, _ Flags) { filled <- memory[slots.Fill():][:size] }}
-	b.StartTimer()
-	err := m.Run(func() bool { return g.swaps >= uint64(b.N)-1 && !slots.Full() })
+	last := func() bool { return g.swaps >= uint64(roundBytes/len(buffer)-1) && !slots.Full() }
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	start := time.Now()
+	must(0, m.Run(last))
 	close(filled)
 	<-done
-	if b.StopTimer(); err != nil || g.swaps < uint64(b.N) {
-		b.Fatalf("%d of %d buffers: %v", g.swaps, b.N, err)
-	}
+	elapsed := time.Since(start)
+	runtime.ReadMemStats(&after)
+	return elapsed, after.Mallocs - before.Mallocs
 }
