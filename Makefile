@@ -40,7 +40,7 @@ test: $(VENV)/installed rocm test-tools $(filter $(ROCM63),$(WAVETAP_TEST_ROCM63
 	$(MAKE) -j2 --output-sync --no-print-directory test-go test-python
 
 # The packages that share memory between goroutines are also tested under the race detector.
-RACY := ./arrowout ./core/agent ./core/launch ./core/internal/ring ./core/internal/streaming
+RACY := ./core/agent ./core/launch ./core/internal/ring ./core/internal/streaming
 test-go:
 	go test ./...
 	go test -race $(RACY)

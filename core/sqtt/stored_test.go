@@ -299,6 +299,7 @@ func TestAdvice(t *testing.T) {
 			r.segment(int32(i), map[int16][]byte{0: stream}, arrowout.ChunkEnd)
 			r.capture(arrowout.Capture{
 				Capture: int32(i), Detail: arrowout.Some(c.detail), TargetCU: arrowout.Some(c.target), SIMDSelect: arrowout.Some(c.simd),
+				End: arrowout.Some(int64(1)),
 			}, 1)
 		}
 		got := strings.Join(must(load.Advice(t.Context(), r.finish())), "\n")
