@@ -85,20 +85,25 @@ static void sigwait_sigchld(void) { wait_for(SIGCHLD); }
 static void sigwait_sigterm(void) { wait_for(SIGTERM); }
 static void sigwait_sigrtmin(void) { wait_for(SIGRTMIN); }
 
+// Counts the other threads that would take SIGTERM, or gives -1 unless all of them sleep: a new thread
+// blocks every signal until it first runs, and ROCr 6.3 starts one that ends at once.
 static int sigterm_takers(void) {
-  int takers = 0;
+  int takers = 0, awake = 0;
   DIR *tasks = opendir("/proc/self/task");
   for (struct dirent *task; (task = readdir(tasks));) {
-    char path[300], line[256];
+    char path[300], line[256], state = 0;
     if (!atoi(task->d_name) || atoi(task->d_name) == getpid()) continue;
     snprintf(path, sizeof path, "/proc/self/task/%s/status", task->d_name);
     FILE *status = fopen(path, "r");
-    for (unsigned long blocked; fgets(line, sizeof line, status);)
+    for (unsigned long blocked; status && fgets(line, sizeof line, status);) {
+      sscanf(line, "State: %c", &state);
       if (sscanf(line, "SigBlk: %lx", &blocked) == 1) takers += !(blocked >> (SIGTERM - 1) & 1);
-    fclose(status);
+    }
+    if (status) fclose(status);
+    awake += state != 'S';
   }
   closedir(tasks);
-  return takers;
+  return awake ? -1 : takers;
 }
 
 // Blocked after hsa_init, a signal may go to ROCr's thread, but to none of the agent's. Prints how many
@@ -106,10 +111,12 @@ static int sigterm_takers(void) {
 static void late_mask(void) {
   OK(hsa_init());
   keep_agent_busy(100000);
-  // A new thread blocks every signal until it first runs.
-  for (int i = 0; i < 1000 && !sigterm_takers(); i++) usleep(10000);
-  usleep(100000);
-  printf("%d\n", sigterm_takers());
+  int takers = -1;
+  for (int before = -1; takers < 0 || takers != before; takers = sigterm_takers()) {
+    before = takers;
+    usleep(20000);
+  }
+  printf("%d\n", takers);
 }
 
 static void *churn(void *unused) {
