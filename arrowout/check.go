@@ -98,10 +98,10 @@ func (c *checker) collect(table *Table, batch arrow.Record) {
 		}
 	}
 	var key []Values
-	name := ""
+	var last Column
 	for _, column := range table.Columns {
 		if column.Key {
-			key, name = append(key, ValuesOf(batch, column.Name)), column.Name
+			key, last = append(key, ValuesOf(batch, column.Name)), column
 		}
 	}
 	if key == nil {
@@ -116,8 +116,8 @@ func (c *checker) collect(table *Table, batch arrow.Record) {
 		if len(key) == 3 { // The first two are 32 bits wide.
 			scope = scope<<32 | int64(uint32(key[1].Int(row)))
 		}
-		if !keys.add(scope, ids.Int(row)) {
-			c.report(table, row, name+" is repeated")
+		if !keys.add(scope, ids.Int(row)) && !last.reused {
+			c.report(table, row, last.Name+" is repeated")
 		}
 	}
 }

@@ -37,6 +37,7 @@ type Column struct {
 	Key  bool   // It is part of the table's unique key.
 	Ref  string // The table whose key it holds, if any.
 
+	reused bool    // Its key need not be unique.
 	offset uintptr // Of the value in the row.
 	valid  uintptr // Of Maybe.Valid in the row; 0 if the field is no Maybe.
 }
@@ -57,7 +58,7 @@ func define[Row any](name string) *Table {
 	t := &Table{Name: name, Row: reflect.TypeFor[Row]()}
 	var fields []arrow.Field
 	for f := range t.Row.Fields() {
-		c := Column{Ref: f.Tag.Get("ref"), offset: f.Offset}
+		c := Column{Ref: f.Tag.Get("ref"), reused: f.Tag.Get("reused") != "", offset: f.Offset}
 		c.Name, c.Key = strings.CutSuffix(f.Tag.Get("col"), ",key")
 		value := f.Type
 		if value.Kind() == reflect.Struct {

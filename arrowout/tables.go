@@ -1,13 +1,14 @@
 // Package arrowout defines the tables of a trace, stores them as a directory of Arrow IPC streams,
 // and hands them to other Arrow libraries without a copy.
 //
-// This file, counters.go, chunks.go and threadtrace.go are the one source of the schemas. The Arrow schemas
+// The structs that Tables lists are the one source of the schemas. The Arrow schemas
 // and the rules that Check enforces come from the structs by reflection; docs/columns.md and the Python
 // properties are generated from them and their comments. A field's tag holds:
 //
 //	col:"NAME"         the column's name; "NAME,key" makes it part of the table's unique key
 //	dict:"BITS"        its strings are dictionary-encoded, with indices of that width
 //	ref:"TABLE"        its value is the key of a row of TABLE in the same process
+//	reused:"true"      the key may come again in a later row
 //	null:"true"        a nil list is null, not empty
 package arrowout
 
@@ -33,7 +34,7 @@ var Tables = slices.Concat([]*Table{
 	define[Skipped]("skipped"),
 	define[Loss]("losses"),
 	define[Capture]("captures"),
-}, counterTables, rawTraceTables, threadTraceTables)
+}, hostTables, sampleTables, counterTables, rawTraceTables, threadTraceTables)
 
 // Process is one process image: exec starts another. Of a decoded thread trace's, only the key is known.
 type Process struct {
@@ -50,12 +51,14 @@ type Process struct {
 	Signal    Maybe[int32]  `col:"signal"`                 // What killed it; known for the command itself.
 }
 
-// Thread is one thread that did something traced, or a main thread.
+// Thread is one thread that was profiled or did something traced, or a main thread.
 type Thread struct {
 	Process int64         `col:"process,key" ref:"processes"` // Its process.
-	TID     int32         `col:"tid,key"`                     // Thread id.
-	Index   int32         `col:"thread_index"`                // 0 for the main thread, then as first seen.
+	TID     int32         `col:"tid,key" reused:"true"`       // Thread id; Linux may give a dead thread's to a new one.
+	Index   int32         `col:"thread_index"`                // 0 for the main thread, then as created or first seen.
 	Name    Maybe[string] `col:"name" dict:"32"`              // From roctxNameOsThread, else the kernel's.
+	Start   Maybe[int64]  `col:"start"`                       // When it began; null unless the host was profiled.
+	End     Maybe[int64]  `col:"end"`                         // When it ended, likewise.
 }
 
 // Agent is one CPU socket or GPU, as one process sees it.

@@ -105,7 +105,7 @@ func (p *process) read(s *source, head uint64) {
 			}
 			return ok && p.call(call, capture)
 		}
-		return h.Kind < wire.KindCount && handlers[h.Kind](p, record)
+		return h.Kind < wire.KindCount && handlers[h.Kind] != nil && handlers[h.Kind](p, record)
 	})
 	if err != nil {
 		p.loseAll(1<<wire.KindCount-1, err.Error())

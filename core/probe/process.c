@@ -17,7 +17,7 @@ static pthread_once_t configured = PTHREAD_ONCE_INIT;
 static bool enabled;
 
 // Reset in a forked child, which is announced only once it has something to record.
-static struct image {
+static struct process_image {
   pthread_once_t announced, events_opened;
   uint64_t id;
   pid_t pid;
@@ -53,7 +53,7 @@ static void after_fork(void) {
   gate_after_fork();
   thread_after_fork();
   writer_unmap_all();
-  image = (struct image){.announced = PTHREAD_ONCE_INIT, .events_opened = PTHREAD_ONCE_INIT};
+  image = (struct process_image){.announced = PTHREAD_ONCE_INIT, .events_opened = PTHREAD_ONCE_INIT};
 }
 
 // Not in a vfork child, which has its parent's memory.

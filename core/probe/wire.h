@@ -11,24 +11,30 @@
 #define KIND_ALLOCATION 4
 #define KIND_SCRATCH 5
 #define KIND_COUNTERS 6
-#define KIND_THREAD_NAME 7
-#define KIND_MARKER_END 8
-#define KIND_FINISH 9
-#define KIND_PROCESS 10
-#define KIND_EXIT 11
-#define KIND_STREAM 12
-#define KIND_HOST_FUNCTION 13
-#define KIND_AGENT 14
-#define KIND_CODE_OBJECT 15
-#define KIND_UNLOAD 16
-#define KIND_SYMBOL 17
-#define KIND_CODE_BYTES 18
-#define KIND_CAPTURE 19
-#define KIND_CHUNK 20
-#define KIND_CAPTURE_END 21
-#define KIND_NOTE 22
-#define KIND_COUNT 23
-#define FIRST_ESSENTIAL 8
+#define KIND_SAMPLE 7
+#define KIND_THREAD_NAME 8
+#define KIND_MARKER_END 9
+#define KIND_FINISH 10
+#define KIND_PROCESS 11
+#define KIND_EXIT 12
+#define KIND_STREAM 13
+#define KIND_HOST_FUNCTION 14
+#define KIND_AGENT 15
+#define KIND_CODE_OBJECT 16
+#define KIND_UNLOAD 17
+#define KIND_SYMBOL 18
+#define KIND_CODE_BYTES 19
+#define KIND_CAPTURE 20
+#define KIND_CHUNK 21
+#define KIND_CAPTURE_END 22
+#define KIND_NOTE 23
+#define KIND_THREAD_START 24
+#define KIND_THREADS_LEFT_OUT 25
+#define KIND_LABEL 26
+#define KIND_ENTER 27
+#define KIND_LEAVE 28
+#define KIND_COUNT 29
+#define FIRST_ESSENTIAL 9
 
 struct head {
   uint16_t kind;
@@ -284,7 +290,9 @@ _Static_assert(sizeof(struct note) == 16, "differs from Go");
 #define ROLE_THREAD 0
 #define ROLE_DEFINITIONS 1
 #define ROLE_EVENTS 2
-#define ROLE_SLOTS 3
+#define ROLE_HOST 3
+#define ROLE_SAMPLES 4
+#define ROLE_SLOTS 5
 #define RING_HEADER_BYTES 4096
 #define OPEN_CALLS 8
 #define TOKEN_BYTES 32
@@ -302,13 +310,13 @@ struct ring {
   uint64_t tail;
   uint32_t waiting;
   uint32_t padding4[13];
-  uint64_t dropped[23];
-  uint64_t oversized[23];
-  uint64_t homeless[23];
+  uint64_t dropped[29];
+  uint64_t oversized[29];
+  uint64_t homeless[29];
   uint64_t depth;
   struct call open[8];
 };
-_Static_assert(sizeof(struct ring) == 1072, "differs from Go");
+_Static_assert(sizeof(struct ring) == 1216, "differs from Go");
 #define TRACE_KERNELS 65536
 #define TRACE_COPIES 131072
 #define TRACE_ALLOCATIONS 262144
@@ -319,6 +327,7 @@ _Static_assert(sizeof(struct ring) == 1072, "differs from Go");
 #define TRACE_RANGES 8388608
 #define TRACE_PERIODS 16777216
 #define TRACE_RESUMED 33554432
+#define TRACE_HOST 67108864
 #define VARIABLE "WAVETAP_PROBE"
 #define ORDER_VARIABLE "WAVETAP_ORDER"
 #define RANGES_VARIABLE "WAVETAP_RANGES"
@@ -365,3 +374,95 @@ struct probe {
 };
 _Static_assert(sizeof(struct probe) == 144, "differs from Go");
 #define WRITE_INDEX_VARIANTS 4
+#define HOST_VARIABLE "WAVETAP_HOST"
+
+struct host_settings {
+  uint64_t threads;
+  uint64_t memory;
+  uint64_t sample_period;
+  uint64_t sample_delay;
+};
+_Static_assert(sizeof(struct host_settings) == 32, "differs from Go");
+
+struct thread_start {
+  struct head head;
+  uint32_t tid;
+  uint32_t index;
+};
+_Static_assert(sizeof(struct thread_start) == 16, "differs from Go");
+
+struct threads_left_out {
+  struct head head;
+};
+_Static_assert(sizeof(struct threads_left_out) == 8, "differs from Go");
+#define REGION_PROGRAM 0
+#define REGION_THREAD 1
+#define REGION_CREATE 2
+#define FIRST_FUNCTION 3
+
+struct label {
+  struct head head;
+  uint64_t id;
+};
+_Static_assert(sizeof(struct label) == 16, "differs from Go");
+
+struct enter {
+  struct head head;
+  uint32_t function;
+  uint32_t child;
+  int64_t time;
+};
+_Static_assert(sizeof(struct enter) == 24, "differs from Go");
+
+struct leave {
+  struct head head;
+  int64_t time;
+};
+_Static_assert(sizeof(struct leave) == 16, "differs from Go");
+
+struct memory {
+  int64_t peak;
+  int64_t now;
+};
+_Static_assert(sizeof(struct memory) == 16, "differs from Go");
+#define PATCHES_VARIABLE "WAVETAP_PATCHES"
+#define IMAGE_MAGIC 3562454457796419959
+#define IMAGE_HEADER_BYTES 4096
+
+struct image {
+  uint64_t magic;
+  uint64_t hook;
+  uint64_t first;
+  uint64_t address;
+  uint64_t bytes;
+  uint32_t functions;
+  uint32_t labels;
+  uint32_t mirrors;
+  uint32_t mirrored;
+  uint32_t settings;
+  uint32_t padding10;
+};
+_Static_assert(sizeof(struct image) == 64, "differs from Go");
+
+struct mirror {
+  uint32_t offset;
+  uint32_t pushed;
+  uint64_t address;
+};
+_Static_assert(sizeof(struct mirror) == 16, "differs from Go");
+
+struct plan {
+  uint64_t patches;
+  uint64_t fixups;
+  uint64_t image_offset;
+};
+_Static_assert(sizeof(struct plan) == 24, "differs from Go");
+#define PATCH_BYTES 22
+
+struct patch {
+  uint64_t address;
+  uint8_t size;
+  int8_t jump;
+  uint8_t code[22];
+};
+_Static_assert(sizeof(struct patch) == 32, "differs from Go");

@@ -27,6 +27,10 @@ TABLES = (
     "skipped",
     "losses",
     "captures",
+    "host_calls",
+    "call_tree",
+    "samples",
+    "usage",
     "counters",
     "counter_instances",
     "counter_definitions",
@@ -87,13 +91,15 @@ class Tables(abc.ABC):
 
     @property
     def threads(self) -> pa.Table:
-        """A row is one thread that did something traced, or a main thread.
+        """A row is one thread that was profiled or did something traced, or a main thread.
 
         Columns:
             process: Its process.
-            tid: Thread id.
-            thread_index: 0 for the main thread, then as first seen.
+            tid: Thread id; Linux may give a dead thread's to a new one.
+            thread_index: 0 for the main thread, then as created or first seen.
             name: From roctxNameOsThread, else the kernel's.
+            start: When it began; null unless the host was profiled.
+            end: When it ended, likewise.
         """
         return self.table("threads")
 
@@ -356,6 +362,78 @@ class Tables(abc.ABC):
             counters: The counters in perf_events, in order.
         """
         return self.table("captures")
+
+    @property
+    def host_calls(self) -> pa.Table:
+        """A row is one call of a probed function.
+
+        Columns:
+            process: Its process.
+            tid: The calling thread.
+            name: The function's label.
+            depth: Probed calls open around it on its thread.
+            start: Entry.
+            end: When it was left, by any way; null if it never was.
+            duration: end - start.
+        """
+        return self.table("host_calls")
+
+    @property
+    def call_tree(self) -> pa.Table:
+        """A row is one path of calls on one thread. A process's rows are depth first. Its root is the program, and a thread's start_thread hangs under the pthread_create that made it. A call that was never left counts until the process's end. The memory columns are null unless they were asked for.
+
+        Columns:
+            process: Its process.
+            thread_index: As in threads.
+            node: From 0.
+            parent: The node above it.
+            name: As in host_calls.
+            depth: Nodes above it.
+            count: Calls.
+            total: The sum of their durations.
+            self: That, less the total of its children on the same thread.
+            min: The shortest.
+            max: The longest.
+            variance: Of the durations, over count - 1; 0 for one call.
+            peak_rss: Bytes by which the process's peak memory rose in the calls.
+            peak_rss_min: The least in one call.
+            peak_rss_max: The most.
+            peak_rss_variance: Like variance.
+            page_rss: Bytes by which its resident memory changed in them.
+            page_rss_min: The least in one call.
+            page_rss_max: The most.
+            page_rss_variance: Like variance.
+        """
+        return self.table("call_tree")
+
+    @property
+    def samples(self) -> pa.Table:
+        """A row is one host thread's stack at one moment.
+
+        Columns:
+            process: Its process.
+            tid: The thread.
+            time: When it was taken.
+            period: The nanoseconds that it stands for.
+            state: RUNNING on a CPU, or WAITING.
+            stack: Its functions, outermost first.
+        """
+        return self.table("samples")
+
+    @property
+    def usage(self) -> pa.Table:
+        """A row is one process's memory and CPU time at one moment.
+
+        Columns:
+            process: Its process.
+            time: When it was read.
+            rss: Resident bytes.
+            peak_rss: The most so far.
+            virtual: Bytes of address space.
+            user_time: CPU nanoseconds so far, in the program.
+            system_time: And in the kernel.
+        """
+        return self.table("usage")
 
     @property
     def counters(self) -> pa.Table:

@@ -12,6 +12,7 @@ const (
 	TraceRanges  // RangesVariable is set.
 	TracePeriods // PeriodsVariable is set.
 	TraceResumed // Only between roctxProfilerResume and roctxProfilerPause.
+	TraceHost    // From the start, not only once a module with probes is loaded.
 )
 
 // Variable is the environment variable that turns the probe on. It holds, with blanks between, the

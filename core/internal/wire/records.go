@@ -20,6 +20,7 @@ const (
 	KindAllocation
 	KindScratch
 	KindCounters
+	KindSample
 	KindThreadName
 	KindMarkerEnd
 	KindFinish
@@ -36,6 +37,11 @@ const (
 	KindChunk
 	KindCaptureEnd
 	KindNote
+	KindThreadStart
+	KindThreadsLeftOut
+	KindLabel
+	KindEnter
+	KindLeave
 	KindCount
 )
 

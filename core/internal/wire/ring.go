@@ -5,6 +5,8 @@ const (
 	RoleThread      = iota // One thread's calls and markers.
 	RoleDefinitions        // What other records refer to. It is a process's first ring.
 	RoleEvents             // Dispatches, copies and allocations.
+	RoleHost               // One thread's probed calls.
+	RoleSamples            // One thread's samples.
 	RoleSlots              // Plus an agent's id: the slots of its thread traces. Of the header, only Tail is used: it counts those freed.
 )
 

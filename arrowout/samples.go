@@ -1,0 +1,28 @@
+package arrowout
+
+// sampleTables lists the tables of host sampling.
+var sampleTables = []*Table{
+	define[Sample]("samples"),
+	define[Usage]("usage"),
+}
+
+// Sample is one host thread's stack at one moment.
+type Sample struct {
+	Process int64    `col:"process" ref:"processes"` // Its process.
+	TID     int32    `col:"tid" ref:"threads"`       // The thread.
+	Time    int64    `col:"time"`                    // When it was taken.
+	Period  int64    `col:"period"`                  // The nanoseconds that it stands for.
+	State   string   `col:"state" dict:"8"`          // RUNNING on a CPU, or WAITING.
+	Stack   []string `col:"stack" dict:"32"`         // Its functions, outermost first.
+}
+
+// Usage is one process's memory and CPU time at one moment.
+type Usage struct {
+	Process int64 `col:"process" ref:"processes"` // Its process.
+	Time    int64 `col:"time"`                    // When it was read.
+	RSS     int64 `col:"rss"`                     // Resident bytes.
+	PeakRSS int64 `col:"peak_rss"`                // The most so far.
+	Virtual int64 `col:"virtual"`                 // Bytes of address space.
+	User    int64 `col:"user_time"`               // CPU nanoseconds so far, in the program.
+	System  int64 `col:"system_time"`             // And in the kernel.
+}
