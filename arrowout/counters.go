@@ -50,4 +50,6 @@ type CounterDefinition struct {
 	ShaderArrays  Maybe[int16]  `col:"shader_arrays"`           // Likewise.
 	WGPs          Maybe[int16]  `col:"wgps"`                    // Likewise.
 	Instances     Maybe[int16]  `col:"instances"`               // Likewise.
+
+	Lacks struct{ Agent, Description bool }
 }

@@ -113,6 +113,11 @@ func (c *Cursor[Row]) fill() bool {
 			for to, row := range c.picked {
 				*place[bool](flags, to) = whole || from.IsValid(int(row))
 			}
+		} else if column.lacks != 0 && from.NullN() > 0 {
+			flags := rows.field(column.lacks)
+			for to, row := range c.picked {
+				*place[bool](flags, to) = from.IsNull(int(row))
+			}
 		}
 	}
 	return true

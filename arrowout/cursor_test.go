@@ -50,3 +50,19 @@ func roundTrip[Row any](t *testing.T, rows ...Row) {
 		t.Errorf("read %+v, not %+v", got, rows)
 	}
 }
+
+func TestWhatARowLacksIsNullAndZeroIsNot(t *testing.T) {
+	imported := Kernel{GridX: 4096, WorkgroupX: 64, WorkgroupY: 2, WorkgroupZ: 1}
+	imported.Lacks.Enqueue, imported.Lacks.GridY, imported.Lacks.GridZ = true, true, true
+	roundTrip(t, Kernel{}, imported)
+	if grid, group := imported.GridSize(), imported.WorkgroupSize(); grid != Some[int64](4096) || group != Some[int64](128) {
+		t.Error("the sizes are", grid, group)
+	}
+	batches := must(Open(store(t, []Kernel{{}, imported})))(t).Batches(TableOf[Kernel]())
+	defer batches.Release()
+	batches.Next()
+	enqueue, queue := ValuesOf(batches.Record(), "enqueue"), ValuesOf(batches.Record(), "queue")
+	if enqueue.IsNull(0) || !enqueue.IsNull(1) || queue.NullN() > 0 {
+		t.Error("enqueue is", enqueue, "and queue is", queue)
+	}
+}

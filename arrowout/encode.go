@@ -32,6 +32,17 @@ func (c cells) field(offset uintptr) cells {
 
 func cell[T any](c cells, i int) T { return *(*T)(unsafe.Add(c.first, uintptr(i)*c.stride)) }
 
+// anySet reports whether any cell has a byte that is not 0 among its first size, which are at most 16.
+func (c cells) anySet(size uintptr) bool {
+	var zeros [16]byte
+	for i := 0; size > 0 && i < c.n; i++ {
+		if unsafe.String(place[byte](c, i), size) != string(zeros[:size]) {
+			return true
+		}
+	}
+	return false
+}
+
 // An encoder turns Go values into one Arrow array. The array is valid until the next call.
 type encoder interface {
 	encode(values cells, nulls validity) arrow.ArrayData
@@ -78,13 +89,19 @@ func newRowEncoder(t *Table) *rowEncoder {
 
 func (e *rowEncoder) encode(rows cells) arrow.Record {
 	arrays := make([]arrow.Array, len(e.columns))
+	lacking := rows.field(e.table.lacks).anySet(e.table.lacksSize)
 	for i, c := range e.table.Columns {
 		values := rows.field(c.offset)
 		var nulls validity
-		if c.valid != 0 {
+		switch {
+		case c.valid != 0:
 			flags := rows.field(c.valid)
 			nulls = validityOf(rows.n, func(i int) bool { return cell[bool](flags, i) })
-		} else if e.table.Schema.Field(i).Nullable {
+		case c.lacks != 0:
+			if flags := rows.field(c.lacks); lacking {
+				nulls = validityOf(rows.n, func(i int) bool { return !cell[bool](flags, i) })
+			}
+		case e.table.Schema.Field(i).Nullable:
 			nulls = validityOf(rows.n, func(i int) bool { return cell[unsafe.Pointer](values, i) != nil })
 		}
 		arrays[i] = array.MakeFromData(e.columns[i].encode(values, nulls))

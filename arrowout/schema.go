@@ -23,12 +23,17 @@ func NonZero[T comparable](v T) Maybe[T] {
 	return Maybe[T]{v, v != zero}
 }
 
+// Unless returns v, or null if it is lacking: Unless(row.Lacks.TID, row.TID).
+func Unless[T any](lacking bool, v T) Maybe[T] { return Maybe[T]{v, !lacking} }
+
 // Table describes one table of a trace.
 type Table struct {
 	Name    string
 	Schema  *arrow.Schema
 	Row     reflect.Type
 	Columns []Column
+
+	lacks, lacksSize uintptr // The place of Lacks in the row, if it has that.
 }
 
 // Column holds what a table's Arrow schema cannot say about a column.
@@ -40,7 +45,11 @@ type Column struct {
 	reused bool    // Its key need not be unique.
 	offset uintptr // Of the value in the row.
 	valid  uintptr // Of Maybe.Valid in the row; 0 if the field is no Maybe.
+	lacks  uintptr // Of its flag in the row's Lacks; 0 if it has none.
 }
+
+// Optional reports whether the column is one that only imported traces may lack.
+func (c Column) Optional() bool { return c.lacks != 0 }
 
 // TableNamed returns the table with that name.
 func TableNamed(name string) (*Table, error) {
@@ -57,8 +66,18 @@ func TableNamed(name string) (*Table, error) {
 func define[Row any](name string) *Table {
 	t := &Table{Name: name, Row: reflect.TypeFor[Row]()}
 	var fields []arrow.Field
+	flags := map[string]uintptr{}
+	if lacks, ok := t.Row.FieldByName("Lacks"); ok {
+		t.lacks, t.lacksSize = lacks.Offset, lacks.Type.Size()
+		for flag := range lacks.Type.Fields() {
+			flags[flag.Name] = lacks.Offset + flag.Offset
+		}
+	}
 	for f := range t.Row.Fields() {
-		c := Column{Ref: f.Tag.Get("ref"), reused: f.Tag.Get("reused") != "", offset: f.Offset}
+		if f.Name == "Lacks" { // It comes last, so fields and columns have the same positions.
+			break
+		}
+		c := Column{Ref: f.Tag.Get("ref"), reused: f.Tag.Get("reused") != "", offset: f.Offset, lacks: flags[f.Name]}
 		c.Name, c.Key = strings.CutSuffix(f.Tag.Get("col"), ",key")
 		value := f.Type
 		if value.Kind() == reflect.Struct {
@@ -69,7 +88,7 @@ func define[Row any](name string) *Table {
 		fields = append(fields, arrow.Field{
 			Name:     c.Name,
 			Type:     arrowType(value, f.Tag.Get("dict")),
-			Nullable: c.valid != 0 || f.Tag.Get("null") != "",
+			Nullable: c.valid != 0 || c.lacks != 0 || f.Tag.Get("null") != "",
 		})
 	}
 	t.Schema = arrow.NewSchema(fields, nil)

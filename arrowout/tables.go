@@ -10,6 +10,10 @@
 //	ref:"TABLE"        its value is the key of a row of TABLE in the same process
 //	reused:"true"      the key may come again in a later row
 //	null:"true"        a nil list is null, not empty
+//
+// A column that may be null is a Maybe. One that wavetap always records, but that another profiler's file
+// may lack, is a plain field with a namesake in the row's Lacks: where row.Lacks.TID is set, the column is
+// null and row.TID is zero. Unless turns the two into a Maybe.
 package arrowout
 
 import "slices"
@@ -82,6 +86,8 @@ type Agent struct {
 
 	// The driver's properties in decimal, with those that rocprofv3 derives, and model_name.
 	Topology []Argument `col:"topology" null:"true"`
+
+	Lacks struct{ Name, Product, Node, ComputeUnits bool }
 }
 
 // Stream is one HIP stream that was created or used.
@@ -90,6 +96,8 @@ type Stream struct {
 	Stream  int32        `col:"stream,key"`                  // 0 for the null stream, then from 1.
 	Handle  uint64       `col:"handle"`                      // Its hipStream_t, which HIP may reuse.
 	Created Maybe[int64] `col:"created"`                     // Null for the null and per-thread streams.
+
+	Lacks struct{ Handle bool }
 }
 
 // Call is one call of HIP, HSA, RCCL, rocDecode or rocJPEG.
@@ -104,6 +112,8 @@ type Call struct {
 	Correlation int64        `col:"correlation_id,key"`          // From 1, in order of entry.
 	Parent      Maybe[int64] `col:"parent_id" ref:"api"`         // The traced call around this one.
 	Arguments   []Argument   `col:"arguments" null:"true"`       // Values by name, and "return"; on request.
+
+	Lacks struct{ TID bool }
 }
 
 // Argument is an entry of a map, such as Call.Arguments.
@@ -125,11 +135,11 @@ type Kernel struct {
 	Start        Maybe[int64]  `col:"start"`                       // On the GPU; null if not seen to finish.
 	End          Maybe[int64]  `col:"end"`                         // Likewise.
 	Duration     Maybe[int64]  `col:"duration"`                    // end - start.
-	GridX        uint32        `col:"grid_x"`                      // In work-items, not workgroups.
-	GridY        uint32        `col:"grid_y"`                      // Likewise.
+	GridX        uint32        `col:"grid_x"`                      // In work-items; of all axes, where y is null.
+	GridY        uint32        `col:"grid_y"`                      // In work-items.
 	GridZ        uint32        `col:"grid_z"`                      // Likewise.
-	WorkgroupX   int16         `col:"workgroup_x"`                 // In work-items.
-	WorkgroupY   int16         `col:"workgroup_y"`                 // Likewise.
+	WorkgroupX   int16         `col:"workgroup_x"`                 // As grid_x.
+	WorkgroupY   int16         `col:"workgroup_y"`                 // In work-items.
 	WorkgroupZ   int16         `col:"workgroup_z"`                 // Likewise.
 	LDSBytes     int32         `col:"lds_bytes"`                   // Per workgroup, static and dynamic.
 	ScratchBytes int32         `col:"scratch_bytes"`               // Per work-item.
@@ -138,6 +148,28 @@ type Kernel struct {
 
 	// The roctxRangePush ranges open on the thread at launch, outermost first; null if lost.
 	Range []string `col:"range" dict:"32" null:"true"`
+
+	Lacks struct {
+		TID, Agent, Queue, Enqueue, LDSBytes, ScratchBytes      bool
+		GridX, GridY, GridZ, WorkgroupX, WorkgroupY, WorkgroupZ bool
+	}
+}
+
+// GridSize returns the number of work-items in the grid.
+func (k *Kernel) GridSize() Maybe[int64] {
+	return volume(k.GridX, k.GridY, k.GridZ, k.Lacks.GridX, k.Lacks.GridY)
+}
+
+// WorkgroupSize returns the number of work-items in a workgroup.
+func (k *Kernel) WorkgroupSize() Maybe[int64] {
+	return volume(k.WorkgroupX, k.WorkgroupY, k.WorkgroupZ, k.Lacks.WorkgroupX, k.Lacks.WorkgroupY)
+}
+
+func volume[T int16 | uint32](x, y, z T, unknown, flat bool) Maybe[int64] {
+	if flat {
+		y, z = 1, 1
+	}
+	return Unless(unknown, int64(x)*int64(y)*int64(z))
 }
 
 // Copy is one copy made by the HSA runtime's copy engines.
@@ -157,6 +189,8 @@ type Copy struct {
 
 	// As in kernels.
 	Range []string `col:"range" dict:"32" null:"true"`
+
+	Lacks struct{ TID, Direction, Bytes, Enqueue bool }
 }
 
 // Allocation is one allocation or free in the HSA runtime.
@@ -171,6 +205,8 @@ type Allocation struct {
 	Start       int64        `col:"start"`                    // Start of the operation.
 	End         int64        `col:"end"`                      // Its end.
 	Duration    int64        `col:"duration"`                 // end - start.
+
+	Lacks struct{ TID, Address bool }
 }
 
 // Scratch is one change to a queue's scratch memory, which ROCm 6.1 and later report.
@@ -185,6 +221,8 @@ type Scratch struct {
 	Start     int64        `col:"start"`                   // Start of the operation.
 	End       int64        `col:"end"`                     // Its end.
 	Duration  int64        `col:"duration"`                // end - start.
+
+	Lacks struct{ TID, Agent, Queue, Flags bool }
 }
 
 // Marker is one ROCTx range or mark.
@@ -197,6 +235,8 @@ type Marker struct {
 	End      Maybe[int64] `col:"end"`                     // A mark's start; null if it never closed.
 	Duration Maybe[int64] `col:"duration"`                // end - start.
 	Depth    int32        `col:"depth"`                   // Pushed ranges open around it on its thread.
+
+	Lacks struct{ TID, Kind, Depth bool }
 }
 
 // CodeObject is one load of a code object.
@@ -210,6 +250,8 @@ type CodeObject struct {
 	LoadDelta int64        `col:"load_delta"`                  // GPU address minus ELF address.
 	Start     int64        `col:"start"`                       // When it was loaded.
 	End       Maybe[int64] `col:"end"`                         // When it was unloaded, if it was.
+
+	Lacks struct{ URI, LoadBase, LoadSize, LoadDelta, Start bool }
 }
 
 // Symbol is one kernel of a loaded code object.
@@ -228,6 +270,8 @@ type Symbol struct {
 	VGPRs        Maybe[int16] `col:"vgprs"`                             // Vector registers allocated.
 	AGPRs        Maybe[int16] `col:"agprs"`                             // Accumulation registers allocated.
 	SGPRs        Maybe[int16] `col:"sgprs"`                             // Scalar registers allocated.
+
+	Lacks struct{ CodeObject, Mangled, KernelObject, Entry, KernargBytes, KernargAlign, LDSBytes, ScratchBytes bool }
 }
 
 // HostFunction is one tie between a kernel's stub in the host program and a loaded symbol.

@@ -177,11 +177,11 @@ class Tables(abc.ABC):
             start: On the GPU; null if not seen to finish.
             end: Likewise.
             duration: end - start.
-            grid_x: In work-items, not workgroups.
-            grid_y: Likewise.
+            grid_x: In work-items; of all axes, where y is null.
+            grid_y: In work-items.
             grid_z: Likewise.
-            workgroup_x: In work-items.
-            workgroup_y: Likewise.
+            workgroup_x: As grid_x.
+            workgroup_y: In work-items.
             workgroup_z: Likewise.
             lds_bytes: Per workgroup, static and dynamic.
             scratch_bytes: Per work-item.

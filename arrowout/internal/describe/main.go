@@ -94,7 +94,8 @@ func markdown(docs comments) string {
 # Tables and columns
 
 Times are nanoseconds on `+"`CLOCK_BOOTTIME`"+`, unless they say cycles. A *name* is a dictionary-encoded string. Only a type
-with **?** can be null, which means that the value is not known. The columns in bold are a table's
+with **?** can be null, which means that the value is not known; one with **†** only in an
+[imported](import.md) trace. The columns in bold are a table's
 unique key. Ids belong to their process, so join on `+"`process`"+` too. Rows are in no promised order.
 `, generated)
 	for _, t := range arrowout.Tables {
@@ -104,7 +105,9 @@ unique key. Ids belong to their process, so join on `+"`process`"+` too. Rows ar
 			if c.Key {
 				name = "**" + name + "**"
 			}
-			if t.Schema.Field(i).Nullable {
+			if c.Optional() {
+				kind += "†"
+			} else if t.Schema.Field(i).Nullable {
 				kind += "?"
 			}
 			if c.Ref != "" && c.Name != "process" {
