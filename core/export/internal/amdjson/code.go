@@ -39,21 +39,24 @@ var noSymbol = &run.Symbol{Symbol: arrowout.Symbol{
 }}
 
 func (w *writer) symbol(s *run.Symbol) {
-	known := func(key string, n int64) { maybe(w, key, arrowout.Maybe[int64]{Value: n, Valid: s.Known()}) }
 	w.sizeIf(int64(s.KernelID), symbolSize)
 	w.int("kernel_id", int64(s.KernelID))
 	w.int("code_object_id", int64(s.CodeObject))
 	w.value("kernel_name", s.Descriptor)
-	known("kernel_object", int64(s.KernelObject))
-	known("kernarg_segment_size", int64(s.KernargBytes))
-	known("kernarg_segment_alignment", int64(s.KernargAlign))
-	known("group_segment_size", int64(s.LDSBytes))
-	known("private_segment_size", int64(s.ScratchBytes))
+	maybe(w, "kernel_object", run.Known(s.Lacks.KernelObject, s.KernelObject))
+	maybe(w, "kernarg_segment_size", run.Known(s.Lacks.KernargBytes, s.KernargBytes))
+	maybe(w, "kernarg_segment_alignment", run.Known(s.Lacks.KernargAlign, s.KernargAlign))
+	maybe(w, "group_segment_size", run.Known(s.Lacks.LDSBytes, s.LDSBytes))
+	maybe(w, "private_segment_size", run.Known(s.Lacks.ScratchBytes, s.ScratchBytes))
 	maybe(w, "sgpr_count", s.SGPRs)
 	maybe(w, "arch_vgpr_count", s.VGPRs)
 	maybe(w, "accum_vgpr_count", s.AGPRs)
-	w.int("kernel_code_entry_byte_offset", int64(s.Entry-s.KernelObject))
-	w.handle("kernel_address", int64(s.Entry))
+	if s.Lacks.Entry || s.Lacks.KernelObject {
+		w.null("kernel_code_entry_byte_offset")
+	} else {
+		w.int("kernel_code_entry_byte_offset", int64(s.Entry-s.KernelObject))
+	}
+	w.maybeHandle("kernel_address", run.Known(s.Lacks.Entry, s.Entry))
 }
 
 func (w *writer) hostFunction(f *run.HostFunction) {

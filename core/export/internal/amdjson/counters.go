@@ -68,7 +68,7 @@ func (w *writer) dimensions(key string) {
 }
 
 func (w *writer) counted(d *run.CountedDispatch) {
-	w.int("thread_id", d.TID)
+	maybe(w, "thread_id", d.Thread())
 	w.object("dispatch_data", func() {
 		w.int("size", countedSize)
 		w.correlation(ids{internal: d.Correlation, external: d.External}, true)

@@ -2,7 +2,6 @@ package amdjson
 
 import (
 	"encoding/binary"
-	"fmt"
 	"strconv"
 	"sync"
 
@@ -54,7 +53,7 @@ func (w *writer) event(e *run.Event, size int64, id ids) {
 	w.int("size", size)
 	w.int("kind", int64(e.Operation.KindID))
 	w.int("operation", int64(e.Operation.ID))
-	w.int("thread_id", e.TID)
+	maybe(w, "thread_id", e.Thread())
 	w.correlation(id, d == run.Dispatches || d == run.Copies)
 	w.times(e.Start, e.End)
 }
@@ -70,16 +69,15 @@ func (w *writer) agentID(key string, a *run.Agent) {
 
 func (w *writer) dispatchInfo(d *run.Dispatch, id int64) {
 	w.object("dispatch_info", func() {
-		k := d.Row
 		w.int("size", dispatchInfoSize)
 		w.agentID("agent_id", d.Agent)
-		w.handle("queue_id", int64(k.Queue))
+		w.maybeHandle("queue_id", d.Queue())
 		w.int("kernel_id", int64(d.Symbol.KernelID))
 		w.int("dispatch_id", id)
-		w.int("private_segment_size", int64(k.ScratchBytes))
-		w.int("group_segment_size", int64(k.LDSBytes))
-		w.dim3("workgroup_size", int64(k.WorkgroupX), int64(k.WorkgroupY), int64(k.WorkgroupZ))
-		w.dim3("grid_size", int64(k.GridX), int64(k.GridY), int64(k.GridZ))
+		maybe(w, "private_segment_size", d.Scratch())
+		maybe(w, "group_segment_size", d.LDS())
+		w.dim3("workgroup_size", d.Workgroup())
+		w.dim3("grid_size", d.Grid())
 	})
 }
 
@@ -87,21 +85,21 @@ func (w *writer) copy(c *run.Copy, id ids) {
 	w.event(&c.Event, copySize, id)
 	w.agentID("dst_agent_id", c.Destination)
 	w.agentID("src_agent_id", c.Source)
-	w.int("bytes", c.Row.Bytes)
+	maybe(w, "bytes", c.Size())
 }
 
 func (w *writer) allocation(a *run.Allocation, id ids) {
 	w.event(&a.Event, allocationSize, id)
 	w.agentID("agent_id", a.Agent)
-	w.value("address", fmt.Sprintf("0x%016x", a.Row.Address))
+	w.value("address", a.Address())
 	maybe(w, "allocation_size", a.Bytes)
 }
 
 func (w *writer) scratch(s *run.ScratchEvent, id ids) {
 	w.event(&s.Event, scratchSize, id)
 	w.agentID("agent_id", s.Agent)
-	w.handle("queue_id", int64(s.Row.Queue))
-	w.int("flags", int64(s.Row.Flags))
+	w.maybeHandle("queue_id", s.Queue())
+	maybe(w, "flags", s.Flags())
 	maybe(w, "allocation_size", s.Bytes)
 }
 

@@ -103,8 +103,8 @@ func (w sdkWriter) calls(d run.Domain) iter.Seq2[*run.Call, ids] {
 			return more
 		}
 		dispatches, copies := w.ids.walk(run.Dispatches), w.ids.walk(run.Copies)
-		w.Dispatches()(func(d *run.Dispatch) bool { return standIn(dispatches, &d.Event, d.Row.Enqueue) })
-		w.Copies()(func(c *run.Copy) bool { return standIn(copies, &c.Event, c.Row.Enqueue) })
+		w.Dispatches()(func(d *run.Dispatch) bool { return standIn(dispatches, &d.Event, d.Submitted()) })
+		w.Copies()(func(c *run.Copy) bool { return standIn(copies, &c.Event, c.Submitted()) })
 	}
 }
 
@@ -120,7 +120,7 @@ func (w sdkWriter) callback(c callback, phase int64, rest func()) {
 	w.object("", func() {
 		w.int("timestamp", c.time)
 		w.handle("context_id", 1)
-		w.int("thread_id", c.tid)
+		maybe(w.writer, "thread_id", arrowout.NonZero(c.tid))
 		w.int("kind", w.callbackKinds[c.kind])
 		w.int("operation", int64(c.operation))
 		w.correlation(c.id, false)
@@ -173,7 +173,7 @@ func (w sdkWriter) dispatchCallbacks() {
 				w.dispatchInfo(d, w.ids.dispatches.rank(d.Row.Dispatch))
 			})
 		}
-		c := callback{d.Row.Enqueue, d.TID, d.Operation.Kind, enqueue, id}
+		c := callback{d.Submitted(), d.TID, d.Operation.Kind, enqueue, id}
 		w.callback(c, enter, rest)
 		w.callback(c, exit, rest)
 		lasting(&d.Event)

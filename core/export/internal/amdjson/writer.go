@@ -145,11 +145,15 @@ func (w *writer) handle(key string, n int64) {
 	w.buffer = append(strconv.AppendUint(append(w.buffer, `{"handle":`...), uint64(n), 10), '}', ',')
 }
 
-func (w *writer) dim3(key string, x, y, z int64) {
+func (w *writer) maybeHandle(key string, n run.Number) {
+	w.object(key, func() { maybe(w, "handle", n) })
+}
+
+func (w *writer) dim3(key string, sides [3]run.Number) {
 	w.object(key, func() {
-		w.int("x", x)
-		w.int("y", y)
-		w.int("z", z)
+		maybe(w, "x", sides[0])
+		maybe(w, "y", sides[1])
+		maybe(w, "z", sides[2])
 	})
 }
 

@@ -148,10 +148,14 @@ func (w *writer) kernels() {
 	for d := range w.p.Kernels() {
 		k := d.Row
 		on := w.stream(d.Agent, k.Stream, firstQueue+int64(k.Queue))
-		e := w.work("kernel", d.Name, on, &d.Event, d.Agent, d.Stream).
-			triple(`,"grid":[`, groups(k.GridX, k.WorkgroupX), groups(k.GridY, k.WorkgroupY), groups(k.GridZ, k.WorkgroupZ)).
-			triple(`,"block":[`, int64(k.WorkgroupX), int64(k.WorkgroupY), int64(k.WorkgroupZ)).
-			number(`,"shared memory":`, int64(k.LDSBytes))
+		e := w.work("kernel", d.Name, on, &d.Event, d.Agent, d.Stream)
+		if !k.Lacks.GridY && !k.Lacks.WorkgroupY {
+			e = e.triple(`,"grid":[`, groups(k.GridX, k.WorkgroupX), groups(k.GridY, k.WorkgroupY), groups(k.GridZ, k.WorkgroupZ)).
+				triple(`,"block":[`, int64(k.WorkgroupX), int64(k.WorkgroupY), int64(k.WorkgroupZ))
+		}
+		if !k.Lacks.LDSBytes {
+			e = e.number(`,"shared memory":`, int64(k.LDSBytes))
+		}
 		if k.VGPRs.Valid {
 			e = e.number(`,"registers per thread":`, int64(k.VGPRs.Value))
 		}
@@ -181,7 +185,10 @@ func (w *writer) copies() {
 		}
 		on := w.stream(gpu, c.Row.Stream, copyEngines)
 		e := w.work("gpu_memcpy", cmp.Or(copyNames[c.Row.Direction], "Memcpy"), on, &c.Event, gpu, c.Stream)
-		if e = e.number(`,"bytes":`, c.Row.Bytes); c.End > c.Start {
+		if c.Size().Valid {
+			e = e.number(`,"bytes":`, c.Row.Bytes)
+		}
+		if c.Size().Valid && c.End > c.Start {
 			e = strconv.AppendFloat(append(e, `,"memory bandwidth (GB/s)":`...), float64(c.Row.Bytes)/float64(c.End-c.Start), 'g', 6, 64)
 		}
 		w.finish(e, "}}")

@@ -2,9 +2,9 @@
 package csv
 
 import (
-	"fmt"
 	"strings"
 
+	"wavetap/arrowout"
 	"wavetap/core/export/internal/run"
 	"wavetap/core/export/internal/staged"
 )
@@ -73,7 +73,8 @@ func calls(t *table, p *run.Process, d run.Domain) {
 	for e := range p.Events(d) {
 		t.text(e.Operation.Kind, e.Name)
 		maybe(t, p.Row.PID)
-		t.ints(e.TID, e.Correlation, e.Start, e.End)
+		maybe(t, e.Thread())
+		t.ints(e.Correlation, e.Start, e.End)
 		t.endRow()
 	}
 }
@@ -82,19 +83,20 @@ func dispatches(t *table, p *run.Process, _ run.Domain) {
 	for d := range p.Dispatches() {
 		k := d.Row
 		t.text(d.Operation.Kind, d.Agent.Label)
-		t.ints(int64(k.Queue), d.Stream, d.TID, k.Dispatch, int64(d.Symbol.KernelID))
+		maybe(t, d.Queue(), arrowout.Some(d.Stream), d.Thread())
+		t.ints(k.Dispatch, int64(d.Symbol.KernelID))
 		t.text(d.Name)
 		t.ints(d.Correlation, d.Start, d.End)
 		t.resources(d)
-		t.ints(int64(k.WorkgroupX), int64(k.WorkgroupY), int64(k.WorkgroupZ))
-		t.ints(int64(k.GridX), int64(k.GridY), int64(k.GridZ))
+		workgroup, grid := d.Workgroup(), d.Grid()
+		maybe(t, workgroup[:]...)
+		maybe(t, grid[:]...)
 		t.endRow()
 	}
 }
 
 func (t *table) resources(d *run.Dispatch) {
-	maybe(t, d.Symbol.LDSBlock())
-	t.ints(int64(d.Row.ScratchBytes))
+	maybe(t, d.Symbol.LDSBlock(), d.Scratch())
 	maybe(t, d.Symbol.VGPRs, d.Symbol.AGPRs, d.Symbol.SGPRs)
 }
 
@@ -105,11 +107,12 @@ func counters(t *table, p *run.Process, _ run.Domain) {
 		shared.buffer = shared.buffer[:0]
 		shared.ints(d.Correlation, k.Dispatch)
 		shared.text(d.Agent.Label)
-		shared.ints(int64(k.Queue))
+		maybe(&shared, d.Queue())
 		maybe(&shared, p.Row.PID)
-		shared.ints(d.TID, int64(k.GridX)*int64(k.GridY)*int64(k.GridZ), int64(d.Symbol.KernelID))
+		maybe(&shared, d.Thread(), k.GridSize())
+		shared.ints(int64(d.Symbol.KernelID))
 		shared.text(d.Name)
-		shared.ints(int64(k.WorkgroupX) * int64(k.WorkgroupY) * int64(k.WorkgroupZ))
+		maybe(&shared, k.WorkgroupSize())
 		shared.resources(&d.Dispatch)
 		for _, v := range d.Values {
 			t.buffer = append(t.buffer, shared.buffer...)
@@ -142,7 +145,7 @@ func allocations(t *table, p *run.Process, _ run.Domain) {
 	for a := range p.Allocations() {
 		t.text(a.Operation.Kind, a.Name, label(a.Agent))
 		maybe(t, a.Bytes)
-		t.text(fmt.Sprintf("0x%016x", a.Row.Address))
+		t.text(a.Address())
 		t.ints(a.Correlation, a.Start, a.End)
 		t.endRow()
 	}
@@ -151,7 +154,8 @@ func allocations(t *table, p *run.Process, _ run.Domain) {
 func scratch(t *table, p *run.Process, _ run.Domain) {
 	for s := range p.Scratch() {
 		t.text(s.Operation.Kind, s.Name, s.Agent.Label)
-		t.ints(int64(s.Row.Queue), s.TID, int64(s.Row.Flags), s.Start, s.End)
+		maybe(t, s.Queue(), s.Thread(), s.Flags())
+		t.ints(s.Start, s.End)
 		maybe(t, s.Bytes)
 		t.endRow()
 	}

@@ -55,7 +55,7 @@ func (s *spanner) begin(e *run.Event) {
 	s.number("begin_ns", e.Start)
 	s.number("end_ns", e.End)
 	s.number("delta_ns", e.End-e.Start)
-	s.number("tid", e.TID)
+	ifKnown(s, "tid", e.Thread())
 	s.number("kind", int64(e.Operation.KindID))
 	s.number("corr_id", e.Correlation)
 }
@@ -82,7 +82,7 @@ func (s *spanner) agent(name string, a *run.Agent) {
 	}
 }
 
-func ifKnown[T int16 | int32](s *spanner, name string, value arrowout.Maybe[T]) {
+func ifKnown[T int16 | int32 | int64](s *spanner, name string, value arrowout.Maybe[T]) {
 	if value.Valid {
 		s.number(name, int64(value.Value))
 	}
@@ -120,15 +120,15 @@ func (s *spanner) kernels() {
 		s.begin(&d.Event)
 		s.agent("agent", d.Agent)
 		s.annotate(s.key("agent_type").text(annotationText, d.Agent.Type))
-		s.number("queue", max(int64(k.Queue)-1, 0))
+		ifKnown(s, "queue", run.Known(k.Lacks.Queue, max(k.Queue-1, 0)))
 		s.number("kernel_id", int64(d.Symbol.KernelID))
-		s.number("Scratch_Size", int64(k.ScratchBytes))
-		s.number("LDS_Block_Size", int64(k.LDSBytes))
+		ifKnown(s, "Scratch_Size", d.Scratch())
+		ifKnown(s, "LDS_Block_Size", d.LDS())
 		ifKnown(s, "VGPR_Count", d.Symbol.VGPRs)
 		ifKnown(s, "Accum_VGPR_Count", d.Symbol.AGPRs)
 		ifKnown(s, "SGPR_Count", d.Symbol.SGPRs)
-		s.number("workgroup_size", int64(k.WorkgroupX)*int64(k.WorkgroupY)*int64(k.WorkgroupZ))
-		s.number("grid_size", int64(k.GridX)*int64(k.GridY)*int64(k.GridZ))
+		ifKnown(s, "workgroup_size", k.WorkgroupSize())
+		ifKnown(s, "grid_size", k.GridSize())
 		ifKnown(s, "stream_ID", k.Stream)
 		for _, v := range d.Values {
 			s.annotate(s.key(v.Counter.Counter).double(annotationDouble, v.Sum))
@@ -143,10 +143,10 @@ func (s *spanner) copies() {
 		s.operation(&c.Event)
 		s.agent("src_agent", c.Source)
 		s.agent("dst_agent", c.Destination)
-		s.number("copy_bytes", c.Row.Bytes)
+		ifKnown(s, "copy_bytes", c.Size())
 		ifKnown(s, "stream_ID", c.Row.Stream)
 		s.slice(s.tracks.copy(c), &c.Event, c.Correlation)
-		if c.Destination != nil {
+		if c.Destination != nil && c.Size().Valid {
 			s.sorter.addAmount(s.tracks.bytes("COPY BYTES to", c.Destination, counted), c.Start, c.End, float64(c.Row.Bytes))
 		}
 	}

@@ -34,6 +34,9 @@ func maybe[T any](v arrowout.Maybe[T], cell func(T) value) value {
 	return cell(v.Value)
 }
 
+// known returns a column's value, given its flag in the row's Lacks.
+func known[T whole](lacking bool, v T) value { return maybe(arrowout.Unless(lacking, v), integer) }
+
 // A database is a file that is being filled, in one transaction. After a failure it does nothing, and
 // close returns the failure.
 type database struct {

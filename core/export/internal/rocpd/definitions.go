@@ -39,15 +39,9 @@ func describeCode(db *database, p *run.Process) {
 		kernarg_segment_size kernarg_segment_alignment group_segment_size private_segment_size sgpr_count
 		arch_vgpr_count accum_vgpr_count extdata`)
 	for _, s := range p.Symbols {
-		known := func(v value) value {
-			if !s.Known() {
-				return value{}
-			}
-			return v
-		}
-		symbols.add(integer(s.KernelID), text(s.Descriptor), text(s.Formatted), known(integer(s.CodeObject)),
-			known(integer(s.KernelObject)), known(integer(s.KernargBytes)), known(integer(s.KernargAlign)),
-			known(integer(s.LDSBytes)), known(integer(s.ScratchBytes)), maybe(s.SGPRs, integer), maybe(s.VGPRs, integer),
+		symbols.add(integer(s.KernelID), text(s.Descriptor), text(s.Formatted), known(s.Lacks.CodeObject, s.CodeObject),
+			known(s.Lacks.KernelObject, s.KernelObject), known(s.Lacks.KernargBytes, s.KernargBytes), known(s.Lacks.KernargAlign, s.KernargAlign),
+			known(s.Lacks.LDSBytes, s.LDSBytes), known(s.Lacks.ScratchBytes, s.ScratchBytes), maybe(s.SGPRs, integer), maybe(s.VGPRs, integer),
 			maybe(s.AGPRs, integer), text(amdjson.Symbol(p, s)))
 	}
 }

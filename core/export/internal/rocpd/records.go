@@ -40,6 +40,8 @@ func (l *lookup[Key]) id(key Key) value {
 	return integer(id)
 }
 
+func (l *lookup[Key]) idOf(key arrowout.Maybe[Key]) value { return maybe(key, l.id) }
+
 func newRecorder(db *database, p *run.Process) *recorder {
 	r := &recorder{db: db, p: p, queues: named(db, "Queue"), streams: named(db, "Stream")}
 	r.events = db.table("event", "id category_id stack_id parent_stack_id correlation_id extdata")
@@ -79,7 +81,7 @@ func named(db *database, what string) *lookup[int64] {
 func (r *recorder) all() {
 	regions := r.db.table("region", "id nid pid tid start end name_id event_id")
 	region := func(e *run.Event, event value) {
-		regions.add(integer(e.Correlation), r.threads.id(e.TID), integer(e.Start), integer(e.End),
+		regions.add(integer(e.Correlation), r.threads.idOf(e.Thread()), integer(e.Start), integer(e.End),
 			r.strings.id(e.Operation.Name), event)
 	}
 	r.calls(region)
@@ -118,7 +120,7 @@ func (r *recorder) markers(region func(*run.Event, value)) {
 	samples, trackRows := r.db.table("sample", "id track_id timestamp event_id"), r.db.table("track", "id nid pid tid name_id")
 	var kind string
 	tracks := newLookup(func(tid, position int64) int64 {
-		trackRows.add(integer(position), r.threads.id(tid), r.strings.id(kind))
+		trackRows.add(integer(position), r.threads.idOf(arrowout.NonZero(tid)), r.strings.id(kind))
 		return position
 	})
 	for m := range r.p.Markers() {
@@ -143,10 +145,11 @@ func (r *recorder) kernels() {
 		if d.External > 0 {
 			region = d.Name
 		}
-		dispatches.add(integer(k.Dispatch), r.threads.id(d.TID), agent(d.Agent), integer(d.Symbol.KernelID), integer(k.Dispatch),
-			r.queues.id(int64(k.Queue)), r.streams.id(d.Stream), integer(d.Start), integer(d.End),
-			integer(k.ScratchBytes), integer(k.LDSBytes), integer(k.WorkgroupX), integer(k.WorkgroupY), integer(k.WorkgroupZ),
-			integer(k.GridX), integer(k.GridY), integer(k.GridZ), r.strings.id(region), event)
+		dispatches.add(integer(k.Dispatch), r.threads.idOf(d.Thread()), agent(d.Agent), integer(d.Symbol.KernelID), integer(k.Dispatch),
+			r.queues.idOf(d.Queue()), r.streams.id(d.Stream), integer(d.Start), integer(d.End),
+			maybe(d.Scratch(), integer), maybe(d.LDS(), integer), known(k.Lacks.WorkgroupX, k.WorkgroupX),
+			known(k.Lacks.WorkgroupY, k.WorkgroupY), known(k.Lacks.WorkgroupZ, k.WorkgroupZ), known(k.Lacks.GridX, k.GridX),
+			known(k.Lacks.GridY, k.GridY), known(k.Lacks.GridZ, k.GridZ), r.strings.id(region), event)
 		for _, v := range d.Values {
 			for _, term := range v.Instances {
 				values.add(event, integer(v.Counter.ID), real64(term))
@@ -158,8 +161,8 @@ func (r *recorder) kernels() {
 func (r *recorder) copies() {
 	copies := r.db.table("memory_copy", "nid pid tid start end name_id dst_agent_id src_agent_id size stream_id event_id")
 	for c := range r.p.Copies() {
-		copies.add(r.threads.id(c.TID), integer(c.Start), integer(c.End), r.strings.id(c.Name), agent(c.Destination),
-			agent(c.Source), integer(c.Row.Bytes), r.streams.id(c.Stream), r.event(&c.Event, integer(c.Correlation), 0, noData))
+		copies.add(r.threads.idOf(c.Thread()), integer(c.Start), integer(c.End), r.strings.id(c.Name), agent(c.Destination),
+			agent(c.Source), maybe(c.Size(), integer), r.streams.id(c.Stream), r.event(&c.Event, integer(c.Correlation), 0, noData))
 	}
 }
 
@@ -168,7 +171,7 @@ func (r *recorder) memory() {
 	add := func(
 		e *run.Event, operation, level string, owner *run.Agent, size arrowout.Maybe[int64], address, queue value, data string,
 	) {
-		rows.add(r.threads.id(e.TID), integer(e.Start), integer(e.End), text(strings.Replace(operation, "ALLOCATE", "ALLOC", 1)),
+		rows.add(r.threads.idOf(e.Thread()), integer(e.Start), integer(e.End), text(strings.Replace(operation, "ALLOCATE", "ALLOC", 1)),
 			text(level), agent(owner), maybe(size, integer), address, queue, text(data), r.event(e, value{}, 0, noData))
 	}
 	for a := range r.p.Allocations() {
@@ -177,16 +180,19 @@ func (r *recorder) memory() {
 		if virtual {
 			level = "VIRTUAL"
 		}
-		add(&a.Event, operation, level, a.Agent, a.Bytes, integer(a.Row.Address), value{}, noData)
+		add(&a.Event, operation, level, a.Agent, a.Bytes, known(a.Row.Lacks.Address, a.Row.Address), value{}, noData)
 	}
 	for s := range r.p.Scratch() {
-		flags := fmt.Sprintf(`{"flags":"%d"}`, s.Row.Flags)
-		add(&s.Event, s.Row.Operation, "SCRATCH", s.Agent, s.Bytes, value{}, r.queues.id(int64(s.Row.Queue)), flags)
+		flags := noData
+		if !s.Row.Lacks.Flags {
+			flags = fmt.Sprintf(`{"flags":"%d"}`, s.Row.Flags)
+		}
+		add(&s.Event, s.Row.Operation, "SCRATCH", s.Agent, s.Bytes, value{}, r.queues.idOf(s.Queue()), flags)
 	}
 }
 
 func agent(a *run.Agent) value {
-	if a == nil {
+	if a == nil || a.Handle == 0 {
 		return value{}
 	}
 	return integer(a.NodeID)

@@ -80,6 +80,16 @@ func (p *Process) gpu(key int32) *Agent {
 	return p.agents[key]
 }
 
+// gpuOf is gpu for a column that may be null. The GPU that stands for null is not in Agents, and has no label.
+func (p *Process) gpuOf(lacking bool, key int32) *Agent {
+	if lacking {
+		return noGPU
+	}
+	return p.gpu(key)
+}
+
+var noGPU = &Agent{Agent: arrowout.Agent{Type: "GPU", Name: unknownName}}
+
 func (p *Process) addAgent(row arrowout.Agent) {
 	a := &Agent{Agent: row, Handle: int64(row.Agent) + 1, Vendor: "CPU", properties: map[string]uint64{}}
 	sameType := 0
@@ -127,8 +137,12 @@ func (a *Agent) fromColumns(sameType int) {
 		a.properties[name] = product
 	}
 	units := arrowout.NonZero(a.ComputeUnits)
-	set("node_id", arrowout.Some(a.Node))
-	set("logical_node_id", arrowout.Some(a.Node))
+	node := a.Node
+	if a.Lacks.Node { // Records name an agent by some number.
+		node = a.Agent.Agent
+	}
+	set("node_id", arrowout.Some(node))
+	set("logical_node_id", arrowout.Some(node))
 	set("logical_node_type_id", cmp.Or(a.GPUIndex, arrowout.Some(int32(sameType))))
 	set("cu_count", units)
 	if !a.IsGPU() {

@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"iter"
 	"slices"
 
@@ -12,7 +13,7 @@ type Event struct {
 	Operation *Operation
 	// Name is what timelines and statistics call it: the kernel's, the marker's, or else the operation's.
 	Name        string
-	TID         int64
+	TID         int64 // 0 if it is not known.
 	Correlation int64 // Above 0, but for Scratch.
 	Start, End  int64
 }
@@ -97,7 +98,7 @@ func (p *Process) call(row *arrowout.Call, c *Call) bool {
 func (p *Process) Markers() iter.Seq[*Marker] { return stream(p, p.marker, Markers) }
 
 func (p *Process) marker(row *arrowout.Marker, position int64, m *Marker) bool {
-	op := p.Names.operation("markers", row.Kind)
+	op := p.Names.operation("markers", cmp.Or(row.Kind, "PUSH"))
 	*m = Marker{Event{op, row.Name, int64(row.TID), p.fresh.markers + position, row.Start, row.End.Value}, row.Depth}
 	return row.End.Valid
 }
@@ -111,7 +112,7 @@ func (p *Process) dispatch(row *arrowout.Kernel, d *Dispatch) bool {
 	if !row.Start.Valid || !row.End.Valid {
 		return false
 	}
-	*d = Dispatch{Row: row, Symbol: p.symbol(row), Agent: p.gpu(row.Agent), Stream: int64(row.Stream.Value)}
+	*d = Dispatch{Row: row, Symbol: p.symbol(row), Agent: p.gpuOf(row.Lacks.Agent, row.Agent), Stream: int64(row.Stream.Value)}
 	d.Event = Event{
 		p.Names.operation("kernels", "COMPLETE"), d.Symbol.Formatted, int64(row.TID),
 		p.correlation(row.Correlation, p.fresh.dispatches+row.Dispatch), row.Start.Value, row.End.Value,
@@ -143,7 +144,7 @@ func (p *Process) correlation(call arrowout.Maybe[int64], own int64) int64 {
 func (p *Process) Copies() iter.Seq[*Copy] { return stream(p, p.copy, Copies) }
 
 func (p *Process) copy(row *arrowout.Copy, position int64, c *Copy) bool {
-	op := p.Names.operation("copies", row.Direction)
+	op := p.Names.operation("copies", cmp.Or(row.Direction, "NONE"))
 	id := p.correlation(row.Correlation, p.fresh.copies+position)
 	*c = Copy{
 		Event{op, op.Name, int64(row.TID), id, row.Start.Value, row.End.Value},
@@ -170,7 +171,7 @@ func (p *Process) Scratch() iter.Seq[*ScratchEvent] { return stream(p, p.scratch
 
 func (p *Process) scratch(row *arrowout.Scratch, _ int64, s *ScratchEvent) bool {
 	op := p.Names.operation("scratch", row.Operation)
-	*s = ScratchEvent{Event{op, op.Name, int64(row.TID), 0, row.Start, row.End}, row, p.gpu(row.Agent), row.Bytes}
+	*s = ScratchEvent{Event{op, op.Name, int64(row.TID), 0, row.Start, row.End}, row, p.gpuOf(row.Lacks.Agent, row.Agent), row.Bytes}
 	if row.Operation != "ALLOCATE" {
 		s.Bytes = arrowout.Some[int64](0)
 	}

@@ -12,7 +12,9 @@ import (
 func (p *Process) survey() {
 	p.Start, p.End = math.MaxInt64, math.MinInt64
 	for _, object := range p.CodeObjects {
-		p.span(object.Start, max(object.Start, object.End.Value))
+		if !object.Lacks.Start {
+			p.span(object.Start, max(object.Start, object.End.Value))
+		}
 	}
 	var call Call
 	for row := range wanted[arrowout.Call](p) {
@@ -22,7 +24,9 @@ func (p *Process) survey() {
 	// Work may carry the id of a call that was lost, so ids of our own begin above those too.
 	ownDispatches, ownCopies, ownAllocations := p.surveyDispatches(), int64(0), int64(0)
 	tally(p, p.copy, func(row *arrowout.Copy, position int64) {
-		p.span(row.Enqueue, row.Enqueue)
+		if !row.Lacks.Enqueue {
+			p.span(row.Enqueue, row.Enqueue)
+		}
 		p.reserve(row.Correlation, position, &ownCopies)
 	})
 	tally(p, p.allocation, func(row *arrowout.Allocation, position int64) {
@@ -53,7 +57,9 @@ func tally[Row, Record any, R interface {
 // surveyDispatches returns how many ids of their own the dispatches need.
 func (p *Process) surveyDispatches() (own int64) {
 	visit := func(row *arrowout.Kernel, _ int64) {
-		p.span(row.Enqueue, max(row.Enqueue, row.End.Value))
+		if !row.Lacks.Enqueue {
+			p.span(row.Enqueue, max(row.Enqueue, row.End.Value))
+		}
 		p.reserve(row.Correlation, row.Dispatch, &own)
 	}
 	tally(p, func(row *arrowout.Kernel, _ int64, d *Dispatch) bool { return p.dispatch(row, d) }, visit)

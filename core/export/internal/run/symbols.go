@@ -21,11 +21,8 @@ type Symbol struct {
 
 // LDSBlock returns the kernel's static LDS in whole blocks of 512 bytes, as LDS_Block_Size is given.
 func (s *Symbol) LDSBlock() arrowout.Maybe[int64] {
-	return arrowout.Maybe[int64]{Value: (int64(s.LDSBytes) + 511) &^ 511, Valid: s.Known()}
+	return arrowout.Maybe[int64]{Value: (int64(s.LDSBytes) + 511) &^ 511, Valid: !s.Lacks.LDSBytes}
 }
-
-// Known is false for the symbol that stands for those which the trace lacks. Only its id and names hold.
-func (s *Symbol) Known() bool { return s.Descriptor != unknownName }
 
 // HostFunction ties a stub in the host program to a symbol.
 type HostFunction struct {
@@ -42,6 +39,9 @@ func (p *Process) readCode() {
 	p.symbols = map[int32]*Symbol{}
 	for row := range rows[arrowout.Symbol](p) {
 		s := &Symbol{Symbol: *row, Descriptor: row.Mangled + ".kd"}
+		if row.Lacks.Mangled {
+			s.Descriptor = row.Name
+		}
 		s.Formatted, s.Demangled = p.Options.format(s.Descriptor), kernelname.Demangled(s.Descriptor)
 		s.Truncated = kernelname.Truncated(s.Demangled)
 		p.symbols[s.KernelID], p.Symbols = s, append(p.Symbols, s)
@@ -64,6 +64,9 @@ func (p *Process) symbol(k *arrowout.Kernel) *Symbol {
 	}
 	if p.unknown == nil {
 		p.unknown = &Symbol{arrowout.Symbol{KernelID: 1}, unknownName, unknownName, unknownName, unknownName}
+		l := &p.unknown.Lacks
+		l.CodeObject, l.KernelObject, l.Entry, l.KernargBytes, l.KernargAlign = true, true, true, true, true
+		l.LDSBytes, l.ScratchBytes = true, true
 		if len(p.Symbols) > 0 {
 			p.unknown.KernelID += p.Symbols[len(p.Symbols)-1].KernelID
 		}
