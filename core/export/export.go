@@ -7,8 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
-	"slices"
 
 	"wavetap/arrowout"
 	"wavetap/core/export/internal/csv"
@@ -32,10 +30,11 @@ func Write(
 	if err != nil {
 		return nil, err
 	}
-	targets, err := findTargets(ctx, trace, o.Without, threadTraces, prefix)
+	targets, err := findTargets(ctx, trace, o.without(), threadTraces, prefix)
 	if err != nil {
 		return nil, err
 	}
+	separate(targets)
 	if perProcess, _ := o.Split(); perProcess.Wanted() {
 		for _, t := range targets {
 			written, err := o.writeProcess(ctx, trace, t, threadTraces)
@@ -81,9 +80,7 @@ func (o Options) writeProcess(
 	if err != nil {
 		return files, err
 	}
-	for _, table := range slices.Sorted(maps.Keys(p.Omitted)) {
-		warn("%s leaves out %d of the rows of %s: their times or values are unknown", t.prefix, p.Omitted[table], table)
-	}
+	warnOfOmitted(t.prefix, p)
 	if stream := o.summaryStream(); stream != nil && summaries != "" {
 		if t.several {
 			summaries = fmt.Sprintf("\nProcess %d, %s:\n%s", p.PID(), t.prefix, summaries)

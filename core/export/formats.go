@@ -11,12 +11,14 @@ import (
 	"wavetap/core/export/internal/pftrace"
 	"wavetap/core/export/internal/rocpd"
 	"wavetap/core/export/internal/run"
+	"wavetap/core/export/internal/stacks"
 	"wavetap/core/export/internal/staged"
 )
 
 // A format writes either the files of one process or those of the whole trace.
 type format struct {
 	name    string
+	host    bool // It has a place for the tables of host profiling.
 	process func(*run.Process, *staged.Files) error
 	whole   func(context.Context, *arrowout.Trace, *staged.Files) error
 }
@@ -27,9 +29,12 @@ func (o Options) formats() []format {
 		{name: "csv", process: csv.Write},
 		{name: "json", process: o.results().Write},
 		{name: "sdk-json", process: amdjson.WriteSDK},
-		{name: "pftrace", process: pftrace.Write},
+		{name: "pftrace", host: true, process: pftrace.Write},
 		{name: "rocpd", process: rocpd.Write},
-		{name: "chrome", process: chrome.Write},
+		{name: "chrome", host: true, process: chrome.Write},
+		{name: "rocprof-sys", host: true, process: o.Tables.write},
+		{name: "pprof", host: true, process: stacks.WritePprof},
+		{name: "folded", host: true, process: stacks.WriteFolded},
 		{name: "att", process: att.WriteRaw},
 		{name: "att-ui", process: writeViewer},
 		{name: "parquet", whole: writeParquet},

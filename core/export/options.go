@@ -24,6 +24,8 @@ type Options struct {
 	GroupByQueue bool   // Timelines have a track for each queue, not for each stream.
 	Stats        bool   // Write the statistics files, whatever the formats.
 
+	Tables Tables // Shapes those of the format rocprof-sys.
+
 	// Without lists tables to leave out. Counters are joined with their kernels all the same.
 	Without []string
 
@@ -85,9 +87,17 @@ func (o Options) summarises() bool {
 	return o.Summary || o.SummaryPerDomain || len(o.SummaryGroups) > 0
 }
 
+// without adds the tables of host profiling to Without, unless a format has a place for them.
+func (o Options) without() []string {
+	if slices.ContainsFunc(o.formats(), func(f format) bool { return f.host && o.Has(f.name) }) {
+		return o.Without
+	}
+	return slices.Concat(o.Without, run.HostTables)
+}
+
 func (o Options) view() run.Options {
 	return run.Options{
 		Mangled: o.Mangled, Truncate: o.Truncate, Rename: o.Rename,
-		AgentIndex: o.AgentIndex, GroupByQueue: o.GroupByQueue, Without: o.Without,
+		AgentIndex: o.AgentIndex, GroupByQueue: o.GroupByQueue, Without: o.without(),
 	}
 }

@@ -63,29 +63,32 @@ func findTargets(
 	if targets == nil {
 		return command, nil
 	}
-	separate(targets)
 	return targets, nil
 }
 
 func activeProcesses(ctx context.Context, trace *arrowout.Trace, without []string) (map[int64]bool, error) {
 	active := map[int64]bool{}
-	for _, name := range []string{"agents", "api", "kernels", "copies", "allocations", "scratch", "markers", "counters"} {
+	for _, name := range []string{"agents", "api", "kernels", "copies", "allocations", "scratch", "markers", "counters",
+		"host_calls", "call_tree", "samples"} {
 		table, err := arrowout.TableNamed(name)
 		if err == nil && !slices.Contains(without, name) {
-			err = trace.Scan(ctx, table, func(batch arrow.Record) {
-				owners := arrowout.ValuesOf(batch, "process")
-				for row := range owners.Len() {
-					if row == 0 || owners.Int(row) != owners.Int(row-1) {
-						active[owners.Int(row)] = true
-					}
-				}
-			})
+			err = trace.Scan(ctx, table, func(batch arrow.Record) { markOwners(active, batch, name == "call_tree") })
 		}
 		if err != nil {
 			return nil, err
 		}
 	}
 	return active, nil
+}
+
+// markOwners marks the processes that have rows in a batch. A call tree's root does not count: all have one.
+func markOwners(active map[int64]bool, batch arrow.Record, isTree bool) {
+	owners, last := arrowout.ValuesOf(batch, "process"), arrowout.Maybe[int64]{}
+	for row := range owners.Len() {
+		if owner := arrowout.Some(owners.Int(row)); owner != last && (!isTree || arrowout.ValuesOf(batch, "depth").Int(row) > 0) {
+			active[owner.Value], last = true, owner
+		}
+	}
 }
 
 // separate adds the pid to prefixes that are shared, and then a number from 2 to those that still are:

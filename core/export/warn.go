@@ -3,9 +3,12 @@ package export
 import (
 	"context"
 	"fmt"
+	"maps"
 	"os"
+	"slices"
 
 	"wavetap/arrowout"
+	"wavetap/core/export/internal/run"
 )
 
 // Warn says on os.Stderr what the files of an export cannot: what the trace lacks, and that it is emulated.
@@ -46,6 +49,12 @@ func warnOfLosses(losses []arrowout.Loss) {
 		} else {
 			warn("loss in %s: %s", c.table, c.reason)
 		}
+	}
+}
+
+func warnOfOmitted(prefix string, p *run.Process) {
+	for _, table := range slices.Sorted(maps.Keys(p.Omitted)) {
+		warn("%s leaves out %d of the rows of %s: their times or values are unknown", prefix, p.Omitted[table], table)
 	}
 }
 

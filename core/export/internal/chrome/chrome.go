@@ -45,6 +45,8 @@ func Write(p *run.Process, out *staged.Files) error {
 	w.copies()
 	w.calls()
 	w.markers()
+	w.frames()
+	w.usage()
 	w.finish(nil, "\n]}\n")
 	return cmp.Or(w.out.Flush(), zipped.Close(), file.Flush())
 }

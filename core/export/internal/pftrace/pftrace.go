@@ -17,8 +17,11 @@ import (
 )
 
 // Write writes PREFIX_results.pftrace.
-func Write(p *run.Process, out *staged.Files) error {
-	f, err := out.Create("_results.pftrace")
+func Write(p *run.Process, out *staged.Files) error { return WriteAs(p, out, "_results.pftrace") }
+
+// WriteAs is Write with another ending for the file's name.
+func WriteAs(p *run.Process, out *staged.Files, suffix string) error {
+	f, err := out.Create(suffix)
 	if err != nil {
 		return err
 	}
@@ -28,10 +31,12 @@ func Write(p *run.Process, out *staged.Files) error {
 		p: p, tracks: newTracks(w, p), sorter: newSorter(p.Context(), filepath.Dir(f.Name())),
 		categories: w.interner(internedCategories), names: w.interner(internedNames), keys: w.interner(internedAnnotations),
 	}
-	s.host()
+	s.calls()
 	s.kernels()
 	s.copies()
 	s.memory()
+	s.frames()
+	s.usage()
 	sweep := newSweep(s.tracks)
 	err = s.sorter.drain(sweep.begin)
 	sweep.finish()
@@ -48,10 +53,16 @@ type spanner struct {
 	event, annotation message // The slice that is being put together, and a buffer.
 }
 
-// begin starts a slice with what all have. Slices with the same correlation id are joined by arrows.
+// name starts a slice.
+func (s *spanner) name(category, name string) {
+	s.event = s.event[:0].number(eventCategory, s.categories.id(category))
+	s.event = s.names.name(s.event, eventNameID, eventName, name)
+}
+
+// begin starts a slice with what all of rocprofv3's have. Slices with the same correlation id are joined by arrows.
 func (s *spanner) begin(e *run.Event) {
-	s.event = s.event[:0].number(eventCategory, s.categories.id(e.Operation.Domain.Key()))
-	s.event = s.names.name(s.event, eventNameID, eventName, e.Name).fixed(eventFlow, uint64(e.Correlation))
+	s.name(e.Operation.Domain.Key(), e.Name)
+	s.event = s.event.fixed(eventFlow, uint64(e.Correlation))
 	s.number("begin_ns", e.Start)
 	s.number("end_ns", e.End)
 	s.number("delta_ns", e.End-e.Start)
@@ -92,8 +103,8 @@ func (s *spanner) slice(on *track, e *run.Event, rank int64) {
 	s.sorter.add(on, e.Start, e.End, rank, s.event)
 }
 
-// host adds calls and markers. Of those with the very same times, ranges go around calls.
-func (s *spanner) host() {
+// calls adds calls and markers. Of those with the very same times, ranges go around calls.
+func (s *spanner) calls() {
 	const afterMarkers = 1 << 32
 	for c := range s.p.AllCalls() {
 		s.begin(&c.Event)

@@ -2,7 +2,8 @@
 // agree on is decided here, once:
 //
 //   - A row with no start or end is in no stream, and a counter with no value is in no dispatch, since
-//     AMD's layouts have no way to say "unknown". Omitted counts them.
+//     AMD's layouts have no way to say "unknown". Omitted counts them. A probed call that was never left
+//     ends with its thread, as it does in the call tree.
 //   - Calls keep the trace's correlation ids. Dispatches, copies and allocations with no traced call, and
 //     markers, get ids above those.
 //   - Work outside HIP is on stream 0. Dispatches whose kernel is unknown share a symbol, "(unknown)".
@@ -14,7 +15,7 @@
 //
 // and give it a line in formats, in core/export/formats.go. It makes its files with out.Create(suffix),
 // takes what is small from the fields of Process, and ranges over the streams: Calls, Markers, Dispatches,
-// Counted, Copies, Allocations and Scratch. Each range reads the trace anew, in bounded memory, and gives
+// Counted, Copies, Allocations, Scratch, and those of host.go. Each range reads the trace anew, in bounded memory, and gives
 // the same records in the same order, which is the trace's and not that of time. A record is valid until
 // the next; its strings stay valid. A stream that fails or is cancelled ends early, and the caller of the
 // format then discards the files, so a format returns only its own errors.
@@ -69,9 +70,11 @@ type Process struct {
 	err   error
 
 	statistics []Statistics
+	lastThread int32 // The highest index.
 
 	agents   map[int32]*Agent
 	streams  map[uint64][]arrowout.Stream // By handle.
+	threads  map[int64][]arrowout.Thread  // By tid.
 	symbols  map[int32]*Symbol
 	unknown  *Symbol
 	counters map[counterKey]*Counter

@@ -39,6 +39,7 @@ func (p *Process) survey() {
 	p.fresh.copies = p.fresh.dispatches + ownDispatches
 	p.fresh.allocations = p.fresh.copies + ownCopies
 	p.fresh.markers = p.fresh.allocations + ownAllocations
+	p.surveyHost()
 	p.closeSpan()
 }
 

@@ -1,0 +1,42 @@
+package pftrace
+
+import (
+	"fmt"
+
+	"wavetap/core/export/internal/run"
+)
+
+// frames adds probed calls to their threads' tracks, and samples to a second track for each thread. The
+// categories are rocprof-sys's.
+func (s *spanner) frames() {
+	add := func(on *track, f *run.Frame) {
+		s.sorter.add(on, f.Start, f.End, int64(f.Depth), s.event)
+	}
+	for f := range s.p.HostCalls() {
+		if s.name("host", f.Name); f.Unfinished {
+			s.number("unfinished", 1)
+		}
+		add(s.tracks.thread(f.TID), f)
+	}
+	for f := range s.p.SampledFrames() {
+		s.name("timer_sampling", f.Name)
+		s.number("samples", f.Samples)
+		add(s.tracks.find(place{what: "samples", id: f.TID}, nested, func() string {
+			return fmt.Sprintf("THREAD %d (%d) SAMPLES", s.tracks.threadIndex(f.TID), f.TID)
+		}, nil), f)
+	}
+}
+
+// usage adds the tracks of the process's memory and CPU use.
+func (s *spanner) usage() {
+	shown := map[string]int64{}
+	for l := range s.p.Levels() {
+		unit := plainCounter
+		if l.Bytes {
+			unit = byteCounter
+		}
+		on := s.tracks.find(place{what: l.Gauge}, stepped, func() string { return l.Gauge }, unit)
+		s.sorter.addAmount(on, l.Time, l.Time, float64(l.Value-shown[l.Gauge]))
+		shown[l.Gauge] = l.Value
+	}
+}

@@ -1,0 +1,65 @@
+// Package stacks writes where a process's host threads spent their time, for pprof and for flame graphs.
+package stacks
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"wavetap/core/export/internal/calltree"
+	"wavetap/core/export/internal/run"
+)
+
+// A stack is a path of calls on a thread, with what was counted in its innermost function.
+type stack struct {
+	thread    int32
+	names     []string // Outermost first.
+	count     int64    // Samples or calls.
+	wall, cpu int64    // Nanoseconds. Only samples tell the second.
+}
+
+// read returns the stacks of the samples or, if there are none, of the call tree.
+func read(p *run.Process) (_ []*stack, sampled bool) {
+	if stacks := ofSamples(p); len(stacks) > 0 {
+		return stacks, true
+	}
+	return ofCalls(p), false
+}
+
+func ofSamples(p *run.Process) (stacks []*stack) {
+	known := map[string]*stack{}
+	for sample := range p.Samples() {
+		thread, names := p.ThreadAt(int64(sample.TID), sample.Time).Index, sample.Stack
+		if len(names) == 0 {
+			names = []string{"(unknown)"}
+		}
+		key := fmt.Sprint(thread, " ", strings.Join(names, "\x00"))
+		s := known[key]
+		if s == nil {
+			s = &stack{thread: thread, names: names}
+			known[key], stacks = s, append(stacks, s)
+		}
+		if s.count, s.wall = s.count+1, s.wall+sample.Period; sample.State == run.Running {
+			s.cpu += sample.Period
+		}
+	}
+	return stacks
+}
+
+// ofCalls ends a thread's stacks at its start, and does not go on into the thread that made it.
+func ofCalls(p *run.Process) (stacks []*stack) {
+	for n := range calltree.Durations(p).All() {
+		s := &stack{thread: n.Thread, count: n.Count, wall: n.Sum}
+		for _, child := range n.Children {
+			if child.Thread == n.Thread {
+				s.wall = max(s.wall-child.Sum, 0)
+			}
+		}
+		for at := n; at.Parent != nil && at.Thread == n.Thread; at = at.Parent {
+			s.names = append(s.names, at.Name)
+		}
+		slices.Reverse(s.names)
+		stacks = append(stacks, s)
+	}
+	return stacks
+}

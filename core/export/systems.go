@@ -1,0 +1,120 @@
+package export
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"os"
+
+	"wavetap/arrowout"
+	"wavetap/core/export/internal/pftrace"
+	"wavetap/core/export/internal/run"
+	"wavetap/core/export/internal/staged"
+	"wavetap/core/export/internal/timemory"
+)
+
+// Tables shapes rocprof-sys's tables. The zero Tables gives every metric of the trace, as trees.
+type Tables struct {
+	Without                  []string // Metrics to leave out.
+	Collapse, Flat, Timeline bool
+}
+
+// Systems says which of rocprof-sys's output to write.
+type Systems struct {
+	Tables
+	Text, JSON bool // Write the tables to files.
+	Print      bool // Print them on os.Stdout.
+	Perfetto   bool
+	UsePID     bool // End the files' names with the rank, or else the pid.
+}
+
+// Wanted reports whether there is anything to write or print.
+func (s Systems) Wanted() bool { return s.Perfetto || s.tabulates() }
+
+func (s Systems) tabulates() bool { return s.Text || s.JSON || s.Print }
+
+// WriteSystems is Write for rocprof-sys's files under its own names, which follow the prefix with nothing
+// between. Where processes would share a name, those after the first get their pids.
+func WriteSystems(
+	ctx context.Context, trace *arrowout.Trace, s Systems, prefix func(arrowout.Process) (string, bool),
+) (files []string, err error) {
+	targets, err := findTargets(ctx, trace, nil, nil, prefix)
+	if err != nil {
+		return nil, err
+	}
+	taken := map[[2]string]bool{}
+	for _, t := range targets {
+		p, err := run.Open(ctx, trace, t.row, run.Options{})
+		if err != nil {
+			return files, failure(t.prefix, err)
+		}
+		ending := s.ending(t.row, 0)
+		for attempt := 1; taken[[2]string{t.prefix, ending}]; attempt++ {
+			ending = s.ending(t.row, attempt)
+		}
+		taken[[2]string{t.prefix, ending}] = true
+		written, err := staged.Write(t.prefix, func(out *staged.Files) error {
+			err := s.writeProcess(p, out, ending)
+			return cmp.Or(p.Err(), err)
+		})
+		if files = append(files, written...); err != nil {
+			return files, failure(t.prefix, err)
+		}
+		warnOfOmitted(t.prefix+"*"+ending, p)
+	}
+	return files, nil
+}
+
+// ending returns what comes before the extension of a process's files, when that many others were taken.
+func (s Systems) ending(row arrowout.Process, attempt int) string {
+	pid := fmt.Sprint("-", run.PID(row))
+	switch {
+	case attempt > 1:
+		return fmt.Sprint(pid, "_", attempt)
+	case attempt == 1 || s.UsePID && !row.Rank.Valid:
+		return pid
+	case s.UsePID:
+		return fmt.Sprint("-", row.Rank.Value)
+	}
+	return ""
+}
+
+func (s Systems) writeProcess(p *run.Process, out *staged.Files, ending string) error {
+	if s.Perfetto {
+		if err := pftrace.WriteAs(p, out, "perfetto-trace"+ending+".proto"); err != nil {
+			return err
+		}
+	}
+	if !s.tabulates() {
+		return nil
+	}
+	return s.writeTables(p, out, "", ending)
+}
+
+// write is the format rocprof-sys.
+func (t Tables) write(p *run.Process, out *staged.Files) error {
+	return Systems{Tables: t, Text: true, JSON: true}.writeTables(p, out, "_", "")
+}
+
+// writeTables names each file after its metric, between before and after.
+func (s Systems) writeTables(p *run.Process, out *staged.Files, before, after string) error {
+	tables, err := timemory.Tables(p, timemory.Options(s.Tables))
+	for _, table := range tables {
+		store := func(wanted bool, extension string, write func(io.Writer) error) {
+			if wanted && err == nil {
+				var f *os.File
+				if f, err = out.Create(before + table.Name() + after + extension); err == nil {
+					err = write(f)
+				}
+			}
+		}
+		if s.Print && err == nil {
+			fmt.Println()
+			err = table.WriteText(os.Stdout)
+		}
+		store(s.Text, ".txt", table.WriteText)
+		store(s.JSON, ".json", table.WriteJSON)
+	}
+	return err
+}
