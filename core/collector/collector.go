@@ -56,11 +56,12 @@ type Pass struct {
 	Settings    wire.Settings
 	Counters    *pmc.Pass // Nil if it counts nothing.
 	ThreadTrace *att.Plan // Nil if it captures none.
+	Host        Host
 }
 
 // Seen says how far the run got, for explaining a trace without GPU work.
 type Seen struct {
-	Probe, HIP, HSA, GPU, Work, Counted, Captured bool
+	Probe, HIP, HSA, GPU, Work, Counted, Captured, Host bool
 }
 
 type rows struct {
@@ -79,6 +80,8 @@ type rows struct {
 	scratch       *arrowout.Rows[arrowout.Scratch]
 	skipped       *arrowout.Rows[arrowout.Skipped]
 	losses        *arrowout.Rows[arrowout.Loss]
+	hostCalls     *arrowout.Rows[arrowout.HostCall]
+	callTree      *arrowout.Rows[arrowout.CallNode]
 
 	counters           *arrowout.Rows[arrowout.Counter]
 	captures           *arrowout.Rows[arrowout.Capture]
@@ -115,6 +118,8 @@ func New(passes int, virtualGPU string, out *arrowout.Writer) (*Collector, error
 	bind(&r.scratch, out)
 	bind(&r.skipped, out)
 	bind(&r.losses, out)
+	bind(&r.hostCalls, out)
+	bind(&r.callTree, out)
 	bind(&r.captures, out)
 	bind(&r.counters, out)
 	bind(&r.counterInstances, out)
@@ -160,7 +165,9 @@ func (c *Collector) Collect(command Command) (syscall.WaitStatus, Seen) {
 				gone = append(gone, p)
 			}
 		}
-		c.drain()
+		if c.drain(); len(gone) > 0 {
+			c.drain() // For the rings that were only just offered.
+		}
 		for _, p := range gone {
 			p.finish(true)
 		}
@@ -210,12 +217,10 @@ func (c *Collector) finish(command Command, status syscall.WaitStatus) {
 }
 
 // drain reads every ring once. An event may refer to anything that was written before it to another
-// ring, so the heads of the event rings are read first and their records last.
+// ring, and so may a step; so the heads of their rings are read first and their records last.
 func (c *Collector) drain() {
 	for _, p := range c.live {
-		if p.events != nil {
-			p.eventsHead = p.events.Head()
-		}
+		p.mark()
 	}
 	offers := c.listener.Offers()
 	for _, o := range offers {

@@ -30,6 +30,7 @@ type process struct {
 	eventsHead uint64
 
 	threads  threads
+	probes   probes
 	ranges   ranges
 	streams  streams
 	code     code
@@ -65,7 +66,7 @@ func (c *Collector) newProcess(image uint64, pid int) *process {
 	}
 	p.ranges, p.streams, p.code, p.work = newRanges(), newStreams(), newCode(), newWork()
 	p.threads, p.losses, p.counters, p.agentNodes = newThreads(), losses{}, newCounters(), map[int32]uint32{}
-	p.captures = newCaptures()
+	p.captures, p.probes = newCaptures(), newProbes()
 	if before := c.byPID[pid]; before != nil {
 		before.replaced = true
 		p.row.Parent = arrowout.Some(before.id)
@@ -80,10 +81,22 @@ func (p *process) attach(o ring.Offer) {
 		p.rings = append([]*source{{Reader: o.Reader}}, p.rings...)
 	case o.Role == wire.RoleEvents && p.events == nil:
 		p.events = o.Reader
+	case o.Role == wire.RoleHost:
+		p.probes.rings = append(p.probes.rings, &stepper{Reader: o.Reader})
 	case o.Role >= wire.RoleSlots:
 		p.captures.slots[uint32(o.Role-wire.RoleSlots)] = o.Reader
 	default:
 		p.rings = append(p.rings, &source{Reader: o.Reader})
+	}
+}
+
+// mark notes how far the rings go whose records refer to those of others.
+func (p *process) mark() {
+	if p.events != nil {
+		p.eventsHead = p.events.Head()
+	}
+	for _, s := range p.probes.rings {
+		s.head = s.Head()
 	}
 }
 
@@ -93,6 +106,9 @@ func (p *process) drain() {
 	}
 	if p.events != nil {
 		p.read(&source{Reader: p.events}, p.eventsHead)
+	}
+	for _, s := range p.probes.rings {
+		p.readSteps(s)
 	}
 }
 
@@ -135,6 +151,9 @@ var handlers = [wire.KindCount]func(*process, []byte) bool{
 	wire.KindCapture:      handler((*process).capture),
 	wire.KindChunk:        handler((*process).chunk),
 	wire.KindCaptureEnd:   handler((*process).captureEnd),
+	wire.KindThreadStart:  handler((*process).threadStart),
+	wire.KindLeftOut:      handler((*process).leaveOut),
+	wire.KindLabel:        handler((*process).label),
 	wire.KindNote:         handler((*process).note),
 }
 
@@ -152,7 +171,7 @@ func (p *process) announce(r *wire.Process, command string) {
 	p.row.PID, p.row.Start = arrowout.Some(r.PID), arrowout.Some(r.Time)
 	p.row.Rank = arrowout.Maybe[int32]{Value: int32(r.Rank), Valid: r.Rank >= 0}
 	p.row.Command = strings.Split(strings.TrimSuffix(command, "\x00"), "\x00")
-	p.thread(uint32(r.PID))
+	p.startThread(&wire.ThreadStart{TID: uint32(r.PID)})
 	// A forked child that recorded nothing has no row, so the parent may be further up.
 	for pid := int(r.Parent); !p.row.Parent.Valid && pid > 1 && pid != os.Getpid(); _, pid = stat(pid) {
 		if parent := p.byPID[pid]; parent != nil {
@@ -185,6 +204,8 @@ func stat(pid int) (state string, parent int) {
 	return "", 0
 }
 
+const outlived = "the process outlived the command; make the command wait for it"
+
 // finish writes the rows of all that is still open, and forgets the image.
 func (p *process) finish(ended bool) {
 	for _, s := range p.rings {
@@ -205,13 +226,16 @@ func (p *process) finish(ended bool) {
 		p.row.End = arrowout.Some(Now())
 	}
 	if !ended && (p.usedHSA || len(p.rings) > 1) {
-		p.loseAll(1<<wire.KindCall|1<<wire.KindMarker|1<<wire.KindDispatch|1<<wire.KindCopy,
-			"the process outlived the command; make the command wait for it")
+		p.loseAll(1<<wire.KindCall|1<<wire.KindMarker|1<<wire.KindDispatch|1<<wire.KindCopy, outlived)
+	}
+	if !ended && len(p.probes.rings) > 0 {
+		p.lose(wire.KindStep, 0, outlived)
 	}
 	p.finishRanges()
 	p.abandonWork()
 	p.finishCaptures()
 	p.finishCode()
+	p.finishProbes()
 	p.finishThreads()
 	p.finishLosses()
 	p.rows.processes.Add(p.row)

@@ -1,22 +1,29 @@
 package collector
 
 import (
-	"maps"
+	"cmp"
 	"slices"
 
 	"wavetap/arrowout"
 	"wavetap/core/internal/wire"
 )
 
+// unnumbered is the index of a thread until its ThreadStart is read.
+const unnumbered = -1
+
 // threads are those of a process. Their rows are written last, because names change.
 type threads struct {
-	byTID map[uint32]*arrowout.Thread
-	named map[uint32]bool // Through ROCTx.
-	last  *arrowout.Thread
+	all     []*arrowout.Thread
+	byTID   map[uint32]*arrowout.Thread // The latest with each.
+	byIndex map[uint32]*arrowout.Thread
+	named   map[*arrowout.Thread]bool // Through ROCTx.
+	last    *arrowout.Thread
 }
 
 func newThreads() threads {
-	return threads{byTID: map[uint32]*arrowout.Thread{}, named: map[uint32]bool{}}
+	return threads{
+		byTID: map[uint32]*arrowout.Thread{}, byIndex: map[uint32]*arrowout.Thread{}, named: map[*arrowout.Thread]bool{},
+	}
 }
 
 // thread notes that the thread exists, and returns its id as the tables have it.
@@ -24,27 +31,56 @@ func (p *process) thread(tid uint32) int32 {
 	t := &p.threads
 	if t.last == nil || t.last.TID != int32(tid) {
 		if t.last = t.byTID[tid]; t.last == nil {
-			t.last = &arrowout.Thread{Process: p.id, TID: int32(tid), Index: int32(len(t.byTID))}
-			t.byTID[tid] = t.last
+			p.addThread(tid)
 		}
 	}
 	return int32(tid)
 }
 
+func (p *process) addThread(tid uint32) {
+	t := &p.threads
+	t.last = &arrowout.Thread{Process: p.id, TID: int32(tid), Index: unnumbered}
+	t.all, t.byTID[tid] = append(t.all, t.last), t.last
+}
+
+// startThread gives a thread its index, which may be told more than once.
+func (p *process) startThread(r *wire.ThreadStart) *arrowout.Thread {
+	t := &p.threads
+	if t.byIndex[r.Index] == nil {
+		if p.thread(r.TID); t.last.Index != unnumbered { // Its id was a dead thread's.
+			p.addThread(r.TID)
+		}
+		t.last.Index, t.byIndex[r.Index] = int32(r.Index), t.last
+	}
+	return t.byIndex[r.Index]
+}
+
+func (p *process) threadStart(r *wire.ThreadStart, _ string) { p.startThread(r) }
+
 func (p *process) threadName(r *wire.ThreadName, name string) {
-	t, tid := &p.threads, uint32(r.TID)
-	p.thread(tid)
+	t := &p.threads
+	p.thread(uint32(r.TID))
 	if r.Head.Flags&wire.FlagNamed != 0 {
-		t.named[tid] = true
-	} else if t.named[tid] {
+		t.named[t.last] = true
+	} else if t.named[t.last] {
 		return
 	}
-	t.byTID[tid].Name = arrowout.Some(name)
+	t.last.Name = arrowout.Some(name)
 }
 
 func (p *process) finishThreads() {
-	byIndex := func(a, b *arrowout.Thread) int { return int(a.Index - b.Index) }
-	for _, t := range slices.SortedFunc(maps.Values(p.threads.byTID), byIndex) {
+	all, highest := p.threads.all, int32(0)
+	for _, t := range all {
+		highest = max(highest, t.Index)
+	}
+	for _, t := range all {
+		if t.Index == unnumbered { // It could make no ring.
+			highest++
+			t.Index = highest
+		}
+	}
+	slices.SortFunc(all, func(a, b *arrowout.Thread) int { return cmp.Compare(a.Index, b.Index) })
+	for _, t := range all {
 		p.rows.threads.Add(*t)
 	}
 }

@@ -37,6 +37,7 @@ type Plan struct {
 	ThreadTrace     *att.Plan // Likewise.
 	Ranges          []string  // The ROCTx ranges that those two are limited to, if their filters say so.
 	Preload         []string  // Libraries to put first in LD_PRELOAD.
+	Host            Host
 }
 
 // Validate returns an error that says what is wrong with the plan, if anything.
@@ -56,7 +57,7 @@ func (p Plan) Validate() error {
 	case strings.ContainsRune(strings.Join(p.Ranges, ""), wire.RangeEnd):
 		return fmt.Errorf("--range cannot name a range that has character %#x in its name; rename the range", wire.RangeEnd)
 	}
-	return nil
+	return p.Host.validate()
 }
 
 func (p Plan) settings() wire.Settings {
@@ -67,6 +68,7 @@ func (p Plan) settings() wire.Settings {
 	for bits, on := range map[uint64]bool{
 		wire.TraceArguments: p.Arguments, wire.TraceOrder: p.Counters != nil || p.ThreadTrace != nil,
 		wire.TraceRanges: len(p.Ranges) > 0, wire.TracePeriods: len(p.Periods) > 0, wire.TraceResumed: p.SelectedRegions,
+		wire.TraceHost: p.Host.on(),
 	} {
 		if on {
 			s.Traced |= bits
@@ -80,6 +82,7 @@ func (p Plan) settings() wire.Settings {
 
 // variables returns the entries of the environment that the settings announce.
 func (p Plan) variables(start int64) (env []string) {
+	env = []string{p.Host.variable()}
 	var o order.Order
 	if p.Counters != nil {
 		p.Counters.AddTo(&o)

@@ -30,6 +30,7 @@ type Profile struct {
 	// Of the current pass.
 	passes  int32 // How many have started.
 	plan    Plan
+	plans   []*os.File // Of its patches.
 	running collector.Command
 }
 
@@ -49,15 +50,20 @@ func VirtualGPU(env []string) string { return lookup(env, "WAVETAP_VGPU") }
 func (p *Profile) Start(plan Plan) (Process, error) {
 	variable, err := p.collector.Listen(collector.Pass{
 		Index: p.passes, Settings: plan.settings(), Counters: plan.Counters, ThreadTrace: plan.ThreadTrace,
+		Host: plan.Host.pass(),
 	})
 	if err != nil {
 		return Process{}, err
 	}
 	start := collector.Now()
 	env := withProbe(p.env, plan.Preload, filepath.Join(p.libdir, probeLibrary))
-	process, err := p.command.Start(slices.Concat(env, plan.variables(start), []string{variable}))
+	var process Process
+	var patches string
+	if patches, p.plans, err = plan.Host.offerPatches(); err == nil {
+		process, err = p.command.Start(slices.Concat(env, plan.variables(start), []string{variable, patches}))
+	}
 	if err != nil {
-		p.collector.Close()
+		p.endPass()
 		return Process{}, err
 	}
 	p.passes, p.plan = p.passes+1, plan
@@ -65,16 +71,23 @@ func (p *Profile) Start(plan Plan) (Process, error) {
 	return process, nil
 }
 
+func (p *Profile) endPass() {
+	p.collector.Close()
+	for _, f := range p.plans {
+		f.Close()
+	}
+}
+
 // Wait collects the pass until the command ends. The writer is left open.
 func (p *Profile) Wait() syscall.WaitStatus {
 	status, seen := p.collector.Collect(p.running)
-	p.collector.Close()
+	p.endPass()
 	if status.Signaled() {
 		p.out.SetStatus(-int(status.Signal()))
 	} else {
 		p.out.SetStatus(status.ExitStatus())
 	}
-	if !seen.Work && (p.plan.Domains&gpuWork != 0 || !seen.GPU) {
+	if hostOnly := seen.Host && !seen.HIP && !seen.HSA; !seen.Work && !hostOnly && (p.plan.Domains&gpuWork != 0 || !seen.GPU) {
 		p.out.Note(NoWork + p.likelyCause(seen))
 	} else if p.plan.Counters != nil && !seen.Counted {
 		p.out.Note("no dispatch was counted: none ran on the chosen GPUs, or passed the kernel filters and --range")

@@ -21,6 +21,15 @@ static bool closed;
 static uint64_t sweeps;
 static hook_function originals[HOOKS];
 
+static __thread bool loading __attribute__((tls_model("initial-exec")));
+static struct span agent_span;
+
+// Whether a new thread's function is Go's. The first is started by the agent's constructor.
+bool agent_code(const void *function) {
+  if (loading && !agent_span.end) agent_span = segment_around(function);
+  return (uintptr_t)function >= agent_span.start && (uintptr_t)function < agent_span.end;
+}
+
 bool gate_open(void) { return LOAD(agent) && !closed; }
 
 void gate_after_fork(void) { closed = agent != NULL; }
@@ -66,7 +75,9 @@ static void load_agent(void) {
   snprintf(path, sizeof path, "%.*s" AGENT, slash ? (int)(slash + 1 - probe.dli_fname) : 0, probe.dli_fname);
   struct rlimit files; // Go raises it as it starts, which would let descriptors outgrow select.
   getrlimit(RLIMIT_NOFILE, &files);
+  loading = true;
   void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+  loading = false;
   word (*entry)(word, const word *) = library ? real_dlsym(library, "wavetapAgentEnter") : NULL;
   if (!entry) {
     snprintf(problem, sizeof problem, "the agent could not be loaded (%s); reinstall wavetap", dlerror());

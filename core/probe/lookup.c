@@ -61,18 +61,25 @@ void *find_target(const char *symbol, void *ours) {
   return found;
 }
 
-static int note_hip_code(struct dl_phdr_info *library, size_t size, void *address) {
+// Widens a span of one address to its segment.
+static int widen(struct dl_phdr_info *library, size_t size, void *data) {
+  struct span *span = data;
   (void)size;
   for (int i = 0; i < library->dlpi_phnum; i++) {
     const Elf64_Phdr *segment = &library->dlpi_phdr[i];
     uintptr_t start = library->dlpi_addr + segment->p_vaddr;
-    if (segment->p_type == PT_LOAD && (uintptr_t)address - start < segment->p_memsz) {
-      STORE(hip_start, start);
-      STORE(hip_end, start + segment->p_memsz);
+    if (segment->p_type == PT_LOAD && span->start - start < segment->p_memsz) {
+      *span = (struct span){start, start + segment->p_memsz};
       return 1;
     }
   }
   return 0;
+}
+
+struct span segment_around(const void *address) {
+  struct span span = {(uintptr_t)address, (uintptr_t)address};
+  dl_iterate_phdr(widen, &span);
+  return span;
 }
 
 bool inside_hip(const void *address) {
@@ -87,7 +94,11 @@ void *bind_hip(size_t number, void *target) {
   if (!target) return NULL;
   // Only the runtime has this; the target itself may be in another tool's wrappers.
   void *runtime = LOAD(hip_end) ? NULL : find_target("amd_dbgapi_get_build_id", NULL);
-  if (runtime) dl_iterate_phdr(note_hip_code, runtime);
+  if (runtime) {
+    struct span code = segment_around(runtime);
+    STORE(hip_start, code.start);
+    STORE(hip_end, code.end);
+  }
   __sync_bool_compare_and_swap(&targets[number], NULL, target);
   return targets[number];
 }

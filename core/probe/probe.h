@@ -27,8 +27,10 @@ struct writer;
 struct writer *writer_open(uint64_t image, int role, uint64_t bytes);
 void writer_unmap_all(void);
 struct ring *writer_ring(struct writer *w);
-struct writer *writer_borrow(void);
+struct writer *writer_borrow(int role);
 void writer_return(struct writer *w);
+char *writer_data(struct writer *w);
+uint64_t writer_limit(struct writer *w);
 bool writer_emit(struct writer *w, const struct head *record, const void *text, size_t text_size);
 
 // collector.c
@@ -128,6 +130,10 @@ void *real_dlsym(void *handle, const char *name);
 void *find_target(const char *symbol, void *ours);
 void *bind_hip(size_t number, void *target);
 bool inside_hip(const void *address);
+struct span {
+  uintptr_t start, end;
+};
+struct span segment_around(const void *address);
 
 // roctx.c
 
@@ -145,6 +151,7 @@ void hsa_started(void *table);
 void tell_agent(int hook);
 void await_sweep(void);
 bool gate_open(void);
+bool agent_code(const void *function);
 void gate_after_fork(void);
 
 // signals.c
@@ -159,3 +166,68 @@ void *queue_watch(const void *queue, uint64_t size, uint64_t id, bool every_pack
 void queue_unwatch(void *watched);
 void on_packets(const void *packets, uint64_t count, uint64_t index, void *watched,
                 void (*write)(const void *, uint64_t));
+
+// hostthread.c
+
+extern struct host_settings host_settings;
+void host_configure(void);
+void host_enable(void);
+void host_after_fork(void);
+uint32_t thread_index(void);
+bool host_thread_start(void);
+
+// modules.c
+
+void modules_changed(void);
+const struct image *probe_image_at(uintptr_t address, uintptr_t *bias);
+const char *function_label(uint32_t function);
+
+// patch.c
+
+struct dl_phdr_info;
+const char *plan_for(const struct dl_phdr_info *module);
+const char *patch_module(const struct dl_phdr_info *module, const char *path, struct image **image);
+
+// ticks.c
+
+// One thread's way to tell the time from the time-stamp counter, which is cheaper than asking for it.
+struct ticks {
+  uint64_t anchor; // The counter at `time`.
+  int64_t time;
+  uint64_t scale;  // Nanoseconds per tick, shifted by TICK_SHIFT.
+  uint64_t span;   // For how many ticks after the anchor that holds.
+};
+#define TICK_SHIFT 20
+int64_t ticks_anchor(struct ticks *t);
+
+// probes.c
+
+bool steps_start(uint32_t index);
+void steps_finish(void);
+void steps_release(void);
+void steps_after_fork(void);
+void steps_spawned(uint32_t index);
+void probe_enter(uintptr_t *slot, uint32_t function);
+void probe_leave(uintptr_t *slot);
+void leave_frames_below(uintptr_t stack_pointer);
+
+// returns.S
+
+#define RETURN_STUBS (1 << 17) // As in returns.S.
+extern const uint64_t return_stubs[RETURN_STUBS] __attribute__((visibility("hidden")));
+extern uintptr_t real_returns[RETURN_STUBS] __attribute__((visibility("hidden")));
+void probe_hook(void);
+void with_vectors_saved(void (*function)(void *), void *argument);
+
+// Returns the address that a return address stands for, which is itself unless it is a stub's.
+static inline uintptr_t real_return(uintptr_t address) {
+  uintptr_t offset = address - (uintptr_t)return_stubs;
+  return offset < sizeof return_stubs ? real_returns[offset / 8] : address;
+}
+
+// sampler.c
+
+void sampler_thread_start(void);
+void sampler_thread_end(void);
+void sampler_after_fork(void);
+void sampler_modules_changed(void);

@@ -54,14 +54,17 @@ static void after_fork(void) {
   thread_after_fork();
   writer_unmap_all();
   image = (struct process_image){.announced = PTHREAD_ONCE_INIT, .events_opened = PTHREAD_ONCE_INIT};
+  host_after_fork();
 }
 
 // Not in a vfork child, which has its parent's memory.
 bool announced_here(void) { return image.definitions && image.pid == getpid(); }
 
 void emit_exit(int code) {
+  if (!announced_here()) return;
+  steps_finish();
   struct exit record = {HEAD(KIND_EXIT, exit), code & 0xff, now()};
-  if (announced_here()) writer_emit(image.definitions, &record.head, NULL, 0);
+  writer_emit(image.definitions, &record.head, NULL, 0);
 }
 
 static void at_exit(int code, void *unused) {
@@ -72,6 +75,7 @@ static void at_exit(int code, void *unused) {
 static void configure(void) {
   if (!collector_configure()) return;
   selection_configure();
+  host_configure();
   pthread_atfork(NULL, NULL, after_fork);
   on_exit(at_exit, NULL);
   STORE(enabled, true);
@@ -84,7 +88,9 @@ bool recording(void) {
 }
 
 __attribute__((constructor)) static void start(void) {
-  if (recording()) pthread_once(&image.announced, announce);
+  if (!recording()) return;
+  pthread_once(&image.announced, announce);
+  modules_changed();
 }
 
 static void open_events(void) { image.events = writer_open(image.id, ROLE_EVENTS, settings.ring_bytes); }
@@ -97,8 +103,8 @@ struct writer *process_writer(int role) {
     pthread_once(&image.events_opened, open_events);
     return image.events;
   }
-  struct writer *w = writer_borrow();
-  return w ? w : writer_open(image.id, ROLE_THREAD, settings.ring_bytes);
+  struct writer *w = writer_borrow(role);
+  return w ? w : writer_open(image.id, role, settings.ring_bytes);
 }
 
 struct ring *share_memory(int role, uint64_t bytes) {

@@ -21,6 +21,7 @@ struct writer {
   _Alignas(64) uint64_t bytes;
   uint64_t seen_tail; // Ring.Tail is the collector's cache line, so it is loaded only when needed.
   uint64_t woke_at;   // The tail at the last wake-up, plus 1.
+  int role;
   bool shared, idle;
   pthread_mutex_t lock; // If shared.
   struct writer *next;
@@ -30,6 +31,16 @@ _Static_assert(sizeof(struct writer) <= RING_HEADER_BYTES, "the header outgrew i
 static struct writer *all;
 
 struct ring *writer_ring(struct writer *w) { return &w->ring; }
+
+char *writer_data(struct writer *w) { return (char *)w + RING_HEADER_BYTES; }
+
+// For a thread that writes records by itself: how far it may move the head before the ring wraps,
+// or the collector should be woken or waited for.
+uint64_t writer_limit(struct writer *w) {
+  uint64_t head = w->ring.head, tail = LOAD(w->ring.tail), wrap = (head | (w->bytes - 1)) + 1;
+  uint64_t limit = tail + (w->woke_at == tail + 1 ? w->bytes : settings.watermark);
+  return limit < wrap ? limit : wrap;
+}
 
 struct writer *writer_open(uint64_t image, int role, uint64_t bytes) {
   int saved_errno = errno, cancel;
@@ -48,7 +59,8 @@ struct writer *writer_open(uint64_t image, int role, uint64_t bytes) {
   errno = saved_errno;
   if (w == MAP_FAILED) return NULL;
   w->bytes = bytes;
-  w->shared = role != ROLE_THREAD;
+  w->role = role;
+  w->shared = role != ROLE_THREAD && role != ROLE_HOST && role != ROLE_SAMPLES;
   pthread_mutex_init(&w->lock, NULL);
   do w->next = LOAD(all);
   while (!__sync_bool_compare_and_swap(&all, w->next, w));
@@ -58,9 +70,9 @@ struct writer *writer_open(uint64_t image, int role, uint64_t bytes) {
 // The rings of threads that have ended serve later ones.
 void writer_return(struct writer *w) { STORE(w->idle, true); }
 
-struct writer *writer_borrow(void) {
+struct writer *writer_borrow(int role) {
   for (struct writer *w = LOAD(all); w; w = w->next)
-    if (LOAD(w->idle) && __atomic_exchange_n(&w->idle, false, __ATOMIC_ACQ_REL)) return w;
+    if (w->role == role && LOAD(w->idle) && __atomic_exchange_n(&w->idle, false, __ATOMIC_ACQ_REL)) return w;
   return NULL;
 }
 
@@ -121,7 +133,7 @@ static bool make_room(struct writer *w, uint16_t kind, uint64_t size) {
 }
 
 static inline void put(struct writer *w, uint64_t at, const void *from, size_t size) {
-  char *data = (char *)w + RING_HEADER_BYTES;
+  char *data = writer_data(w);
   size_t offset = at & (w->bytes - 1), first = w->bytes - offset;
   if (size <= first) {
     memcpy(data + offset, from, size);

@@ -58,6 +58,7 @@ void thread_start(void) {
   self.next = threads;
   threads = &self;
   pthread_mutex_unlock(&lock);
+  emit_local(&(struct thread_start){HEAD(KIND_THREAD_START, thread_start), self.tid, thread_index()}.head, NULL, 0);
   emit_name();
 }
 

@@ -29,10 +29,10 @@
 #define KIND_CAPTURE_END 22
 #define KIND_NOTE 23
 #define KIND_THREAD_START 24
-#define KIND_THREADS_LEFT_OUT 25
+#define KIND_LEFT_OUT 25
 #define KIND_LABEL 26
-#define KIND_ENTER 27
-#define KIND_LEAVE 28
+#define KIND_STEP 27
+#define KIND_SPAWN 28
 #define KIND_COUNT 29
 #define FIRST_ESSENTIAL 9
 
@@ -313,10 +313,13 @@ struct ring {
   uint64_t dropped[29];
   uint64_t oversized[29];
   uint64_t homeless[29];
+  uint64_t missed[2];
   uint64_t depth;
   struct call open[8];
 };
-_Static_assert(sizeof(struct ring) == 1216, "differs from Go");
+_Static_assert(sizeof(struct ring) == 1232, "differs from Go");
+#define MISSED_IN_PROBE 0
+#define MISSED_NO_ROOM 1
 #define TRACE_KERNELS 65536
 #define TRACE_COPIES 131072
 #define TRACE_ALLOCATIONS 262144
@@ -391,14 +394,16 @@ struct thread_start {
 };
 _Static_assert(sizeof(struct thread_start) == 16, "differs from Go");
 
-struct threads_left_out {
+struct left_out {
   struct head head;
 };
-_Static_assert(sizeof(struct threads_left_out) == 8, "differs from Go");
-#define REGION_PROGRAM 0
-#define REGION_THREAD 1
-#define REGION_CREATE 2
-#define FIRST_FUNCTION 3
+_Static_assert(sizeof(struct left_out) == 8, "differs from Go");
+#define NO_FUNCTION 0
+#define REGION_PROGRAM 1
+#define REGION_THREAD 2
+#define REGION_CREATE 3
+#define FIRST_FUNCTION 4
+#define MAX_FUNCTIONS 4194304
 
 struct label {
   struct head head;
@@ -406,19 +411,19 @@ struct label {
 };
 _Static_assert(sizeof(struct label) == 16, "differs from Go");
 
-struct enter {
+struct step {
   struct head head;
   uint32_t function;
-  uint32_t child;
+  uint32_t depth;
   int64_t time;
 };
-_Static_assert(sizeof(struct enter) == 24, "differs from Go");
+_Static_assert(sizeof(struct step) == 24, "differs from Go");
 
-struct leave {
+struct spawn {
   struct head head;
-  int64_t time;
+  uint64_t index;
 };
-_Static_assert(sizeof(struct leave) == 16, "differs from Go");
+_Static_assert(sizeof(struct spawn) == 16, "differs from Go");
 
 struct memory {
   int64_t peak;

@@ -6,7 +6,7 @@ const HostVariable = "WAVETAP_HOST"
 // HostSettings tell the probe how to profile the host.
 type HostSettings struct {
 	Threads      uint64 // Those with a lower index are profiled.
-	Memory       uint64 // 1 to give each Enter and Leave a Memory.
+	Memory       uint64 // 1 to give each Step a Memory.
 	SamplePeriod uint64 // In nanoseconds; 0 for no sampling.
 	SampleDelay  uint64 // From the start of a process image to its first sample.
 }
@@ -18,37 +18,42 @@ type ThreadStart struct {
 	Index uint32
 }
 
-// ThreadsLeftOut says that one more thread is past HostSettings.Threads.
-type ThreadsLeftOut struct {
+// LeftOut says that one more thread is past HostSettings.Threads.
+type LeftOut struct {
 	Head Head
 }
 
-// The regions that the probe times by itself. Probed functions are numbered after them.
+// What a Step begins. Probed functions are numbered after these.
 const (
-	RegionProgram = iota // All of the main thread.
-	RegionThread         // All of another.
-	RegionCreate         // A call of pthread_create.
+	NoFunction    = iota
+	RegionProgram // All of the main thread.
+	RegionThread  // All of another.
+	RegionCreate  // A call of pthread_create.
 	FirstFunction
 )
 
-// Label comes before a probed function's first Enter. Its text is the label.
+// MaxFunctions bounds the numbers of functions in a process.
+const MaxFunctions = 1 << 22
+
+// Label is written to the ring of definitions before a probed function's first Step. Its text is the label.
 type Label struct {
 	Head Head
 	ID   uint64
 }
 
-// Enter begins a call or region. Its text is a Memory, if that was asked for.
-type Enter struct {
+// Step ends the thread's calls from Depth on, and then begins one there. The thread's own region is at
+// depth 0. Its text is a Memory, if that was asked for.
+type Step struct {
 	Head     Head
 	Function uint32
-	Child    uint32 // Of RegionCreate: the new thread's index.
+	Depth    uint32
 	Time     int64
 }
 
-// Leave ends the innermost call or region. Its text is as Enter's.
-type Leave struct {
-	Head Head
-	Time int64
+// Spawn says that the thread's innermost call has made another thread.
+type Spawn struct {
+	Head  Head
+	Index uint64
 }
 
 // Memory is the process's resident memory, in bytes; negative if it could not be read.

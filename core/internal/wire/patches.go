@@ -1,7 +1,7 @@
 package wire
 
-// PatchesVariable is the environment variable that lists the modules to patch as they are loaded. For
-// each it holds, with blanks between, the device and inode of its file and the path of its plan.
+// PatchesVariable is the environment variable that lists the modules to patch when a process starts.
+// For each it holds, with blanks between, its file's device, inode and time of change, and its plan's path.
 const PatchesVariable = "WAVETAP_PATCHES"
 
 // ImageMagic begins an Image. It reads "wavetap1". Rewritten files outlive a build, so a change to

@@ -38,10 +38,10 @@ const (
 	KindCaptureEnd
 	KindNote
 	KindThreadStart
-	KindThreadsLeftOut
+	KindLeftOut
 	KindLabel
-	KindEnter
-	KindLeave
+	KindStep
+	KindSpawn
 	KindCount
 )
 

@@ -42,7 +42,15 @@ type Ring struct {
 	Oversized [KindCount]uint64 // Records larger than the ring.
 	Homeless  [KindCount]uint64 // In the first ring only: records for which no ring could be made.
 
+	Missed [2]uint64 // In a ring of RoleHost: calls that were not recorded, by the reasons below.
+
 	// Open holds the calls that the thread is in, outermost first, for when it never returns.
 	Depth uint64
 	Open  [OpenCalls]Call
 }
+
+// Why a probed call was missed.
+const (
+	MissedInProbe = iota // A signal handler made it while its thread was in a probe.
+	MissedNoRoom         // There was no stub for its return address, or no memory for its depth.
+)
