@@ -14,6 +14,7 @@ import (
 	"wavetap/core/counter"
 	"wavetap/core/launch"
 	"wavetap/core/pmc"
+	"wavetap/vgpu"
 )
 
 var dimensionNames = [counter.Dimensions]string{"XCC", "AID", "SHADER_ENGINE", "SHADER_ARRAY", "WGP", "INSTANCE"}
@@ -49,10 +50,12 @@ func declareListing(flags *pflag.FlagSet) action {
 }
 
 // listCounters is done with the virtual GPU before anything is printed, since a closed pipe ends the process.
-func listCounters(sources pmc.Sources, target, virtual string) (_ []pmc.GPU, definedIn string, _ error) {
-	config, err := parseDevice(virtual)
-	if err != nil {
-		return nil, "", err
+func listCounters(sources pmc.Sources, target, virtual string) (_ []pmc.GPU, definedIn string, err error) {
+	var config *vgpu.Config
+	if virtual != "" {
+		if config, err = parseDevice(virtual); err != nil {
+			return nil, "", err
+		}
 	}
 	env, _, stop, err := startDevice(config)
 	if err != nil {

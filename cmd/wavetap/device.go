@@ -37,9 +37,9 @@ func (d deviceFlags) config() (*vgpu.Config, error) {
 		}
 		return nil, nil
 	}
-	config, err := vgpu.ParseConfig(*d.target)
+	config, err := parseDevice(*d.target)
 	if err != nil {
-		return nil, usageError{err}
+		return nil, err
 	}
 	if config.PrivateVRAM = *d.privateVRAM; chaos {
 		config.Chaos = d.chaos
@@ -49,14 +49,11 @@ func (d deviceFlags) config() (*vgpu.Config, error) {
 			return nil, usagef("--vgpu-skip: %w; put a backslash before ( and * to match them", err)
 		}
 	}
-	return &config, nil
+	return config, nil
 }
 
-// parseDevice returns the virtual GPU that TARGET[:COUNT] names, or nil for no text.
+// parseDevice returns the virtual GPU that TARGET[:COUNT] names.
 func parseDevice(target string) (*vgpu.Config, error) {
-	if target == "" {
-		return nil, nil
-	}
 	config, err := vgpu.ParseConfig(target)
 	if err != nil {
 		return nil, usageError{err}

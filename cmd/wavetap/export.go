@@ -16,6 +16,7 @@ import (
 	"wavetap/arrowout"
 	"wavetap/core/export"
 	"wavetap/core/load"
+	"wavetap/core/rocprofsys"
 	"wavetap/core/sqtt"
 )
 
@@ -50,6 +51,12 @@ func (o *exportOptions) export(path string) (files []string, err error) {
 	}
 	if !output.Wanted() {
 		return nil, usagef("export needs -f and a format: %s", strings.Join(export.Formats(), ", "))
+	}
+	if output.Has("rocprof-sys") {
+		settings, err := rocprofsys.Read(os.Environ(), nil)
+		if output.Tables = settings.Output.Tables; err != nil {
+			return nil, usageError{err}
+		}
 	}
 	ctx, stop := interruptible()
 	defer stop()

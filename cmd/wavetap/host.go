@@ -1,24 +1,77 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
+	"strconv"
+	"strings"
 
 	"github.com/spf13/pflag"
 
 	"wavetap/core/launch"
+	"wavetap/core/rocprofsys"
 )
 
-// declareHost declares the flags for profiling the host, and returns what reads them.
-func declareHost(flags *pflag.FlagSet) func() (launch.Host, error) {
-	var host launch.Host
-	flags.Float64Var(&host.SampleHz, "sample", 0, "sample each host thread's stack `HZ` times a second")
-	flags.Lookup("sample").NoOptDefVal = fmt.Sprint(launch.DefaultSampleHz)
-	flags.IntVar(&host.Threads, "max-threads", launch.DefaultThreads, "profile only the first `N` host threads of a process")
-	return func() (launch.Host, error) {
-		if host.Threads < 1 {
-			return host, usagef("--max-threads is %d; give a number from 1 up", host.Threads)
+// hostFlags are the flags for profiling the host.
+type hostFlags struct {
+	sample  sampling
+	threads int // 0 if it was not given.
+}
+
+// declareHost declares them, and returns what reads them.
+func declareHost(flags *pflag.FlagSet) func() (hostFlags, error) {
+	var h hostFlags
+	flags.VarPF(&h.sample, "sample", "",
+		fmt.Sprintf("sample each host thread's stack, `HZ` times a second or else %d", launch.DefaultSampleHz)).NoOptDefVal = "on"
+	flags.IntVar(&h.threads, "max-threads", 0,
+		fmt.Sprintf("profile only the first `N` host threads of a process (default %d)", launch.DefaultThreads))
+	return func() (hostFlags, error) {
+		if flags.Changed("max-threads") && h.threads < 1 {
+			return h, usagef("--max-threads is %d; give a number from 1 up", h.threads)
 		}
-		host.Usage = host.SampleHz > 0
-		return host, nil
+		return h, nil
 	}
 }
+
+// apply sets what the flags say, and else what rocprof-sys's settings do.
+func (h hostFlags) apply(host *launch.Host, s rocprofsys.Settings) {
+	host.On, host.Threads = host.On || s.Host.On || h.threads > 0, cmp.Or(h.threads, s.Host.Threads)
+	if h.sample.on || s.Sample && !h.sample.given {
+		host.SampleHz = cmp.Or(h.sample.hz, s.Host.SampleHz)
+	}
+	if s.HasDelay || !h.sample.given {
+		host.SampleDelay = s.Host.SampleDelay
+	}
+	host.Usage = s.Host.Usage && (s.Host.On || host.SampleHz > 0)
+	host.Memory, host.TreeOnly = s.Host.Memory, s.Host.TreeOnly
+}
+
+// sampling is a rate, or a boolean that is no number.
+type sampling struct {
+	given, on bool
+	hz        float64
+}
+
+func (s *sampling) Set(text string) error {
+	hz, err := strconv.ParseFloat(text, 64)
+	if word := booleans[strings.ToLower(text)]; err != nil && word != "" {
+		*s = sampling{given: true, on: word == "true"}
+	} else if err == nil && hz >= launch.MinSampleHz && hz <= launch.MaxSampleHz {
+		*s = sampling{true, true, hz}
+	} else {
+		return fmt.Errorf("give a rate in Hz from %g to %d, or on or off", launch.MinSampleHz, launch.MaxSampleHz)
+	}
+	return nil
+}
+
+func (s *sampling) String() string {
+	switch {
+	case s.hz > 0:
+		return fmt.Sprint(s.hz)
+	case s.given:
+		return strconv.FormatBool(s.on)
+	}
+	return ""
+}
+
+func (*sampling) Type() string { return "HZ" }

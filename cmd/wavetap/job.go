@@ -20,6 +20,7 @@ import (
 // A job is what the command line asks for, together with one entry of the input file if there is one.
 type job struct {
 	plan        launch.Plan
+	host        hostFlags // applySettings puts them into the plan.
 	request     pmc.Request
 	threadTrace *att.Settings // Nil for none.
 	sources     pmc.Sources
@@ -52,7 +53,7 @@ func declareJob(flags *pflag.FlagSet) func(groups [][]string) (*job, error) {
 	flags.StringVarP(&j.directory, "output-directory", "d", "", "write in `DIR` (default the working directory)")
 	flags.StringVarP(&j.name, "output-file", "o", "",
 		"call the trace `NAME`.wavetap, and exports NAME_*; both options take placeholders, such as %pid% and %rank%")
-	plan, counters := declarePlan(flags), declareCounters(flags, &j)
+	plan, host, counters := declarePlan(flags), declareHost(flags), declareCounters(flags, &j)
 	threadTrace, output := declareThreadTrace(flags, &j), declareOutput(flags)
 	preload := flags.StringArray("preload", nil, "put these `LIBRARIES` first in LD_PRELOAD (default $ROCPROF_PRELOAD)")
 	flags.StringVar(&j.logLevel, "log-level", "warning",
@@ -69,6 +70,9 @@ func declareJob(flags *pflag.FlagSet) func(groups [][]string) (*job, error) {
 		}
 		var named bool
 		if j.plan, named, err = plan(); err != nil {
+			return nil, err
+		}
+		if j.host, err = host(); err != nil {
 			return nil, err
 		}
 		if j.output, err = output(); err != nil {

@@ -21,7 +21,6 @@ var launched = time.Now()
 
 // prefix returns DIR/FOLDER/NAME for a process.
 func prefix(directory, folder, name string, process placeholder.Process) string {
-	process.Launched = launched
 	directory, name = process.Expand(directory), strings.TrimSuffix(process.Expand(name), traceSuffix)
 	if filepath.IsAbs(name) {
 		directory, name = filepath.Split(name)
@@ -32,7 +31,7 @@ func prefix(directory, folder, name string, process placeholder.Process) string 
 // tracePath returns where a job's trace goes, if the command has that pid.
 func (j *job) tracePath(command []string, pid int) string {
 	unique := "%tag%-" + launched.Format("20060102-150405") + "-%pid%"
-	process := placeholder.Process{Command: command, PID: pid, ParentPID: os.Getppid()}
+	process := placeholder.Process{Command: command, PID: pid, ParentPID: os.Getppid(), Launched: launched}
 	return prefix(j.directory, "", cmp.Or(j.name, unique), process) + traceSuffix
 }
 
@@ -62,7 +61,9 @@ func readProcesses(ctx context.Context, trace *arrowout.Trace) (processTree, err
 
 // describe takes this process's parent for the command's, as it would be under rocprofv3.
 func (t processTree) describe(row arrowout.Process) placeholder.Process {
-	p := placeholder.Process{Command: row.Command, PID: int(row.PID.Value), ParentPID: os.Getppid(), Host: row.Host.Value}
+	p := placeholder.Process{
+		Command: row.Command, PID: int(row.PID.Value), ParentPID: os.Getppid(), Host: row.Host.Value, Launched: launched,
+	}
 	if row.Rank.Valid {
 		p.Rank = fmt.Sprint(row.Rank.Value)
 	}

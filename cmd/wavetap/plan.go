@@ -30,11 +30,7 @@ func declarePlan(flags *pflag.FlagSet) func() (_ launch.Plan, named bool, _ erro
 	unit := flags.String("collection-period-unit", "sec", "their `UNIT`: hour, min, sec, msec, usec or nsec")
 	flags.BoolVar(&plan.SelectedRegions, "selected-regions", false,
 		"record only between roctxProfilerResume(0) and roctxProfilerPause(0)")
-	host := declareHost(flags)
 	return func() (_ launch.Plan, named bool, err error) {
-		if plan.Host, err = host(); err != nil {
-			return plan, false, err
-		}
 		if plan.Domains, named, err = chosenDomains(flags, *listed); err != nil {
 			return plan, false, usageError{err}
 		}

@@ -12,7 +12,7 @@ var booleans = map[string]string{
 	"false": "false", "f": "false", "no": "false", "n": "false", "off": "false", "0": "false",
 }
 
-// regroup rewrites the forms that rocprofv3 takes, `--hip-trace off` and `--pmc A B`, as pflag wants them.
+// regroup rewrites the forms that rocprofv3 takes, `--hip-trace off` and `--pmc A B`, and `--sample 50`, as pflag wants them.
 // In front of a command, that takes a "--"; without one, `--hip-trace true` runs the command `true`.
 // Elsewhere, a list gives up its last word if there would be no operand.
 func regroup(flags *pflag.FlagSet, args []string, takesCommand bool) (out []string) {
@@ -39,8 +39,10 @@ func regroup(flags *pflag.FlagSet, args []string, takesCommand bool) (out []stri
 			out = append(out, word+"="+booleans[strings.ToLower(value)])
 		case len(following) > 0 && isBoolean(flag, following[0]):
 			out, taken = append(out, word+"="+booleans[strings.ToLower(following[0])]), 1
-		case flag.Value.Type() == "bool":
+		case flag.Value.Type() == "bool" || flag.NoOptDefVal != "" && len(following) == 0:
 			out = append(out, word)
+		case flag.NoOptDefVal != "":
+			out, taken = append(out, word+"="+following[0]), 1
 		case isList(flag) && len(following) > 0:
 			out, taken = append(out, word, following[0]), len(following)
 			for _, more := range following[1:] {

@@ -30,9 +30,7 @@ type Systems struct {
 }
 
 // Wanted reports whether there is anything to write or print.
-func (s Systems) Wanted() bool { return s.Perfetto || s.tabulates() }
-
-func (s Systems) tabulates() bool { return s.Text || s.JSON || s.Print }
+func (s Systems) Wanted() bool { return s.Perfetto || s.Text || s.JSON || s.Print }
 
 // WriteSystems is Write for rocprof-sys's files under its own names, which follow the prefix with nothing
 // between. Where processes would share a name, those after the first get their pids.
@@ -44,9 +42,10 @@ func WriteSystems(
 		return nil, err
 	}
 	taken := map[[2]string]bool{}
+	var processes []*run.Process
 	for _, t := range targets {
 		p, err := run.Open(ctx, trace, t.row, run.Options{})
-		if err != nil {
+		if processes = append(processes, p); err != nil {
 			return files, failure(t.prefix, err)
 		}
 		ending := s.ending(t.row, 0)
@@ -63,7 +62,26 @@ func WriteSystems(
 		}
 		warnOfOmitted(t.prefix+"*"+ending, p)
 	}
-	return files, nil
+	if s.Print { // Last, since a closed pipe ends the process.
+		err = s.print(processes)
+	}
+	return files, err
+}
+
+func (t Tables) print(processes []*run.Process) error {
+	for _, p := range processes {
+		tables, err := timemory.Tables(p, timemory.Options(t))
+		if err = cmp.Or(p.Err(), err); err != nil {
+			return err
+		}
+		for _, table := range tables {
+			fmt.Println()
+			if err := table.WriteText(os.Stdout); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // ending returns what comes before the extension of a process's files, when that many others were taken.
@@ -86,7 +104,7 @@ func (s Systems) writeProcess(p *run.Process, out *staged.Files, ending string) 
 			return err
 		}
 	}
-	if !s.tabulates() {
+	if !s.Text && !s.JSON {
 		return nil
 	}
 	return s.writeTables(p, out, "", ending)
@@ -108,10 +126,6 @@ func (s Systems) writeTables(p *run.Process, out *staged.Files, before, after st
 					err = write(f)
 				}
 			}
-		}
-		if s.Print && err == nil {
-			fmt.Println()
-			err = table.WriteText(os.Stdout)
 		}
 		store(s.Text, ".txt", table.WriteText)
 		store(s.JSON, ".json", table.WriteJSON)

@@ -17,7 +17,8 @@ import (
 const (
 	DefaultThreads  = 4096
 	DefaultSampleHz = 300
-	maxSampleHz     = 10000
+	MinSampleHz     = 0.01
+	MaxSampleHz     = 10000
 )
 
 // Host says how to profile the host. A program with probes in it is profiled even if this is zero.
@@ -42,8 +43,8 @@ func (h Host) validate() error {
 	switch {
 	case h.Threads < 0 || h.Threads > math.MaxInt32:
 		return fmt.Errorf("%d cannot be the limit on profiled threads; give a number from 1 to %d", h.Threads, math.MaxInt32)
-	case h.SampleHz != 0 && !(h.SampleHz >= 0.01 && h.SampleHz <= maxSampleHz):
-		return fmt.Errorf("cannot sample at %g Hz; give a rate from 0.01 to %d", h.SampleHz, maxSampleHz)
+	case h.SampleHz != 0 && !(h.SampleHz >= MinSampleHz && h.SampleHz <= MaxSampleHz):
+		return fmt.Errorf("cannot sample at %g Hz; give a rate from %g to %d", h.SampleHz, MinSampleHz, MaxSampleHz)
 	case h.SampleDelay < 0:
 		return fmt.Errorf("sampling cannot begin after %v; give a delay from 0 up", h.SampleDelay)
 	}

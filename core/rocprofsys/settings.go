@@ -17,7 +17,7 @@ import (
 
 // Settings are what the variables ask for, with rocprof-sys's defaults.
 type Settings struct {
-	// Given lists those that were set and have a meaning here, as NAME=VALUE. With none, the run is not rocprof-sys's.
+	// Given lists those that were set and have a meaning here, as NAME=VALUE. With none, Output is empty.
 	Given    []string
 	Warnings []string
 
@@ -49,7 +49,9 @@ func Read(env, defaults []string) (Settings, error) {
 	if lacking := v.lacking(); len(lacking) > 0 {
 		s.Warnings = append(s.Warnings, "these settings have no effect, as wavetap lacks them: "+strings.Join(lacking, ", "))
 	}
-	s.Given = v.given
+	if s.Given, s.Host.On = v.given, len(v.given) > 0; !s.Host.On {
+		s.Output = export.Systems{}
+	}
 	return s, errors.Join(v.faults...)
 }
 
@@ -76,7 +78,6 @@ func (s *Settings) readHost(v *values) {
 	_, usual := v.text("SAMPLING_DELAY")
 	s.HasDelay = !usual
 	s.Host = launch.Host{
-		On:          true,
 		Threads:     int(v.number("MAX_THREADS", launch.DefaultThreads, 1, math.MaxInt32, whole)),
 		SampleHz:    v.number("SAMPLING_FREQ", launch.DefaultSampleHz, launch.MinSampleHz, launch.MaxSampleHz, "a rate in Hz"),
 		SampleDelay: time.Duration(v.number("SAMPLING_DELAY", 0.5, 0, 1e9, "seconds") * float64(time.Second)),

@@ -32,6 +32,8 @@ class Options(TypedDict, total=False):
 
     trace: str | Sequence[str] | None
     arguments: bool
+    sample: bool | float | None
+    max_threads: int | None
     counters: str | Sequence[str] | None
     thread_trace: ThreadTrace | None
     extra_counters: StrPath | None
