@@ -46,7 +46,7 @@ func (h hostFlags) apply(host *launch.Host, s rocprofsys.Settings) {
 	host.Memory, host.TreeOnly = s.Host.Memory, s.Host.TreeOnly
 }
 
-// sampling is a rate, or a boolean that is no number.
+// sampling is a rate, or a boolean other than 1.
 type sampling struct {
 	given, on bool
 	hz        float64
@@ -54,7 +54,7 @@ type sampling struct {
 
 func (s *sampling) Set(text string) error {
 	hz, err := strconv.ParseFloat(text, 64)
-	if word := booleans[strings.ToLower(text)]; err != nil && word != "" {
+	if word := booleans[strings.ToLower(text)]; word != "" && text != "1" {
 		*s = sampling{given: true, on: word == "true"}
 	} else if err == nil && hz >= launch.MinSampleHz && hz <= launch.MaxSampleHz {
 		*s = sampling{true, true, hz}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -39,10 +40,10 @@ func regroup(flags *pflag.FlagSet, args []string, takesCommand bool) (out []stri
 			out = append(out, word+"="+booleans[strings.ToLower(value)])
 		case len(following) > 0 && isBoolean(flag, following[0]):
 			out, taken = append(out, word+"="+booleans[strings.ToLower(following[0])]), 1
-		case flag.Value.Type() == "bool" || flag.NoOptDefVal != "" && len(following) == 0:
-			out = append(out, word)
-		case flag.NoOptDefVal != "":
+		case len(following) > 0 && isOptionalNumber(flag, following[0]):
 			out, taken = append(out, word+"="+following[0]), 1
+		case flag.NoOptDefVal != "":
+			out = append(out, word)
 		case isList(flag) && len(following) > 0:
 			out, taken = append(out, word, following[0]), len(following)
 			for _, more := range following[1:] {
@@ -66,6 +67,12 @@ func isFlag(word string) bool { return len(word) > 1 && word[0] == '-' }
 
 func isBoolean(flag *pflag.Flag, value string) bool {
 	return flag.Value.Type() == "bool" && booleans[strings.ToLower(value)] != ""
+}
+
+// isOptionalNumber reports whether a flag that may stand alone has a number, or on or off, after it.
+func isOptionalNumber(flag *pflag.Flag, value string) bool {
+	_, err := strconv.ParseFloat(value, 64)
+	return flag.NoOptDefVal != "" && flag.Value.Type() != "bool" && (err == nil || booleans[strings.ToLower(value)] != "")
 }
 
 func isList(flag *pflag.Flag) bool {
