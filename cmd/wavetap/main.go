@@ -32,6 +32,8 @@ const runExample = "wavetap run --vgpu gfx90a -o first -- ./app"
 
 var subcommands = []subcommand{
 	{"run", "-- COMMAND...", "Profile a command and its descendants, and exit with its status", runExample, declareRun},
+	{"instrument", "-- COMMAND...", "Time a program's functions, by probes in a new file or at launch",
+		"wavetap instrument -i 100 -o app.inst -- ./app", declareInstrument},
 	{"show", "TRACE", "Print the summary of a trace", "wavetap show first.wavetap", declareShow},
 	{"export", "TRACE", "Convert a trace for another tool", "wavetap export att-output -f att-ui -d viewer", declareExport},
 	{"counters", "[PATTERN]", "List the hardware counters", "wavetap counters --target gfx942 lds", declareListing},
@@ -121,6 +123,9 @@ func (c subcommand) run(args []string) (int, error) {
 	takesCommand := strings.Contains(c.operands, "COMMAND")
 	flags.SetInterspersed(!takesCommand) // What follows a command is the command's.
 	act := c.declare(flags)
+	if c.name == "instrument" {
+		args = respellInstrument(flags, args)
+	}
 	switch err := flags.Parse(regroup(flags, args, takesCommand)); {
 	case errors.Is(err, pflag.ErrHelp):
 		return 0, nil
@@ -137,7 +142,7 @@ func (c subcommand) run(args []string) (int, error) {
 func printOverview(w io.Writer) {
 	fmt.Fprint(w, "wavetap profiles programs on AMD GPUs.\n\nUsage: wavetap COMMAND [options]\n\n")
 	for _, c := range subcommands {
-		fmt.Fprintf(w, "  %-8s %s\n", c.name, c.purpose)
+		fmt.Fprintf(w, "  %-10s %s\n", c.name, c.purpose)
 	}
 	fmt.Fprint(w, "\n`wavetap COMMAND --help` gives a command's options, and `wavetap --version` the version.\n")
 }

@@ -22,7 +22,9 @@ type runOptions struct {
 	job                       func(groups [][]string) (*job, error)
 }
 
-func declareRun(flags *pflag.FlagSet) action {
+func declareRun(flags *pflag.FlagSet) action { return newRunOptions(flags).run }
+
+func newRunOptions(flags *pflag.FlagSet) *runOptions {
 	o := runOptions{flags: flags}
 	flags.StringVarP(&o.input, "input", "i", "", "run once for each job of a `FILE` in text, JSON or YAML")
 	flags.BoolVar(&o.overwrite, "overwrite", false, "replace a trace of the same name")
@@ -32,7 +34,7 @@ func declareRun(flags *pflag.FlagSet) action {
 	o.job = declareJob(flags)
 	flags.StringVar(&o.tracePath, "trace-path", "", "the Python package's: the trace's path, with no placeholders")
 	flags.Lookup("trace-path").Hidden = true
-	return o.run
+	return &o
 }
 
 func (o *runOptions) jobs() ([]*job, error) {

@@ -1,0 +1,144 @@
+package instrument
+
+import (
+	"cmp"
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"github.com/ianlancetaylor/demangle"
+
+	"wavetap/core/instrument/internal/code"
+	"wavetap/core/instrument/internal/patch"
+	"wavetap/core/instrument/internal/source"
+)
+
+// LabelParts are what a label has beside the name.
+type LabelParts struct{ Return, Args, File, Line bool }
+
+// Function is one function of a module, under all its names.
+type Function struct {
+	Decision
+	Instructions int
+
+	module *Module
+	code   *code.Function
+	entry  *patch.Entry // Nil if it cannot be patched.
+	label  string
+}
+
+// maxNameLog2 bounds a demangled name: a short mangled one can stand for an enormous one.
+const maxNameLog2 = 16
+
+// split takes from a symbol its version and the suffix of a compiler's copy, such as ".constprop.0".
+// A part of a function is not the function, and keeps a suffix that says so.
+func split(symbol string) (mangled, part string) {
+	mangled, _, _ = strings.Cut(symbol, "@")
+	for _, suffix := range []string{".part", ".cold"} {
+		if strings.Contains(mangled+".", suffix+".") {
+			part += suffix
+		}
+	}
+	for _, suffix := range []string{".part.", ".cold.", ".isra.", ".constprop.", ".lto_priv.", ".llvm.", ".__uniq.", ".localalias."} {
+		if at := strings.Index(mangled+".", suffix); at > 0 {
+			mangled = mangled[:at]
+		}
+	}
+	return mangled, part
+}
+
+// name returns a symbol demangled, without parameters.
+func (m *Module) name(symbol string) string {
+	name, known := m.names[symbol]
+	if !known {
+		mangled, part := split(symbol)
+		name = demangle.Filter(mangled, demangle.NoParams, demangle.MaxLength(maxNameLog2)) + part
+		m.names[symbol] = name
+	}
+	return name
+}
+
+// namesOf returns the names of all a function's aliases. One without a symbol is named by its address.
+func (m *Module) namesOf(f *code.Function) (names []string) {
+	if len(f.Symbols) == 0 {
+		return []string{fmt.Sprintf("%s+%#x", m.Name(), f.Address)}
+	}
+	for _, s := range f.Symbols {
+		names = append(names, m.name(s.Name))
+	}
+	return names
+}
+
+// Name returns the demangled name, without parameters.
+func (f *Function) Name() string { return f.module.namesOf(f.code)[0] }
+
+// Module returns the function's source file, or else the name of its executable or library.
+func (f *Function) Module() string {
+	return cmp.Or(f.module.source().Unit(f.code.Address), f.module.Name())
+}
+
+// moduleNames returns what patterns for modules are tried on.
+func (f *Function) moduleNames() []string {
+	module := f.Module()
+	if f.module.IsLibrary() {
+		return []string{module, filepath.Base(module), f.module.Name()}
+	}
+	return []string{module, filepath.Base(module)}
+}
+
+// Label returns what the function's calls are named in a trace.
+func (f *Function) Label() string {
+	if f.label == "" {
+		f.label = f.describe(f.module.options.Label)
+	}
+	return f.label
+}
+
+// Signature returns the label with all its parts.
+func (f *Function) Signature() string { return f.describe(LabelParts{true, true, true, true}) }
+
+func (f *Function) describe(parts LabelParts) string {
+	label := f.Name()
+	if parts == (LabelParts{}) {
+		return label
+	}
+	d := f.declaration()
+	if parts.Return && d.Return != "" {
+		label = d.Return + " " + label
+	}
+	if parts.Args {
+		label += d.Parameters
+	}
+	var line string
+	if parts.Line && d.Line > 0 {
+		line = fmt.Sprint(":", d.Line)
+	}
+	if parts.File && d.File != "" {
+		return label + " [" + filepath.Base(d.File) + line + "]"
+	}
+	return label + line
+}
+
+// declaration takes the parameters from a mangled name, which has them even if there is no DWARF.
+func (f *Function) declaration() source.Declaration {
+	d := f.module.source().Declaration(f.code.Address)
+	mangled, _ := split(f.code.Symbol())
+	tree, _ := demangle.ToAST(mangled)
+	typed, isFunction := tree.(*demangle.Typed)
+	if !isFunction {
+		return d
+	}
+	spell := func(tree demangle.AST) string { return demangle.ASTToString(tree, demangle.MaxLength(maxNameLog2)) }
+	signature := typed.Type
+	if method, is := signature.(*demangle.MethodWithQualifiers); is {
+		signature = method.Method
+	}
+	if function, is := signature.(*demangle.FunctionType); is {
+		if function.Return != nil && (d.Return == "" || d.Return == "auto") { // Only templates have it.
+			d.Return = spell(function.Return)
+		}
+		function.Return = nil
+		d.Parameters = strings.TrimSpace(spell(typed.Type))
+	}
+	return d
+}

@@ -1,0 +1,147 @@
+package code
+
+import (
+	"debug/elf"
+	"encoding/binary"
+	"slices"
+
+	"wavetap/core/instrument/internal/elffile"
+)
+
+// A mark is what is known of one byte of code.
+type mark uint8
+
+const (
+	boundary mark = 1 << iota // An instruction starts there.
+	landing                   // Something leads or refers there.
+	called                    // A direct call does.
+	pointed                   // Some number equals its address, perhaps by chance.
+)
+
+// marks has a mark for each byte of the segments that hold code.
+type marks []markedSegment
+
+type markedSegment struct {
+	start uint64
+	marks []mark
+}
+
+func newMarks(file *elffile.File) (m marks) {
+	sections := codeSections(file)
+	for _, p := range file.Loads {
+		if slices.ContainsFunc(sections, func(s *elf.Section) bool { return s.Addr-p.Vaddr < p.Filesz }) {
+			m = append(m, markedSegment{p.Vaddr, make([]mark, p.Filesz)})
+		}
+	}
+	return m
+}
+
+func (m marks) from(address uint64) []mark {
+	for _, s := range m {
+		if address-s.start < uint64(len(s.marks)) {
+			return s.marks[address-s.start:]
+		}
+	}
+	return nil
+}
+
+func (m marks) mark(address uint64, more mark) {
+	if at := m.from(address); at != nil {
+		at[0] |= more
+	}
+}
+
+func (m marks) has(address uint64, want mark) bool {
+	at := m.from(address)
+	return at != nil && at[0]&want == want
+}
+
+// Lands reports whether anything may lead into the code from start up to end, other than the
+// instruction before it and a function's own Loops.
+func (m marks) Lands(start, end uint64) bool {
+	for address := start; address < end; address++ {
+		if m.has(address, landing) || m.has(address, boundary|pointed) {
+			return true
+		}
+	}
+	return false
+}
+
+// Called reports whether a direct call leads to the function.
+func (m marks) Called(f *Function) bool { return f.described && m.has(f.Address, called) }
+
+func (p *Program) markSymbols(symbols []elf.Symbol) {
+	for i := range symbols {
+		if s := &symbols[i]; s.Section != elf.SHN_UNDEF && s.Section != elf.SHN_ABS && elf.ST_TYPE(s.Info) != elf.STT_TLS {
+			p.mark(s.Value, landing)
+		}
+	}
+}
+
+func (p *Program) markLandingPads(frames []elffile.Frame) {
+	for _, frame := range frames {
+		for _, pad := range p.File.LandingPads(frame) {
+			p.mark(pad, landing)
+		}
+	}
+}
+
+// A table is an address that a function takes, and that may be of a jump table.
+type table struct {
+	user     *Function
+	address  uint64
+	absolute bool // It would hold addresses, not distances from itself.
+}
+
+// markTables reads each table for as long as its entries lead to instructions. That may be too far,
+// but never too short.
+func (p *Program) markTables(tables []table) {
+	for _, t := range tables {
+		for data := p.File.From(t.address); len(data) >= 4; data = data[4:] {
+			target := t.address + uint64(int32(binary.LittleEndian.Uint32(data)))
+			if t.absolute && len(data) >= 8 {
+				target, data = binary.LittleEndian.Uint64(data), data[4:]
+			}
+			// For cases that cannot happen, clang points to the function's end.
+			if target == t.address || !p.has(target, boundary) && target != t.user.End() {
+				break
+			}
+			if target == t.user.Address && t.user.jumpsIndirectly {
+				t.user.refuse(LoopsToEntry)
+			}
+			p.mark(target, pointed)
+		}
+	}
+}
+
+func (p *Program) markPointers() {
+	if !p.File.HasBarePointers() {
+		return
+	}
+	for _, s := range p.File.Sections {
+		if data := p.File.Contents(s); s.Flags&elf.SHF_EXECINSTR == 0 && len(data) >= 8 {
+			for data = data[-s.Addr%8:]; len(data) >= 8; data = data[8:] {
+				p.mark(binary.LittleEndian.Uint64(data), pointed)
+			}
+		}
+	}
+}
+
+func (p *Program) readRelocations(dynamic []elf.Symbol) {
+	for r := range p.File.Relocations(dynamic) {
+		p.mark(r.Target, pointed)
+		if r.Symbol != "" {
+			p.slots[r.Address] = r
+		}
+		if r.Type == elf.R_X86_64_IRELATIVE {
+			p.At(r.Target).refuse(Resolver)
+		}
+		if p.from(r.Address) != nil && r.Type != elf.R_X86_64_NONE {
+			p.At(r.Address).refuse(TextRelocation)
+		}
+	}
+}
+
+func (p *Program) keepUnusedGaps() {
+	p.Gaps = slices.DeleteFunc(p.Gaps, func(g Gap) bool { return p.Lands(g.Start, g.End) })
+}

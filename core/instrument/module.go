@@ -1,0 +1,151 @@
+// Package instrument chooses functions of an x86-64 executable or library, and plans probes for them.
+// The same plan makes a new file, or patches the module as its program starts.
+package instrument
+
+import (
+	"debug/elf"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"wavetap/core/instrument/internal/code"
+	"wavetap/core/instrument/internal/elffile"
+	"wavetap/core/instrument/internal/patch"
+	"wavetap/core/instrument/internal/source"
+)
+
+// Options say what to probe, and how.
+type Options struct {
+	Selection
+	Label    LabelParts
+	Unnamed  bool     // Also consider functions that have no symbol.
+	None     bool     // Probe nothing: only turn on the profiling of threads.
+	Settings []string // NAME=VALUE entries for a rewritten file to carry.
+}
+
+// Module is an executable or library whose functions have been chosen.
+type Module struct {
+	Path      string
+	Functions []*Function // In order of address.
+	Stripped  bool        // At most its exported functions have names.
+
+	options *Options
+	file    *elffile.File
+	program *code.Program
+	source  func() *source.Info
+	names   map[string]string // By symbol.
+}
+
+// errInstrumented is why a module that has probes gets no more.
+var errInstrumented = errors.New("is already instrumented")
+
+// Load reads a module, and decides on each function.
+func Load(path string, options *Options) (*Module, error) {
+	file, err := elffile.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	if _, instrumented, _ := patch.Settings(file.File); instrumented {
+		return nil, fmt.Errorf("%s %w; profile it with `wavetap run`, or give the original", path, errInstrumented)
+	}
+	m := &Module{Path: path, options: options, file: file, program: &code.Program{File: file}, names: map[string]string{}}
+	if options.None {
+		return m, nil
+	}
+	if sonames, _ := file.DynString(elf.DT_SONAME); len(sonames) > 0 && underProbes.MatchString(sonames[0]) {
+		return nil, fmt.Errorf("%s is a library that the probes themselves rely on; to see the time in it, "+
+			"use `wavetap run --sample`", path)
+	}
+	symbols, err := m.readSymbols()
+	if err != nil {
+		return nil, err
+	}
+	if m.program, err = code.Read(file, symbols); err != nil {
+		return nil, err
+	}
+	m.choose()
+	return m, nil
+}
+
+// readSymbols takes from a separate debug file what the module itself lacks.
+func (m *Module) readSymbols() ([]elf.Symbol, error) {
+	symbols, err := m.file.Symbols()
+	if err != nil && !errors.Is(err, elf.ErrNoSymbols) {
+		return nil, m.file.Damaged(err)
+	}
+	described := m.file.File
+	m.source = sync.OnceValue(func() *source.Info { return source.Read(described) })
+	m.Stripped = !slices.ContainsFunc(symbols, code.IsFunction)
+	return symbols, nil
+}
+
+func (m *Module) choose() {
+	candidates := slices.DeleteFunc(slices.Clone(m.program.Functions), func(f *code.Function) bool {
+		return len(f.Symbols) == 0 && !(m.options.Unnamed && m.program.Called(f))
+	})
+	entries, hazards := patch.Plan(m.program, candidates)
+	for _, c := range candidates {
+		f := &Function{Instructions: c.Instructions, module: m, code: c, entry: entries[c]}
+		f.Decision = m.options.decide(f, hazards[c])
+		m.Functions = append(m.Functions, f)
+	}
+}
+
+// Name returns the name of the module's file.
+func (m *Module) Name() string { return filepath.Base(m.Path) }
+
+// IsLibrary reports whether the module cannot be run by itself.
+func (m *Module) IsLibrary() bool { return m.file.IsLibrary() }
+
+// UsesOrigin reports whether the module looks for libraries relative to its own directory.
+func (m *Module) UsesOrigin() bool { return m.file.UsesOrigin() }
+
+// Chosen returns the functions that get probes.
+func (m *Module) Chosen() []*Function {
+	return slices.DeleteFunc(slices.Clone(m.Functions), func(f *Function) bool { return !f.Chosen })
+}
+
+func (m *Module) image(address uint64, settings []string) (*patch.Image, error) {
+	var probes []patch.Probe
+	for _, f := range m.Chosen() {
+		probes = append(probes, patch.Probe{Entry: f.entry, Label: f.Label()})
+	}
+	return patch.Build(m.program, address, probes, settings)
+}
+
+// Rewrite writes a copy of the module with the probes in it.
+func (m *Module) Rewrite(path string) error {
+	image, err := m.image(m.file.SegmentAddress(), m.options.Settings)
+	if err != nil {
+		return fmt.Errorf("cannot rewrite %s: %w; leave out -o to patch it at launch", m.Path, err)
+	}
+	return m.file.Rewrite(path, image.Edits(), image.Bytes)
+}
+
+// Plan returns the file from which the probe patches the module in memory.
+func (m *Module) Plan() ([]byte, error) {
+	image, err := m.image(m.file.End(), nil)
+	if errors.Is(err, patch.ErrTooFar) { // Its data is huge. The probe finds the real place.
+		image, err = m.image(m.file.Loads[0].Vaddr&^(elffile.PageSize-1), nil)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot patch %s: %w; use `wavetap run --sample`", m.Path, err)
+	}
+	return image.PlanFile(), nil
+}
+
+// Settings returns the NAME=VALUE entries that a rewritten file carries. Any other file has none.
+func Settings(path string) ([]string, error) {
+	file, err := elf.Open(path)
+	if err != nil {
+		return nil, nil // Running it will say what is wrong, if anything is.
+	}
+	defer file.Close()
+	settings, _, err := patch.Settings(file)
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the settings in %s: %w; instrument the original again", path, err)
+	}
+	return settings, nil
+}

@@ -1,0 +1,107 @@
+package instrument
+
+import (
+	"debug/elf"
+	"regexp"
+	"slices"
+
+	"wavetap/core/instrument/internal/code"
+)
+
+// Patterns match a name if any of them does.
+type Patterns []*regexp.Regexp
+
+func (p Patterns) match(names ...string) bool {
+	return slices.ContainsFunc(p, func(pattern *regexp.Regexp) bool { return slices.ContainsFunc(names, pattern.MatchString) })
+}
+
+// Filter has the three kinds of pattern, for functions or for modules.
+type Filter struct{ Include, Exclude, Restrict Patterns }
+
+// Selection holds rocprof-sys-instrument's rules.
+type Selection struct {
+	Functions, Modules Filter
+	Callers            Patterns // Take the functions that call a match.
+	DynamicCallsites   bool     // Take those that call through a pointer.
+	Main               string   // Take the function of this name.
+
+	Linkages        []elf.SymBind // None for all.
+	Visibilities    []elf.SymVis  // Likewise.
+	MinInstructions int
+	MinBytes        uint64
+}
+
+// Decision says whether a function gets a probe, and by which rule.
+type Decision struct {
+	Chosen   bool
+	Reason   string // Empty if it is chosen only because nothing speaks against it.
+	ByModule bool   // The rule looked at its module.
+	Unsafe   bool   // No option can choose it.
+}
+
+// decide applies the first rule that fits.
+func (s *Selection) decide(f *Function, hazard code.Hazard) Decision {
+	switch {
+	case hazard != "":
+		return Decision{Reason: string(hazard), Unsafe: true}
+	case f.Instructions < 2:
+		return Decision{Reason: "less-than-2-instructions", Unsafe: true}
+	case f.inModule(s.Modules.Exclude):
+		return Decision{Reason: "module-exclude-regex", ByModule: true}
+	case f.named(s.Functions.Exclude):
+		return Decision{Reason: "function-exclude-regex"}
+	case s.Main != "" && f.IsCalled(s.Main):
+		return Decision{Chosen: true, Reason: "main-function"}
+	case s.DynamicCallsites && f.code.CallsIndirectly:
+		return Decision{Chosen: true, Reason: "dynamic-callsites"}
+	case len(s.Modules.Restrict) > 0 && !f.inModule(s.Modules.Restrict):
+		return Decision{Reason: "module-restrict-regex", ByModule: true}
+	case len(s.Functions.Restrict) > 0:
+		return Decision{Chosen: f.labelled(s.Functions.Restrict), Reason: "function-restrict-regex"}
+	case len(s.Modules.Restrict) > 0:
+		return Decision{Chosen: true, Reason: "module-restrict-regex", ByModule: true}
+	case f.inModule(s.Modules.Include):
+		return Decision{Chosen: true, Reason: "module-include-regex", ByModule: true}
+	case f.labelled(s.Functions.Include):
+		return Decision{Chosen: true, Reason: "function-include-regex"}
+	case f.calls(s.Callers):
+		return Decision{Chosen: true, Reason: "caller-include-regex"}
+	case !allowed(f, s.Linkages, func(s elf.Symbol) elf.SymBind { return elf.ST_BIND(s.Info) }):
+		return Decision{Reason: "linkage"}
+	case !allowed(f, s.Visibilities, func(s elf.Symbol) elf.SymVis { return elf.ST_VISIBILITY(s.Other) }):
+		return Decision{Reason: "visibility"}
+	case f.code.Size < s.MinBytes:
+		return Decision{Reason: "min-address-range"}
+	case f.Instructions < s.MinInstructions:
+		return Decision{Reason: "min-instructions"}
+	}
+	return Decision{Chosen: true}
+}
+
+// IsCalled reports whether that is one of the function's names or symbols.
+func (f *Function) IsCalled(name string) bool {
+	return slices.Contains(f.module.namesOf(f.code), name) ||
+		slices.ContainsFunc(f.code.Symbols, func(s elf.Symbol) bool { return s.Name == name })
+}
+
+// The tests below demangle nothing and read no DWARF unless there are patterns.
+
+func (f *Function) inModule(p Patterns) bool { return len(p) > 0 && p.match(f.moduleNames()...) }
+
+func (f *Function) named(p Patterns) bool { return len(p) > 0 && p.match(f.module.namesOf(f.code)...) }
+
+func (f *Function) labelled(p Patterns) bool { return f.named(p) || len(p) > 0 && p.match(f.Label()) }
+
+func (f *Function) calls(p Patterns) bool {
+	return len(p) > 0 && slices.ContainsFunc(f.module.program.Callees(f.code), func(c code.Callee) bool {
+		if c.Function != nil {
+			return p.match(f.module.namesOf(c.Function)...)
+		}
+		return c.Symbol != "" && p.match(f.module.name(c.Symbol))
+	})
+}
+
+func allowed[T comparable](f *Function, values []T, of func(elf.Symbol) T) bool {
+	return len(values) == 0 || len(f.code.Symbols) == 0 ||
+		slices.ContainsFunc(f.code.Symbols, func(s elf.Symbol) bool { return slices.Contains(values, of(s)) })
+}
