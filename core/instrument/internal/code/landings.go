@@ -16,6 +16,7 @@ const (
 	landing                   // Something leads or refers there.
 	called                    // A direct call does.
 	pointed                   // Some number equals its address, perhaps by chance.
+	tabled                    // A jump table may lead there.
 )
 
 // marks has a mark for each byte of the segments that hold code.
@@ -67,8 +68,13 @@ func (m marks) Lands(start, end uint64) bool {
 	return false
 }
 
-// Called reports whether a direct call leads to the function.
-func (m marks) Called(f *Function) bool { return f.described && m.has(f.Address, called) }
+// Called reports whether code that has no symbol is surely a whole function: it is called directly, or
+// it is aligned as no cold part is, and its address is taken.
+func (m marks) Called(f *Function) bool {
+	const alignment = 16
+	taken := m.has(f.Address, pointed) && !m.has(f.Address, tabled) && f.Address%alignment == 0
+	return f.described && (taken || m.has(f.Address, called))
+}
 
 func (p *Program) markSymbols(symbols []elf.Symbol) {
 	for i := range symbols {
@@ -97,6 +103,10 @@ type table struct {
 // but never too short.
 func (p *Program) markTables(tables []table) {
 	for _, t := range tables {
+		found := pointed
+		if t.user.jumpsIndirectly {
+			found |= tabled
+		}
 		for data := p.File.From(t.address); len(data) >= 4; data = data[4:] {
 			target := t.address + uint64(int32(binary.LittleEndian.Uint32(data)))
 			if t.absolute && len(data) >= 8 {
@@ -109,7 +119,7 @@ func (p *Program) markTables(tables []table) {
 			if target == t.user.Address && t.user.jumpsIndirectly {
 				t.user.refuse(LoopsToEntry)
 			}
-			p.mark(target, pointed)
+			p.mark(target, found)
 		}
 	}
 }

@@ -144,7 +144,7 @@ func (s *sweep) branch(f *Function, address uint64, in *x86.Instruction) {
 }
 
 func (s *sweep) reference(f *Function, target uint64, in *x86.Instruction) {
-	s.mark(target, landing)
+	s.mark(target, landing|pointed)
 	switch {
 	case in.Flow == x86.IndirectCall:
 		f.calls = append(f.calls, target)
