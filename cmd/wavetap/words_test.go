@@ -8,6 +8,21 @@ import (
 	"github.com/spf13/pflag"
 )
 
+func TestSampleTakesARateOrNone(t *testing.T) {
+	for line, want := range map[string]string{
+		"--sample app 5": "true [app 5]", "--sample -- app": "true [app]", "--sample app -- x": "true [app -- x]",
+		"--sample 2.5 -- app": "2.5 [app]", "--sample=1 app": "1 [app]", "--sample OFF -- app": "false [app]", "--sample=0 app": "false [app]",
+	} {
+		flags := pflag.NewFlagSet("", pflag.ContinueOnError)
+		flags.SetInterspersed(false)
+		declareHost(flags)
+		err := flags.Parse(regroup(flags, strings.Fields(line), true))
+		if got := fmt.Sprint(flags.Lookup("sample").Value, flags.Args()); got != want || err != nil {
+			t.Errorf("%s: got %s and %v, want %s", line, got, err, want)
+		}
+	}
+}
+
 func TestRocprofsFormsAreRegrouped(t *testing.T) {
 	for _, c := range []struct {
 		line         string

@@ -21,7 +21,7 @@ func sampled(milliseconds int64, state string, stack ...string) arrowout.Sample 
 
 // sampledThreads are two that had the same id, one after the other.
 var sampledThreads = []filling{
-	table(arrowout.Process{PID: arrowout.Some[int32](5), Start: at(1e6)}),
+	table(arrowout.Process{PID: arrowout.Some[int32](5), Start: at(1e6), End: at(110e6)}),
 	table(arrowout.Thread{TID: 7, Index: 2, Start: at(80e6)}, arrowout.Thread{TID: 7, Index: 1, Start: at(1e6), End: at(70e6)}),
 	table(sampled(20, "RUNNING", "main", "work"), sampled(31, "RUNNING", "main", "work"), sampled(40, "WAITING", "main", "sleep"),
 		sampled(50, "RUNNING", "main"), sampled(100, "RUNNING", "main", "work")),
@@ -75,9 +75,10 @@ func TestTimelinesHaveProbedCallsAndAFlameChartOfSamples(t *testing.T) {
 		table(arrowout.HostCall{TID: 7, Name: "inner", Depth: 1, Start: 2e6, End: at(9e6)}, arrowout.HostCall{TID: 7, Name: "never left", Start: 2e6}),
 		table(arrowout.Call{TID: 7, Domain: "HIP_RUNTIME_API", Name: "hipFree", Correlation: 1, Start: 2e6, End: at(9e6)}))...)
 	want := []slice{
-		{"never left", calls, 2e6, 70e6, 0}, {"inner", calls, 2e6, 9e6, 1}, {"hipFree", calls, 2e6, 9e6, 2},
+		{"start_thread", calls, 1e6, 70e6, 0},
+		{"never left", calls, 2e6, 70e6, 1}, {"inner", calls, 2e6, 9e6, 2}, {"hipFree", calls, 2e6, 9e6, 3},
 		{"main", samples, 10e6, 50e6, 0}, {"work", samples, 10e6, 31e6, 1}, {"sleep", samples, 31e6, 40e6, 1},
-		{"main", samples, 90e6, 100e6, 0}, {"work", samples, 90e6, 100e6, 1},
+		{"start_thread", calls, 80e6, 110e6, 0}, {"main", samples, 90e6, 100e6, 0}, {"work", samples, 90e6, 100e6, 1},
 	}
 	if got := slicesOf(t, trace); !slices.Equal(got, want) {
 		t.Errorf("the slices are %v, not %v", got, want)

@@ -8,7 +8,7 @@ const firstSampled = 500_000_000
 
 // frames writes probed calls in their threads' rows, and samples in a second row for each thread.
 func (w *writer) frames() {
-	for f := range w.p.HostCalls() {
+	for f := range w.p.TimedFrames() {
 		e := w.start('X', "host", f.Name, w.thread(f.TID), f.Start).microseconds(`,"dur":`, f.End-f.Start)
 		if f.Unfinished {
 			w.finish(e, `,"args":{"unfinished":1}}`)

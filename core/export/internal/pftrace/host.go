@@ -12,7 +12,7 @@ func (s *spanner) frames() {
 	add := func(on *track, f *run.Frame) {
 		s.sorter.add(on, f.Start, f.End, int64(f.Depth), s.event)
 	}
-	for f := range s.p.HostCalls() {
+	for f := range s.p.TimedFrames() {
 		if s.name("host", f.Name); f.Unfinished {
 			s.number("unfinished", 1)
 		}

@@ -3,7 +3,6 @@ package pftrace
 import (
 	"cmp"
 	"fmt"
-	"path"
 	"strings"
 
 	"wavetap/arrowout"
@@ -49,13 +48,11 @@ func newTracks(to *packets, p *run.Process) *tracks {
 	for _, thread := range p.Threads {
 		t.threads[int64(thread.TID)] = thread
 	}
-	process, name := message{}.number(processID, p.PID()), "(unknown)"
-	for i, word := range p.Row.Command {
-		if process = process.text(processArgument, word); i == 0 {
-			name = path.Base(word)
-		}
+	process := message{}.number(processID, p.PID())
+	for _, word := range p.Row.Command {
+		process = process.text(processArgument, word)
 	}
-	if process = process.text(processName, name); p.Emulated {
+	if process = process.text(processName, p.Name()); p.Emulated {
 		process = process.text(processLabel, run.EmulatedLabel)
 	}
 	t.process = to.describe(message{}.nested(trackProcess, process))

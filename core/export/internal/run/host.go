@@ -23,12 +23,17 @@ type Frame struct {
 	TID        int64
 	Depth      int32
 	Start, End int64
-	Unfinished bool  // Of a probed call: it was never left, and ends with its thread or process.
+	Unfinished bool  // Of a timed one: it was never left, and ends with its thread or process.
 	Samples    int64 // Of a sampled one: how many in a row had it.
 }
 
 // surveyHost widens the span to the records of host profiling.
 func (p *Process) surveyHost() {
+	for _, t := range p.Threads {
+		if t.Start.Valid {
+			p.span(t.Start.Value, max(t.Start.Value, t.End.Value))
+		}
+	}
 	for row := range wanted[arrowout.HostCall](p) {
 		p.span(row.Start, max(row.Start, row.End.Value))
 	}
@@ -74,13 +79,38 @@ func (p *Process) HostCalls() iter.Seq[*Frame] {
 		for row := range wanted[arrowout.HostCall](p) {
 			f = Frame{Name: row.Name, TID: int64(row.TID), Depth: row.Depth, Start: row.Start, End: row.End.Value}
 			if f.Unfinished = !row.End.Valid; f.Unfinished {
-				f.End = max(f.Start, cmp.Or(p.ThreadAt(f.TID, f.Start).End.Value, p.Row.End.Value, p.End))
+				f.End = p.end(p.ThreadAt(f.TID, f.Start), f.Start)
 			}
 			if !yield(&f) {
 				return
 			}
 		}
 	}
+}
+
+// TimedFrames yields the life of each thread that was profiled, named as in the call tree, and then the probed calls.
+func (p *Process) TimedFrames() iter.Seq[*Frame] {
+	return func(yield func(*Frame) bool) {
+		for _, t := range p.Threads {
+			life := Frame{Name: "start_thread", TID: int64(t.TID), Start: t.Start.Value, Unfinished: !t.End.Valid}
+			if life.End = p.end(t, life.Start); t.Index == 0 {
+				life.Name = p.Name()
+			}
+			if t.Start.Valid && !yield(&life) {
+				return
+			}
+		}
+		for f := range p.HostCalls() {
+			if f.Depth++; !yield(f) {
+				return
+			}
+		}
+	}
+}
+
+// end returns when a thread ended, or else its process, and no time before start.
+func (p *Process) end(t arrowout.Thread, start int64) int64 {
+	return max(start, cmp.Or(t.End.Value, p.Row.End.Value, p.End))
 }
 
 // SampledFrames yields the samples as a flame chart: a sample fills the period before it, and a frame lasts

@@ -24,6 +24,7 @@ package run
 import (
 	"cmp"
 	"context"
+	"path"
 	"slices"
 
 	"wavetap/arrowout"
@@ -109,6 +110,14 @@ func PID(row arrowout.Process) int64 {
 		return int64(row.PID.Value)
 	}
 	return row.Process
+}
+
+// Name returns the base name of the program.
+func (p *Process) Name() string {
+	if len(p.Row.Command) == 0 {
+		return "(unknown)"
+	}
+	return path.Base(p.Row.Command[0])
 }
 
 func (p *Process) fail(err error) { p.err = cmp.Or(p.err, err) }
