@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"wavetap/arrowout"
+	"wavetap/core/analysis"
 )
 
 // kinds names the Python exception for each cause.
@@ -20,6 +21,7 @@ var kinds = map[error]string{
 	arrowout.ErrNotTrace:    "NotATraceError",
 	arrowout.ErrNewerFormat: "NewerFormatError",
 	arrowout.ErrInvariant:   "CheckError",
+	analysis.ErrQuery:       "UsageError",
 }
 
 // guarded runs f, and turns its error or panic into an error for Python.

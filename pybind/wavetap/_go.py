@@ -34,7 +34,7 @@ def _load() -> Any:  # noqa: ANN401 - gopy's modules have no types
     bridge = importlib.import_module("wavetap._native.bridge")
     bridge._gopy.NumHandles()  # Go starts on a thread of its own; any call waits for that.
     resource.setrlimit(resource.RLIMIT_NOFILE, open_files)
-    for proxy in (bridge.Trace, bridge.Follower, bridge.Decoding, bridge.Job):
+    for proxy in (bridge.Trace, bridge.Follower, bridge.Decoding, bridge.Job, bridge.Answer):
         proxy.__del__ = _unless_forked(proxy.__del__)
     return bridge
 
@@ -77,6 +77,18 @@ def finish(start: Callable[[], Any]) -> str:
         finally:
             job.Cancel()
             job.Wait(_CANCEL_MS)  # Lets it clear away what it began.
+
+
+def answer(start: Callable[[Any], Any]) -> pa.Table:
+    """Return the table of a job that `start` starts on a `bridge.Answer`."""
+    import pyarrow as pa
+
+    with entered() as bridge:
+        held = bridge.NewAnswer()
+        finish(lambda: start(held))
+        stream = pa.allocate_buffer(held.Size())
+        held.CopyTo(stream.address)
+    return pa.ipc.open_stream(stream).read_all()
 
 
 class _Stream:

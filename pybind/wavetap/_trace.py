@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from wavetap import _go
 from wavetap._errors import UsageError
+from wavetap._questions import Questions
 from wavetap._scratch import Scratch, StrPath
 from wavetap._tables import DECODED, TABLES, Tables
 
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 
-class Trace(Tables):
+class Trace(Tables, Questions):
     """A trace, with one `pyarrow.Table` for each of its tables.
 
     The tables lie in the trace's mapped files, and stay valid after the `Trace` is gone. Captured

@@ -1,0 +1,109 @@
+// Package analysis answers questions about a trace, each with an Arrow table. docs/analysis.md defines
+// the answers.
+//
+// A question reads only the tables that it needs, a batch at a time. The structs whose names end in Row
+// are the schemas of the answers: their tags are arrowout's, with unit:"UNIT" for a column's Unit.
+package analysis
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/apache/arrow/go/v17/arrow"
+	"github.com/apache/arrow/go/v17/arrow/array"
+
+	"wavetap/arrowout"
+)
+
+// ErrQuery is the cause of every mistake in a Query.
+var ErrQuery = errors.New("cannot answer")
+
+// Query narrows a question. The zero Query takes all of the first pass.
+type Query struct {
+	Pattern   string  // Only the names in which this regular expression is found.
+	Range     string  // Only what was launched in the marker ranges in whose names this one is found.
+	AnyThread bool    // A pushed range holds what any thread of its process launched, not only its own.
+	Processes []int64 // Only these processes, of whichever pass. Nil is all of the first.
+	Limit     int     // At most this many rows; 0 is all.
+}
+
+// Question is something that can be asked of any trace.
+type Question struct {
+	Method string // Its name in Python.
+	Option string // Its name on the command line.
+	Title  string
+
+	TakesPattern, TakesRange bool
+
+	answer func(*study) arrow.Record
+}
+
+// Questions lists every question.
+var Questions = []Question{
+	{"top_kernels", "kernels", "Kernels", true, true, topKernels},
+	{"top_copies", "copies", "Copies", true, true, topCopies},
+	{"top_calls", "calls", "Calls", true, true, topCalls},
+}
+
+// Answer is a table, and what its reader should know.
+type Answer struct {
+	Rows     arrow.Record
+	Omitted  int  // The rows that Query.Limit left out.
+	Emulated bool // Its times are modelled.
+	Notes    []string
+}
+
+// Ask answers the question whose Method is given.
+func Ask(ctx context.Context, trace *arrowout.Trace, method string, query Query) (Answer, error) {
+	i := slices.IndexFunc(Questions, func(q Question) bool { return q.Method == method })
+	if i < 0 {
+		return Answer{}, fmt.Errorf("%w: there is no question %q", ErrQuery, method)
+	}
+	s, err := newStudy(ctx, trace, query)
+	if err != nil {
+		return Answer{}, err
+	}
+	rows := Questions[i].answer(s)
+	s.noteLosses()
+	return Answer{rows, s.omitted, trace.Emulated(), s.notes}, s.err
+}
+
+// Labelled returns the rows with the rest of the answer in their schema's metadata.
+func (a Answer) Labelled() arrow.Record {
+	labels := arrow.NewMetadata(
+		[]string{"emulated", "notes"}, []string{strconv.FormatBool(a.Emulated), strings.Join(a.Notes, "\n")})
+	return array.NewRecord(arrow.NewSchema(a.Rows.Schema().Fields(), &labels), a.Rows.Columns(), a.Rows.NumRows())
+}
+
+// Unit is the key, in a field's metadata, of what its numbers measure: "ns", "timestamp", "bytes",
+// "bytes/s" or "fraction".
+const Unit = "unit"
+
+// result returns as many of the rows as were asked for.
+func result[Row any](s *study, rows []Row) arrow.Record {
+	return record(limited(s, rows))
+}
+
+func limited[Row any](s *study, rows []Row) []Row {
+	if s.Limit > 0 && len(rows) > s.Limit {
+		s.omitted = len(rows) - s.Limit
+		return rows[:s.Limit]
+	}
+	return rows
+}
+
+func record[Row any](rows []Row) arrow.Record {
+	plain := arrowout.RecordOf(rows)
+	fields := plain.Schema().Fields()
+	for i := range fields {
+		if unit := reflect.TypeFor[Row]().Field(i).Tag.Get(Unit); unit != "" {
+			fields[i].Metadata = arrow.NewMetadata([]string{Unit}, []string{unit})
+		}
+	}
+	return array.NewRecord(arrow.NewSchema(fields, nil), plain.Columns(), plain.NumRows())
+}

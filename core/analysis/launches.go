@@ -1,0 +1,68 @@
+package analysis
+
+import (
+	"cmp"
+	"slices"
+)
+
+// A launch is where and when the host asked for something. Its thread and time may be null.
+type launch struct{ process, tid, time int64 }
+
+// launches returns a function from a row to its launch. That of a call is its own start. Where other
+// profilers record no time of submission for a kernel or copy, it is the start of the call that made it.
+func (s *study) launches(b *batch) func(row int) launch {
+	process, tid := b.ints("process"), b.ints("tid")
+	if !b.has("enqueue") {
+		start := b.ints("start")
+		return func(row int) launch { return launch{process[row], tid[row], start[row]} }
+	}
+	enqueue, correlation := b.ints("enqueue"), b.ints("correlation_id")
+	return func(row int) launch {
+		if enqueue[row] == null && correlation[row] != null {
+			if c, found := s.call(process[row], correlation[row]); found {
+				return launch{process[row], c.tid, c.start}
+			}
+		}
+		return launch{process[row], tid[row], enqueue[row]}
+	}
+}
+
+type call struct{ id, tid, start int64 }
+
+// callIndex holds each process's calls, in the order of their ids.
+type callIndex map[int64]*[]call
+
+func (s *study) call(process, id int64) (call, bool) {
+	if s.calls == nil {
+		s.readCalls()
+	}
+	calls := *entry(s.calls, process)
+	i, found := slices.BinarySearchFunc(calls, id, func(c call, id int64) int { return cmp.Compare(c.id, id) })
+	if !found {
+		return call{}, false
+	}
+	return calls[i], true
+}
+
+func (s *study) readCalls() {
+	s.calls = callIndex{}
+	s.scan("api", func(b *batch) {
+		process, id, tid, start := b.ints("process"), b.ints("correlation_id"), b.ints("tid"), b.ints("start")
+		for _, row := range b.rows {
+			calls := entry(s.calls, process[row])
+			*calls = append(*calls, call{id[row], tid[row], start[row]})
+		}
+	})
+	for _, calls := range s.calls {
+		slices.SortFunc(*calls, func(a, b call) int { return cmp.Compare(a.id, b.id) })
+	}
+}
+
+var unplacedNotes = map[string]string{
+	"kernels": "Kernels whose launch is unknown are left out. To know it, trace HIP calls too.",
+	"copies":  "Copies whose launch is unknown are left out. To know it, trace HIP calls too.",
+	"api":     "Calls whose thread or start is unknown are left out.",
+	"markers": "Ranges whose thread or start is unknown are left out.",
+}
+
+func (s *study) noteUnplaced(table string) { s.note(unplacedNotes[table]) }

@@ -1,0 +1,178 @@
+package analysis
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+
+	"github.com/apache/arrow/go/v17/arrow"
+
+	"wavetap/arrowout"
+)
+
+// A study is one question's reading of a trace. After an error it reads no more, so the question runs
+// to its end on no rows, and the error is returned in place of its answer.
+type study struct {
+	Query
+	nameTable
+	ctx   context.Context
+	trace *arrowout.Trace
+	err   error
+
+	pattern *regexp.Regexp
+	hosts   map[int64]name // By process.
+	later   map[int64]bool // The processes of later passes.
+	within  *rangeIndex    // The ranges of Query.Range; nil without one.
+	calls   callIndex      // Nil until it is needed.
+
+	read    map[string]bool // The tables so far.
+	notes   []string
+	omitted int
+}
+
+func newStudy(ctx context.Context, trace *arrowout.Trace, query Query) (*study, error) {
+	s := &study{
+		Query: query, nameTable: nameTable{index: map[string]name{}}, ctx: ctx, trace: trace,
+		hosts: map[int64]name{}, later: map[int64]bool{}, read: map[string]bool{},
+	}
+	if query.Limit < 0 {
+		return nil, fmt.Errorf("%w: the limit is %d; give a number of rows", ErrQuery, query.Limit)
+	}
+	var err error
+	if s.pattern, err = compile(query.Pattern); err != nil {
+		return nil, err
+	}
+	ranges, err := compile(query.Range)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.readProcesses(); err != nil {
+		return nil, err
+	}
+	if query.Range != "" {
+		if s.within = s.readRanges(ranges); len(s.within.all) == 0 && s.err == nil {
+			return nil, fmt.Errorf("%w: no marker range matches %q; `wavetap show --ranges` and range_times() list them",
+				ErrQuery, query.Range)
+		}
+	}
+	return s, s.err
+}
+
+func compile(pattern string) (*regexp.Regexp, error) {
+	compiled, err := regexp.Compile(pattern)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w; to find those very characters, give %s", ErrQuery, err, regexp.QuoteMeta(pattern))
+	}
+	return compiled, nil
+}
+
+func (s *study) readProcesses() error {
+	s.scanAll("processes", func(b *batch) {
+		process, pass, host := b.ints("process"), b.ints("pass_index"), b.names("host")
+		for _, row := range b.rows {
+			if s.hosts[process[row]] = host[row]; pass[row] > 0 {
+				s.later[process[row]] = true
+			}
+		}
+	})
+	for _, process := range s.Processes {
+		if _, known := s.hosts[process]; !known && s.err == nil {
+			return fmt.Errorf("%w: the trace has no process %d; give keys from its table `processes`, such as %v, not pids",
+				ErrQuery, process, slices.Sorted(maps.Keys(s.hosts))[:min(len(s.hosts), 8)])
+		}
+	}
+	return s.err
+}
+
+func (s *study) takes(process int64) bool {
+	if s.Processes != nil {
+		return slices.Contains(s.Processes, process)
+	}
+	return !s.later[process]
+}
+
+// scanAll visits the batches of a table, with all their rows.
+func (s *study) scanAll(table string, visit func(*batch)) {
+	if s.err != nil {
+		return
+	}
+	s.read[table] = true
+	t, _ := arrowout.TableNamed(table)
+	b := newBatch(&s.nameTable)
+	whole, err := s.trace.ScanWhole(s.ctx, t, func(record arrow.Record) {
+		b.load(record)
+		visit(b)
+	})
+	if err != nil {
+		s.err = err
+	} else if !whole {
+		s.note("The trace is incomplete, so rows may be missing.")
+	}
+}
+
+// scan is scanAll for the processes that the query takes.
+func (s *study) scan(table string, visit func(*batch)) {
+	s.scanAll(table, func(b *batch) {
+		if s.Processes != nil || len(s.later) > 0 {
+			process, last, taken := b.ints("process"), int64(null), false
+			b.keep(func(row int) bool {
+				if process[row] != last {
+					last, taken = process[row], s.takes(process[row])
+				}
+				return taken
+			})
+		}
+		visit(b)
+	})
+}
+
+// scanWithin is scan for what was launched in the ranges that the query takes.
+func (s *study) scanWithin(table string, visit func(*batch)) {
+	s.scan(table, func(b *batch) {
+		if s.within != nil {
+			launches := s.launches(b)
+			b.keep(func(row int) bool {
+				l := launches(row)
+				if !s.within.places(l) {
+					s.noteUnplaced(table)
+				}
+				for range s.within.around(l) {
+					return true
+				}
+				return false
+			})
+		}
+		visit(b)
+	})
+}
+
+// has reports whether a table has rows. Without any, nothing says whether it was traced.
+func (s *study) has(table string) bool {
+	t, _ := arrowout.TableNamed(table)
+	return s.trace.Has(t)
+}
+
+// matches reports whether the query's pattern takes a name.
+func (s *study) matches(n name) bool {
+	return s.Pattern == "" || n != noName && s.pattern.MatchString(s.text(n).Value)
+}
+
+func (s *study) note(sentence string) {
+	if !slices.Contains(s.notes, sentence) {
+		s.notes = append(s.notes, sentence)
+	}
+}
+
+// noteLosses tells of the gaps in the tables that were read.
+func (s *study) noteLosses() {
+	s.scan("losses", func(b *batch) {
+		table, reason := b.names("table"), b.names("reason")
+		for _, row := range b.rows {
+			if lacking := s.text(table[row]).Value; s.read[lacking] {
+				s.note(fmt.Sprintf("Loss of %s: %s", lacking, s.text(reason[row]).Value))
+			}
+		}
+	})
+}

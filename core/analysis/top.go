@@ -1,0 +1,147 @@
+package analysis
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/apache/arrow/go/v17/arrow"
+)
+
+type topRow struct {
+	Name    text    `col:"name"`
+	Count   int64   `col:"count"`
+	Total   integer `col:"total" unit:"ns"`
+	Mean    number  `col:"mean" unit:"ns"`
+	Min     integer `col:"min" unit:"ns"`
+	P50     integer `col:"p50" unit:"ns"`
+	P90     integer `col:"p90" unit:"ns"`
+	P99     integer `col:"p99" unit:"ns"`
+	Max     integer `col:"max" unit:"ns"`
+	Share   number  `col:"share" unit:"fraction"`
+	Untimed int64   `col:"untimed"`
+}
+
+type copiesRow struct {
+	Direction text    `col:"direction"`
+	Count     int64   `col:"count"`
+	Total     integer `col:"total" unit:"ns"`
+	Mean      number  `col:"mean" unit:"ns"`
+	Min       integer `col:"min" unit:"ns"`
+	P50       integer `col:"p50" unit:"ns"`
+	P90       integer `col:"p90" unit:"ns"`
+	P99       integer `col:"p99" unit:"ns"`
+	Max       integer `col:"max" unit:"ns"`
+	Share     number  `col:"share" unit:"fraction"`
+	Untimed   int64   `col:"untimed"`
+	Bytes     integer `col:"bytes" unit:"bytes"`
+	Bandwidth number  `col:"bandwidth" unit:"bytes/s"`
+}
+
+func topKernels(s *study) arrow.Record { return result(s, s.top(s.durations("kernels", nil))) }
+
+// topCalls gives shares of the time in outermost calls, since HIP's calls hold HSA's.
+func topCalls(s *study) arrow.Record {
+	var outermost sum
+	rows := s.top(s.durations("api", func(b *batch, _ []name) {
+		duration, parent := b.ints("duration"), b.ints("parent_id")
+		for _, row := range b.rows {
+			if parent[row] == null {
+				outermost.add(duration[row])
+			}
+		}
+	}))
+	for i := range rows {
+		rows[i].Share = ratio(rows[i].Total, integer(outermost))
+	}
+	return result(s, rows)
+}
+
+// traffic is the bytes of some copies.
+type traffic struct {
+	bytes        sum
+	unsized      bool // One's size is unknown, and so is their sum.
+	moved, spent sum  // Of those whose size and duration are both known.
+}
+
+func (t *traffic) add(bytes, duration int64) {
+	t.bytes.add(bytes)
+	if t.unsized = t.unsized || bytes == null; bytes != null && duration != null {
+		t.moved.add(bytes)
+		t.spent.add(duration)
+	}
+}
+
+func (t *traffic) size() integer { return when(t.bytes.Valid && !t.unsized, t.bytes.Value) }
+
+// copies returns the durations and the traffic of each direction.
+func (s *study) copies() (*distributions, map[text]*traffic) {
+	byDirection := map[text]*traffic{}
+	return s.durations("copies", func(b *batch, direction []name) {
+		bytes, duration := b.ints("bytes"), b.ints("duration")
+		for _, row := range b.rows {
+			entry(byDirection, s.text(direction[row])).add(bytes[row], duration[row])
+		}
+	}), byDirection
+}
+
+func topCopies(s *study) arrow.Record {
+	durations, byDirection := s.copies()
+	var rows []copiesRow
+	for _, r := range s.top(durations) {
+		t := byDirection[r.Name]
+		bandwidth := ratio(integer(t.moved), integer(t.spent))
+		bandwidth.Value *= 1e9
+		rows = append(rows, copiesRow{
+			r.Name, r.Count, r.Total, r.Mean, r.Min, r.P50, r.P90, r.P99, r.Max, r.Share, r.Untimed, t.size(), bandwidth,
+		})
+	}
+	return result(s, rows)
+}
+
+// labels returns what a batch's rows are called: a copy by its direction.
+func (b *batch) labels() []name {
+	if b.has("direction") {
+		return b.names("direction")
+	}
+	return b.names("name")
+}
+
+// durations returns those of a table. If also is given, it sees each batch and its labels.
+func (s *study) durations(table string, also func(*batch, []name)) *distributions {
+	all := &distributions{}
+	s.scanWithin(table, func(b *batch) {
+		labels, duration := b.labels(), b.ints("duration")
+		for _, row := range b.rows {
+			all.add(labels[row], duration[row])
+		}
+		if also != nil {
+			also(b, labels)
+		}
+	})
+	return all
+}
+
+// top returns a row for each name that matches, the greatest total first. Shares are of all names.
+func (s *study) top(all *distributions) (rows []topRow) {
+	var whole sum
+	for i := range all.byName {
+		whole.add(all.byName[i].total)
+	}
+	for i := range all.byName {
+		d := &all.byName[i]
+		if d.count == 0 || !s.matches(name(i)) {
+			continue
+		}
+		if d.buckets != nil {
+			s.note("There are over 4 million values, so percentiles are within 0.4%, not exact.")
+		}
+		rows = append(rows, topRow{
+			s.text(name(i)), d.count, d.sum(), d.mean(), d.least(), d.percentile(50), d.percentile(90), d.percentile(99),
+			d.most(), ratio(d.sum(), integer(whole)), d.count - d.timed,
+		})
+	}
+	slices.SortFunc(rows, func(a, b topRow) int {
+		return cmp.Or(cmp.Compare(b.Total.Value, a.Total.Value), cmp.Compare(b.Count, a.Count), cmp.Compare(a.Name.Value, b.Name.Value))
+	})
+	return rows
+}

@@ -1,0 +1,51 @@
+package bridge
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"unsafe"
+
+	"github.com/apache/arrow/go/v17/arrow/ipc"
+
+	"wavetap/core/analysis"
+)
+
+// Answer holds the result of an analysis as an Arrow IPC stream. Python copies it, because C may not
+// keep what lies in Go's heap.
+type Answer struct{ stream bytes.Buffer }
+
+// NewAnswer returns an answer for one job to fill.
+func NewAnswer() *Answer { return &Answer{} }
+
+// Ask starts a job that answers a question. The query is an analysis.Query in JSON.
+func (a *Answer) Ask(t *Trace, method, query string) *Job {
+	return a.fill(query, func(ctx context.Context, q analysis.Query) (analysis.Answer, error) {
+		return analysis.Ask(ctx, t.trace, method, q)
+	})
+}
+
+func (a *Answer) fill(query string, work func(context.Context, analysis.Query) (analysis.Answer, error)) *Job {
+	return start(func(ctx context.Context) (string, error) {
+		var q analysis.Query
+		if err := json.Unmarshal([]byte(query), &q); err != nil {
+			return "", errors.Join(analysis.ErrQuery, err)
+		}
+		answer, err := work(ctx, q)
+		if err != nil {
+			return "", err
+		}
+		rows := answer.Labelled()
+		w := ipc.NewWriter(&a.stream, ipc.WithSchema(rows.Schema()))
+		return "", errors.Join(w.Write(rows), w.Close())
+	})
+}
+
+// Size returns the length of the stream, once the job has succeeded.
+func (a *Answer) Size() int64 { return int64(a.stream.Len()) }
+
+// CopyTo copies the stream to an address that has room for it.
+func (a *Answer) CopyTo(address int64) {
+	copy(unsafe.Slice((*byte)(unsafe.Pointer(uintptr(address))), a.stream.Len()), a.stream.Bytes())
+}
