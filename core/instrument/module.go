@@ -117,7 +117,7 @@ func (m *Module) image(address uint64, settings []string) (*patch.Image, error) 
 
 // Rewrite writes a copy of the module with the probes in it.
 func (m *Module) Rewrite(path string) error {
-	image, err := m.image(m.file.SegmentAddress(), m.options.Settings)
+	image, err := m.image(m.file.End(), m.options.Settings)
 	if err != nil {
 		return fmt.Errorf("cannot rewrite %s: %w; leave out -o to patch it at launch", m.Path, err)
 	}

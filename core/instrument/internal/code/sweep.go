@@ -108,8 +108,8 @@ func (s *sweep) instruction(f *Function, address uint64, in *x86.Instruction) {
 	if slot.Base != x86.None && in.Accesses(slot.Base, slot.Offset) || slot == (elffile.Slot{Base: x86.RSP}) && in.Pops() {
 		f.usesReturn = true
 	}
-	// Compilers set RSP from elsewhere only while another register holds the frame.
-	if to, _ := in.Moves(); to == x86.RSP && slot.Base == x86.RSP {
+	// Compilers load RSP from memory or an argument only while another register holds the frame.
+	if to, from := in.Moves(); to == x86.RSP && slot.Base == x86.RSP && (from == x86.None || from == x86.RSI || from == x86.RDI) {
 		f.refuse(SwitchesStacks)
 	}
 	s.stack.follow(in)

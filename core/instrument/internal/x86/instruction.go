@@ -26,6 +26,8 @@ const (
 	None Register = -1
 	RSP  Register = 4
 	RBP  Register = 5
+	RSI  Register = 6
+	RDI  Register = 7
 )
 
 // Instruction is a decoded instruction.
