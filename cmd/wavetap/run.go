@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"wavetap/arrowout"
+	"wavetap/core/instrument"
 	"wavetap/core/launch"
 )
 
@@ -18,7 +19,7 @@ type runOptions struct {
 	input, tracePath          string
 	overwrite, quiet, version bool
 	device                    deviceFlags
-	defaults                  []string // Of rocprof-sys's settings, as NAME=VALUE.
+	defaults                  []string // Of the environment, as NAME=VALUE.
 	job                       func(groups [][]string) (*job, error)
 }
 
@@ -69,7 +70,12 @@ func (o *runOptions) run(args []string) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	systems, err := applySettings(jobs, o.defaults)
+	carried, err := instrument.Settings(command.Path())
+	if err != nil {
+		return 0, err
+	}
+	defaults := slices.Concat(carried, o.defaults)
+	systems, err := applySettings(jobs, defaults)
 	if err != nil {
 		return 0, err
 	}
@@ -108,7 +114,7 @@ func (o *runOptions) run(args []string) (int, error) {
 	for _, note := range notes {
 		r.out.Note(note)
 	}
-	profile, err := launch.New(command, env, libdir, len(passes), r.out)
+	profile, err := launch.New(command, slices.Concat(defaults, env), libdir, len(passes), r.out)
 	if err != nil {
 		return 0, errors.Join(err, r.out.Discard())
 	}

@@ -25,6 +25,9 @@ type Command struct {
 	Args []string
 }
 
+// Path returns where the program was found.
+func (c Command) Path() string { return c.path }
+
 // Find looks a command up as a shell does.
 func Find(args []string) (Command, error) {
 	path, err := exec.LookPath(args[0])

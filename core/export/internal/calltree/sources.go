@@ -86,11 +86,12 @@ func Timeline(p *run.Process) (*Node, error) {
 	roots := map[int32]*Node{}
 	for n := range Durations(p).All() {
 		if roots[n.Thread] == nil {
-			roots[n.Thread], calls[n.Thread] = n, calls[n.Thread]
+			roots[n.Thread] = n
 		}
 	}
-	tree := newTree()
-	for _, thread := range slices.Sorted(maps.Keys(calls)) {
+	tree, threads := newTree(), slices.AppendSeq(slices.Collect(maps.Keys(roots)), maps.Keys(calls))
+	slices.Sort(threads)
+	for _, thread := range slices.Compact(threads) {
 		line := []*Node{tree} // The nodes around the present call.
 		if root := roots[thread]; root != nil {
 			line[0] = tree.append(thread, root.Name, root.Stats)
