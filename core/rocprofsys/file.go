@@ -36,7 +36,7 @@ func (v *values) addFile(path string, env []string) error {
 	}
 	for i, line := range strings.Split(text, "\n") {
 		origin := fmt.Sprintf("%s, line %d: ", path, i+1)
-		if line = strings.TrimSpace(comment.ReplaceAllString(line, "")); line == "" {
+		if line = strings.TrimSpace(comment.ReplaceAllString(strings.ReplaceAll(line, "\u00a0", " "), "")); line == "" {
 			continue
 		}
 		name, text, err := known.assign(strings.TrimPrefix(line, "export "))

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode"
 
 	"wavetap/core/export"
 	"wavetap/core/launch"
@@ -88,7 +89,7 @@ func (s *Settings) readHost(v *values) {
 
 func (s *Settings) readComponents(v *values) {
 	list, unset := v.text("TIMEMORY_COMPONENTS")
-	names := strings.FieldsFunc(strings.ToLower(list), func(r rune) bool { return strings.ContainsRune("\"',;: \t", r) })
+	names := strings.FieldsFunc(strings.ToLower(list), func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(`"',;:`, r) })
 	for i, name := range names {
 		if name == "real_clock" || name == "virtual_clock" {
 			names[i] = "wall_clock"

@@ -78,7 +78,7 @@ func TestBooleansAreReadInEachSpelling(t *testing.T) {
 }
 
 func TestComponentsAreAListWithAnySeparator(t *testing.T) {
-	for _, list := range []string{"real_clock,page_rss", "WALL_CLOCK; page_rss", `"page_rss wall_clock"`, "wall_clock:page_rss,"} {
+	for _, list := range []string{"real_clock,page_rss", "WALL_CLOCK; page_rss", `"page_rss wall_clock"`, "wall_clock:\u00a0page_rss,"} {
 		s := read(t, "TIMEMORY_COMPONENTS="+list, "")
 		expect(t, list, []any{s.Output.Without, s.Host.Memory, len(s.Warnings)}, []any{[]string{"peak_rss"}, true, 0})
 	}
@@ -105,7 +105,7 @@ func TestTheEnvironmentBeatsTheProgramAndThatBeatsTheFiles(t *testing.T) {
 }
 
 func TestAFileIsReadAsPeopleWriteIt(t *testing.T) {
-	s := read(t, file(t, "\ufeff# Mine\r\n\r\n$RATE = 50\r\n  ROCPROFSYS_SAMPLING_FREQ\t=\t${RATE}0  # Hz\r\nuse_sampling ON\r\n"+
+	s := read(t, file(t, "\ufeff# Mine\r\n\r\n$RATE\u00a0= 50\r\n  ROCPROFSYS_SAMPLING_FREQ\t=\t${RATE}0  # Hz\r\nuse_sampling ON\r\n"+
 		"export ROCPROFSYS_TIME_OUTPUT='off'\r\nROCPROFSYS_OUTPUT_PATH = \"$env:HOME/a#1/$env{USER}\"\r\nROCPROFSYS_PAPI_EVENTS =\r\n"), "")
 	expect(t, "values", []any{s.Host.SampleHz, s.Sample, s.Prefix("", time.Time{}), len(s.Warnings)},
 		[]any{500.0, true, "/home/me/a#1/$env{USER}/", 0})
