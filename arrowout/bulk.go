@@ -33,7 +33,9 @@ func (r *Rows[Row]) AddColumns(rows int, columns ...Vector) {
 		t := schema.Field(i).Type
 		arrays[i] = array.MakeFromData(c.validity(rows).array(t, rows, nil, c.values[:rows*width(t)]))
 	}
-	r.stream.w.err = r.stream.writeBatch(array.NewRecord(schema, arrays, int64(rows)))
+	if batch := array.NewRecord(schema, arrays, int64(rows)); !r.stream.hold(batch) {
+		r.stream.w.err = r.stream.writeBatch(batch)
+	}
 }
 
 func (v Vector) validity(rows int) validity {

@@ -20,7 +20,7 @@ const (
 	batchLength, batchNodes, batchBuffers       = 4, 6, 8
 )
 
-// A span is a stretch of a mapped file.
+// A span is a stretch of a mapped file, or of an arena.
 type span struct {
 	window       *memory.Buffer
 	offset, size int

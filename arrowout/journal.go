@@ -42,6 +42,10 @@ type part struct {
 	ended    bool
 	parsed   int64 // Bytes of the journal that were understood.
 	trailing bool  // Others follow them.
+
+	arena *arena // See held.go.
+	held  map[*Table][]heldBatch
+	save  func() error
 }
 
 // readJournal takes in the lines that were added since it was last called.

@@ -65,7 +65,7 @@ func (w *Writer) createPart() (err error) {
 // Fork returns a writer of a further part of the trace, for another goroutine. Readers give the rows of
 // w and then those of its forks, in order. w closes or discards it, and returns its failure.
 func (w *Writer) Fork() *Writer {
-	fork := &Writer{part: part{dir: fmt.Sprintf("%s.%02d", w.part.dir, len(w.forks)+1)}}
+	fork := &Writer{part: part{dir: fmt.Sprintf("%s.%02d", w.part.dir, len(w.forks)+1), arena: w.part.arena}}
 	fork.err = fork.createPart()
 	w.forks = append(w.forks, fork)
 	return fork
@@ -170,7 +170,9 @@ func (w *Writer) Close() error {
 		}
 	}
 	w.closeBlobs()
-	w.log("end")
+	if len(w.part.held) == 0 {
+		w.log("end")
+	}
 	return errors.Join(w.err, w.journal.Close())
 }
 
@@ -209,6 +211,9 @@ func (s *stream) writeBatch(batch arrow.Record) (err error) {
 			return err
 		}
 		s.ipc = ipc.NewWriter(s, ipc.WithSchema(table.Schema))
+		if err := s.spill(); err != nil {
+			return err
+		}
 	}
 	if err := s.ipc.Write(batch); err != nil {
 		return err

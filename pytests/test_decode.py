@@ -71,6 +71,14 @@ def test_paths_bytes_and_chunks_give_the_same(tmp_path):
     assert wavetap.open(tmp_path / "kept.wavetap").instructions == whole.instructions
 
 
+def test_a_temporary_trace_is_whole_at_its_path():
+    trace = wavetap.decode(**inputs(SMALL))
+    on_disk = pa.ipc.open_stream(trace.path / "part-0/instructions.arrows").read_all()
+    again = wavetap.open(trace.path)
+    assert (again.complete, trace.complete) == (True, True)
+    assert (again.wave_states, on_disk) == (trace.wave_states, trace.instructions)
+
+
 def test_without_its_code_object_the_times_stay_and_the_pcs_are_a_loss():
     given = inputs(SMALL)
     whole, bare = wavetap.decode(**given), wavetap.decode(given["streams"])

@@ -17,16 +17,15 @@ func Decoded(ctx context.Context, trace *arrowout.Trace, scratch string) (*arrow
 	if !trace.Has(arrowout.TableOf[arrowout.Chunk]()) {
 		return trace, nil
 	}
-	path := filepath.Join(scratch, "decoded.wavetap")
+	var decoded *arrowout.Trace
 	recordings, err := sqtt.Recordings(ctx, trace)
 	if err == nil {
-		err = Decode(ctx, recordings, path, true)
+		decoded, err = DecodeTemporary(ctx, recordings, filepath.Join(scratch, "decoded.wavetap"))
 	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot decode the thread traces of %s: %w", trace.Name, explainSpace(err))
 	}
-	decoded, err := arrowout.Open(path)
-	return trace.WithDecoded(decoded), err
+	return trace.WithDecoded(decoded), nil
 }
 
 func explainSpace(err error) error {

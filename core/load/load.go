@@ -33,11 +33,7 @@ func Open(ctx context.Context, path, scratch string) (*arrowout.Trace, error) {
 	if len(recordings) == 0 {
 		return nil, fmt.Errorf("%w, or a folder that `rocprofv3 --att` wrote", err)
 	}
-	decoded := filepath.Join(scratch, "decoded.wavetap")
-	if err := Decode(ctx, recordings, decoded, false); err != nil {
-		return nil, err
-	}
-	if trace, err = arrowout.Open(decoded); err == nil {
+	if trace, err = DecodeTemporary(ctx, recordings, filepath.Join(scratch, "decoded.wavetap")); err == nil {
 		trace.Name = path
 	}
 	return trace, err
@@ -49,6 +45,28 @@ func Decode(ctx context.Context, recordings []sqtt.Recording, path string, overw
 	if err != nil {
 		return err
 	}
+	if err := decodeInto(ctx, recordings, out); err != nil {
+		return err
+	}
+	return out.Close()
+}
+
+// DecodeTemporary is Decode for a trace that this process reads, and then removes. It replaces one at path.
+// The largest tables stay in memory if they fit, until the trace's Save.
+func DecodeTemporary(ctx context.Context, recordings []sqtt.Recording, path string) (*arrowout.Trace, error) {
+	out, err := arrowout.Create(path, true)
+	if err != nil {
+		return nil, err
+	}
+	out.Hold()
+	if err := decodeInto(ctx, recordings, out); err != nil {
+		return nil, err
+	}
+	return out.Finish()
+}
+
+// decodeInto discards the trace if it fails.
+func decodeInto(ctx context.Context, recordings []sqtt.Recording, out *arrowout.Writer) error {
 	processes, captures := arrowout.RowsOf[arrowout.Process](out), arrowout.RowsOf[arrowout.Capture](out)
 	store, known := sqtt.NewStore(out), map[int64]bool{}
 	for _, r := range recordings {
@@ -65,5 +83,5 @@ func Decode(ctx context.Context, recordings []sqtt.Recording, path string, overw
 			return errors.Join(r.Blame(err), out.Discard())
 		}
 	}
-	return out.Close()
+	return nil
 }

@@ -2,6 +2,7 @@ package sqtt_test
 
 import (
 	"context"
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
@@ -9,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"wavetap/arrowout"
 	"wavetap/core/load"
 	"wavetap/core/sqtt"
 	"wavetap/core/sqtt/internal/corpus"
@@ -20,8 +22,10 @@ var benchmarked = []string{
 	"gfx1201/tinygrad_handwritten_961431",
 }
 
-// BenchmarkDecode measures the way that wavetap.decode takes, from files to a stored trace, and
-// decoding alone. If WAVETAP_AMD_DECODER gives the path of librocprof-trace-decoder.so, it measures
+// BenchmarkDecode measures decoding alone ("rows"), the way from files to Arrow tables that wavetap.decode
+// and wavetap.open take ("arrow"), and that of wavetap.decode with an output ("stored").
+//
+// If WAVETAP_AMD_DECODER gives the path of librocprof-trace-decoder.so, it measures
 // AMD's decoder too. They take turns, so that a change in the machine's speed meets them all. The
 // figures are medians; the speeds are by the process's CPU time, the kernel's included.
 func BenchmarkDecode(b *testing.B) {
@@ -29,9 +33,11 @@ func BenchmarkDecode(b *testing.B) {
 		b.Run(filepath.Base(name), func(b *testing.B) {
 			from, path := corpus.Named(b, name), filepath.Join(b.TempDir(), "trace")
 			c := sqtt.CaptureOf(from)
+			recordings := []sqtt.Recording{{Capture: c}}
 			ways := map[string]func() error{
-				"rows":  func() error { return sqtt.Decode(context.Background(), c, func(*sqtt.Rows) {}) },
-				"arrow": func() error { return load.Decode(context.Background(), []sqtt.Recording{{Capture: c}}, path, false) },
+				"rows":   func() error { return sqtt.Decode(context.Background(), c, func(*sqtt.Rows) {}) },
+				"arrow":  func() error { return readTables(load.DecodeTemporary(context.Background(), recordings, path)) },
+				"stored": func() error { return readTables(reopened(recordings, path)) },
 			}
 			if amd := corpus.LoadAMD(); amd != nil {
 				ways["amd"] = byAMD(b, amd, from)
@@ -47,12 +53,14 @@ func BenchmarkDecode(b *testing.B) {
 					spent[way] = cpuSeconds(b) - before
 					figures[way+"-ms"] = append(figures[way+"-ms"], time.Since(began).Seconds()*1e3)
 					figures[way+"-MB/s"] = append(figures[way+"-MB/s"], float64(from.Bytes)/1e6/spent[way])
+					if err := os.RemoveAll(path); err != nil {
+						b.Fatal(err)
+					}
 				}
-				if amd, measured := spent["amd"]; measured {
-					figures["arrow-speedup"] = append(figures["arrow-speedup"], amd/spent["arrow"])
-				}
-				if err := os.RemoveAll(path); err != nil {
-					b.Fatal(err)
+				for way := range ways {
+					if amd, measured := spent["amd"]; measured && way != "amd" {
+						figures[way+"-speedup"] = append(figures[way+"-speedup"], amd/spent[way])
+					}
 				}
 			}
 			b.ReportMetric(0, "ns/op")
@@ -61,6 +69,30 @@ func BenchmarkDecode(b *testing.B) {
 			}
 		})
 	}
+}
+
+// reopened decodes as wavetap.decode does when it is given an output.
+func reopened(recordings []sqtt.Recording, path string) (*arrowout.Trace, error) {
+	if err := load.Decode(context.Background(), recordings, path, false); err != nil {
+		return nil, err
+	}
+	return arrowout.Open(path)
+}
+
+// readTables reads every batch of every table, which verifies those that are in files.
+func readTables(trace *arrowout.Trace, err error) error {
+	if err != nil {
+		return err
+	}
+	for _, table := range arrowout.Tables {
+		batches := trace.Batches(table)
+		for batches.Next() {
+			continue
+		}
+		err = errors.Join(err, batches.Err())
+		batches.Release()
+	}
+	return err
 }
 
 func cpuSeconds(b *testing.B) float64 {

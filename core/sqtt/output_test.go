@@ -3,7 +3,6 @@ package sqtt
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -35,20 +34,19 @@ func decodeInto(tb testing.TB, c Capture, sink Sink) {
 	}
 }
 
-func store(tb testing.TB, c Capture, path string) {
+// store decodes into a trace at path, which holds in memory what it can.
+func store(tb testing.TB, c Capture, path string) *arrowout.Trace {
 	w, err := arrowout.Create(path, false)
 	if err != nil {
 		tb.Fatal(err)
 	}
-	if err := errors.Join(NewStore(w).Decode(context.Background(), c), w.Close()); err != nil {
-		tb.Fatal(err)
-	}
+	w.Hold()
+	must(0, NewStore(w).Decode(context.Background(), c))
+	return must(w.Finish())
 }
 
 func stored(t *testing.T, c Capture) *arrowout.Trace {
-	path := filepath.Join(t.TempDir(), "trace")
-	store(t, c, path)
-	return must(arrowout.Open(path))
+	return store(t, c, filepath.Join(t.TempDir(), "trace"))
 }
 
 func TestStoredInstructionsAreTheCorpusOnAnyNumberOfCores(t *testing.T) {
@@ -58,7 +56,12 @@ func TestStoredInstructionsAreTheCorpusOnAnyNumberOfCores(t *testing.T) {
 		want := from.Numbers(t, "instructions")
 		for _, cores := range []int{1, 3, 8} {
 			runtime.GOMAXPROCS(cores)
-			compareRows(t, name, storedInstructions(t, stored(t, CaptureOf(from))), want)
+			trace := stored(t, CaptureOf(from))
+			if cores == 3 {
+				must(0, trace.Save())
+				trace = must(arrowout.Open(trace.Name))
+			}
+			compareRows(t, name, storedInstructions(t, trace), want)
 		}
 	}
 }

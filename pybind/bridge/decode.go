@@ -34,3 +34,18 @@ func (d *Decoding) Start(hexPath string, overwrite bool) *Job {
 		return "", load.Decode(ctx, []sqtt.Recording{{Capture: d.capture}}, decodePath(hexPath), overwrite)
 	})
 }
+
+// StartTemporary starts a job that decodes into t, in place of its Open. Only after t's Save is the trace
+// whole at the path.
+func (d *Decoding) StartTemporary(t *Trace, hexPath, hexScratch string) *Job {
+	return start(func(ctx context.Context) (_ string, err error) {
+		t.scratch = decodePath(hexScratch)
+		t.trace, err = load.DecodeTemporary(ctx, []sqtt.Recording{{Capture: d.capture}}, decodePath(hexPath))
+		return "", err
+	})
+}
+
+// Save starts a job that writes what the trace holds in memory to its directory.
+func (t *Trace) Save() *Job {
+	return start(func(context.Context) (string, error) { return "", t.trace.Save() })
+}

@@ -77,5 +77,7 @@ def decode(
     for key, address in (load_bases or {}).items():
         decoding.SetLoadBase(_number(key, "a code object's id", 31), _number(address, "an address", 64))
     path = scratch.trace_path(output)
+    if not output:
+        return Trace(path, scratch, decoding.StartTemporary)
     _go.finish(lambda: decoding.Start(_go.hex_path(path), overwrite))
     return Trace(path, scratch)

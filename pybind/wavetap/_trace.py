@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import weakref
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,36 +17,47 @@ from wavetap._tables import DECODED, TABLES, Tables
 if TYPE_CHECKING:
     import pyarrow as pa
 
+_Maker = Callable[[object, str, str], object]  # Starts the job that fills a trace of Go's, as its Open does.
+
 
 class Trace(Tables, Questions):
     """A trace, with one `pyarrow.Table` for each of its tables.
 
-    The tables lie in the trace's mapped files, and stay valid after the `Trace` is gone. Captured
+    The tables lie in mapped files or in memory, and stay valid after the `Trace` is gone. Captured
     thread traces are decoded, into a temporary directory, when a decoded table is first used.
 
     Attributes:
-        path: The trace's directory.
         returncode: The command's exit code, or minus the signal that killed it. None if wavetap did
             not see it end.
         emulated: Whether it was made on the virtual GPU, whose times are modelled.
         notes: What the run had to tell, such as why it recorded no GPU work.
     """
 
-    def __init__(self, path: StrPath, scratch: Scratch | None = None) -> None:
-        """Open the trace at `path`, as `wavetap.open` does. `scratch` is for wavetap's own use."""
-        self.path: Path = Path(path).absolute()
+    def __init__(self, path: StrPath, scratch: Scratch | None = None, make: _Maker | None = None) -> None:
+        """Open the trace at `path`, as `wavetap.open` does. The other arguments are for wavetap's own use."""
+        self._path = Path(path).absolute()
+        self._unsaved = make is not None
         self._scratch = scratch or Scratch()  # It holds the files of a temporary or converted trace.
         with _go.entered() as bridge:
             self._go = bridge.NewTrace()
-            _go.finish(lambda: self._go.Open(_go.hex_path(self.path), _go.hex_path(self._scratch.path)))
+            start = make or bridge.Trace.Open
+            _go.finish(lambda: start(self._go, _go.hex_path(self._path), _go.hex_path(self._scratch.path)))
             status = self._go.Status()
             self.returncode: int | None = int(status) if status else None
             self.emulated: bool = bool(self._go.Emulated())
             self.notes: list[str] = self._go.Notes().splitlines()
         self._tables: dict[str, pa.Table] = {}
 
+    @property
+    def path(self) -> Path:
+        """The trace's directory. What `decode` left in memory is written there first."""
+        if self._unsaved:
+            _go.finish(self._go.Save)
+            self._unsaved = False
+        return self._path
+
     def __repr__(self) -> str:
-        return f"<wavetap.Trace {str(self.path)!r}{' (emulated)' * self.emulated}>"
+        return f"<wavetap.Trace {str(self._path)!r}{' (emulated)' * self.emulated}>"
 
     def __reduce__(self) -> tuple[type[Trace], tuple[Path]]:
         """Pickle a trace as its path."""
