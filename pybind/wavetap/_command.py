@@ -10,7 +10,11 @@ PROGRAM = Path(__file__).parent / "_native" / "wavetap"
 
 
 def main() -> NoReturn:
-    """Become the Go program."""
+    """Become the Go program, unless the subcommand is `view`."""
+    if sys.argv[1:2] == ["view"]:
+        from wavetap import _view
+
+        sys.exit(_view.main(sys.argv[2:]))
     for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores them, and that would be inherited.
         signal.signal(number, signal.SIG_DFL)
     # Not os.environ: Python adds LC_CTYPE to it in the C locale, and the profiled program would inherit that.

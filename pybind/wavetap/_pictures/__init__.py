@@ -1,0 +1,1 @@
+"""Draws traces, for notebooks and for `wavetap view`. Only the modules that make figures import Bokeh."""

@@ -1,0 +1,107 @@
+"""Chooses the events of a timeline, a batch at a time, so that a trace of any size can be drawn."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pyarrow as pa
+
+from wavetap import _go
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from wavetap._trace import Trace
+
+    Integers = NDArray[np.int64]
+
+LIMIT = 2_000_000
+_NEVER = np.iinfo(np.int64).max
+
+
+@dataclasses.dataclass
+class Events:
+    """The events of the first pass that touch a window.
+
+    Attributes:
+        tables: Their rows, with `from` and `to` in nanoseconds since the first event on their host.
+        window: The times that are covered.
+        last: When the trace's last event ends.
+        untimed: How many have no start, in the whole trace.
+        left_out: How many more touch the window that was asked for, past `LIMIT`.
+        hosts: How many clocks there are.
+    """
+
+    tables: dict[str, pa.Table]
+    window: tuple[int, int]
+    last: int
+    untimed: int
+    left_out: int
+    hosts: int
+
+
+class _Reader:
+    """Gives the timed rows of the first pass, each host's clock starting at 0."""
+
+    def __init__(self, trace: Trace, tables: Sequence[str]) -> None:
+        self._trace = trace
+        processes = trace.processes.to_pylist()
+        self._replayed = [p["process"] for p in processes if p["pass_index"]]
+        self._hosts = {p["process"]: p["host"] for p in processes}
+        self.origins: dict[str | None, int] = {}
+        self.untimed = 0
+        ends: dict[str | None, int] = {}
+        for table in tables:
+            for batch in self._first_pass(table):
+                self.untimed += batch["start"].null_count if table != "losses" else 0
+                groups = pa.table(batch).group_by("process")
+                for row in groups.aggregate([("start", "min"), ("start", "max"), ("end", "max")]).to_pylist():
+                    if row["start_min"] is not None:
+                        host = self._hosts.get(row["process"])
+                        self.origins[host] = min(self.origins.get(host, _NEVER), row["start_min"])
+                        ends[host] = max(ends.get(host, -_NEVER), row["start_max"], row["end_max"] or -_NEVER)
+        self.last = max((ends[host] - origin for host, origin in self.origins.items()), default=0)
+
+    def _first_pass(self, table: str) -> Iterator[pa.RecordBatch]:
+        for batch in _go.drain(self._trace.batches(table)):
+            yield batch.filter(~np.isin(batch["process"], self._replayed)) if self._replayed else batch
+
+    def touching(self, table: str, left: int, right: int) -> Iterator[pa.RecordBatch]:
+        """Yield the rows that touch a window, with `from` and `to`. What never ended lasts to the end."""
+        for batch in self._first_pass(table):
+            timed = batch.filter(batch["start"].is_valid()) if batch["start"].null_count else batch
+            processes, which = np.unique(timed["process"], return_inverse=True)
+            origin = np.array([self.origins[self._hosts.get(p)] for p in processes.tolist()], np.int64)[which]
+            start = np.asarray(timed["start"]) - origin
+            end = np.where(timed["end"].is_null(), self.last, np.asarray(timed["end"].fill_null(0)) - origin)
+            end = np.maximum(start, end)
+            if (touches := (start <= right) & (end >= left)).any():
+                yield (
+                    timed.append_column("from", pa.array(start))
+                    .append_column("to", pa.array(end))
+                    .filter(touches)
+                )
+
+
+def choose(trace: Trace, columns: Mapping[str, Sequence[str]], left: int, right: int | None) -> Events:
+    """Return these columns of the events from `left` to `right`, or as far as `LIMIT` of them reach."""
+    reader = _Reader(trace, list(columns))
+    right = reader.last if right is None else min(right, reader.last)
+    earliest, count = np.empty(0, np.int64), 0
+    for table in columns:
+        for batch in reader.touching(table, left, right):
+            count += batch.num_rows
+            earliest = np.append(earliest, batch["from"])
+            if len(earliest) > 2 * LIMIT:
+                earliest = np.partition(earliest, LIMIT)[: LIMIT + 1]
+    if count > LIMIT:
+        right = int(np.partition(earliest, LIMIT)[LIMIT]) - 1
+    tables = {}
+    for table, names in columns.items():
+        if batches := [batch.select([*names, "from", "to"]) for batch in reader.touching(table, left, right)]:
+            tables[table] = pa.Table.from_batches(batches).unify_dictionaries().combine_chunks()
+    left_out = count - sum(table.num_rows for table in tables.values())
+    return Events(tables, (left, right), reader.last, reader.untimed, left_out, len(reader.origins))

@@ -1,0 +1,117 @@
+"""The host's flame graph, of stack samples or of probed calls."""
+
+from __future__ import annotations
+
+import dataclasses
+import zlib
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from wavetap import _go
+from wavetap._pictures import caveats, lanes, markup, theme
+from wavetap._pictures.section import Section
+
+if TYPE_CHECKING:
+    from wavetap._trace import Trace
+
+_WAITING = "Waiting"
+_STATES = {"RUNNING": "On a CPU", "WAITING": _WAITING}
+
+
+@dataclasses.dataclass(slots=True)
+class _Frame:
+    """One path of calls, on any thread. `count` is of the samples that end in it, or of its calls."""
+
+    own: int = 0
+    count: int = 0
+    total: int = 0
+    children: dict[str | None, _Frame] = dataclasses.field(default_factory=dict)
+
+    def child(self, name: str | None) -> _Frame:
+        if name not in self.children:
+            self.children[name] = _Frame()
+        return self.children[name]
+
+
+def sections(trace: Trace) -> list[Section]:
+    """Draw the samples and the probed calls, whichever the trace has."""
+    replayed = [p["process"] for p in trace.processes.to_pylist() if p["pass_index"]]
+    first_pass = ~pc.field("process").isin(pa.array(replayed, pa.int64()))
+    graphs = [
+        ("stack samples", _sampled(trace, first_pass), "own sample"),
+        ("probed calls", _probed(trace, first_pass), "call"),
+    ]
+    advice = "Record them with `wavetap run --sample`, or with `wavetap instrument`."
+    return [_section(trace, *graph) for graph in graphs if graph[1].children] or [
+        Section("Host flame graph", notes=[f"This trace has no stack samples or probed calls. {advice}"])
+    ]
+
+
+def _sampled(trace: Trace, first_pass: pc.Expression) -> _Frame:
+    root = _Frame()
+    for batch in _go.drain(trace.batches("samples")):
+        rows = pa.table(batch).filter(first_pass).combine_chunks()
+        if not rows.num_rows:
+            continue
+        # Lists cannot be grouped by, so a stack becomes the text of its names' indices.
+        stacks: Any = rows["stack"].chunk(0)
+        names = stacks.values.dictionary.to_pylist()
+        indices: Any = pa.ListArray.from_arrays(stacks.offsets, stacks.values.indices.cast(pa.string()))
+        paths: Any = pc.binary_join(indices, " ")
+        rows = rows.append_column("path", paths)
+        for row in (
+            rows.group_by(["state", "path"]).aggregate([("period", "sum"), ([], "count_all")]).to_pylist()
+        ):
+            frame = root.child(_STATES.get(row["state"], row["state"]))
+            for index in row["path"].split():
+                frame = frame.child(names[int(index)])
+            frame.own += row["period_sum"]
+            frame.count += row["count_all"]
+    return root
+
+
+def _probed(trace: Trace, first_pass: pc.Expression) -> _Frame:
+    root = _Frame()
+    frames: dict[tuple[int, int | None], _Frame] = {}
+    nodes = trace.call_tree.select(["process", "node", "parent", "name", "depth", "count", "self"])
+    for row in nodes.filter(first_pass).sort_by("depth").to_pylist():
+        frame = frames.get((row["process"], row["parent"]), root).child(row["name"])
+        frames[row["process"], row["node"]] = frame
+        frame.own += max(row["self"], 0)
+        frame.count += row["count"]
+    return root
+
+
+def _add_up(root: _Frame) -> None:
+    """Set each total. A thread may outlast the call that made it, so the trace's totals do not nest."""
+    frames = [root]
+    for frame in frames:  # No recursion: stacks can be deeper than Python's.
+        frames += frame.children.values()
+    for frame in reversed(frames):
+        frame.total = frame.own + sum(child.total for child in frame.children.values())
+
+
+def _section(trace: Trace, source: str, root: _Frame, unit: str) -> Section:
+    _add_up(root)
+    legend = lanes.Legend(palette=[*theme.WARM, *theme.COOL])
+    spans: list[tuple[int, ...]] = []
+    pending = [(root, 0, 0, False)]
+    for parent, depth, start, waiting in pending:
+        for name, frame in sorted(parent.children.items(), key=lambda item: (-item[1].total, item[0] or "")):
+            idle = waiting or (depth == 0 and name == _WAITING)
+            legend.names.append(markup.label(name))
+            legend.details.append(
+                f"{markup.duration(frame.own)} in itself, {markup.counted(frame.count, unit)}"
+            )
+            shade = zlib.crc32(legend.names[-1].encode()) % len(theme.WARM) + idle * len(theme.WARM)
+            spans.append((depth, start, start + frame.total, len(spans), len(spans), shade))
+            pending.append((frame, depth + 1, start, idle))
+            start += frame.total
+    track = lanes.Track("", *np.array(spans, np.int64).T)
+    plot = lanes.draw("flame_graph", [track], legend, (0, root.total), whole=max(root.total, 1))
+    plot.xaxis.axis_label = caveats.axis_label(trace, "Time, summed over threads")
+    plot.min_border_left = 20
+    return Section(f"Host flame graph of {source}", lanes.HINT, lanes.notes(plot), [plot])

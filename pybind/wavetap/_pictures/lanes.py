@@ -1,0 +1,157 @@
+"""A zoomable figure of named spans in rows, which is what a timeline and a flame graph are.
+
+The spans go to the browser as arrays, and lanes.js draws those that are in view.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import heapq
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from bokeh.models import (
+    ColumnDataSource,
+    CustomJS,
+    CustomJSTickFormatter,
+    FixedTicker,
+    Range1d,
+)
+from bokeh.plotting import figure
+from numpy.typing import NDArray
+
+from wavetap._pictures import markup, theme
+
+Integers = NDArray[np.int64]
+
+HINT = "Ctrl+scroll zooms, drag pans, a click zooms in on a box and a double click back out."
+# In pixels, which are the units of the y axis too.
+_LANE, _PADDING = 22, 5
+_SHORTEST, _TALLEST = 100, 1400  # The tools need the first.
+_BOX_COLUMNS = ("left", "right", "top", "bottom", "from", "to", "colour", "alpha", "name", "time", "detail")
+
+
+@dataclasses.dataclass
+class Track:
+    """Spans under one label, in order of start. `name`, `detail` and `colour` index the `Legend`."""
+
+    label: str
+    lane: Integers
+    start: Integers
+    end: Integers
+    name: Integers
+    detail: Integers
+    colour: Integers
+
+
+@dataclasses.dataclass
+class Legend:
+    """The texts and colours that spans refer to."""
+
+    names: list[str] = dataclasses.field(default_factory=list)
+    details: list[str] = dataclasses.field(default_factory=list)
+    palette: list[str] = dataclasses.field(default_factory=list)
+
+
+def stack(start: Integers, end: Integers) -> Integers:
+    """Give each span the first lane that is free. They are in order of start, the longer first."""
+    lane = np.zeros(len(start), np.int64)
+    covered = np.append(False, start[1:] < np.maximum.accumulate(end)[:-1])
+    (crowded,) = np.nonzero(covered | np.append(covered[1:], False))  # The rest overlap nothing.
+    busy: list[tuple[int, int]] = []
+    free: list[int] = []
+    chosen = []
+    for begin, finish in zip(start[crowded].tolist(), end[crowded].tolist(), strict=True):
+        while busy and busy[0][0] <= begin:
+            heapq.heappush(free, heapq.heappop(busy)[1])
+        chosen.append(heapq.heappop(free) if free else len(busy))
+        heapq.heappush(busy, (finish, chosen[-1]))
+    lane[crowded] = chosen
+    return lane
+
+
+def draw(
+    name: str, tracks: Sequence[Track], legend: Legend, window: tuple[int, int], whole: int = 0
+) -> figure:
+    """Return the figure. With `whole`, tooltips give a span's share of that in place of its start."""
+    counts = [np.bincount(track.lane) for track in tracks]
+    edges = np.cumsum([0] + [len(count) * _LANE + 2 * _PADDING for count in counts])
+    bottom = max(int(edges[-1]), _SHORTEST)
+    height = min(bottom, _TALLEST)
+    left, right = window[0], max(window[1], window[0] + 10)
+    x = Range1d(start=left, end=right, bounds=(left, right), min_interval=5)
+    y = Range1d(start=height, end=0, bounds=(0, bottom))
+    plot = theme.canvas(name, x, y, height, "above")
+    plot.xaxis.formatter = theme.time_ticks()
+    _label_tracks(plot, [track.label for track in tracks], edges)
+
+    boxes = ColumnDataSource({column: [] for column in _BOX_COLUMNS}, name="boxes")
+    labels = ColumnDataSource({"x": [], "y": [], "text": []}, name="labels")
+    quads = plot.quad(source=boxes, fill_color="colour", fill_alpha="alpha", line_color=None)
+    font: dict[str, Any] = {
+        "text_font": {"value": theme.FONT},
+        "text_font_size": "11px",
+        "text_color": theme.INK,
+    }
+    plot.text(source=labels, text_baseline="middle", **font)
+
+    count = np.concatenate(counts)
+    top = np.concatenate(
+        [edge + _PADDING + _LANE * np.arange(len(c)) for edge, c in zip(edges, counts, strict=False)]
+    )
+    lanes = {"top": top, "count": count, "first": np.cumsum(count) - count}
+    arguments = {
+        "plot": plot,
+        "boxes": boxes,
+        "labels": labels,
+        "spans": _pack(tracks),
+        "lanes": ColumnDataSource({key: column.astype(np.int32) for key, column in lanes.items()}),
+        "height": _LANE - 1,
+        "font": f"11px {theme.FONT}",
+        "whole": whole,
+    }
+    code = markup.asset("time.js") + markup.asset("lanes.js")
+    update = CustomJS(args=arguments | vars(legend), code=code, module=False)
+    for model, attribute in ((x, "start"), (x, "end"), (y, "start"), (plot, "inner_width")):
+        model.js_on_change(attribute, update)
+    for event in ("tap", "doubletap"):
+        plot.js_on_event(event, update)
+
+    theme.make_zoomable(plot, "both" if bottom > height else "width")
+    plot.add_tools(theme.hover(quads, ["name", "time", "detail"]))
+    return plot
+
+
+def notes(plot: figure) -> list[str]:
+    """Return what there is to say of a figure that `draw` made."""
+    return ["There are more rows than fit: drag upwards for the rest."] * (plot.frame_height == _TALLEST)
+
+
+def _label_tracks(plot: figure, labels: list[str], edges: Integers) -> None:
+    tops, bottoms = edges[:-1:2].tolist(), edges[1::2].tolist()
+    plot.hstrip(y0=tops, y1=bottoms, fill_color=theme.BAND, line_color=None, level="image")
+    plot.ygrid.visible = False
+    ticks = (edges[:-1] + _PADDING + _LANE // 2).tolist()
+    # Not major_label_overrides, which Bokeh reads as TeX.
+    formatter = CustomJSTickFormatter(
+        args={"at": ticks, "labels": labels}, code="return labels[at.indexOf(tick)]"
+    )
+    plot.yaxis[0].update(ticker=FixedTicker(ticks=ticks), formatter=formatter, visible=any(labels))
+    plot.yaxis[0].update(major_label_text_color=theme.INK, major_label_text_font_size="12px")
+
+
+def _pack(tracks: Sequence[Track]) -> ColumnDataSource:
+    """Return the spans, lane after lane. Differences of times compress far better than times."""
+    orders = [np.argsort(track.lane, kind="stable") for track in tracks]
+
+    def column(name: str) -> Integers:
+        return np.concatenate([getattr(t, name)[order] for t, order in zip(tracks, orders, strict=True)])
+
+    start, end = column("start"), column("end")
+    columns = {"gap": start - np.append(0, end[:-1]), "length": end - start}
+    indices = {name: column(name) for name in ("name", "detail", "colour")}
+    return ColumnDataSource(
+        {name: values.astype(np.float64) for name, values in columns.items()}
+        | {name: values.astype(np.min_scalar_type(values.max())) for name, values in indices.items()}
+    )

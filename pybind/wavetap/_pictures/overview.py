@@ -1,0 +1,77 @@
+"""A trace at a glance. It needs no plotting library."""
+
+from __future__ import annotations
+
+import collections
+import shlex
+from typing import TYPE_CHECKING
+
+from wavetap import _go
+from wavetap._pictures import caveats, markup
+from wavetap._pictures.markup import escape
+
+if TYPE_CHECKING:
+    from wavetap._trace import Trace
+
+_COUNTED = {
+    "kernels": ("dispatch", "dispatches"),
+    "copies": ("copy", "copies"),
+    "api": ("API call", "API calls"),
+    "markers": ("marker", "markers"),
+    "host_calls": ("probed call", "probed calls"),
+    "samples": ("stack sample", "stack samples"),
+    "counters": ("counter value", "counter values"),
+    "captures": ("thread trace", "thread traces"),
+}
+_KERNELS = 5
+
+
+def heading(trace: Trace) -> str:
+    """Return the trace's name, what ran and where, its size and its caveats."""
+    tiles = ""
+    for table, (one, many) in _COUNTED.items():
+        if rows := sum(batch.num_rows for batch in _go.drain(trace.batches(table))):
+            tiles += f"<li><b>{rows:,}</b> {one if rows == 1 else many}</li>"
+    title = f"<h1>{escape(trace.path.name)}</h1>{markup.paragraphs('hint', [' · '.join(_facts(trace))])}"
+    return f'<div class="heading"><div>{title}</div><ul>{tiles}</ul></div>{caveats.banners(trace)}'
+
+
+def text(trace: Trace) -> str:
+    """Return what `wavetap show` prints, folded away."""
+    lines = "\n".join(map(escape, trace.summary().splitlines()))
+    return f"<details><summary>The whole summary</summary><pre>{lines}</pre></details>"
+
+
+def notebook(trace: Trace) -> str:
+    """Return what a notebook shows for a trace."""
+    return markup.styled(f"<section>{heading(trace)}{_kernels(trace)}{text(trace)}</section>")
+
+
+def _facts(trace: Trace) -> list[str]:
+    processes = trace.processes.to_pylist()
+    facts = []
+    if roots := [p["command"] for p in processes if p["command"] and p["parent"] is None]:
+        facts.append(markup.label(shlex.join(roots[0]), 100))
+    gpus = {(a["location_id"], a["name"] or "GPU") for a in trace.agents.to_pylist() if a["type"] == "GPU"}
+    facts += [f"{n} x {name}" for name, n in sorted(collections.Counter(name for _, name in gpus).items())]
+    facts.append(markup.counted(sum(not p["pass_index"] for p in processes), "process", "processes"))
+    if last := max((p["pass_index"] for p in processes), default=0):
+        facts.append(f"{last + 1} passes: counts are of all, times of the first")
+    if (status := trace.returncode) is not None:
+        facts.append(f"killed by signal {-status}" if status < 0 else f"exit status {status}")
+    return facts
+
+
+def _kernels(trace: Trace) -> str:
+    rows = ""
+    for kernel in trace.top_kernels().slice(0, _KERNELS).to_pylist():
+        share = kernel["share"]
+        cells = (f"{kernel['count']:,}", markup.duration(kernel["total"]), markup.duration(kernel["mean"]))
+        rows += f'<tr><td class="name">{escape(markup.label(kernel["name"]))}</td>'
+        rows += "".join(f"<td>{cell}</td>" for cell in cells)
+        rows += (
+            "<td>-</td>" if share is None else f'<td class="bar" style="--share:{share:.1%}">{share:.1%}</td>'
+        )
+        rows += "</tr>"
+    head = '<tr><th class="name">Top kernels</th><th>count</th><th>total</th><th>mean</th><th>share</th></tr>'
+    return rows and f"<table>{head}{rows}</table>"

@@ -1,0 +1,177 @@
+"""The timeline: a track for each GPU queue, direction of copies, and kind of call on each thread."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+
+from wavetap._pictures import caveats, events, lanes, markup, theme
+from wavetap._pictures.section import Section
+
+if TYPE_CHECKING:
+    from wavetap._trace import Trace
+
+Row = dict[str, Any]
+
+
+@dataclasses.dataclass(frozen=True)
+class _Source:
+    """How a table is drawn: the columns that tell its tracks apart, name its events, and fill tooltips."""
+
+    track: tuple[str, ...]
+    name: str
+    detail: tuple[str, ...]
+    palette: tuple[str, ...]
+
+
+_GRID, _WORKGROUP = (tuple(f"{size}_{axis}" for axis in "xyz") for size in ("grid", "workgroup"))
+_SOURCES = {
+    "markers": _Source(("tid",), "name", (), theme.GREEN),
+    "host_calls": _Source(("tid",), "name", (), theme.WARM),
+    "api": _Source(("tid",), "name", ("domain",), theme.COOL),
+    "kernels": _Source(("agent", "queue"), "name", _GRID + _WORKGROUP, theme.VIVID),
+    "copies": _Source(("direction",), "direction", ("bytes",), theme.VIVID[6:9]),
+    "losses": _Source((), "reason", ("table",), theme.ALARM),
+}
+_ON_THREADS = {"markers": "markers", "host_calls": "functions", "api": "API calls"}
+
+
+def section(trace: Trace, start: int, end: int | None) -> Section:
+    """Draw the events between two times, in nanoseconds from the first."""
+    columns = {
+        table: list(dict.fromkeys(("process", "end", source.name, *source.track, *source.detail)))
+        for table, source in _SOURCES.items()
+    }
+    chosen = events.choose(trace, columns, start, end)
+    if not chosen.tables:
+        nothing = "This trace has no timed kernels, copies, calls or markers."
+        if chosen.hosts:
+            nothing = f"No event lies in that window. The trace lasts {markup.duration(chosen.last)}."
+        return Section("Timeline", notes=[nothing, *_notes(chosen)])
+    legend = lanes.Legend()
+    found = [track for table, rows in chosen.tables.items() for track in _tracks(table, rows, legend)]
+    labels = _Labels(trace, several=len({key["process"] for key, _ in found}) > 1)
+    found.sort(key=lambda pair: labels.order(pair[0]))
+    tracks = [dataclasses.replace(track, label=labels.of(key)) for key, track in found]
+    plot = lanes.draw("timeline", tracks, legend, chosen.window)
+    if trace.emulated:
+        plot.xaxis.axis_label = caveats.axis_label(trace, "Time")
+    return Section("Timeline", lanes.HINT, _notes(chosen) + lanes.notes(plot), [plot])
+
+
+def _notes(chosen: events.Events) -> list[str]:
+    notes = []
+    if chosen.left_out:
+        seconds = f"{chosen.window[1] // 1000 / 1e6:.6f}"
+        notes.append(
+            f"A timeline holds {events.LIMIT:,} events, so this one stops at {seconds} s of "
+            f"{markup.duration(chosen.last)} and leaves out {chosen.left_out:,}. "
+            f"For the next, give start={seconds}, or --start {seconds} to `wavetap view`."
+        )
+    if chosen.untimed:
+        notes.append(f"Not drawn, for want of a time: {markup.counted(chosen.untimed, 'event')}.")
+    if chosen.hosts > 1:
+        notes.append(f"The {chosen.hosts} hosts share no clock: each one's times count from its first event.")
+    return notes
+
+
+def _groups(rows: pa.Table, by: list[str]) -> Iterator[tuple[Row, lanes.Integers]]:
+    """Yield each combination of these columns' values, with the numbers of its rows."""
+    numbered = rows.select(by).append_column("row", pa.array(np.arange(rows.num_rows)))
+    groups = numbered.group_by(by, use_threads=False).aggregate([("row", "list")])
+    members: Any = groups["row_list"].combine_chunks()
+    parts = np.split(np.asarray(members.values), np.asarray(members.offsets)[1:-1])
+    return zip(groups.select(by).to_pylist(), parts, strict=True)
+
+
+def _tracks(table: str, rows: pa.Table, legend: lanes.Legend) -> Iterator[tuple[Row, lanes.Track]]:
+    """Yield a table's tracks, each with its key, and add what they refer to to the legend."""
+    source = _SOURCES[table]
+    start, end = np.asarray(rows["from"]), np.asarray(rows["to"])
+
+    encoded: Any = rows[source.name].combine_chunks()
+    texts = [*encoded.dictionary.to_pylist(), None]
+    used, name = np.unique(encoded.indices.fill_null(len(texts) - 1), return_inverse=True)
+    # By rank, so that the names that take most time differ in colour, as they do among the top kernels.
+    rank = np.argsort(np.argsort(-np.bincount(name, end - start), kind="stable"))
+    colour = len(legend.palette) + rank[name] % len(source.palette)
+    name += len(legend.names)
+    legend.palette += source.palette
+    legend.names += [markup.label(texts[index]) for index in used]
+
+    detail = np.empty(rows.num_rows, np.int64)
+    rows = rows.append_column("open", rows["end"].is_null())
+    for values, members in _groups(rows, ["open", *source.detail]):
+        detail[members] = len(legend.details)
+        legend.details.append(_detail(table, values))
+
+    for key, members in _groups(rows, ["process", *source.track]):
+        at = members[np.lexsort((-end[members], start[members]))]
+        lane = lanes.stack(start[at], end[at])
+        yield (
+            key | {"table": table},
+            lanes.Track("", lane, start[at], end[at], name[at], detail[at], colour[at]),
+        )
+
+
+def _detail(table: str, values: Row) -> str:
+    parts = []
+    if table == "kernels":
+        for title, columns in (("grid", _GRID), ("workgroup", _WORKGROUP)):
+            if sizes := [str(values[column]) for column in columns if values[column] is not None]:
+                parts.append(f"{title} {' x '.join(sizes)}")
+    elif table == "copies" and values["bytes"] is not None:
+        parts.append(markup.counted(values["bytes"], "byte"))
+    elif table == "api":
+        parts.append(markup.label(values["domain"]))
+    elif table == "losses":
+        parts.append(f"lost from {markup.label(values['table'])}")
+    return ", ".join(parts + ["not seen to end"] * values["open"])
+
+
+class _Labels:
+    """Names and orders the tracks: in each process, the GPUs and then the threads."""
+
+    def __init__(self, trace: Trace, several: bool) -> None:
+        self._several = several
+        self._processes = {p["process"]: p for p in trace.processes.to_pylist()}
+        self._threads = {(t["process"], t["tid"]): t for t in trace.threads.to_pylist()}
+        self._gpus = {(a["process"], a["agent"]): a["gpu_index"] for a in trace.agents.to_pylist()}
+
+    def order(self, key: Row) -> tuple[object, ...]:
+        table = key["table"]
+        process = (self._processes.get(key["process"], {}).get("rank") or 0, key["process"])
+        if table in _ON_THREADS:
+            index = self._threads.get((key["process"], key["tid"]), {}).get("thread_index") or 0
+            return *process, 1, index, key["tid"] or 0, list(_SOURCES).index(table)
+        place = (key.get("agent") or 0, key.get("queue") or 0, key.get("direction") or "")
+        return *process, 0, list(_SOURCES).index(table), *place
+
+    def of(self, key: Row) -> str:
+        parts = [self._process(key["process"])] if self._several else []
+        if (table := key["table"]) == "kernels":
+            parts += [self._gpu(key)] + [f"queue {key['queue']}"] * (key["queue"] is not None)
+        elif table == "copies":
+            parts += ["Copies", markup.label(key["direction"], 24).replace("_", " ").lower()]
+        elif table == "losses":
+            parts.append("Lost")
+        else:
+            name = self._threads.get((key["process"], key["tid"]), {}).get("name") or "Thread"
+            parts += [f"{markup.label(name, 20)} {key['tid'] or ''}".strip(), _ON_THREADS[table]]
+        return " · ".join(parts)
+
+    def _process(self, key: int) -> str:
+        process = self._processes.get(key, {})
+        known = (
+            f"{column} {process[column]}" for column in ("rank", "pid") if process.get(column) is not None
+        )
+        return next(known, f"process {key}")
+
+    def _gpu(self, key: Row) -> str:
+        if (index := self._gpus.get((key["process"], key["agent"]))) is not None:
+            return f"GPU {index}"
+        return "GPU" if key["agent"] is None else f"GPU agent {key['agent']}"

@@ -1,0 +1,122 @@
+"""`trace.plot`: pictures of a trace."""
+
+from __future__ import annotations
+
+import importlib.util
+import numbers
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from wavetap._errors import Error, UsageError
+from wavetap._pictures import caveats, embed, markup
+
+if TYPE_CHECKING:
+    from wavetap._pictures.section import Section
+    from wavetap._scratch import StrPath
+    from wavetap._trace import Trace
+
+_MOST_KERNELS = 200
+_LATEST = 2**63 / 1e9  # Seconds.
+
+
+def require_extra() -> None:
+    """Raise unless the plotting library is there."""
+    if importlib.util.find_spec("bokeh") is None:
+        raise Error("plots need Bokeh, which is an extra: pip install 'wavetap[plot]'")
+
+
+def window(start: float, end: float | None) -> tuple[int, int | None]:
+    """Return a timeline's window in nanoseconds."""
+    for time in (start, 0 if end is None else end):
+        if not isinstance(time, numbers.Real) or not 0 <= float(time) < _LATEST:
+            raise UsageError(
+                f"{time!r} is no time on a timeline; give seconds from its first event, as in 1.5"
+            )
+    if end is not None and end <= start:
+        raise UsageError(f"the end, {end} s, is not after the start, {start} s; give a later one")
+    return round(start * 1e9), None if end is None else round(end * 1e9)
+
+
+class Plot:
+    """A picture. A notebook shows it as a cell's value, or through `display`."""
+
+    def __init__(self, trace: Trace, *sections: Section) -> None:
+        self._name = trace.path.name
+        self._banners = caveats.banners(trace)
+        self._sections = sections
+
+    def __repr__(self) -> str:
+        return f"<wavetap plot: {self._sections[0].title}; show it in a notebook, or call .save('plot.html')>"
+
+    def _repr_html_(self) -> str:
+        return "".join(embed.notebook(section, self._banners) for section in self._sections)
+
+    def save(self, path: StrPath) -> None:
+        """Write it as one HTML file, which needs no network."""
+        heading = f'<div class="heading"><h1>{markup.escape(self._name)}</h1></div>{self._banners}'
+        Path(path).write_text(embed.page(self._name, self._sections, heading), encoding="utf-8")
+
+
+class Plots:
+    """The pictures of one trace. All but `listing` need the extra `wavetap[plot]`."""
+
+    def __init__(self, trace: Trace) -> None:
+        self._trace = trace
+
+    def __repr__(self) -> str:
+        return "<wavetap plots: call .timeline(), .top_kernels(), .flame_graph(), .occupancy() or .listing()>"
+
+    def timeline(self, *, start: float = 0, end: float | None = None) -> Plot:
+        """Draw the kernels, copies, API calls, markers and probed calls against time.
+
+        It holds two million events. Past that it stops early, and says where.
+
+        Args:
+            start: Where to begin, in seconds from the first event, as on its axis.
+            end: Where to stop. The default is the trace's end.
+        """
+        require_extra()
+        from wavetap._pictures import timeline
+
+        return Plot(self._trace, timeline.section(self._trace, *window(start, end)))
+
+    def top_kernels(self, count: int = 12) -> Plot:
+        """Draw the `count` kernels that took most time, at most 200."""
+        if not isinstance(count, numbers.Integral) or not 1 <= count <= _MOST_KERNELS:
+            raise UsageError(f"cannot draw {count!r} kernels; give a count from 1 to {_MOST_KERNELS}")
+        require_extra()
+        from wavetap._pictures import kernels
+
+        return Plot(self._trace, kernels.section(self._trace, count))
+
+    def flame_graph(self) -> Plot:
+        """Draw where the host's time went: a graph of the stack samples, and one of the probed calls."""
+        require_extra()
+        from wavetap._pictures import flame
+
+        return Plot(self._trace, *flame.sections(self._trace))
+
+    def occupancy(self, capture: int | None = None) -> Plot:
+        """Draw the waves in flight during a thread trace: that key of `captures`, or else the first six."""
+        require_extra()
+        from wavetap._pictures import occupancy
+
+        return Plot(self._trace, occupancy.section(self._trace, capture))
+
+    def listing(self, capture: int | None = None) -> Plot:
+        """List a thread trace's instructions, shaded by stall. `capture` is as in `occupancy`."""
+        from wavetap._pictures import listing
+
+        return Plot(self._trace, listing.section(self._trace, capture))
+
+
+def page(trace: Trace, start: float, end: float | None) -> str:
+    """Return the HTML file with every picture. Those with nothing to show come last."""
+    from wavetap._pictures import overview
+
+    plots = Plots(trace)
+    timeline = plots.timeline(start=start, end=end)
+    drawn = (timeline, plots.top_kernels(), plots.flame_graph(), plots.occupancy(), plots.listing())
+    sections = sorted((s for plot in drawn for s in plot._sections), key=lambda section: not section.parts)
+    summary = f"<section>{overview.text(trace)}</section>"
+    return embed.page(trace.path.name, sections, overview.heading(trace), summary)

@@ -1,0 +1,101 @@
+"""`wavetap view`, the one subcommand that is in Python, as the plots are."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import signal
+import sys
+import webbrowser
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NoReturn
+
+from wavetap import _plot
+from wavetap._errors import Error, UsageError
+from wavetap._pictures import embed, markup
+from wavetap._trace import Trace
+
+_HELP = """Draw a trace in one HTML file, and open it in a browser.
+
+Usage:   wavetap view [options] TRACE
+Example: wavetap view first.wavetap"""
+# Without one of these, webbrowser would start a text browser, which cannot draw.
+_SCREENS = ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER")
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message}; see `wavetap view --help`")
+
+
+def _parse(words: Sequence[str]) -> argparse.Namespace:
+    layout = argparse.RawDescriptionHelpFormatter
+    parser = _Parser(usage=argparse.SUPPRESS, description=_HELP, formatter_class=layout, allow_abbrev=False)
+    parser.add_argument("trace", metavar="TRACE", type=Path, help=argparse.SUPPRESS)
+    add = parser.add_argument
+    add(
+        "-o",
+        "--output-file",
+        metavar="FILE",
+        type=Path,
+        help="write FILE (default: the trace's name, with .html)",
+    )
+    add("--no-open", action="store_true", help="only write the file")
+    add(
+        "--start",
+        metavar="SECONDS",
+        type=float,
+        default=0,
+        help="begin the timeline so long after the first event",
+    )
+    add("--end", metavar="SECONDS", type=float, help="end it there")
+    return parser.parse_args(words)
+
+
+def _destination(trace: Path, chosen: Path | None) -> Path:
+    """Return where the page goes. Only an earlier page may be replaced."""
+    name = Path(os.path.normpath(trace.absolute())).name.removesuffix(".wavetap") + ".html"
+    path = (chosen / name if chosen.is_dir() else chosen) if chosen else Path(name)
+    if not path.parent.is_dir():
+        raise Error(f"there is no directory {path.parent}; make it, or choose another file with -o")
+    if path.is_file():
+        with path.open("rb") as file:
+            if file.read(len(embed.PREAMBLE)) not in (b"", embed.PREAMBLE.encode()):
+                raise Error(f"{path} exists, and wavetap did not write it; choose another file with -o")
+    return path.absolute()
+
+
+def _view(options: argparse.Namespace) -> None:
+    _plot.require_extra()
+    _plot.window(options.start, options.end)  # Before an import, which may be long.
+    path = _destination(options.trace, options.output_file)
+    page = _plot.page(Trace(options.trace), options.start, options.end)
+    try:
+        path.write_text(page, encoding="utf-8")
+    except OSError as error:
+        raise Error(f"cannot write {path}: {error.strerror}; choose another file with -o") from None
+    print(markup.printable(str(path)), flush=True)
+    if options.no_open:
+        return
+    if not any(map(os.environ.get, _SCREENS)):
+        _say("there is no display here; copy that file to a machine with a browser. It needs nothing else")
+    elif not webbrowser.open(path.as_uri()):
+        _say("no browser would start; open that file in one, or name one in $BROWSER")
+
+
+def _say(message: object) -> None:
+    print("wavetap:", markup.printable(str(message)), file=sys.stderr)
+
+
+def main(words: Sequence[str]) -> int:
+    """Run the subcommand, and return its exit status."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that an import's files are cleared away.
+    try:
+        _view(_parse(words))
+    except (Error, OSError) as error:
+        _say(error)
+        return 2 if isinstance(error, UsageError) else 1
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    return 0
