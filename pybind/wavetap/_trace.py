@@ -59,6 +59,11 @@ class Trace(Tables, Questions):
     def __repr__(self) -> str:
         return f"<wavetap.Trace {str(self._path)!r}{' (emulated)' * self.emulated}>"
 
+    def _repr_html_(self) -> str:
+        from wavetap._pictures import overview
+
+        return overview.notebook(self)
+
     def __reduce__(self) -> tuple[type[Trace], tuple[Path]]:
         """Pickle a trace as its path."""
         return Trace, (self.path,)
@@ -77,6 +82,13 @@ class Trace(Tables, Questions):
         The first use reads every file. Records that never reached the files are in `losses`.
         """
         return not _go.finish(self._go.Damage)
+
+    @property
+    def plot(self) -> Plots:
+        """Its pictures, such as `trace.plot.timeline()`."""
+        from wavetap._plot import Plots
+
+        return Plots(self)
 
     def table(self, name: str) -> pa.Table:
         """Return the table called `name`, as the attribute of that name does."""
