@@ -85,6 +85,8 @@ rocm:
 test-tools:
 	@command -v llvm-mc-19 >/dev/null && command -v clang-19 >/dev/null || \
 		scripts/apt-install clang-19 clang-tools-19 lld-19 llvm-19
+	@command -v chromium >/dev/null || command -v chromium-headless-shell >/dev/null || \
+		scripts/apt-install --no-install-recommends chromium-headless-shell
 
 $(ROCM63):
 	micromamba create -y -q -p $@ -c conda-forge hip-runtime-amd=6.3.3
@@ -98,7 +100,7 @@ $(BIN)/pip:
 
 $(VENV)/installed: $(SOURCES) | $(BIN)/pip
 	@echo "Building wavetap; the first time takes a few minutes."
-	$(BIN)/pip install -q '.[dev]'
+	$(BIN)/pip install -q --no-compile '.[dev]'
 	@touch $@
 
 clean:
