@@ -17,6 +17,8 @@ from wavetap._tables import DECODED, TABLES, Tables
 if TYPE_CHECKING:
     import pyarrow as pa
 
+    from wavetap._plot import Plots
+
 _Maker = Callable[[object, str, str], object]  # Starts the job that fills a trace of Go's, as its Open does.
 
 
