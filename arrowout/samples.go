@@ -6,14 +6,16 @@ var sampleTables = []*Table{
 	define[Usage]("usage"),
 }
 
-// Sample is one host thread's stack at one moment.
+// Sample is one host thread's stack at one moment. A stack that lacks its outer frames begins with [truncated].
 type Sample struct {
-	Process int64    `col:"process" ref:"processes"` // Its process.
-	TID     int32    `col:"tid" ref:"threads"`       // The thread.
-	Time    int64    `col:"time"`                    // When it was taken.
-	Period  int64    `col:"period"`                  // The nanoseconds that it stands for.
-	State   string   `col:"state" dict:"8"`          // RUNNING on a CPU, or WAITING.
-	Stack   []string `col:"stack" dict:"32"`         // Its functions, outermost first.
+	Process int64         `col:"process" ref:"processes"` // Its process.
+	TID     int32         `col:"tid" ref:"threads"`       // The thread.
+	Time    int64         `col:"time"`                    // When it was taken.
+	Period  int64         `col:"period"`                  // The nanoseconds that it stands for.
+	State   string        `col:"state" dict:"8"`          // RUNNING on a CPU, or WAITING.
+	Stack   []string      `col:"stack" dict:"32"`         // Its functions, outermost first; inlined ones too.
+	Module  Maybe[string] `col:"module" dict:"32"`        // The path of the file that holds the innermost.
+	Source  Maybe[string] `col:"source" dict:"32"`        // FILE:LINE there, if it has debug information.
 }
 
 // Usage is one process's memory and CPU time at one moment.

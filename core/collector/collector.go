@@ -38,9 +38,11 @@ type Collector struct {
 	busy        bool // The last drain wrote a chunk, so more may be waiting.
 	launches    launches
 	gaps        gaps
+	sampling    sampling
 
 	// Of the current pass.
 	pass     Pass
+	began    int64
 	listener *ring.Listener
 	live     []*process // Oldest first.
 	byImage  map[uint64]*process
@@ -57,6 +59,7 @@ type Pass struct {
 	Counters    *pmc.Pass // Nil if it counts nothing.
 	ThreadTrace *att.Plan // Nil if it captures none.
 	Host        Host
+	InPeriod    func(elapsed time.Duration) bool // Whether the pass collects then.
 }
 
 // Seen says how far the run got, for explaining a trace without GPU work.
@@ -102,6 +105,7 @@ func New(passes int, virtualGPU string, out *arrowout.Writer) (*Collector, error
 	if passes > 1 {
 		c.launches.first, c.launches.seed = map[identity]*series{}, maphash.MakeSeed()
 	}
+	c.sampling = newSampling(out)
 	r := &c.rows
 	bind(&r.processes, out)
 	bind(&r.threads, out)
@@ -151,6 +155,7 @@ type Command struct {
 
 // Collect collects until the command has ended. It does not wait for processes that outlive it.
 func (c *Collector) Collect(command Command) (syscall.WaitStatus, Seen) {
+	c.began = command.Start
 	for committed := time.Now(); ; c.wait() {
 		select {
 		case status := <-command.Ended:
@@ -172,6 +177,7 @@ func (c *Collector) Collect(command Command) (syscall.WaitStatus, Seen) {
 			p.finish(true)
 		}
 		c.live = slices.DeleteFunc(c.live, func(p *process) bool { return p.finished })
+		c.sampleProcesses()
 		if time.Since(committed) >= commitInterval {
 			c.out.Commit()
 			committed = time.Now()
@@ -186,7 +192,7 @@ func (c *Collector) wait() {
 	case c.pass.ThreadTrace != nil:
 		c.listener.Wait(chunkInterval)
 	default:
-		c.listener.Wait(pollInterval)
+		c.listener.Wait(c.samplingWait(pollInterval))
 	}
 }
 
@@ -208,6 +214,7 @@ func (c *Collector) finish(command Command, status syscall.WaitStatus) {
 	for _, p := range c.live {
 		p.finish(ended[p])
 	}
+	c.sampling.names.flush()
 	if c.pass.Settings.Traced&wire.TraceKernels != 0 {
 		for _, note := range c.launches.endPass(c.pass.Index) {
 			c.out.Note(note)

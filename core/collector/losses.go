@@ -18,6 +18,7 @@ var tables = [wire.KindCount]string{
 	wire.KindCodeObject: "code_objects", wire.KindUnload: "code_objects", wire.KindSymbol: "symbols",
 	wire.KindCounters: "counters", wire.KindChunk: "chunks", wire.KindCodeBytes: "code_object_files",
 	wire.KindStep: "host_calls", wire.KindLabel: "host_calls", wire.KindLeftOut: "threads",
+	wire.KindSample: "samples",
 }
 
 type loss struct{ table, reason string }

@@ -31,6 +31,7 @@ type process struct {
 
 	threads  threads
 	probes   probes
+	samples  samples
 	ranges   ranges
 	streams  streams
 	code     code
@@ -83,6 +84,8 @@ func (p *process) attach(o ring.Offer) {
 		p.events = o.Reader
 	case o.Role == wire.RoleHost:
 		p.probes.rings = append(p.probes.rings, &stepper{Reader: o.Reader})
+	case o.Role == wire.RoleSamples:
+		p.samples.rings = append(p.samples.rings, &sampleRing{Reader: o.Reader})
 	case o.Role >= wire.RoleSlots:
 		p.captures.slots[uint32(o.Role-wire.RoleSlots)] = o.Reader
 	default:
@@ -98,6 +101,9 @@ func (p *process) mark() {
 	for _, s := range p.probes.rings {
 		s.head = s.Head()
 	}
+	for _, s := range p.samples.rings {
+		s.head = s.Head()
+	}
 }
 
 func (p *process) drain() {
@@ -109,6 +115,9 @@ func (p *process) drain() {
 	}
 	for _, s := range p.probes.rings {
 		p.readSteps(s)
+	}
+	for _, s := range p.samples.rings {
+		p.readSamples(s)
 	}
 }
 
@@ -154,6 +163,10 @@ var handlers = [wire.KindCount]func(*process, []byte) bool{
 	wire.KindThreadStart:  handler((*process).threadStart),
 	wire.KindLeftOut:      handler((*process).leaveOut),
 	wire.KindLabel:        handler((*process).label),
+	wire.KindSampled:      handler((*process).sampledThread),
+	wire.KindModule:       handler((*process).loadModule),
+	wire.KindMirrors:      handler((*process).addMirrors),
+	wire.KindModuleEnd:    handler((*process).unloadModule),
 	wire.KindNote:         handler((*process).note),
 }
 
@@ -236,6 +249,7 @@ func (p *process) finish(ended bool) {
 	p.finishCaptures()
 	p.finishCode()
 	p.finishProbes()
+	p.finishSamples(ended)
 	p.finishThreads()
 	p.finishLosses()
 	p.rows.processes.Add(p.row)

@@ -64,12 +64,15 @@ func (h Host) pass() collector.Host {
 	if h.SampleHz > 0 {
 		s.SamplePeriod = uint64(math.Round(float64(time.Second) / h.SampleHz))
 	}
+	if h.SampleHz > 0 && timersInterrupt() {
+		s.WaitingOnly = 1
+	}
 	return collector.Host{HostSettings: s, Usage: h.Usage, TreeOnly: h.TreeOnly}
 }
 
 func (h Host) variable() string {
 	s := h.pass().HostSettings
-	return fmt.Sprintf("%s=%d %d %d %d", wire.HostVariable, s.Threads, s.Memory, s.SamplePeriod, s.SampleDelay)
+	return fmt.Sprintf("%s=%d %d %d %d %d", wire.HostVariable, s.Threads, s.Memory, s.SamplePeriod, s.SampleDelay, s.WaitingOnly)
 }
 
 // offerPatches puts the plans where probes can read them until the files are closed. They are in memory,

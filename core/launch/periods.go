@@ -57,3 +57,15 @@ func parsePeriod(fields []string, unit time.Duration) (p Period, ok bool) {
 	p.Repeat = int64(repeat)
 	return p, err == nil && p.Duration > 0
 }
+
+// inPeriod reports whether the plan collects at that time after its start, as the probe reckons it.
+func (p Plan) inPeriod(elapsed time.Duration) bool {
+	for _, period := range p.Periods {
+		cycle := period.Delay + period.Duration
+		if period.Repeat == 0 || int64(elapsed/cycle) < period.Repeat {
+			return elapsed%cycle >= period.Delay
+		}
+		elapsed -= cycle * time.Duration(period.Repeat)
+	}
+	return len(p.Periods) == 0
+}

@@ -50,7 +50,7 @@ func VirtualGPU(env []string) string { return lookup(env, "WAVETAP_VGPU") }
 func (p *Profile) Start(plan Plan) (Process, error) {
 	variable, err := p.collector.Listen(collector.Pass{
 		Index: p.passes, Settings: plan.settings(), Counters: plan.Counters, ThreadTrace: plan.ThreadTrace,
-		Host: plan.Host.pass(),
+		Host: plan.Host.pass(), InPeriod: plan.inPeriod,
 	})
 	if err != nil {
 		return Process{}, err

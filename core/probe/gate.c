@@ -36,7 +36,11 @@ void gate_after_fork(void) { closed = agent != NULL; }
 
 word enter_agent(int hook, const word *arguments) {
   provide_signal_stack();
-  return agent(hook, arguments);
+  uint64_t outer = sampled_state.agent_frame;
+  if (!outer) sampled_state.agent_frame = (word)__builtin_frame_address(0);
+  word result = agent(hook, arguments);
+  sampled_state.agent_frame = outer;
+  return result;
 }
 
 // Gives the agent time to record the work that has finished. It may run in a signal handler, so it

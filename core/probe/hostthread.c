@@ -61,8 +61,8 @@ void host_configure(void) {
   struct host_settings *s = &host_settings;
   const char *text = getenv(HOST_VARIABLE);
   if (text)
-    sscanf(text, "%" SCNu64 "%" SCNu64 "%" SCNu64 "%" SCNu64, &s->threads, &s->memory, &s->sample_period,
-           &s->sample_delay);
+    sscanf(text, "%" SCNu64 "%" SCNu64 "%" SCNu64 "%" SCNu64 "%" SCNu64, &s->threads, &s->memory,
+           &s->sample_period, &s->sample_delay, &s->waiting_only);
   pthread_key_create(&ending, host_thread_end);
 }
 

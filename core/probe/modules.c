@@ -24,12 +24,10 @@ static uint64_t next_function = FIRST_FUNCTION;
 static unsigned long long changes; // Loads and unloads, at the latest scan.
 bool has_xsave;                    // For returns.S.
 
-// Returns the image that holds an address, and what is added to its module's addresses; or NULL.
-const struct image *probe_image_at(uintptr_t address, uintptr_t *bias) {
-  for (struct attached *a = attached; a < attached + LOAD(attached_count); a++) {
-    const struct image *image = LOAD(a->image);
-    if (image && address - (uintptr_t)image < a->bytes) return *bias = a->bias, image;
-  }
+// Returns the image of the module that is loaded with that bias, or NULL.
+const struct image *probe_image_of(uintptr_t bias) {
+  for (struct attached *a = attached; a < attached + LOAD(attached_count); a++)
+    if (a->image && a->bias == bias) return a->image;
   return NULL;
 }
 

@@ -156,8 +156,12 @@ void gate_after_fork(void);
 
 // signals.c
 
-void provide_signal_stack(void);
 void with_signals_guarded(void (*load)(void));
+
+// signalstack.c
+
+void provide_signal_stack(void);
+void keep_signal_stack(void);
 
 // queues.c
 
@@ -179,7 +183,7 @@ bool host_thread_start(void);
 // modules.c
 
 void modules_changed(void);
-const struct image *probe_image_at(uintptr_t address, uintptr_t *bias);
+const struct image *probe_image_of(uintptr_t bias);
 const char *function_label(uint32_t function);
 
 // patch.c
@@ -227,6 +231,7 @@ static inline uintptr_t real_return(uintptr_t address) {
 
 // sampler.c
 
+extern __thread struct sampled_state sampled_state __attribute__((tls_model("initial-exec")));
 void sampler_thread_start(void);
 void sampler_thread_end(void);
 void sampler_after_fork(void);

@@ -4,10 +4,6 @@
 #include <dlfcn.h>
 #include <pthread.h>
 #include <signal.h>
-#include <sys/mman.h>
-
-#define STACK_BYTES (8 << 20) // As much as a thread's own stack; only what is touched takes memory.
-#define GUARD_BYTES (1 << 20)
 
 static bool go_loaded;
 static bool stack_added[NSIG]; // The handler has SA_ONSTACK, but not because the program asked.
@@ -52,36 +48,12 @@ INSTALLER(__sysv_signal)
 INSTALLER(sysv_signal)
 INSTALLER(sigset)
 
-static pthread_key_t stack_key;
-
-static void free_stack(void *memory) {
-  stack_t current;
-  sigaltstack(NULL, &current);
-  bool in_place = current.ss_sp == (char *)memory + GUARD_BYTES;
-  if (!in_place || !sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL)) munmap(memory, GUARD_BYTES + STACK_BYTES);
-}
-
-// Before a thread first enters Go, which would give it an alternate stack of only 32 KiB.
-void provide_signal_stack(void) {
-  static __thread bool provided __attribute__((tls_model("initial-exec")));
-  stack_t current;
-  if (__builtin_expect(provided, 1)) return;
-  provided = true;
-  if (sigaltstack(NULL, &current) || !(current.ss_flags & SS_DISABLE)) return;
-  char *memory = mmap(NULL, GUARD_BYTES + STACK_BYTES, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
-  if (memory == MAP_FAILED) return;
-  if (!mprotect(memory + GUARD_BYTES, STACK_BYTES, PROT_READ | PROT_WRITE))
-    sigaltstack(&(stack_t){.ss_sp = memory + GUARD_BYTES, .ss_size = STACK_BYTES}, NULL);
-  pthread_setspecific(stack_key, memory);
-}
-
 // Runs `load`, which starts the Go runtime. Go's threads inherit a mask with every signal blocked, so
 // they take none that the program means to wait for. Then the handlers that Go installed (SIGURG,
 // SIGPIPE, SIGSEGV, SIGBUS, SIGFPE) give way to the program's; the agent is built to need none.
 void with_signals_guarded(void (*load)(void)) {
   static struct sigaction before[NSIG];
   sigset_t all, mask;
-  pthread_key_create(&stack_key, free_stack);
   sigfillset(&all);
   pthread_sigmask(SIG_SETMASK, &all, &mask);
   for (int number = 1; number < NSIG; number++) real_sigaction(number, NULL, &before[number]);

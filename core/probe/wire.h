@@ -33,7 +33,11 @@
 #define KIND_LABEL 26
 #define KIND_STEP 27
 #define KIND_SPAWN 28
-#define KIND_COUNT 29
+#define KIND_SAMPLED 29
+#define KIND_MODULE 30
+#define KIND_MIRRORS 31
+#define KIND_MODULE_END 32
+#define KIND_COUNT 33
 #define FIRST_ESSENTIAL 9
 
 struct head {
@@ -310,14 +314,14 @@ struct ring {
   uint64_t tail;
   uint32_t waiting;
   uint32_t padding4[13];
-  uint64_t dropped[29];
-  uint64_t oversized[29];
-  uint64_t homeless[29];
+  uint64_t dropped[33];
+  uint64_t oversized[33];
+  uint64_t homeless[33];
   uint64_t missed[2];
   uint64_t depth;
   struct call open[8];
 };
-_Static_assert(sizeof(struct ring) == 1232, "differs from Go");
+_Static_assert(sizeof(struct ring) == 1328, "differs from Go");
 #define MISSED_IN_PROBE 0
 #define MISSED_NO_ROOM 1
 #define TRACE_KERNELS 65536
@@ -384,8 +388,9 @@ struct host_settings {
   uint64_t memory;
   uint64_t sample_period;
   uint64_t sample_delay;
+  uint64_t waiting_only;
 };
-_Static_assert(sizeof(struct host_settings) == 32, "differs from Go");
+_Static_assert(sizeof(struct host_settings) == 40, "differs from Go");
 
 struct thread_start {
   struct head head;
@@ -471,3 +476,66 @@ struct patch {
   uint8_t code[22];
 };
 _Static_assert(sizeof(struct patch) == 32, "differs from Go");
+#define STACK_BLOCK_BYTES 256
+#define STACK_WINDOW 524288
+#define SIDE_WINDOW 65536
+#define STACK_COPY_BYTES 589824
+#define SAMPLE_REGISTERS 17
+
+struct extent {
+  uint64_t start;
+  uint64_t end;
+};
+_Static_assert(sizeof(struct extent) == 16, "differs from Go");
+
+struct sample {
+  struct head head;
+  uint32_t tid;
+  uint32_t error;
+  int64_t time;
+  int64_t period;
+  uint64_t registers[17];
+  uint64_t agent_frame;
+  struct extent stack;
+  struct extent side;
+};
+_Static_assert(sizeof(struct sample) == 208, "differs from Go");
+
+struct sampled {
+  struct head head;
+  uint64_t tid;
+  int64_t time;
+  uint64_t state;
+  uint64_t paused;
+};
+_Static_assert(sizeof(struct sampled) == 40, "differs from Go");
+
+struct sampled_state {
+  uint64_t tid;
+  uint64_t agent_frame;
+};
+_Static_assert(sizeof(struct sampled_state) == 16, "differs from Go");
+#define VDSO "[vdso]"
+
+struct module {
+  struct head head;
+  struct extent extent;
+  uint64_t bias;
+  uint64_t device;
+  uint64_t inode;
+  int64_t modified;
+  struct extent image;
+};
+_Static_assert(sizeof(struct module) == 72, "differs from Go");
+
+struct mirrors {
+  struct head head;
+};
+_Static_assert(sizeof(struct mirrors) == 8, "differs from Go");
+
+struct module_end {
+  struct head head;
+  uint64_t start;
+  int64_t time;
+};
+_Static_assert(sizeof(struct module_end) == 24, "differs from Go");

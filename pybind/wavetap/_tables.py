@@ -408,7 +408,7 @@ class Tables(abc.ABC):
 
     @property
     def samples(self) -> pa.Table:
-        """A row is one host thread's stack at one moment.
+        """A row is one host thread's stack at one moment. A stack that lacks its outer frames begins with [truncated].
 
         Columns:
             process: Its process.
@@ -416,7 +416,9 @@ class Tables(abc.ABC):
             time: When it was taken.
             period: The nanoseconds that it stands for.
             state: RUNNING on a CPU, or WAITING.
-            stack: Its functions, outermost first.
+            stack: Its functions, outermost first; inlined ones too.
+            module: The path of the file that holds the innermost.
+            source: FILE:LINE there, if it has debug information.
         """
         return self.table("samples")
 

@@ -9,6 +9,7 @@ type HostSettings struct {
 	Memory       uint64 // 1 to give each Step a Memory.
 	SamplePeriod uint64 // In nanoseconds; 0 for no sampling.
 	SampleDelay  uint64 // From the start of a process image to its first sample.
+	WaitingOnly  uint64 // 1 if timers would disturb the program, so that only the collector samples.
 }
 
 // ThreadStart gives a thread its index. In a ring of RoleHost, it also says whose records follow.

@@ -42,6 +42,10 @@ const (
 	KindLabel
 	KindStep
 	KindSpawn
+	KindSampled
+	KindModule
+	KindMirrors
+	KindModuleEnd
 	KindCount
 )
 

@@ -1,0 +1,111 @@
+package collector
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"wavetap/arrowout"
+)
+
+const (
+	namingInterval   = 100 * time.Millisecond
+	maxUnnamedFrames = 1 << 21
+)
+
+// namer names stacks on another goroutine. Reading a large file's DWARF takes seconds, in which the
+// rings would fill.
+type namer struct {
+	rows    *arrowout.Rows[arrowout.Sample]
+	queue   []unnamed
+	frames  int            // In the queue.
+	done    chan []unnamed // Nil unless a batch is being named.
+	started time.Time
+}
+
+type unnamed struct {
+	row   arrowout.Sample
+	stack *stack
+}
+
+type namedStack struct {
+	functions      []string
+	module, source arrowout.Maybe[string]
+}
+
+func (n *namer) add(row arrowout.Sample, s *stack) {
+	n.queue = append(n.queue, unnamed{row, s})
+	if n.frames += 1 + len(s.frames); n.frames > maxUnnamedFrames {
+		n.start()
+	}
+}
+
+// advance writes the rows that are ready, and hands over more. It does not wait.
+func (n *namer) advance() {
+	if len(n.done) > 0 {
+		n.await()
+	}
+	if n.done == nil && len(n.queue) > 0 && time.Since(n.started) >= namingInterval {
+		n.start()
+	}
+}
+
+// flush writes every row.
+func (n *namer) flush() {
+	n.start()
+	n.await()
+}
+
+func (n *namer) start() {
+	n.await()
+	batch, done := n.queue, make(chan []unnamed, 1)
+	n.queue, n.frames, n.done, n.started = nil, 0, done, time.Now()
+	go func() {
+		for _, u := range batch {
+			if u.stack.named == nil {
+				u.stack.named = name(u.stack)
+			}
+		}
+		done <- batch
+	}()
+}
+
+func (n *namer) await() {
+	if n.done == nil {
+		return
+	}
+	for _, u := range <-n.done {
+		named := u.stack.named
+		u.row.Stack, u.row.Module, u.row.Source = named.functions, named.module, named.source
+		n.rows.Add(u.row)
+	}
+	n.done = nil
+}
+
+func name(s *stack) *namedStack {
+	named := &namedStack{functions: make([]string, 0, len(s.frames)+1)}
+	if s.cut != "" {
+		named.functions = append(named.functions, "[truncated]")
+	}
+	var path, source string
+	for _, f := range slices.Backward(s.frames) {
+		path, source = "", ""
+		if f.file != nil {
+			path = f.file.path
+		}
+		switch {
+		case f.signal:
+			named.functions = append(named.functions, "[signal]")
+		case f.file == nil:
+			named.functions = append(named.functions, "[unknown]")
+		case f.file.names == nil:
+			named.functions = append(named.functions, fmt.Sprintf("%s+%#x", filepath.Base(path), f.address))
+		default:
+			place := f.file.names.At(f.address)
+			named.functions, source = append(named.functions, place.Functions...), place.Source
+		}
+	}
+	named.module, named.source = arrowout.NonZero(path), arrowout.NonZero(source)
+	return named
+}

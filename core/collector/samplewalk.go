@@ -1,0 +1,105 @@
+package collector
+
+import (
+	"fmt"
+	"sort"
+
+	"wavetap/core/internal/unwind"
+)
+
+const maxFrames = 2048
+
+// Why a stack lacks its outer frames.
+var (
+	cutAtDepth = fmt.Sprintf("stacks are truncated to their innermost %d frames", maxFrames)
+	cutAtRules = "stacks are truncated at code that has neither .eh_frame nor a frame pointer, or whose file is gone"
+	cutAtValue = "stacks are truncated where a caller could not be found, as in a coroutine or on a damaged stack"
+)
+
+// frame is a place in the code.
+type frame struct {
+	file    *hostFile // Nil if it is in none.
+	address uint64    // The file's own.
+	signal  bool      // It is where a signal's handler returns to.
+}
+
+// stack is a thread's frames, innermost first. Samples of a thread that has not moved share one.
+type stack struct {
+	frames []frame
+	cut    string // Empty if it is whole.
+	named  *namedStack
+}
+
+type memory interface {
+	Word(address uint64) (uint64, bool)
+}
+
+// space is a process at one time.
+type space struct {
+	memory
+	modules *modules
+	time    int64
+}
+
+func (s *space) Code(address uint64) (*unwind.Table, uint64) {
+	m := s.modules.at(address, s.time)
+	if m == nil {
+		return nil, 0
+	}
+	m.read()
+	return m.table, m.bias
+}
+
+// walk unwinds a stack, and leaves out the frames of the probe and the agent. agentFrame is as in
+// wire.SampledState.
+func (m *modules) walk(r unwind.Registers, from memory, time int64, agentFrame uint64) *stack {
+	s, result := &space{from, m, time}, &stack{}
+	// Probes put a stub between any two frames.
+	for steps := 0; len(result.frames) < maxFrames && steps < 4*maxFrames; steps++ {
+		in := m.at(r.Address(), time)
+		if in != nil && holds(in.image, r.Address()) {
+			in.leaveTrampoline(&r)
+		}
+		shown := in == nil || !in.probe && !in.agent
+		if in == nil {
+			result.frames = append(result.frames, frame{})
+		} else if shown {
+			in.read()
+			result.frames = append(result.frames, frame{file: in.hostFile, address: r.Address() - in.bias})
+		}
+		outcome := unwind.NoRules
+		if in == nil || !in.agent {
+			outcome = r.Step(s)
+		}
+		if outcome > unwind.Outermost && agentFrame != 0 {
+			if caller, ok := unwind.Above(agentFrame, s); ok {
+				r, outcome, agentFrame = caller, unwind.Stepped, 0
+			}
+		}
+		switch outcome {
+		case unwind.Stepped:
+			if shown && !r.Returning {
+				result.frames[len(result.frames)-1].signal = true
+			}
+			continue
+		case unwind.NoRules:
+			result.cut = cutAtRules
+		case unwind.NoValue:
+			result.cut = cutAtValue
+		}
+		return result
+	}
+	result.cut = cutAtDepth
+	return result
+}
+
+// leaveTrampoline makes the registers those of the instruction that a probe's code stands for.
+func (m *module) leaveTrampoline(r *unwind.Registers) {
+	offset := r.Address() - m.image.Start
+	if after := sort.Search(len(m.mirrors), func(i int) bool { return uint64(m.mirrors[i].Offset) > offset }); after > 0 {
+		mirror := m.mirrors[after-1]
+		r.Returning = false
+		r.Set(unwind.PC, mirror.Address+m.bias)
+		r.Set(unwind.SP, r.Get(unwind.SP)+uint64(mirror.Pushed))
+	}
+}

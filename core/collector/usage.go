@@ -1,0 +1,51 @@
+package collector
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"wavetap/arrowout"
+)
+
+const (
+	usageInterval = 50 * time.Millisecond
+	statTick      = 10 * time.Millisecond // USER_HZ is 100 on x86-64, whatever the kernel's own tick.
+)
+
+// sampleUsage adds a row of usage, if one is due and the process still has its memory.
+func (p *process) sampleUsage(now int64) {
+	if now < p.samples.nextUsage || p.row.End.Valid {
+		return
+	}
+	p.samples.nextUsage = now + int64(usageInterval)
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.pid))
+	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", p.pid))
+	if row, ok := parseUsage(status, stat); ok {
+		row.Process, row.Time = p.id, now
+		p.sampling.usage.Add(row)
+	}
+}
+
+func parseUsage(status, stat []byte) (u arrowout.Usage, ok bool) {
+	for name, size := range map[string]*int64{"\nVmRSS:": &u.RSS, "\nVmHWM:": &u.PeakRSS, "\nVmSize:": &u.Virtual} {
+		_, rest, _ := bytes.Cut(status, []byte(name))
+		if _, err := fmt.Fscan(bytes.NewReader(rest), size); err != nil {
+			return u, false
+		}
+		*size <<= 10
+	}
+	const userField = 11 // Counted from the state, which follows the name.
+	fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
+	if len(fields) < userField+2 {
+		return u, false
+	}
+	for i, spent := range []*int64{&u.User, &u.System} {
+		ticks, _ := strconv.ParseInt(fields[userField+i], 10, 64)
+		*spent = ticks * int64(statTick)
+	}
+	return u, true
+}

@@ -1,0 +1,193 @@
+package symbols
+
+import (
+	"cmp"
+	"debug/dwarf"
+	"debug/elf"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"sort"
+)
+
+// attrOldLinkageName is DW_AT_MIPS_linkage_name, which compilers write before DWARF 4.
+const attrOldLinkageName dwarf.Attr = 0x2007
+
+// span gives a value to some addresses.
+type span[T any] struct {
+	start, end uint64
+	value      T
+}
+
+type spans[T any] []span[T]
+
+// add leaves out code that the linker discarded, which it moves to address 0.
+func (s *spans[T]) add(ranges [][2]uint64, value T) {
+	for _, r := range ranges {
+		if r[0] != 0 && r[0] < r[1] {
+			*s = append(*s, span[T]{r[0], r[1], value})
+		}
+	}
+}
+
+func (s spans[T]) sort() {
+	slices.SortStableFunc(s, func(a, b span[T]) int { return cmp.Compare(a.start, b.start) })
+}
+
+func (s spans[T]) at(address uint64) (value T) {
+	if i := sort.Search(len(s), func(i int) bool { return s[i].start > address }) - 1; i >= 0 && address < s[i].end {
+		return s[i].value
+	}
+	return value
+}
+
+// debugInfo is a file's DWARF. A compilation unit is read when an address in it is first wanted.
+type debugInfo struct {
+	data  *dwarf.Data
+	units spans[*unit]
+}
+
+type unit struct {
+	entry     *dwarf.Entry
+	read      bool
+	functions spans[*body]
+	lines     spans[line]
+	scopes    map[dwarf.Offset]string // Of functions without a mangled name: "space::Class::".
+}
+
+// body is the code of a function, or of one call of it that was inlined.
+type body struct {
+	offset  dwarf.Offset
+	inlined spans[*body]
+}
+
+type line struct {
+	file   *dwarf.LineFile
+	number int
+}
+
+func readDebugInfo(f *elf.File) *debugInfo {
+	data, err := f.DWARF()
+	if err != nil {
+		return nil
+	}
+	d := &debugInfo{data: data}
+	for r := data.Reader(); ; r.SkipChildren() {
+		entry, _ := r.Next()
+		if entry == nil {
+			d.units.sort()
+			return d
+		}
+		ranges, _ := data.Ranges(entry)
+		d.units.add(ranges, &unit{entry: entry})
+	}
+}
+
+// describe adds the inlined functions and the source line.
+func (d *debugInfo) describe(address uint64, p *Place) {
+	u := d.units.at(address)
+	if u == nil {
+		return
+	}
+	if !u.read {
+		u.read, u.scopes = true, map[dwarf.Offset]string{}
+		d.readLines(u)
+		r := d.data.Reader()
+		r.Seek(u.entry.Offset)
+		if entry, _ := r.Next(); entry != nil && entry.Children {
+			d.readChildren(u, r, "", &body{})
+		}
+		u.functions.sort()
+	}
+	if l := u.lines.at(address); l.file != nil && l.number != 0 {
+		file := l.file.Name
+		if !filepath.IsAbs(file) {
+			file = filepath.Join(text(u.entry, dwarf.AttrCompDir), file)
+		}
+		p.Source = fmt.Sprintf("%s:%d", file, l.number)
+	}
+	for b := u.functions.at(address); b != nil; {
+		if b = b.inlined.at(address); b != nil {
+			if name := d.name(u, b.offset); name != "" {
+				p.Functions = append(p.Functions, name)
+			}
+		}
+	}
+}
+
+func (d *debugInfo) readLines(u *unit) {
+	table, _ := d.data.LineReader(u.entry)
+	row, discarded := dwarf.LineEntry{EndSequence: true}, false
+	for next := row; table != nil && table.Next(&next) == nil; row = next {
+		if row.EndSequence {
+			discarded = next.Address == 0
+		} else if !discarded {
+			u.lines.add([][2]uint64{{row.Address, next.Address}}, line{row.File, row.Line})
+		}
+	}
+	u.lines.sort()
+}
+
+// readChildren reads entries up to the end of their list. They are in that scope, and in that body.
+func (d *debugInfo) readChildren(u *unit, r *dwarf.Reader, scope string, around *body) {
+	for entry, _ := r.Next(); entry != nil && entry.Tag != 0; entry, _ = r.Next() {
+		innerScope, inner := scope, around
+		switch entry.Tag {
+		case dwarf.TagNamespace:
+			innerScope += cmp.Or(text(entry, dwarf.AttrName), "(anonymous namespace)") + "::"
+		case dwarf.TagClassType, dwarf.TagStructType, dwarf.TagUnionType:
+			innerScope += cmp.Or(text(entry, dwarf.AttrName), "{unnamed type}") + "::"
+		case dwarf.TagSubprogram, dwarf.TagInlinedSubroutine:
+			inner = &body{offset: entry.Offset}
+			if ranges, _ := d.data.Ranges(entry); entry.Tag == dwarf.TagSubprogram {
+				u.functions.add(ranges, inner)
+			} else {
+				around.inlined.add(ranges, inner)
+			}
+			if scope != "" && linkageName(entry) == "" {
+				u.scopes[entry.Offset] = scope
+			}
+		}
+		if entry.Children {
+			d.readChildren(u, r, innerScope, inner)
+		}
+		if inner != around {
+			inner.inlined.sort()
+		}
+	}
+}
+
+func text(entry *dwarf.Entry, attribute dwarf.Attr) string {
+	s, _ := entry.Val(attribute).(string)
+	return s
+}
+
+func linkageName(entry *dwarf.Entry) string {
+	return cmp.Or(text(entry, dwarf.AttrLinkageName), text(entry, attrOldLinkageName))
+}
+
+// name follows an inlined call to its function, and that to its declaration.
+func (d *debugInfo) name(u *unit, offset dwarf.Offset) (name string) {
+	const maxLinks = 8
+	r := d.data.Reader()
+	for range maxLinks {
+		r.Seek(offset)
+		entry, _ := r.Next()
+		if entry == nil {
+			break
+		}
+		if mangled := linkageName(entry); mangled != "" {
+			return label(mangled)
+		}
+		if plain := text(entry, dwarf.AttrName); plain != "" {
+			name = u.scopes[offset] + plain
+		}
+		var linked bool
+		if offset, linked = entry.Val(dwarf.AttrAbstractOrigin).(dwarf.Offset); !linked {
+			if offset, linked = entry.Val(dwarf.AttrSpecification).(dwarf.Offset); !linked {
+				break
+			}
+		}
+	}
+	return name
+}

@@ -1,0 +1,98 @@
+package symbols
+
+import (
+	"bytes"
+	"cmp"
+	"debug/elf"
+	"encoding/binary"
+	"slices"
+	"sort"
+	"strings"
+)
+
+// function is a symbol that names code.
+type function struct {
+	start, end   uint64
+	name, suffix string
+}
+
+// sortFunctions returns one function for each address. Of aliases it takes the one that a program would
+// call: "nanosleep", not "__nanosleep".
+func sortFunctions(symbols []elf.Symbol) (functions []function) {
+	symbols = slices.DeleteFunc(symbols, func(s elf.Symbol) bool {
+		kind := elf.ST_TYPE(s.Info)
+		return kind != elf.STT_FUNC && kind != elf.STT_GNU_IFUNC || s.Section == elf.SHN_UNDEF || s.Name == ""
+	})
+	obscurity := func(s *elf.Symbol) int {
+		underscores := len(s.Name) - len(strings.TrimLeft(s.Name, "_"))
+		if elf.ST_BIND(s.Info) == elf.STB_LOCAL {
+			return 2*underscores + 1
+		}
+		return 2 * underscores
+	}
+	slices.SortFunc(symbols, func(a, b elf.Symbol) int {
+		if a.Value != b.Value {
+			return cmp.Compare(a.Value, b.Value)
+		}
+		return cmp.Or(obscurity(&a)-obscurity(&b), len(a.Name)-len(b.Name), cmp.Compare(a.Name, b.Name))
+	})
+	for _, s := range symbols {
+		if last := len(functions) - 1; last >= 0 && functions[last].start == s.Value {
+			functions[last].end = max(functions[last].end, s.Value+s.Size)
+		} else {
+			functions = append(functions, function{start: s.Value, end: s.Value + s.Size, name: s.Name})
+		}
+	}
+	return functions
+}
+
+// before returns the last function that starts at or below an address, or nil.
+func before(functions []function, address uint64) *function {
+	if after := sort.Search(len(functions), func(i int) bool { return functions[i].start > address }); after > 0 {
+		return &functions[after-1]
+	}
+	return nil
+}
+
+// withStubs adds the entries of the procedure linkage table. Each is named after the symbol of the slot
+// that it jumps through.
+func withStubs(functions []function, f *elf.File, dynamic []elf.Symbol) []function {
+	const usualEntryBytes, jumpBytes = 16, 6
+	slots := slotNames(f, dynamic)
+	for _, section := range f.Sections {
+		if !strings.HasPrefix(section.Name, ".plt") {
+			continue
+		}
+		code, _ := section.Data()
+		address := section.Addr
+		for entry := range slices.Chunk(code, int(cmp.Or(section.Entsize, usualEntryBytes))) {
+			if at := bytes.Index(entry, []byte{0xff, 0x25}); at >= 0 && at+jumpBytes <= len(entry) {
+				slot := address + uint64(at+jumpBytes) + uint64(int32(binary.LittleEndian.Uint32(entry[at+2:])))
+				if name := slots[slot]; name != "" {
+					functions = append(functions, function{address, address + uint64(len(entry)), name, "@plt"})
+				}
+			}
+			address += uint64(len(entry))
+		}
+	}
+	slices.SortStableFunc(functions, func(a, b function) int { return cmp.Compare(a.start, b.start) })
+	return functions
+}
+
+func slotNames(f *elf.File, dynamic []elf.Symbol) map[uint64]string {
+	const relocationBytes = 24
+	names := map[uint64]string{}
+	for _, name := range []string{".rela.plt", ".rela.dyn"} {
+		section := f.Section(name)
+		if section == nil {
+			continue
+		}
+		for data, _ := section.Data(); len(data) >= relocationBytes; data = data[relocationBytes:] {
+			// Package elf leaves symbol 0 out.
+			if i := int(elf.R_SYM64(binary.LittleEndian.Uint64(data[8:]))) - 1; i >= 0 && i < len(dynamic) {
+				names[binary.LittleEndian.Uint64(data)] = dynamic[i].Name
+			}
+		}
+	}
+	return names
+}

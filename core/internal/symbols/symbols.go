@@ -1,0 +1,108 @@
+// Package symbols names the addresses of the host's ELF files, from their symbols and DWARF.
+package symbols
+
+import (
+	"debug/elf"
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"github.com/ianlancetaylor/demangle"
+
+	"wavetap/core/internal/unwind"
+)
+
+const cachedPlaces = 1 << 16
+
+// Place is what is known of an address.
+type Place struct {
+	Functions []string // The one that holds it, and then those inlined there.
+	Source    string   // FILE:LINE, or empty.
+}
+
+// File names the addresses of one file. It reads nothing until it is first asked.
+type File struct {
+	path      string
+	elf       *elf.File
+	table     *unwind.Table
+	functions []function
+	debug     *debugInfo // Nil if there is none.
+	places    map[uint64]*Place
+}
+
+// New returns the names of f, which was found at path.
+func New(path string, f *elf.File, table *unwind.Table) *File {
+	return &File{path: path, elf: f, table: table}
+}
+
+// At describes one of the file's own addresses. A function without a symbol is named by the file and
+// the function's start, as in "libm.so.6+0x7a10".
+func (f *File) At(address uint64) *Place {
+	if f.places == nil {
+		f.places = map[uint64]*Place{}
+		survive(f.load)
+	}
+	p := f.places[address]
+	if p == nil {
+		p = &Place{Functions: []string{f.functionAt(address)}}
+		if f.debug != nil {
+			survive(func() { f.debug.describe(address, p) })
+		}
+		if len(f.places) == cachedPlaces {
+			clear(f.places)
+		}
+		f.places[address] = p
+	}
+	return p
+}
+
+// survive calls read. Packages elf and dwarf do not promise to bear malformed files.
+func survive(read func()) {
+	defer func() { _ = recover() }()
+	read()
+}
+
+func (f *File) load() {
+	// A table that is missing or damaged only leaves functions without names.
+	dynamic, _ := f.elf.DynamicSymbols()
+	all, _ := f.elf.Symbols()
+	described := f.elf
+	if !hasDWARF(f.elf) {
+		if separate := findDebugFile(f.path, f.elf); separate != nil {
+			defer separate.Close()
+			more, _ := separate.Symbols()
+			all, described = append(all, more...), separate
+		}
+	}
+	f.functions = sortFunctions(append(all, dynamic...))
+	f.functions = withStubs(f.functions, f.elf, dynamic)
+	if hasDWARF(described) {
+		f.debug = readDebugInfo(described)
+	}
+}
+
+func (f *File) functionAt(address uint64) string {
+	start, described := f.table.Start(address)
+	// Assembly may give a symbol no size.
+	if s := before(f.functions, address); s != nil && (address < s.end || described && s.start == start) {
+		return label(s.name) + s.suffix
+	}
+	if !described {
+		start = address
+	}
+	return fmt.Sprintf("%s+%#x", filepath.Base(f.path), start)
+}
+
+// label returns a symbol as people write it: without its version, its parameters, and the suffix of
+// a part or a copy that the compiler made, such as ".cold".
+func label(symbol string) string {
+	const log2Limit = 16 // A short mangled name can stand for an enormous one.
+	symbol, _, _ = strings.Cut(symbol, "@")
+	if name, err := demangle.ToString(symbol, demangle.NoParams, demangle.MaxLength(log2Limit)); err == nil {
+		return name
+	}
+	for _, suffix := range []string{".cold", ".part.", ".isra.", ".constprop.", ".lto_priv.", ".llvm."} {
+		symbol, _, _ = strings.Cut(symbol, suffix)
+	}
+	return symbol
+}

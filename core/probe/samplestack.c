@@ -1,0 +1,114 @@
+// Writes a sample, in the signal's handler. It takes no lock, calls no library and never waits. The kernel
+// reads the stack for it, so a bad stack pointer gives an error and not a fault.
+#include "sampler.h"
+
+#include <errno.h>
+#include <sys/uio.h>
+
+#define RED_ZONE_BYTES 128
+#define BLOCK_WORDS (STACK_BLOCK_BYTES / 8)
+#define WORST_BLOCK_BYTES (8 + STACK_BLOCK_BYTES + 16 * BLOCK_WORDS) // If every word is a stub.
+#define UNKNOWN_STACK_BYTES (64 << 10) // Of a coroutine's stack, whose end nothing tells.
+
+// A sample that is being written.
+struct draft {
+  struct sampler *sampler;
+  uint64_t at, limit; // In the ring.
+  struct sample record;
+};
+
+static void put(struct draft *d, uint64_t word) {
+  char *data = (char *)d->sampler->ring + RING_HEADER_BYTES;
+  *(uint64_t *)(data + (d->at & (d->sampler->ring_bytes - 1))) = word;
+  d->at += 8;
+}
+
+static void explain_stub(struct draft *d, uint64_t address) {
+  uint64_t offset = address - (uintptr_t)return_stubs;
+  if (offset >= sizeof return_stubs) return;
+  const uintptr_t *real = &real_returns[offset / sizeof *return_stubs];
+  put(d, (uintptr_t)real);
+  put(d, *real);
+}
+
+static void send_if_changed(struct draft *d, uint64_t place, const uint64_t *block) {
+  uint64_t *copy = d->sampler->copy + place / 8, difference = 0;
+  for (int i = 0; i < BLOCK_WORDS; i++) difference |= copy[i] ^ block[i];
+  if (!difference) return;
+  if (d->limit - d->at < WORST_BLOCK_BYTES) {
+    d->record.head.flags = FLAG_HIDDEN;
+    return;
+  }
+  put(d, place);
+  for (int i = 0; i < BLOCK_WORDS; i++) put(d, copy[i] = block[i]);
+  for (int i = 0; i < BLOCK_WORDS; i++) explain_stub(d, block[i]);
+}
+
+// Copies from a stack pointer up to `end`, or as far as is readable and fits the window.
+static struct extent copy_stack(struct draft *d, uint64_t pointer, uint64_t end, uint64_t place, uint64_t window) {
+  uint64_t start = (pointer - RED_ZONE_BYTES) & -STACK_BLOCK_BYTES, at = start;
+  while (at < end && at - start < window) {
+    uint64_t size = end - at < window - (at - start) ? end - at : window - (at - start);
+    size = size < READ_BYTES ? (size + STACK_BLOCK_BYTES - 1) & -STACK_BLOCK_BYTES : READ_BYTES;
+    struct iovec into = {d->sampler->read, size}, from = {(void *)at, size};
+    long got = kernel(SYS_process_vm_readv, d->record.tid, (long)&into, 1, (long)&from, 1, 0);
+    if (got == -EFAULT && at + STACK_BLOCK_BYTES <= pointer) { // The red zone is in a guard page.
+      start = at += STACK_BLOCK_BYTES;
+      continue;
+    }
+    if (got < 0 && got != -EFAULT) d->record.error = -got;
+    if (got < STACK_BLOCK_BYTES) break;
+    for (long i = 0; i < got / STACK_BLOCK_BYTES; i++, at += STACK_BLOCK_BYTES)
+      send_if_changed(d, place + (at & (window - 1)), d->sampler->read + i * BLOCK_WORDS);
+  }
+  return (struct extent){start, at};
+}
+
+// Returns the stack pointer at which the program's handler, on the alternate stack, interrupted the thread;
+// or 0. It is in the topmost context there, which names that stack.
+static uint64_t interrupted_at(const struct draft *d, const stack_t *alternate) {
+  const uint64_t *side = d->sampler->copy + STACK_WINDOW / 8;
+  struct extent copied = d->record.side;
+#define FIELD(name) side[(context + offsetof(ucontext_t, name)) % SIDE_WINDOW / 8]
+  for (uint64_t context = copied.end - offsetof(ucontext_t, uc_sigmask); within(copied, context); context -= 8)
+    if (FIELD(uc_stack.ss_sp) == (uintptr_t)alternate->ss_sp && FIELD(uc_stack.ss_size) == alternate->ss_size)
+      return FIELD(uc_mcontext.gregs[REG_RSP]);
+  return 0;
+}
+
+static void copy_stacks(struct draft *d, const ucontext_t *context, struct extent stack) {
+  const stack_t *alternate = &context->uc_stack;
+  struct extent side = {(uintptr_t)alternate->ss_sp, (uintptr_t)alternate->ss_sp + alternate->ss_size};
+  uint64_t pointer = context->uc_mcontext.gregs[REG_RSP];
+  if (within(side, pointer)) {
+    d->record.side = copy_stack(d, pointer, side.end, STACK_WINDOW, SIDE_WINDOW);
+    pointer = interrupted_at(d, alternate);
+  }
+  if (!within(stack, pointer) && d->record.agent_frame) pointer = d->record.agent_frame;
+  uint64_t end = within(stack, pointer) ? stack.end : pointer + UNKNOWN_STACK_BYTES;
+  d->record.stack = copy_stack(d, pointer, end, 0, STACK_WINDOW);
+}
+
+void take_sample(struct sampler *s, const ucontext_t *context, struct extent stack, int64_t time, int64_t period) {
+  static const uint8_t by_dwarf_number[SAMPLE_REGISTERS] = {REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI,
+                                                            REG_RBP, REG_RSP, REG_R8,  REG_R9,  REG_R10, REG_R11,
+                                                            REG_R12, REG_R13, REG_R14, REG_R15, REG_RIP};
+  uint64_t head = s->ring->head;
+  struct draft d = {s, head + sizeof d.record, LOAD(s->ring->tail) + s->ring_bytes,
+                    {HEAD(KIND_SAMPLE, sample), sampled_state.tid, .time = time, .period = period,
+                     .agent_frame = sampled_state.agent_frame}};
+  if (d.at + WORST_BLOCK_BYTES > d.limit) {
+    INCREMENT(s->ring->dropped[KIND_SAMPLE]);
+    return;
+  }
+  for (int i = 0; i < SAMPLE_REGISTERS; i++)
+    explain_stub(&d, d.record.registers[i] = context->uc_mcontext.gregs[by_dwarf_number[i]]);
+  copy_stacks(&d, context, stack);
+  if (d.record.head.flags) INCREMENT(s->ring->dropped[KIND_SAMPLE]);
+  uint64_t end = d.at;
+  d.record.head.size = end - head;
+  d.at = head;
+  typedef uint64_t __attribute__((may_alias)) word;
+  for (size_t i = 0; i < sizeof d.record / 8; i++) put(&d, ((const word *)&d.record)[i]);
+  STORE(s->ring->head, end);
+}

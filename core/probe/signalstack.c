@@ -1,0 +1,97 @@
+// Gives threads a large alternate stack for signals. Go needs one, and a sample's signal must fit however
+// little is left of the thread's own stack.
+#include "probe.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <signal.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define STACK_BYTES (8 << 20) // As much as a thread's own stack; only what is touched takes memory.
+#define GUARD_BYTES (1 << 20)
+#define HANDLER_BYTES 8192 // What the program's handler and the sampler's may need, besides their frames.
+#define SMALLEST_BYTES 2048 // The kernel refuses less.
+#define AUTODISARM (1u << 31)
+#define FRAME_BYTES_KEY 51 // AT_MINSIGSTKSZ, since Linux 5.14.
+#define OLD_FRAME_BYTES 3632 // With AVX-512, the most before then.
+
+static pthread_key_t stack_key;
+static __thread struct {
+  stack_t ours;
+  stack_t shown; // What the program believes it has, while ours stands in.
+  bool provided, kept;
+} stacks __attribute__((tls_model("initial-exec")));
+
+static int real_sigaltstack(const stack_t *stack, stack_t *old) { return syscall(SYS_sigaltstack, stack, old); }
+
+static bool is_ours(const stack_t *stack) { return stacks.ours.ss_sp && stack->ss_sp == stacks.ours.ss_sp; }
+
+static void free_stack(void *memory) {
+  stack_t current;
+  real_sigaltstack(NULL, &current);
+  if (is_ours(&current) && real_sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL)) return;
+  stacks.kept = false;
+  stacks.ours.ss_sp = NULL;
+  munmap(memory, GUARD_BYTES + STACK_BYTES);
+}
+
+static void create_key(void) { pthread_key_create(&stack_key, free_stack); }
+
+static bool make_stack(void) {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  if (stacks.ours.ss_sp) return true;
+  char *memory = mmap(NULL, GUARD_BYTES + STACK_BYTES, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
+  if (memory == MAP_FAILED) return false;
+  madvise(memory, GUARD_BYTES + STACK_BYTES, MADV_NOHUGEPAGE);
+  if (mprotect(memory + GUARD_BYTES, STACK_BYTES, PROT_READ | PROT_WRITE)) {
+    munmap(memory, GUARD_BYTES + STACK_BYTES);
+    return false;
+  }
+  pthread_once(&once, create_key);
+  pthread_setspecific(stack_key, memory);
+  stacks.ours = (stack_t){.ss_sp = memory + GUARD_BYTES, .ss_size = STACK_BYTES};
+  return true;
+}
+
+// Before a thread first enters Go, which would give it an alternate stack of only 32 KiB.
+void provide_signal_stack(void) {
+  stack_t current;
+  if (__builtin_expect(stacks.provided, 1)) return;
+  stacks.provided = true;
+  if (!real_sigaltstack(NULL, &current) && current.ss_flags & SS_DISABLE && make_stack()) {
+    stacks.shown = current;
+    real_sigaltstack(&stacks.ours, NULL);
+  }
+}
+
+// Whether a valid stack lacks room for a sample that interrupts the program's own handler.
+static bool inadequate(const stack_t *stack) {
+  size_t frame = getauxval(FRAME_BYTES_KEY) ?: OLD_FRAME_BYTES;
+  unsigned mode = stack->ss_flags & ~AUTODISARM;
+  return mode == SS_DISABLE ||
+         (mode <= SS_ONSTACK && stack->ss_size >= SMALLEST_BYTES && stack->ss_size < 2 * frame + HANDLER_BYTES);
+}
+
+// From now on, ours stands in whenever the thread has no adequate one.
+void keep_signal_stack(void) {
+  stack_t current;
+  stacks.kept = make_stack();
+  if (stacks.kept && !real_sigaltstack(NULL, &current) && inadequate(&current)) sigaltstack(&current, NULL);
+}
+
+EXPORT int sigaltstack(const stack_t *stack, stack_t *old) {
+  if (!stacks.kept) return real_sigaltstack(stack, old);
+  int saved_errno = errno;
+  bool replace = stack && inadequate(stack);
+  errno = saved_errno;
+  stack_t was, shown = stacks.shown;
+  if (real_sigaltstack(replace ? &stacks.ours : stack, &was)) return -1;
+  if (replace && stack->ss_flags & SS_DISABLE) stacks.shown = (stack_t){.ss_flags = SS_DISABLE};
+  else if (replace) stacks.shown = (stack_t){stack->ss_sp, stack->ss_flags & AUTODISARM, stack->ss_size};
+  if (shown.ss_size) shown.ss_flags |= was.ss_flags & SS_ONSTACK;
+  if (old) *old = is_ours(&was) ? shown : was;
+  return 0;
+}
