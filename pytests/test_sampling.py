@@ -1,16 +1,15 @@
-"""Samples of programs whose stacks are known. They spin on CPU time and wait on the test, so load changes nothing."""
+"""Samples of known stacks. The programs spin on CPU time and wait for the test, so load changes nothing."""
 
 import contextlib
 import itertools
-import os
 import shutil
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pytest
 import wavetap
-
 from conftest import PROGRAMS, STRICT
 
 BUILDS = {
@@ -113,7 +112,9 @@ def test_running_stacks(build, builder, sample):
     check_running(trace)
     spinning = [row for row in trace.samples.to_pylist() if row["stack"][-1:] == ["spin"]]
     assert {row["module"] for row in spinning} == {str(program)}
-    assert {row["source"].rpartition(":")[0] for row in spinning if row["source"]} == {str(PROGRAMS / "spin.h")}
+    assert {row["source"].rpartition(":")[0] for row in spinning if row["source"]} == {
+        str(PROGRAMS / "spin.h")
+    }
 
 
 def all_wait(chains):
@@ -132,7 +133,9 @@ def test_waiting_stacks(build, builder, sample_until):
     for stack in through(stacks(trace, "WAITING"), "rest"):
         assert any(has(stack, [*chain, "rest"]) for chain in CHAINS), stack
     # A thread's waiting samples never stand for the same time twice.
-    rows = sorted((r["tid"], r["time"], r["period"]) for r in trace.samples.to_pylist() if r["state"] == "WAITING")
+    rows = sorted(
+        (r["tid"], r["time"], r["period"]) for r in trace.samples.to_pylist() if r["state"] == "WAITING"
+    )
     assert all(a[0] != b[0] or a[1] <= b[1] - b[2] for a, b in itertools.pairwise(rows))
 
 
@@ -155,13 +158,21 @@ def test_libraries_that_come_and_go_at_one_address(builder, sample, tmp_path):
     words = ["./libfirst.so", "first", tmp_path / "libother.so", "other", "./libbare.so", "other"]
     trace = sample(build_stacks(builder), "load", *words)
     listing = subprocess.check_output(["nm", tmp_path / "libother.so"], text=True)
-    spin = next(int(line.split()[0], 16) for line in listing.splitlines() if line.split()[-1].startswith("spin"))
+    spin = next(
+        int(line.split()[0], 16) for line in listing.splitlines() if line.split()[-1].startswith("spin")
+    )
     seen = set()
     for row in trace.samples.to_pylist():
-        if (row["module"] or "").startswith(str(tmp_path)) and row["stack"][-2] in ("first", "other", "prepare"):
+        if (row["module"] or "").startswith(str(tmp_path)) and row["stack"][-2] in (
+            "first",
+            "other",
+            "prepare",
+        ):
             assert has(row["stack"], ["_start", ..., "main", "loads"])
-            seen.add((os.path.basename(row["module"]), *row["stack"][-2:]))
-    assert {entry for entry in seen if "clock_gettime" not in entry[2] and entry[2] != "cpu_microseconds"} >= {
+            seen.add((Path(row["module"]).name, *row["stack"][-2:]))
+    assert {
+        entry for entry in seen if "clock_gettime" not in entry[2] and entry[2] != "cpu_microseconds"
+    } >= {
         ("libfirst.so", "prepare", "spin"),
         ("libfirst.so", "first", "spin"),
         ("libother.so", "prepare", "spin"),
@@ -187,7 +198,8 @@ def test_truncation_is_told(builder, sample):
     cut = [stack for stack in trace.samples["stack"].to_pylist() if stack[0] == "[truncated]"]
     told = reasons(trace)
     assert sum(told.values()) == len(cut)
-    assert any("2048 frames" in reason for reason in told) and any("512 KiB" in reason for reason in told)
+    assert any("2048 frames" in reason for reason in told)
+    assert any("512 KiB" in reason for reason in told)
 
 
 @pytest.fixture(scope="module")
@@ -242,10 +254,49 @@ sys.stdin.read()
 
     def wanted(trace):
         rows = trace.usage.to_pylist()
-        return any(r["peak_rss"] > size > r["rss"] and r["user_time"] + r["system_time"] >= 0.28e9 for r in rows)
+        return any(
+            r["peak_rss"] > size > r["rss"] and r["user_time"] + r["system_time"] >= 0.28e9 for r in rows
+        )
 
     trace = sample_until(wanted, sys.executable, "-c", script)
     (process,) = trace.processes.to_pylist()
     for row in trace.usage.to_pylist():
-        assert row["rss"] <= row["virtual"] and row["peak_rss"] < 2 * size
+        assert row["rss"] <= row["virtual"]
+        assert row["peak_rss"] < 2 * size
         assert row["user_time"] + row["system_time"] <= process["end"] - process["start"]
+
+
+EVERY_FUNCTION = ("instrument", "-i", "0", "--sample=250", "--name", "t")
+
+
+@pytest.mark.parametrize("mode", ["launch", "rewrite"])
+def test_running_among_probes(mode, builder, cli, sample, tmp_path):
+    program = build_stacks(builder)
+    if mode == "launch":
+        trace = sample(program, "run", options=EVERY_FUNCTION)
+    else:
+        assert cli("instrument", "-i", "0", "-o", "probed", "--", program).returncode == 0
+        trace = sample(tmp_path / "probed", "run")
+    assert {"churn", "recurses", "handles"} <= set(trace.call_tree["name"].to_pylist())
+    check_running(trace)
+
+
+def test_waiting_among_probes(builder, sample_until):
+    program = build_stacks(builder, "gcc-O0")
+    trace = sample_until(all_wait(CHAINS), program, "wait", options=EVERY_FUNCTION)
+    assert "rest" in trace.call_tree["name"].to_pylist()
+
+
+def test_with_gpu_tracing(rocm, sample):
+    options = ("run", "--vgpu", "gfx90a", "--sys-trace", "--sample=1000", "-o", "t")
+    trace = sample(rocm.program("transposes"), "2", "10", "5", options=options)
+    assert sum("transpose" in name for name in trace.kernels["name"].to_pylist()) == 2 * 10
+    assert any(has(stack, ["_start", ..., "main"]) for stack in trace.samples["stack"].to_pylist())
+    # The agent's threads are not sampled, and its frames and the probe's are not shown.
+    assert not [
+        path
+        for path in trace.samples["module"].to_pylist()
+        if path and path.endswith(("probe.so", "agent.so"))
+    ]
+    functions = {function for stack in trace.samples["stack"].to_pylist() for function in stack}
+    assert not [f for f in functions if f.startswith(("libwavetap-agent", "traced_call", "enter_agent"))]

@@ -115,7 +115,7 @@ static void *awaits_cancel(void *asynchronous) {
   if (asynchronous) pthread_setcanceltype(PTHREAD_CANCEL_ASYNCHRONOUS, NULL);
   sem_post(&ready);
   while (asynchronous) STAY();
-  pause();
+  for (;;) pause();
   pthread_cleanup_pop(0);
   return NULL;
 }
