@@ -13,6 +13,7 @@ import (
 
 	"wavetap/core/instrument"
 	"wavetap/core/launch"
+	"wavetap/core/rocprofsys"
 )
 
 type instrumentOptions struct {
@@ -54,7 +55,7 @@ func (o *instrumentOptions) declareLaunch() {
 		if f.Shorthand != "d" {
 			f.Shorthand = ""
 		}
-		if o.flags.Lookup(f.Name) == nil && f.Name != "input" {
+		if o.flags.Lookup(f.Name) == nil && f.Name != "input" && f.Name != "version" {
 			f.Hidden = !slices.Contains(shownLaunchFlags, f.Name)
 			o.flags.AddFlag(f)
 			o.launchFlags = append(o.launchFlags, f)
@@ -79,6 +80,11 @@ func (o *instrumentOptions) readFlags() error {
 		o.None, o.Settings = true, append(o.Settings, "ROCPROFSYS_USE_SAMPLING=ON")
 	default:
 		return usagef("--mode %s is not supported; choose trace or sampling", o.mode)
+	}
+	// A file of settings need exist only when the program runs.
+	own := slices.DeleteFunc(slices.Clone(o.Settings), func(s string) bool { return strings.HasPrefix(s, "ROCPROFSYS_CONFIG_FILE=") })
+	if _, err := rocprofsys.Read(nil, own); err != nil {
+		return usageError{err}
 	}
 	return nil
 }
@@ -143,8 +149,11 @@ func (o *instrumentOptions) review(modules []*instrument.Module, linked instrume
 		return nil
 	}
 	if !slices.ContainsFunc(modules, func(m *instrument.Module) bool { return !m.Stripped || len(m.Functions) > 0 }) {
-		return fmt.Errorf("%s is stripped: it has no symbols for functions, and no debug file; give an unstripped build, "+
-			"or add --unnamed to probe functions by address", modules[0].Path)
+		remedy := "give an unstripped build"
+		if !o.Unnamed {
+			remedy += ", or add --unnamed to probe functions by address"
+		}
+		return fmt.Errorf("%s is stripped: it has no symbols for functions, and no debug file; %s", modules[0].Path, remedy)
 	}
 	if o.Main != "" && !slices.ContainsFunc(modules, func(m *instrument.Module) bool {
 		return slices.ContainsFunc(m.Functions, func(f *instrument.Function) bool { return f.IsCalled(o.Main) })
@@ -155,7 +164,8 @@ func (o *instrumentOptions) review(modules []*instrument.Module, linked instrume
 		return err
 	}
 	for i, m := range modules {
-		if o.report.verbosity >= 0 && (i == 0 || len(m.Chosen()) > 0) {
+		wanted := slices.ContainsFunc(m.Functions, func(f *instrument.Function) bool { return f.Chosen || f.Missed })
+		if o.report.verbosity >= 0 && (i == 0 || wanted) {
 			fmt.Fprintln(os.Stderr, "wavetap:", tally(m))
 		}
 	}

@@ -144,16 +144,20 @@ func printable(name string) string {
 
 // tally says in a line what became of a module's functions.
 func tally(m *instrument.Module) string {
-	unsafe := 0
+	const named = 3
+	var missed []string
 	for _, f := range m.Functions {
-		if f.Unsafe {
-			unsafe++
+		if f.Missed {
+			missed = append(missed, printable(f.Name())+" ("+f.Reason+")")
 		}
+	}
+	if len(missed) > named+1 {
+		missed = append(missed[:named], fmt.Sprintf("and %d more, which -v lists", len(missed)-named))
 	}
 	chosen := len(m.Chosen())
 	text := fmt.Sprintf("%s: %d of %d functions chosen", m.Name(), chosen, len(m.Functions))
-	if unsafe > 0 {
-		text += fmt.Sprintf("; %d cannot be probed (-v says why)", unsafe)
+	if len(missed) > 0 {
+		text += "; cannot probe " + strings.Join(missed, ", ")
 	}
 	if chosen == 0 && slices.ContainsFunc(m.Functions, func(f *instrument.Function) bool { return strings.HasPrefix(f.Reason, "min-") }) {
 		text += "; to take smaller ones, lower -i or name them with -I"

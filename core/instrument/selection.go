@@ -37,15 +37,24 @@ type Decision struct {
 	Reason   string // Empty if it is chosen only because nothing speaks against it.
 	ByModule bool   // The rule looked at its module.
 	Unsafe   bool   // No option can choose it.
+	Missed   bool   // It is unsafe, but the rules chose it, and a user would look for it.
 }
 
-// decide applies the first rule that fits.
+// decide puts safety before the rules.
 func (s *Selection) decide(f *Function, hazard code.Hazard) Decision {
+	if hazard == "" && f.Instructions < 2 {
+		hazard = "less-than-2-instructions"
+	}
+	d := s.apply(f)
+	if hazard != "" {
+		return Decision{Reason: string(hazard), Unsafe: true, Missed: d.Chosen && !hazard.Expected()}
+	}
+	return d
+}
+
+// apply applies the first rule that fits.
+func (s *Selection) apply(f *Function) Decision {
 	switch {
-	case hazard != "":
-		return Decision{Reason: string(hazard), Unsafe: true}
-	case f.Instructions < 2:
-		return Decision{Reason: "less-than-2-instructions", Unsafe: true}
 	case f.inModule(s.Modules.Exclude):
 		return Decision{Reason: "module-exclude-regex", ByModule: true}
 	case f.named(s.Functions.Exclude):

@@ -29,6 +29,9 @@ const (
 	GoCode         Hazard = "go-function"
 )
 
+// Expected reports whether the hazard is of code that nobody takes for a function of the program.
+func (h Hazard) Expected() bool { return h == NotCalled || h == StartUp || h == Internal }
+
 // refuse keeps the first reason. f may be nil.
 func (f *Function) refuse(why Hazard) {
 	if f != nil && f.Hazard == "" {
@@ -42,7 +45,7 @@ var (
 	// Retpolines replace only a return address that they pushed themselves.
 	retpolinePrefixes = strings.Fields(`__x86_indirect_thunk __x86_return_thunk __llvm_retpoline_ __llvm_external_retpoline_`)
 	// The unwinder, the sanitizers, and pieces of functions that follow no calling convention.
-	internalPrefixes = append(strings.Fields(`_Unwind_ uw_ __gxx_personality_ __gcc_personality_ __cxa_ __morestack
+	internalPrefixes = append(strings.Fields(`_Unwind_ __gxx_personality_ __gcc_personality_ __cxa_ __morestack
 		__asan_ __hwasan_ __lsan_ __msan_ __tsan_ __ubsan_ __sanitizer_ __interceptor_ ___interceptor_
 		_ZN6__asan _ZN6__lsan _ZN6__msan _ZN6__tsan _ZN7__ubsan _ZN11__sanitizer _ZN14__interception
 		OUTLINED_FUNCTION_`), retpolinePrefixes...)

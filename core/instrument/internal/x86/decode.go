@@ -64,6 +64,7 @@ func (i *Instruction) decode(code *[window]byte) bool {
 	}
 	form, at, rex := i.opcode(code, at, rex)
 	i.Wide = rex&8 != 0
+	twoImmediates := i.Opcode == 0x178 && (narrow || repeatNot) // AMD's extrq and insertq.
 	narrow = narrow && !i.Wide
 	switch form {
 	case 'x':
@@ -76,7 +77,7 @@ func (i *Instruction) decode(code *[window]byte) bool {
 		}
 	}
 	i.ImmediateSize = i.immediateSize(form, narrow)
-	if i.Opcode == 0x178 && (narrow || repeatNot) { // AMD's extrq and insertq.
+	if twoImmediates {
 		i.ImmediateSize = 2
 	}
 	i.Immediate = signed(code[at:], i.ImmediateSize)
