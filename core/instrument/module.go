@@ -62,9 +62,7 @@ func Load(path string, options *Options) (*Module, error) {
 	if err != nil {
 		return nil, err
 	}
-	if m.program, err = code.Read(file, symbols); err != nil {
-		return nil, err
-	}
+	m.program = code.Read(file, symbols)
 	m.choose()
 	return m, nil
 }

@@ -82,6 +82,8 @@ type function struct {
 	encoding             uint64 // Of its pointers.
 	signal               bool   // It is where a signal's handler returns to.
 	initial, program     cursor
+	lsdaEncoding         uint64
+	augmentation         cursor // Of the FDE: the pointer to its LSDA, if it has one.
 }
 
 // Start returns where the function that holds an address begins. Several goroutines may call it.
@@ -102,7 +104,9 @@ func (t *Table) function(address uint64) (f function, ok bool) {
 	f.start = fde.pointer(f.encoding)
 	f.end = f.start + fde.pointer(f.encoding&formatMask)
 	if augmented {
-		fde.block()
+		size := fde.uleb()
+		f.augmentation.address = fde.address
+		f.augmentation.data = fde.take(size)
 	}
 	f.program = fde
 	return f, !fde.failed && !f.initial.failed && f.start <= address && address < f.end
@@ -126,7 +130,7 @@ func (f *function) readCommon(c cursor) (augmented bool) {
 			case 'P':
 				data.pointer(data.unsigned(1))
 			case 'L':
-				data.take(1)
+				f.lsdaEncoding = data.unsigned(1)
 			case 'S':
 				f.signal = true
 			}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"wavetap/core/instrument/internal/elffile"
+	"wavetap/core/internal/unwind"
 )
 
 // codeSections returns the sections that hold functions, in order. Linkage tables hold none.
@@ -31,7 +32,7 @@ func IsFunction(s elf.Symbol) bool {
 
 // functionsIn returns, in order, the functions that symbols and unwind entries describe in a section.
 // One that runs into the next is cut short there.
-func functionsIn(section *elf.Section, symbols []elf.Symbol, frames []elffile.Frame) (functions []*Function) {
+func functionsIn(section *elf.Section, symbols []elf.Symbol, frames []unwind.Frame) (functions []*Function) {
 	named, limit := namedFunctions(section, symbols), section.Addr+section.Size
 	var covered uint64
 	for _, frame := range frames {

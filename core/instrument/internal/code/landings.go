@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"wavetap/core/instrument/internal/elffile"
+	"wavetap/core/internal/unwind"
 )
 
 // A mark is what is known of one byte of code.
@@ -84,9 +85,9 @@ func (p *Program) markSymbols(symbols []elf.Symbol) {
 	}
 }
 
-func (p *Program) markLandingPads(frames []elffile.Frame) {
+func (p *Program) markLandingPads(frames []unwind.Frame) {
 	for _, frame := range frames {
-		for _, pad := range p.File.LandingPads(frame) {
+		for _, pad := range frame.LandingPads {
 			p.mark(pad, landing)
 		}
 	}

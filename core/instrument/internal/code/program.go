@@ -8,6 +8,7 @@ import (
 
 	"wavetap/core/instrument/internal/elffile"
 	"wavetap/core/instrument/internal/x86"
+	"wavetap/core/internal/unwind"
 )
 
 // Function is a stretch of code that a symbol or an unwind entry describes, or that lies between such.
@@ -52,11 +53,8 @@ type Program struct {
 }
 
 // Read examines a file, given the symbols from its own table or its debug file's.
-func Read(file *elffile.File, symbols []elf.Symbol) (*Program, error) {
-	frames, err := file.Frames()
-	if err != nil {
-		return nil, err
-	}
+func Read(file *elffile.File, symbols []elf.Symbol) *Program {
+	frames := unwind.NewTable(file.File).Frames()
 	dynamic, _ := file.DynamicSymbols() // A file may have none.
 	p := &Program{File: file, marks: newMarks(file), slots: map[uint64]elffile.Relocation{}}
 	s := sweep{Program: p, frames: frames}
@@ -71,7 +69,7 @@ func Read(file *elffile.File, symbols []elf.Symbol) (*Program, error) {
 	p.readRelocations(dynamic)
 	p.keepUnusedGaps()
 	p.findHazards()
-	return p, nil
+	return p
 }
 
 // At returns the function that holds an address, or nil.

@@ -3,8 +3,8 @@ package code
 import (
 	"debug/elf"
 
-	"wavetap/core/instrument/internal/elffile"
 	"wavetap/core/instrument/internal/x86"
+	"wavetap/core/internal/unwind"
 )
 
 // ending is what becomes of control after the instructions that have been read.
@@ -19,7 +19,7 @@ const (
 // A sweep decodes all code once, in order.
 type sweep struct {
 	*Program
-	frames []elffile.Frame // From the first that may still apply.
+	frames []unwind.Frame // From the first that may still apply.
 	stack  stack
 	ending ending
 	last   *Function
@@ -27,7 +27,7 @@ type sweep struct {
 
 	// Of the current function.
 	takesLabel bool
-	jumpSlots  []elffile.Slot // At its indirect jumps.
+	jumpSlots  []place // At its indirect jumps.
 }
 
 func (s *sweep) section(section *elf.Section, functions []*Function) {
@@ -73,7 +73,7 @@ func (s *sweep) function(f *Function) {
 		s.frames = s.frames[1:]
 	}
 	s.stack.enter(s.frames, f)
-	if s.stack.slot(f.Address) != (elffile.Slot{Base: x86.RSP}) {
+	if s.stack.slot(f.Address) != onTop {
 		f.refuse(NotCalled)
 	}
 	s.last, s.takesLabel, s.jumpSlots = f, false, s.jumpSlots[:0]
@@ -105,11 +105,11 @@ func (s *sweep) instruction(f *Function, address uint64, in *x86.Instruction) {
 		s.ending = goesOn
 	}
 	slot := s.stack.slot(address)
-	if slot.Base != x86.None && in.Accesses(slot.Base, slot.Offset) || slot == (elffile.Slot{Base: x86.RSP}) && in.Pops() {
+	if slot.base != x86.None && in.Accesses(slot.base, slot.offset) || slot == onTop && in.Pops() {
 		f.usesReturn = true
 	}
 	// Compilers load RSP from memory or an argument only while another register holds the frame.
-	if to, from := in.Moves(); to == x86.RSP && slot.Base == x86.RSP && (from == x86.None || from == x86.RSI || from == x86.RDI) {
+	if to, from := in.Moves(); to == x86.RSP && slot.base == x86.RSP && (from == x86.None || from == x86.RSI || from == x86.RDI) {
 		f.refuse(SwitchesStacks)
 	}
 	s.stack.follow(in)

@@ -133,12 +133,11 @@ func (f *File) withoutShadowStack() []Edit {
 	if section == nil {
 		return nil
 	}
-	r := reader{data: f.Contents(section), address: section.Addr}
-	for r.take(noteHeader); r.more(); {
-		kind := r.fixed(4)
-		if value := r.take(roundUp(r.fixed(4), 8)); kind == x86Features && value.more() {
-			return []Edit{{value.address, []byte{value.data[0] &^ shadowStack}}}
+	for data, at := f.Contents(section), uint64(noteHeader); at+8 < uint64(len(data)); {
+		if binary.LittleEndian.Uint32(data[at:]) == x86Features {
+			return []Edit{{section.Addr + at + 8, []byte{data[at+8] &^ shadowStack}}}
 		}
+		at += 8 + roundUp(uint64(binary.LittleEndian.Uint32(data[at+4:])), 8)
 	}
 	return nil
 }

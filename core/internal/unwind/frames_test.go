@@ -1,13 +1,12 @@
-package elffile
+package unwind
 
 import (
+	"debug/elf"
 	"fmt"
 	"os/exec"
 	"strconv"
 	"strings"
 	"testing"
-
-	"wavetap/core/instrument/internal/x86"
 )
 
 func TestSlotsAgainstReadelf(t *testing.T) {
@@ -15,21 +14,20 @@ func TestSlotsAgainstReadelf(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	file, err := Open(strings.TrimSpace(string(out)))
+	path := strings.TrimSpace(string(out))
+	file, err := elf.Open(path)
 	if err != nil {
 		t.Fatal(err)
 	}
-	frames, err := file.Frames()
-	if err != nil {
-		t.Fatal(err)
-	}
+	defer file.Close()
+	frames := NewTable(file).Frames()
 	got := map[uint64]string{}
 	for _, frame := range frames {
-		for _, row := range frame.AppendRows(nil) {
-			got[row.Address] = fmt.Sprintf("%s+%d", map[x86.Register]string{x86.RSP: "rsp", x86.RBP: "rbp"}[row.Base], row.Offset+8)
+		for _, row := range frame.Slots {
+			got[row.Address] = fmt.Sprintf("%s+%d", map[int32]string{SP: "rsp", FP: "rbp"}[row.Register], row.Offset+8)
 		}
 	}
-	if out, err = exec.Command("readelf", "--debug-dump=frames-interp,no-follow-links", file.Path).Output(); err != nil {
+	if out, err = exec.Command("readelf", "--debug-dump=frames-interp,no-follow-links", path).Output(); err != nil {
 		t.Fatal(err)
 	}
 	want := map[uint64]string{}
@@ -47,7 +45,7 @@ func TestSlotsAgainstReadelf(t *testing.T) {
 			}
 		}
 	}
-	if compared < len(frames) {
+	if len(frames) == 0 || compared < len(frames) {
 		t.Errorf("only %d rows of %d frames were compared", compared, len(frames))
 	}
 }
