@@ -14,6 +14,7 @@ import (
 	"wavetap/core/instrument/internal/elffile"
 	"wavetap/core/instrument/internal/patch"
 	"wavetap/core/instrument/internal/source"
+	"wavetap/core/internal/symbols"
 )
 
 // Options say what to probe, and how.
@@ -58,25 +59,31 @@ func Load(path string, options *Options) (*Module, error) {
 		return nil, fmt.Errorf("%s is a library that the probes themselves rely on; to see the time in it, "+
 			"use `wavetap run --sample`", path)
 	}
-	symbols, err := m.readSymbols()
+	all, err := m.readSymbols()
 	if err != nil {
 		return nil, err
 	}
-	m.program = code.Read(file, symbols)
+	m.program = code.Read(file, all)
 	m.choose()
 	return m, nil
 }
 
 // readSymbols takes from a separate debug file what the module itself lacks.
 func (m *Module) readSymbols() ([]elf.Symbol, error) {
-	symbols, err := m.file.Symbols()
+	all, err := m.file.Symbols()
 	if err != nil && !errors.Is(err, elf.ErrNoSymbols) {
 		return nil, m.file.Damaged(err)
 	}
 	described := m.file.File
+	if path, err := filepath.EvalSymlinks(m.Path); err == nil && described.Section(".debug_info") == nil {
+		if separate := symbols.FindDebugFile(path, described); separate != nil { // It stays open for labels.
+			more, _ := separate.Symbols() // It may have only DWARF.
+			all, described = append(all, more...), separate
+		}
+	}
 	m.source = sync.OnceValue(func() *source.Info { return source.Read(described) })
-	m.Stripped = !slices.ContainsFunc(symbols, code.IsFunction)
-	return symbols, nil
+	m.Stripped = !slices.ContainsFunc(all, code.IsFunction)
+	return all, nil
 }
 
 func (m *Module) choose() {

@@ -25,8 +25,8 @@ func sectionData(f *elf.File, name string) (data []byte) {
 	return data
 }
 
-// findDebugFile looks where GDB does: by build id, and then by the name and checksum in .gnu_debuglink.
-func findDebugFile(path string, f *elf.File) *elf.File {
+// FindDebugFile looks where GDB does: by build id, and then by the name and checksum in .gnu_debuglink.
+func FindDebugFile(path string, f *elf.File) *elf.File {
 	const noteHeaderBytes = 16
 	if note := sectionData(f, ".note.gnu.build-id"); len(note) > noteHeaderBytes+1 {
 		id := note[noteHeaderBytes:]

@@ -68,7 +68,7 @@ func (f *File) load() {
 	all, _ := f.elf.Symbols()
 	described := f.elf
 	if !hasDWARF(f.elf) {
-		if separate := findDebugFile(f.path, f.elf); separate != nil {
+		if separate := FindDebugFile(f.path, f.elf); separate != nil {
 			defer separate.Close()
 			more, _ := separate.Symbols()
 			all, described = append(all, more...), separate
