@@ -87,7 +87,7 @@ type Agent struct {
 	// The driver's properties in decimal, with those that rocprofv3 derives, and model_name.
 	Topology []Argument `col:"topology" null:"true"`
 
-	Lacks struct{ Name, Product, Node, ComputeUnits bool }
+	Lacks struct{ Type, Name, Product, Node, ComputeUnits bool }
 }
 
 // Stream is one HIP stream that was created or used.

@@ -19,9 +19,15 @@ func Format(symbol string, mangled, truncate bool) string {
 	return name
 }
 
+const log2Limit = 20 // A short mangled name can stand for an enormous one.
+
+// InTrace prints a C++ name as a trace has it, in the style of LLVM, and any other as it is.
+func InTrace(name string) string {
+	return demangle.Filter(name, demangle.LLVMStyle, demangle.MaxLength(log2Limit))
+}
+
 // Demangled prints a C++ name as rocprofv3 does, in the style of GNU. The trace's names are in LLVM's.
 func Demangled(name string) string {
-	const log2Limit = 20 // A short mangled name can stand for an enormous one.
 	return demangle.Filter(name, demangle.MaxLength(log2Limit))
 }
 

@@ -1,0 +1,235 @@
+package importer
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"wavetap/arrowout"
+	"wavetap/core/importer/internal/csvfile"
+)
+
+// A set is the files whose paths begin alike, which a profiler wrote for one process or into one file for several.
+type set struct {
+	prefix string // DIR/NAME.
+	pass   int    // The N of pmc_N, or -1.
+	files  []file
+}
+
+var (
+	// ending matches what the profilers put after a prefix. It may be all of a name.
+	ending = regexp.MustCompile(`(?i)(?:^|_)(?:(?:agent_info|counter_collection|pc_sampling_[a-z_]+|` +
+		`(?:kernel|domain|regions|memory_copy|memory_allocation|scratch_memory|[a-z]+_api)_(?:trace|stats))\.csv|` +
+		`results\.(?:json|db)|sdk\.json)(?:\.gz)?$`)
+	candidate  = regexp.MustCompile(`(?i)\.(?:(?:csv|json)(?:\.gz)?|db|rpd)$`)
+	passFolder = regexp.MustCompile(`(^|/)(?:pmc|pass)_(\d{1,6})(/|$)`)
+	digits     = regexp.MustCompile(`\d+`)
+)
+
+// prefixOf returns the prefix of a file, and whether the rest of its name is a profiler's.
+func prefixOf(path string) (string, bool) {
+	dir, name := filepath.Split(path)
+	if at := ending.FindStringIndex(name); at != nil {
+		return dir + name[:at[0]], true
+	}
+	return path, false
+}
+
+// Source is the files of one run.
+type Source struct {
+	sets []set // By pass.
+}
+
+// Find looks at a file, a folder, or what the paths of some files begin with. It returns nil if nothing is
+// there, or only a folder without any profiler's files.
+func Find(ctx context.Context, path string) (*Source, error) {
+	var paths []string
+	root := path
+	switch info, err := os.Stat(path); {
+	case err == nil && !info.IsDir():
+		return findFile(ctx, path)
+	case err == nil:
+		if paths, err = walk(ctx, path, func(string) bool { return true }); err != nil {
+			return nil, err
+		}
+	case errors.Is(err, fs.ErrNotExist):
+		root, paths = filepath.Dir(path), withPrefix(ctx, path)
+	}
+	sets, err := group(ctx, root, paths)
+	if err != nil || len(sets) == 0 {
+		return nil, err
+	}
+	return &Source{sets}, oneRun(path, root, sets)
+}
+
+// findFile takes a file with those beside it that only describe its machine.
+func findFile(ctx context.Context, path string) (*Source, error) {
+	f, err := recognise(ctx, path)
+	if err != nil {
+		return nil, err
+	} else if f.format == refused {
+		return nil, f.refuse()
+	}
+	prefix, named := prefixOf(path)
+	s := set{prefix: prefix, pass: -1, files: []file{f}}
+	beside := filepath.Join(filepath.Dir(path), "sysinfo.csv")
+	if named && strings.HasSuffix(prefix, "/") || prefix == "" {
+		beside = prefix + "agent_info.csv"
+	} else if named {
+		beside = prefix + "_agent_info.csv"
+	}
+	if f.layout > csvfile.System {
+		if other, err := recognise(ctx, beside); err == nil && (other.layout == csvfile.Agents || other.layout == csvfile.System) {
+			s.files = append(s.files, other)
+		}
+	}
+	return &Source{[]set{s}}, nil
+}
+
+// walk returns the files in a folder that may be a profiler's, and those in the folders that enter allows.
+func walk(ctx context.Context, root string, enter func(relative string) bool) (paths []string, err error) {
+	const depth = 4 // Such as RUN/pmc_1/HOST/RANK.
+	err = fs.WalkDir(os.DirFS(root), ".", func(relative string, entry fs.DirEntry, err error) error {
+		switch name := filepath.Base(relative); {
+		case relative == "." && err != nil, ctx.Err() != nil:
+			return cmp.Or(ctx.Err(), blame(root, errors.Unwrap(err)))
+		case err != nil, relative == ".":
+		case entry.IsDir() && (strings.Count(relative, "/") >= depth || name[0] == '.' || !enter(relative) ||
+			strings.HasPrefix(name, "ui_output_")):
+			return fs.SkipDir
+		case !entry.IsDir() && name[0] != '.' && candidate.MatchString(name):
+			paths = append(paths, filepath.Join(root, relative))
+		}
+		return nil
+	})
+	return paths, err
+}
+
+// withPrefix returns the files that have a prefix, in every pass; if none has, those that have a pid after it.
+func withPrefix(ctx context.Context, prefix string) []string {
+	isPass := func(relative string) bool {
+		return !strings.Contains(relative, "/") && passFolder.MatchString(relative)
+	}
+	paths, _ := walk(ctx, filepath.Dir(prefix), isPass) // What cannot be listed holds nothing.
+	name := regexp.QuoteMeta(strings.TrimSuffix(filepath.Base(prefix), "_"))
+	for _, pattern := range []string{name, name + `(_\d+)+`} {
+		matches, err := regexp.Compile(`^` + pattern + `$`)
+		found := slices.DeleteFunc(slices.Clone(paths), func(path string) bool {
+			own, named := prefixOf(path)
+			return err != nil || !named || strings.HasSuffix(own, "/") || !matches.MatchString(filepath.Base(own))
+		})
+		if len(found) > 0 {
+			return found
+		}
+	}
+	return nil
+}
+
+// workloads returns, for each folder of rocprof-compute's, the files that are read. Its others repeat them.
+func workloads(paths []string) map[string][]string {
+	found := map[string][]string{}
+	for _, path := range paths {
+		if name := filepath.Base(path); name == mergedTable || name == timesTable || name == "sysinfo.csv" {
+			found[filepath.Dir(path)] = append(found[filepath.Dir(path)], path)
+		}
+	}
+	maps.DeleteFunc(found, func(_ string, files []string) bool {
+		return len(files) == 1 && filepath.Base(files[0]) == "sysinfo.csv"
+	})
+	return found
+}
+
+const mergedTable, timesTable = "pmc_perf.csv", "timestamps.csv"
+
+// group sorts files into sets. It fails if a profiler's file is broken, or if all are of kinds that are not read.
+func group(ctx context.Context, root string, paths []string) ([]set, error) {
+	byPrefix, compute := map[string][]file{}, workloads(paths)
+	var refusal error
+paths:
+	for _, path := range paths {
+		prefix, named := prefixOf(path)
+		for dir, wanted := range compute {
+			if slices.Contains(wanted, path) {
+				prefix, named = dir+"/", true
+			} else if dir == "." || strings.HasPrefix(path, dir+"/") {
+				continue paths
+			}
+		}
+		switch f, err := recognise(ctx, path); {
+		case err != nil && (named || ctx.Err() != nil || filepath.Ext(path) == ".rpd"):
+			return nil, err
+		case err != nil:
+		case named && f.format == refused && f.layout == csvfile.Unrecognised && strings.Contains(strings.ToLower(path), ".csv"):
+			return nil, f.refuse()
+		default:
+			byPrefix[prefix] = append(byPrefix[prefix], f)
+			if refusal == nil && f.format == refused && (named || f.layout != csvfile.Unrecognised) {
+				refusal = f.refuse()
+			}
+		}
+	}
+	var sets []set
+	for prefix, files := range byPrefix {
+		if slices.ContainsFunc(files, func(f file) bool { return f.format != refused && f.layout != csvfile.System }) {
+			sets = append(sets, set{prefix, passOf(root, prefix), files})
+		}
+	}
+	if len(sets) == 0 {
+		return nil, refusal
+	}
+	slices.SortFunc(sets, func(a, b set) int { // By length first, so that pids are in order.
+		return cmp.Or(a.pass-b.pass, len(a.prefix)-len(b.prefix), strings.Compare(a.prefix, b.prefix))
+	})
+	return sets, nil
+}
+
+func within(root, prefix string) string {
+	return strings.TrimPrefix(prefix, strings.TrimSuffix(filepath.Clean(root), "/")+"/")
+}
+
+func passOf(root, prefix string) int {
+	dir, _ := filepath.Split(within(root, prefix))
+	if match := passFolder.FindStringSubmatch(dir); match != nil {
+		pass, _ := strconv.Atoi(match[2])
+		return pass
+	}
+	return -1
+}
+
+// oneRun fails unless the sets are named as the processes and passes of one run are: alike but for numbers,
+// and for the folder if their names have a number, since that is the host's by default.
+func oneRun(path, root string, sets []set) error {
+	runs := map[string]string{}
+	for _, s := range sets {
+		dir, name := filepath.Split(within(root, s.prefix))
+		run := fmt.Sprint(s.pass >= 0, digits.ReplaceAllString(name, "0"))
+		if !digits.MatchString(name) {
+			run += "/" + digits.ReplaceAllString(dir, "0")
+		}
+		if runs[run] == "" {
+			runs[run] = s.prefix
+			if strings.HasSuffix(s.prefix, "/") && within(root, s.prefix) == "" || s.prefix == "" {
+				runs[run] = s.files[0].path
+			}
+		}
+	}
+	if len(runs) == 1 {
+		return nil
+	}
+	const named = 6
+	examples := slices.Sorted(maps.Values(runs))
+	if len(examples) > named {
+		examples = append(examples[:named], "...")
+	}
+	return fmt.Errorf("%s %w: it is ambiguous, since it holds the files of %d runs; give one of them, by its folder, "+
+		"its file or what its files' paths begin with: %s", path, arrowout.ErrNotTrace, len(runs), strings.Join(examples, ", "))
+}

@@ -1,0 +1,132 @@
+// Package importer turns the files of other profilers into a trace: rocprofv3's CSV, JSON and rocpd, the CSV
+// of rocprof and rocprof-compute, and rocmProfileData's rpd.
+//
+// Find sorts files into runs, passes and sets. A package under internal reads each format, and gives what it
+// finds to internal/build, which makes the tables.
+package importer
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+
+	"wavetap/arrowout"
+	"wavetap/core/importer/internal/build"
+	"wavetap/core/importer/internal/csvfile"
+	"wavetap/core/importer/internal/input"
+	"wavetap/core/importer/internal/jsonfile"
+	"wavetap/core/importer/internal/sqlfile"
+	"wavetap/core/progress"
+)
+
+// Import writes the source as a trace at path. If it fails, it leaves what was there.
+func (s *Source) Import(ctx context.Context, path string, overwrite bool) error {
+	out, err := arrowout.Create(path, overwrite)
+	if err != nil {
+		return err
+	}
+	if err := s.write(ctx, out, filepath.Dir(path)); err != nil {
+		return errors.Join(cmp.Or(ctx.Err(), err), out.Discard())
+	}
+	return out.Close()
+}
+
+// A job is an import under way.
+type job struct {
+	ctx   context.Context
+	b     *build.Builder
+	meter *progress.Meter
+}
+
+func (s *Source) write(ctx context.Context, out *arrowout.Writer, scratch string) error {
+	var size int64
+	for _, set := range s.sets {
+		for _, f := range set.chosen() {
+			size += f.size
+		}
+	}
+	j := job{ctx, build.New(ctx, out, scratch, s.sets[0].pass != s.sets[len(s.sets)-1].pass), progress.Start("importing", size)}
+	defer j.b.Close()
+	defer j.meter.Stop()
+	for i, set := range s.sets {
+		if err := j.readSet(set); err != nil {
+			return err
+		}
+		if i+1 == len(s.sets) || s.sets[i+1].pass != set.pass {
+			j.b.EndPass()
+		}
+	}
+	return nil
+}
+
+// chosen returns the files of the set's best format, in the order in which they are read.
+func (s set) chosen() []file {
+	files := slices.DeleteFunc(slices.Clone(s.files), func(f file) bool { return f.format == refused })
+	slices.SortStableFunc(files, func(a, b file) int { return cmp.Or(cmp.Compare(a.format, b.format), cmp.Compare(a.layout, b.layout)) })
+	// A second file of one name, in whatever format, is the first packed or unpacked.
+	files = slices.CompactFunc(files, func(a, b file) bool { return a.path+".gz" == b.path || a.path == b.path+".gz" })
+	if files[0].format != csv {
+		return files[:1]
+	}
+	return files
+}
+
+var lastNumber = regexp.MustCompile(`\d{1,9}$`)
+
+func (j job) readSet(s set) error {
+	chosen := s.chosen()
+	for _, f := range s.files {
+		if f.layout == csvfile.PCSamples && chosen[0].format == csv {
+			j.b.Note("wavetap has no table for PC samples, and left out %s", filepath.Base(f.path))
+		} else if f.format != refused && f.format != chosen[0].format {
+			j.b.Note("where a process has files in several formats, the one that says most was read: JSON, or else rocpd")
+		}
+	}
+	var err error
+	switch first := chosen[0]; first.format {
+	case csv:
+		err = j.readTables(s.prefix, chosen)
+	case database:
+		err = blame(first.path, sqlfile.Read(j.ctx, j.b, first.path, first.size, j.meter.Add))
+	default:
+		err = j.read(first, func(r io.Reader, _ string) error { return jsonfile.Read(j.b, r) })
+	}
+	if err != nil {
+		return err
+	}
+	return blame(chosen[len(chosen)-1].path, j.b.Flush())
+}
+
+func (j job) readTables(prefix string, files []file) error {
+	tables, merged := csvfile.NewSet(j.b), false
+	for _, f := range files {
+		read := tables.Read
+		if merged && filepath.Base(f.path) == timesTable {
+			read = tables.Complete
+		}
+		if err := j.read(f, read); err != nil {
+			return err
+		}
+		merged = merged || filepath.Base(f.path) == mergedTable
+	}
+	pid, err := strconv.ParseInt(lastNumber.FindString(prefix), 10, 64)
+	if err != nil {
+		pid = build.Unknown
+	}
+	tables.Finish(pid)
+	return nil
+}
+
+func (j job) read(f file, read func(r io.Reader, name string) error) error {
+	in, err := input.Open(j.ctx, f.path, j.meter.Add)
+	if err == nil {
+		defer in.Close()
+		err = read(in, filepath.Base(f.path))
+	}
+	return blame(f.path, err)
+}

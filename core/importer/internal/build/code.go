@@ -1,0 +1,190 @@
+package build
+
+import (
+	"cmp"
+	"strings"
+
+	"wavetap/arrowout"
+	"wavetap/core/internal/kernelname"
+)
+
+// Symbol is a kernel as a file describes it. Either name may be "", and may end as a descriptor's does.
+type Symbol struct {
+	ID, CodeObject             int64
+	Name, Mangled              string
+	KernelObject, Entry        int64
+	KernargBytes, KernargAlign int64
+	LDS, Scratch               int64
+	VGPRs, AGPRs, SGPRs        int64
+}
+
+// UnknownSymbol returns a symbol of which nothing is known yet.
+func UnknownSymbol() Symbol {
+	return Symbol{Unknown, Unknown, "", "", Unknown, Unknown, Unknown, Unknown, Unknown, Unknown, Unknown, Unknown, Unknown}
+}
+
+// SymbolRef is a dispatch's kernel. The zero SymbolRef is none.
+type SymbolRef int32
+
+// CodeObject is one load of a code object.
+type CodeObject struct {
+	ID                int64
+	Agent             AgentRef
+	URI               string
+	Base, Size, Delta int64
+	Start, End        int64
+}
+
+// HostFunction ties a stub in the host program to a symbol.
+type HostFunction struct {
+	Address int64
+	Symbol  SymbolRef
+}
+
+type code struct {
+	symbols   []Symbol
+	index     map[symbolKey]SymbolRef
+	objects   []*CodeObject
+	byID      map[int64]*CodeObject
+	functions []HostFunction
+	rows      []*arrowout.Symbol // By SymbolRef; nil for one that has no name.
+}
+
+type symbolKey struct {
+	id, vgprs, sgprs int64
+	name             string
+}
+
+func (c *code) find(key symbolKey, s Symbol) SymbolRef {
+	ref := c.index[key]
+	if ref == 0 {
+		key.name = strings.Clone(key.name)
+		s.Name = key.name
+		c.symbols = append(c.symbols, s)
+		ref = SymbolRef(len(c.symbols))
+		put(&c.index, key, ref)
+	}
+	return ref
+}
+
+// SymbolWithID returns the kernel that AddSymbol describes, before or after.
+func (p *Process) SymbolWithID(id int64) SymbolRef {
+	if ref := p.code.index[symbolKey{id: id}]; ref != 0 {
+		return ref
+	}
+	return p.code.find(symbolKey{id: id}, UnknownSymbol())
+}
+
+// AddSymbol describes a kernel.
+func (p *Process) AddSymbol(s Symbol) {
+	ref := p.SymbolWithID(s.ID)
+	p.code.symbols[ref-1] = s
+}
+
+// SymbolLike returns the kernel that a record describes in passing, in a file that has no list of them.
+func (p *Process) SymbolLike(s Symbol) SymbolRef {
+	ref := p.code.find(symbolKey{s.ID, s.VGPRs, s.SGPRs, s.Name}, s)
+	known := &p.code.symbols[ref-1]
+	if known.LDS != s.LDS { // Then it is the dispatch's.
+		known.LDS = Unknown
+	}
+	return ref
+}
+
+// CodeObject returns the code object with that id, for the reader to fill in.
+func (p *Process) CodeObject(id int64) *CodeObject {
+	c := &p.code
+	if c.byID[id] == nil {
+		put(&c.byID, id, &CodeObject{ID: id, Base: Unknown, Size: Unknown, Delta: Unknown, Start: Unknown, End: Unknown})
+		c.objects = append(c.objects, c.byID[id])
+	}
+	return c.byID[id]
+}
+
+// AddHostFunction adds a stub.
+func (p *Process) AddHostFunction(f HostFunction) { p.code.functions = append(p.code.functions, f) }
+
+// bare returns a kernel's name without the ending of its descriptor's, as any demangler prints that.
+func bare(name string) string {
+	for _, ending := range []string{" [clone .kd]", " (.kd)", ".kd"} {
+		name = strings.TrimSuffix(name, ending)
+	}
+	return name
+}
+
+// names returns a symbol's name as a trace has it, and the mangled one if that is known.
+func (p *Process) names(s *Symbol) (name, mangled string) {
+	const lost = "(unknown)" // What wavetap's exports call a kernel whose symbol was lost.
+	name, mangled = bare(s.Name), bare(s.Mangled)
+	switch {
+	case name == lost:
+		return "", ""
+	case mangled == "" && (strings.HasPrefix(name, "_Z") || strings.HasSuffix(s.Name, ".kd")):
+		mangled = name
+	}
+	if p.Ours && mangled != "" || name == "" || name == mangled {
+		name = kernelname.InTrace(mangled)
+	}
+	return name, mangled
+}
+
+func (p *Process) writeCode() {
+	c := &p.code
+	var objects, kernels narrower
+	for _, o := range c.objects {
+		objects.see(o.ID)
+	}
+	for _, o := range c.objects {
+		row := arrowout.CodeObject{
+			Process: p.key, ID: int32(objects.narrow(o.ID)), Agent: p.agent(o.Agent), URI: o.URI, End: maybe[int64](o.End),
+		}
+		row.LoadBase, row.Lacks.LoadBase = address(o.Base)
+		row.LoadSize, row.Lacks.LoadSize = fit[int64](o.Size)
+		row.Start, row.Lacks.Start = fit[int64](o.Start)
+		if row.Lacks.URI, row.Lacks.LoadDelta = o.URI == "", o.Delta == Unknown; !row.Lacks.LoadDelta {
+			row.LoadDelta = o.Delta
+		}
+		p.b.rows.objects.Add(row)
+	}
+	for i := range c.symbols {
+		kernels.see(c.symbols[i].ID)
+	}
+	c.rows = make([]*arrowout.Symbol, len(c.symbols)+1)
+	taken := map[int64]bool{Unknown: true}
+	for i := range c.symbols {
+		s := &c.symbols[i]
+		row := p.symbolRow(s)
+		if row.Name == "" {
+			continue
+		}
+		id := kernels.narrow(s.ID)
+		if taken[id] { // With --kernel-rename, one id has many names.
+			id = kernels.fresh()
+		}
+		taken[id], row.KernelID, c.rows[i+1] = true, int32(id), row
+		if row.Lacks.CodeObject = c.byID[s.CodeObject] == nil; !row.Lacks.CodeObject {
+			row.CodeObject = int32(objects.narrow(s.CodeObject))
+		}
+		p.b.rows.symbols.Add(*row)
+	}
+	for _, f := range c.functions {
+		if s := c.rows[f.Symbol]; s != nil && !s.Lacks.CodeObject {
+			p.b.rows.functions.Add(arrowout.HostFunction{
+				Process: p.key, Address: uint64(f.Address), Name: s.Name, KernelID: s.KernelID, CodeObject: s.CodeObject,
+			})
+		}
+	}
+}
+
+func (p *Process) symbolRow(s *Symbol) *arrowout.Symbol {
+	row := &arrowout.Symbol{Process: p.key, VGPRs: maybe[int16](s.VGPRs), AGPRs: maybe[int16](s.AGPRs), SGPRs: maybe[int16](s.SGPRs)}
+	row.Name, row.Mangled = p.names(s)
+	row.Lacks.Mangled = row.Mangled == ""
+	row.KernelObject, row.Lacks.KernelObject = address(s.KernelObject)
+	row.Entry, row.Lacks.Entry = address(cmp.Or(s.Entry, Unknown))
+	row.KernargBytes, row.Lacks.KernargBytes = fit[int32](s.KernargBytes)
+	row.KernargAlign, row.Lacks.KernargAlign = fit[int32](s.KernargAlign)
+	row.LDSBytes, row.Lacks.LDSBytes = fit[int32](s.LDS)
+	row.ScratchBytes, row.Lacks.ScratchBytes = fit[int32](s.Scratch)
+	return row
+}

@@ -1,0 +1,189 @@
+package build
+
+import (
+	"errors"
+	"math"
+	"strings"
+
+	"wavetap/arrowout"
+)
+
+// CounterRef is a value's counter.
+type CounterRef int32
+
+// Counter is a counter as a file defines it for one GPU.
+type Counter struct {
+	Name, Description, Block, Expression string
+	Event                                int64
+	Sizes                                map[string]int64 // Of its dimensions, by names such as DIMENSION_XCC.
+}
+
+type counterKey struct {
+	id   int64
+	name string
+}
+
+// onGPU is a counter of one GPU, or with no agent of any.
+type onGPU struct {
+	counter CounterRef
+	agent   AgentRef
+}
+
+// A value is one number of a dispatch.
+type value struct {
+	number  float64
+	next    int64 // The position of the dispatch's next, or 0.
+	counter CounterRef
+	whole   bool // It is the sum over the counter's dimensions, and not a term of that.
+}
+
+type counters struct {
+	keys    []counterKey
+	index   map[counterKey]CounterRef
+	defined map[onGPU]*Counter
+	values  *array[value]
+	written map[onGPU]*arrowout.CounterDefinition
+
+	// Of the dispatch that is being written.
+	totals []total // By CounterRef.
+	order  []CounterRef
+}
+
+type total struct {
+	sum         float64
+	terms, next int64
+}
+
+func (c *counters) find(key counterKey) CounterRef {
+	ref, known := c.index[key]
+	if !known {
+		key.name = strings.Clone(key.name)
+		ref, c.keys = CounterRef(len(c.keys)), append(c.keys, key)
+		put(&c.index, key, ref)
+	}
+	return ref
+}
+
+// CounterNamed returns a counter of which the file gives only the name.
+func (p *Process) CounterNamed(name string) CounterRef {
+	return p.counters.find(counterKey{name: name})
+}
+
+// CounterWithID returns the counter that DefineCounter describes, before or after.
+func (p *Process) CounterWithID(id int64) CounterRef { return p.counters.find(counterKey{id: id}) }
+
+// DefineCounter describes a counter of a GPU. The first to be described stands for it on any other.
+func (p *Process) DefineCounter(id int64, gpu AgentRef, c *Counter) {
+	key := onGPU{p.CounterWithID(id), gpu}
+	put(&p.counters.defined, key, c)
+	if key.agent = 0; p.counters.defined[key] == nil {
+		p.counters.defined[key] = c
+	}
+}
+
+// AddSum gives a counter's value for a dispatch, whose id must be known. NaN stands for none.
+func (p *Process) AddSum(dispatch int64, c CounterRef, number float64) {
+	p.addValue(dispatch, value{number: number, counter: c, whole: true})
+}
+
+// AddTerm is AddSum for one of the counter's instances.
+func (p *Process) AddTerm(dispatch int64, c CounterRef, number float64) {
+	p.addValue(dispatch, value{number: number, counter: c})
+}
+
+func (p *Process) addValue(dispatch int64, v value) {
+	at, s := p.counters.values.add(v), p.slots.get(dispatch)
+	if s.first == 0 {
+		s.first = at
+	} else {
+		p.counters.values.edit(s.last).next = at
+	}
+	s.last = at
+	*p.slots.edit(dispatch) = s
+}
+
+// writeCounters writes the values of a dispatch, of which the first is at that position.
+func (p *Process) writeCounters(k *arrowout.Kernel, gpu AgentRef, first int64) {
+	c := &p.counters
+	if c.totals == nil {
+		c.totals = make([]total, len(c.keys))
+	}
+	for v := (value{next: first}); v.next > 0; {
+		v = c.values.get(v.next)
+		t := &c.totals[v.counter]
+		if t.terms == 0 {
+			c.order = append(c.order, v.counter)
+		} else if v.whole {
+			p.Lose("counters", "the file gives a dispatch's counter again, and only the first value was kept; "+
+				"to see the others, put each pass in a file of its own")
+			continue
+		}
+		t.sum, t.terms = t.sum+v.number, t.terms+1
+	}
+	for v := (value{next: first}); v.next > 0; {
+		if v = c.values.get(v.next); !v.whole && !math.IsNaN(v.number) {
+			p.writeInstance(k, p.definition(v.counter, gpu), &c.totals[v.counter], v.number)
+		}
+	}
+	for _, ref := range c.order {
+		row := arrowout.Counter{Process: p.key, Dispatch: k.Dispatch, Launch: k.Launch, Name: k.Name, Counter: p.definition(ref, gpu).Counter}
+		if sum := c.totals[ref].sum; math.IsNaN(sum) {
+			row.Reason = arrowout.Some("the file gives no number")
+		} else {
+			row.Value = arrowout.Some(sum)
+		}
+		p.b.rows.counters.Add(row)
+		c.totals[ref] = total{}
+	}
+	c.order = c.order[:0]
+}
+
+// writeInstance writes the next term of a total. Only wavetap's files promise an order that tells its place.
+func (p *Process) writeInstance(k *arrowout.Kernel, d *arrowout.CounterDefinition, t *total, number float64) {
+	row := arrowout.CounterInstance{Process: p.key, Dispatch: k.Dispatch, Counter: d.Counter, Value: number}
+	sizes := [...]arrowout.Maybe[int16]{d.Instances, d.WGPs, d.ShaderArrays, d.ShaderEngines, d.AIDs, d.XCCs}
+	places := [...]*arrowout.Maybe[int16]{&row.Instance, &row.WGP, &row.ShaderArray, &row.ShaderEngine, &row.AID, &row.XCC}
+	instances := int64(1)
+	for _, size := range sizes {
+		instances *= int64(max(size.Value, 1))
+	}
+	for i, rest := 0, t.next; p.Ours && instances == t.terms && i < len(sizes); i++ {
+		if size := int64(sizes[i].Value); size > 0 {
+			*places[i], rest = arrowout.Some(int16(rest%size)), rest/size
+		}
+	}
+	t.next++
+	p.b.rows.instances.Add(row)
+}
+
+// definition returns the row of a counter on a GPU, which it writes when it is first asked for.
+func (p *Process) definition(ref CounterRef, gpu AgentRef) *arrowout.CounterDefinition {
+	c, key := &p.counters, onGPU{ref, gpu}
+	if row := c.written[key]; row != nil {
+		return row
+	}
+	d := c.defined[key]
+	if d == nil {
+		d = c.defined[onGPU{counter: ref}]
+	}
+	if d == nil {
+		if d = (&Counter{Name: c.keys[ref].name, Event: Unknown}); d.Name == "" {
+			p.b.err = errUndefinedCounter
+		}
+	}
+	size := func(name string) arrowout.Maybe[int16] {
+		return arrowout.NonZero(maybe[int16](d.Sizes["DIMENSION_"+name]).Value)
+	}
+	row := &arrowout.CounterDefinition{
+		Process: p.key, Agent: p.agent(gpu).Value, Counter: d.Name, Description: d.Description,
+		Block: arrowout.NonZero(d.Block), Event: maybe[int32](d.Event), Expression: arrowout.NonZero(d.Expression),
+		XCCs: size("XCC"), AIDs: size("AID"), ShaderEngines: size("SHADER_ENGINE"), ShaderArrays: size("SHADER_ARRAY"),
+		WGPs: size("WGP"), Instances: size("INSTANCE"),
+	}
+	row.Lacks.Agent, row.Lacks.Description = gpu == 0, d.Description == ""
+	p.b.rows.definitions.Add(*row)
+	put(&c.written, key, row)
+	return row
+}
+
+var errUndefinedCounter = errors.New("it has values of a counter that it does not name; use the file as the profiler wrote it")

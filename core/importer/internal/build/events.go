@@ -1,0 +1,110 @@
+package build
+
+import (
+	"time"
+
+	"wavetap/arrowout"
+)
+
+// Event is what all records have.
+type Event struct {
+	TID, Correlation int64
+	Start, End       int64
+}
+
+// UnknownEvent returns an event of which nothing is known yet.
+func UnknownEvent() Event { return Event{Unknown, Unknown, Unknown, Unknown} }
+
+// times returns an event's start, end and duration. Profilers write 0 for a time that they did not take.
+func (p *Process) times(table string, e *Event) (start, end, duration arrowout.Maybe[int64]) {
+	switch {
+	case e.Start < 0 || e.Start == 0 && (e.End == 0 || e.End > int64(time.Minute)):
+		return start, end, duration
+	case e.End < e.Start:
+		p.Lose(table, "the file gives no end, or one before the start, so the end is null; profile again if it matters")
+		return arrowout.Some(e.Start), end, duration
+	}
+	p.life.start, p.life.end = min(p.life.start, e.Start), max(p.life.end, e.End)
+	return arrowout.Some(e.Start), arrowout.Some(e.End), arrowout.Some(e.End - e.Start)
+}
+
+const noTime = "the file gives no proper times for them, so they were left out; profile again if they matter"
+
+// origin is what is known of a correlation id.
+type origin struct {
+	traced     bool // A row of api has it.
+	tid, start int64
+	text       Text
+}
+
+// submission is how work came about.
+type submission struct {
+	call   arrowout.Maybe[int64]
+	tid    int32
+	noTID  bool
+	ranges []string
+}
+
+// submission joins work to its call, if that was traced.
+func (p *Process) submission(table string, e *Event) (s submission) {
+	const skew = int64(100 * time.Millisecond) // Far more than the GPU's times are ever off.
+	tid := e.TID
+	if o := p.origins.get(max(e.Correlation, 0)); o.traced {
+		if tid > 0 && o.tid > 0 && tid != o.tid || e.End > 0 && e.End < o.start-skew {
+			p.Lose(table, "the call with their correlation id is on another thread or comes later, so they are joined to none; "+
+				"check that all the files are of one run")
+		} else {
+			tid = max(tid, o.tid)
+			s.call, s.ranges = arrowout.Some(e.Correlation), p.rangesAt(o.tid, o.start)
+		}
+	}
+	s.tid, s.noTID = p.threads.see(tid)
+	return s
+}
+
+func (p *Process) stream(id int64) arrowout.Maybe[int32] {
+	stream := maybe[int32](id)
+	if stream.Valid && !p.streams[id] {
+		p.streams[id] = true
+	}
+	return stream
+}
+
+type threads struct {
+	order []int32
+	index map[int64]int // Positions in order, from 1.
+	names map[int64]string
+	last  int64
+}
+
+// NameThread gives a thread's name, which may be "".
+func (p *Process) NameThread(tid int64, name string) {
+	p.threads.see(tid)
+	put(&p.threads.names, tid, name)
+}
+
+// see returns a record's thread. rocprofv3 writes 0 for a range that belongs to none.
+func (t *threads) see(id int64) (tid int32, lacking bool) {
+	if tid, lacking = fit[int32](id); lacking || tid == 0 {
+		return 0, true
+	}
+	if id != t.last && t.index[id] == 0 {
+		t.order = append(t.order, tid)
+		put(&t.index, id, len(t.order))
+	}
+	t.last = id
+	return tid, false
+}
+
+func (p *Process) writeThreads() {
+	p.threads.see(p.PID)
+	others := int32(0)
+	for _, tid := range p.threads.order {
+		row := arrowout.Thread{Process: p.key, TID: tid, Name: arrowout.NonZero(p.threads.names[int64(tid)])}
+		if int64(tid) != p.PID {
+			others++
+			row.Index = others
+		}
+		p.b.rows.threads.Add(row)
+	}
+}

@@ -1,0 +1,55 @@
+package build
+
+import (
+	"encoding/binary"
+	"strings"
+
+	"wavetap/arrowout"
+)
+
+// Text is a marker's message or a call's Arguments, as Process.Text stored them. The zero Text is none.
+type Text struct{ offset, size int64 }
+
+// Text stores text that may be different for every record.
+func (p *Process) Text(text []byte) Text {
+	t := Text{p.texts.len + 1, int64(len(text))}
+	for len(text) > 0 {
+		n := copy(p.texts.from(p.texts.len+1), text)
+		text, p.texts.len = text[n:], p.texts.len+int64(n)
+	}
+	return t
+}
+
+func (p *Process) text(t Text) string {
+	var b strings.Builder
+	b.Grow(int(t.size))
+	for at, end := t.offset, t.offset+t.size; at < end; at = t.offset + int64(b.Len()) {
+		part := p.texts.load(at/pageBytes, true).data[at%pageBytes:]
+		b.Write(part[:min(int64(len(part)), end-at)])
+	}
+	return b.String()
+}
+
+// Arguments are those of a call, as they are given to Process.Text.
+type Arguments []byte
+
+// Add appends an argument's name, or its value. The two come in turn.
+func (a Arguments) Add(text []byte) Arguments {
+	return append(binary.LittleEndian.AppendUint32(a, uint32(len(text))), text...)
+}
+
+func (p *Process) arguments(t Text) []arrowout.Argument {
+	if t == (Text{}) {
+		return nil
+	}
+	rest, list := p.text(t), []arrowout.Argument{}
+	next := func() (text string) {
+		end := 4 + int(binary.LittleEndian.Uint32([]byte(rest[:4])))
+		text, rest = rest[4:end], rest[end:]
+		return text
+	}
+	for rest != "" && p.b.store.err == nil {
+		list = append(list, arrowout.Argument{Name: next(), Value: next()})
+	}
+	return list
+}

@@ -1,0 +1,87 @@
+package csvfile
+
+import (
+	"strings"
+	"unicode"
+
+	"wavetap/core/importer/internal/build"
+)
+
+type listedAgent struct {
+	build.Agent
+	guid string
+}
+
+// readAgents reads agent_info.csv, whose numeric columns are named after the driver's properties.
+func (s *Set) readAgents(t *table) {
+	texts := map[column]bool{t.column("vendorname"): true}
+	text := func(name string) column {
+		c := t.column(name)
+		texts[c] = true
+		return c
+	}
+	guid, kind, name, product, model := text("guid"), text("agenttype"), text("name"), text("productname"), text("modelname")
+	snake := strings.NewReplacer(" ", "_", "-", "_")
+	for t.next() {
+		a := build.Agent{
+			Type: strings.ToUpper(t.word(kind)), Name: t.word(name), Product: t.word(product), Model: t.word(model),
+			Properties: map[string]uint64{},
+		}
+		if a.Type != "CPU" && a.Type != "GPU" {
+			a.Type = ""
+		}
+		for i, name := range t.names {
+			// A spreadsheet shortens Hive_Id, which is no reason to refuse the run.
+			if n, err := t.whole(t.row[i]); err == nil && n != build.Unknown && !texts[column(i)] && plain(name) != "" {
+				a.Properties[snake.Replace(strings.ToLower(strings.TrimSpace(name)))] = uint64(n)
+			}
+		}
+		s.agents = append(s.agents, listedAgent{a, t.word(guid)})
+	}
+}
+
+// system is what rocprof-compute says of the machine.
+type system struct {
+	host    string
+	command []string
+	gpu     build.Agent
+}
+
+// systemColumns gives the names that a property has had in sysinfo.csv.
+var systemColumns = map[string][]string{
+	"cu_count": {"cupergpu", "numcu"}, "simd_per_cu": {"simdpercu", "numsimd"}, "num_shader_banks": {"sepergpu", "numse"},
+	"wave_front_size": {"wavesize"}, "max_waves_per_cu": {"maxwavespercu"}, "max_engine_clk_fcompute": {"maxsclk"},
+}
+
+func (s *Set) readSystem(t *table) {
+	if !t.next() {
+		return
+	}
+	s.system = &system{host: t.word(t.column("hostname")), gpu: build.Agent{
+		Type: "GPU", Name: t.word(t.column("gpuarch", "gpusoc")), Product: t.word(t.column("gpumodel")), Properties: map[string]uint64{},
+	}}
+	if command := t.word(t.column("command")); command != "" {
+		s.system.command = strings.Fields(command)
+	}
+	for property, names := range systemColumns {
+		if n, err := t.whole(t.word(t.column(names...))); err == nil && n > 0 {
+			s.system.gpu.Properties[property] = uint64(n)
+		}
+	}
+}
+
+var numberings = map[string]build.Numbering{
+	"": build.ByNode, "AGENT": build.ByLogicalNode, "GPU": build.AmongGPUs, "CPU": build.AmongCPUs,
+}
+
+// agent reads a cell such as "Agent 2", "GPU 0" or, before ROCm 7, "2". kind is as for build.Process.Agent.
+func (t *table) agent(p *build.Process, c column, kind string) build.AgentRef {
+	cell := strings.Trim(t.word(c), `"`) // rocpd's converter quotes an empty one twice.
+	digits := strings.TrimLeftFunc(cell, func(r rune) bool { return !unicode.IsDigit(r) })
+	by, known := numberings[strings.ToUpper(strings.TrimRight(cell[:len(cell)-len(digits)], " -_"))]
+	number, err := t.whole(digits)
+	if !isNull(cell) && (!known || err != nil || digits == "") {
+		t.fail("%.60s is %.40q, which names no agent; write it like \"Agent 2\"", t.names[c], cell)
+	}
+	return p.Agent(by, number, kind)
+}

@@ -1,0 +1,133 @@
+package csvfile
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"wavetap/core/importer/internal/build"
+)
+
+// dispatchColumns are those that describe a dispatch, under any name that a release has given them.
+type dispatchColumns struct {
+	eventColumns
+	id, name, kernel, agent, gpu, queue, stream, enqueue column
+	lds, staticLDS, scratch, vgprs, agprs, sgprs         column
+	grid, workgroup                                      [3]column
+}
+
+func (t *table) dispatchColumns() dispatchColumns {
+	sides := func(name string, others ...string) [3]column {
+		return [3]column{t.column(append([]string{name + "x", name}, others...)...), t.column(name + "y"), t.column(name + "z")}
+	}
+	c := dispatchColumns{
+		eventColumns: t.eventColumns(false), id: t.column("dispatchid", "index"), name: t.column("kernelname"),
+		kernel: t.column("kernelid"), agent: t.column("agentid"), gpu: t.column("gpuid"), queue: t.column("queueid"),
+		stream: t.column("streamid"), enqueue: t.column("dispatchns"),
+		lds: t.column("groupsegmentsize"), staticLDS: t.column("ldsblocksize", "ldsperworkgroup", "lds"),
+		scratch: t.column("privatesegmentsize", "scratchsize", "scratchperworkitem", "scr"),
+		vgprs:   t.column("vgprcount", "archvgpr", "vgpr"), agprs: t.column("accumvgprcount", "accumvgpr"),
+		sgprs: t.column("sgprcount", "sgpr"), grid: sides("gridsize", "grd"), workgroup: sides("workgroupsize", "wgr"),
+	}
+	if c.lds == absent {
+		c.lds = c.staticLDS
+	}
+	return c
+}
+
+func (t *table) dispatch(p *build.Process, c *dispatchColumns) *build.Dispatch {
+	symbol := build.UnknownSymbol()
+	symbol.ID, symbol.Name, symbol.LDS = t.int(c.kernel), t.word(c.name), t.int(c.staticLDS)
+	symbol.VGPRs, symbol.AGPRs, symbol.SGPRs = t.int(c.vgprs), t.int(c.agprs), t.int(c.sgprs)
+	d := &build.Dispatch{
+		Event: t.event(c.eventColumns), ID: t.int(c.id), Queue: t.int(c.queue), Stream: t.int(c.stream), Enqueue: t.time(c.enqueue),
+		LDS: t.int(c.lds), Scratch: t.int(c.scratch), Symbol: p.SymbolLike(symbol), Agent: t.agent(p, c.agent, "GPU"),
+	}
+	if c.gpu != absent {
+		d.Agent = p.Agent(build.Unexplained, t.int(c.gpu), "GPU")
+	}
+	for i := range 3 {
+		d.Grid[i], d.Workgroup[i] = t.int(c.grid[i]), t.int(c.workgroup[i])
+	}
+	return d
+}
+
+func (s *Set) readKernels(t *table) {
+	for c := t.dispatchColumns(); t.next(); {
+		p := s.process(t, c.owner)
+		p.AddDispatch(t.dispatch(p, &c))
+	}
+}
+
+// counted is dispatch for a row with counters, which need its id.
+func (t *table) counted(p *build.Process, c *dispatchColumns) (d *build.Dispatch, ok bool) {
+	if d = t.dispatch(p, c); d.ID < 0 {
+		t.fail("%.60s is empty, so its counters belong to no dispatch; fill it in, or delete the row", t.names[c.id])
+	}
+	return d, t.err == nil
+}
+
+func (s *Set) readCounters(t *table) {
+	c, name, value := t.dispatchColumns(), t.required("Counter_Name"), t.required("Counter_Value")
+	c.id, t.mayLoseTimes = t.required("Dispatch_Id", "index"), true
+	merged := c.gpu != absent // rocprof-compute puts all passes in one file, each with its own times.
+	for t.next() {
+		p := s.process(t, c.owner)
+		d, ok := t.counted(p, &c)
+		switch {
+		case !ok:
+		case t.word(name) == "":
+			t.fail("%.60s is empty; fill it in, or delete the row", t.names[name])
+		case !p.AddCounted(d) && !merged:
+			t.fail("dispatch %d ran at another time in an earlier row or in the kernel trace, so these are different runs; "+
+				"give each run a file or a name of its own", d.ID)
+		default:
+			p.AddSum(d.ID, p.CounterNamed(t.word(name)), t.float(value))
+		}
+	}
+}
+
+// notCounters matches the plain names of a wide file's other columns. rocprof-compute repeats some for each
+// pass, with a number; pandas adds "Unnamed: 0".
+var notCounters = regexp.MustCompile(`^(|unnamed|index|node|guid|(dispatch|kernel|gpu|agent|queue|stream|process|thread|correlation)id|` +
+	`kernelname|queueindex|xccindex|[pt]id|grd|wgr|(grid|workgroup)size[xyz]?|lds(perworkgroup|blocksize)?|scr|scratch(perworkitem|size)|` +
+	`(arch|accum)?[vs]gpr(count)?|wavesize|fbar|sig|obj|(dispatch|begin|end|complete|duration)ns|(start|end)timestamp)\d*$`)
+
+func (s *Set) readWide(t *table) {
+	c := t.dispatchColumns()
+	var counters []column
+	for i, name := range t.names {
+		if t.names[i] = strings.TrimSpace(name); notCounters.MatchString(plain(name)) {
+			continue
+		} else if slices.Index(t.names, t.names[i]) < i {
+			t.column(plain(name)) // Fails.
+		}
+		counters = append(counters, column(i))
+	}
+	if len(counters) == 0 {
+		s.readKernels(t)
+		return
+	}
+	c.id, t.mayLoseTimes = t.required("Dispatch_Id", "index"), true
+	for t.next() {
+		p := s.process(t, c.owner)
+		if d, ok := t.counted(p, &c); ok {
+			p.AddDispatch(d)
+			for _, counter := range counters {
+				p.AddSum(d.ID, p.CounterNamed(t.names[counter]), t.float(counter))
+			}
+		}
+	}
+}
+
+func (s *Set) readTimestamps(t *table) {
+	if len(s.members) != 1 {
+		return
+	}
+	p, c := s.members[0], t.dispatchColumns()
+	for t.mayLoseTimes = true; t.next(); {
+		if p.Complete(t.dispatch(p.Process, &c)) {
+			p.PID = max(p.PID, t.int(c.pid))
+		}
+	}
+}

@@ -1,0 +1,84 @@
+package csvfile
+
+import (
+	"strings"
+
+	"wavetap/core/importer/internal/build"
+	"wavetap/core/importer/internal/input"
+)
+
+// eventColumns are those that records of every kind have.
+type eventColumns struct {
+	owner
+	tid, correlation, start, end column
+}
+
+func (t *table) eventColumns(timed bool) eventColumns {
+	c := eventColumns{
+		t.owner(), t.column("threadid", "tid"), t.column("correlationid"),
+		t.column("starttimestamp", "beginns"), t.column("endtimestamp", "endns"),
+	}
+	if timed || c.start != absent || c.end != absent {
+		c.start, c.end = t.required("Start_Timestamp", "beginns"), t.required("End_Timestamp", "endns")
+	}
+	return c
+}
+
+func (t *table) event(c eventColumns) build.Event {
+	e := build.Event{TID: t.int(c.tid), Correlation: t.int(c.correlation), Start: t.time(c.start), End: t.time(c.end)}
+	// A file that is cut in its last number still parses.
+	if e.End > 0 && e.End < e.Start/2 && int(c.end) == len(t.names)-1 {
+		t.fail("its end has too few digits, so %w", input.ErrCut)
+	}
+	return e
+}
+
+func (s *Set) readCalls(t *table) {
+	events, domain, function := t.eventColumns(true), t.column("domain"), t.required("Function")
+	for t.next() {
+		p, kind := s.process(t, events.owner), t.word(domain)
+		c := build.Call{Event: t.event(events), Parent: build.Unknown}
+		// A marker's message stands in place of its function.
+		if name := t.text(function); strings.HasPrefix(strings.ToUpper(kind), "MARKER_CORE") && name != "roctxGetThreadId" {
+			c.Operation, c.Text = p.Operation(kind, ""), p.Text([]byte(name))
+		} else {
+			c.Operation = p.Operation(kind, strings.TrimSpace(name))
+		}
+		p.AddCall(&c)
+	}
+}
+
+// sides returns the kinds of agent that a direction such as MEMORY_COPY_HOST_TO_DEVICE shows.
+func sides(direction string) (source, destination string) {
+	kinds := map[string]string{"HOST": "CPU", "DEVICE": "GPU"}
+	from, to, _ := strings.Cut(strings.TrimPrefix(strings.ToUpper(direction), "MEMORY_COPY_"), "_TO_")
+	return kinds[from], kinds[to]
+}
+
+func (s *Set) readCopies(t *table) {
+	events, direction, stream := t.eventColumns(true), t.column("direction"), t.column("streamid")
+	source, destination, size := t.column("sourceagentid"), t.column("destinationagentid"), t.column("bytes", "size")
+	for t.next() {
+		p := s.process(t, events.owner)
+		from, to := sides(t.word(direction))
+		p.AddCopy(&build.Copy{
+			Event: t.event(events), Bytes: t.int(size), Stream: t.int(stream), Source: t.agent(p, source, from),
+			Destination: t.agent(p, destination, to), Operation: p.Operation(build.KindCopy, t.word(direction)),
+		})
+	}
+}
+
+func (s *Set) readMemory(t *table) {
+	events, operation, agent := t.eventColumns(true), t.column("operation"), t.column("agentid")
+	size, address, queue, flags := t.column("allocationsize"), t.column("address"), t.column("queueid"), t.column("allocflags")
+	for t.next() {
+		p, name := s.process(t, events.owner), strings.ToUpper(t.word(operation))
+		a := build.Allocation{Event: t.event(events), Address: t.int(address), Bytes: t.int(size), Queue: t.int(queue), Flags: t.int(flags)}
+		if flags != absent || strings.HasPrefix(name, build.KindScratch) {
+			a.Operation, a.Agent = p.Operation(build.KindScratch, name), t.agent(p, agent, "GPU")
+		} else if a.Operation = p.Operation(build.KindAllocation, name); !strings.HasSuffix(name, "FREE") {
+			a.Agent = t.agent(p, agent, "")
+		}
+		p.AddAllocation(&a)
+	}
+}

@@ -1,0 +1,233 @@
+package csvfile
+
+import (
+	"bufio"
+	"encoding/csv"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"regexp"
+	"slices"
+	"strings"
+
+	"wavetap/core/importer/internal/build"
+	"wavetap/core/importer/internal/input"
+)
+
+// A table reads the rows of one file. After a failure it has no more rows, and err says why.
+type table struct {
+	header
+	numbers
+	source  *lastByte
+	reader  *csv.Reader
+	columns map[string][]column // By plain name.
+	row     []string
+	err     error
+
+	failedLine int
+
+	mayLoseTimes bool // Its rows are worth having without them.
+	lostTime     string
+	longTimes    longTimes
+}
+
+// A column is a position in a row.
+type column int
+
+const absent column = -1
+
+type lastByte struct {
+	io.Reader
+	last byte
+}
+
+func (l *lastByte) Read(p []byte) (int, error) {
+	n, err := l.Reader.Read(p)
+	if n > 0 {
+		l.last = p[n-1]
+	}
+	return n, err
+}
+
+func newTable(r io.Reader) (*table, error) {
+	t := &table{source: &lastByte{Reader: r}, columns: map[string][]column{}}
+	buffered := bufio.NewReaderSize(t.source, HeadBytes)
+	head, err := buffered.Peek(HeadBytes)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return nil, err
+	}
+	if t.header = findHeader(head); t.layout == Unrecognised {
+		return nil, errors.New("it has no header that names rocprofv3's columns; put back its first line, or move the file away")
+	} else if head[t.bytes-1] != '\n' {
+		return nil, input.ErrCut
+	}
+	_, err = buffered.Discard(t.bytes)
+	t.reader, t.semicolons = newReader(buffered, t.delimiter), t.delimiter == ';'
+	t.reader.ReuseRecord = true
+	for i, name := range t.names {
+		t.columns[plain(name)] = append(t.columns[plain(name)], column(i))
+	}
+	return t, err
+}
+
+// column returns the column with the first of these plain names that the file has.
+func (t *table) column(names ...string) column {
+	for _, name := range names {
+		if found := t.columns[name]; found != nil {
+			if len(found) > 1 && t.err == nil {
+				t.err = fmt.Errorf("columns %d and %d are both called %.60q; delete or rename one", found[0]+1, found[1]+1, t.names[found[0]])
+			}
+			return found[0]
+		}
+	}
+	return absent
+}
+
+// required is column for one without which a row means nothing. The first name is as rocprofv3 writes it.
+func (t *table) required(name string, others ...string) column {
+	c := t.column(append([]string{plain(name)}, others...)...)
+	if c == absent && t.err == nil {
+		t.err = fmt.Errorf("it has no column %s; use the file as the profiler wrote it", name)
+	}
+	return c
+}
+
+func blank(cells []string) bool {
+	return !slices.ContainsFunc(cells, func(cell string) bool { return strings.TrimSpace(cell) != "" })
+}
+
+// next moves to the next row that is neither blank nor the header again.
+func (t *table) next() bool {
+	for t.err == nil {
+		unfinished := t.row != nil && t.row[len(t.row)-1] == "" && !blank(t.row) && t.names[len(t.names)-1] != ""
+		switch t.row, t.err = t.reader.Read(); {
+		case errors.Is(t.err, io.EOF):
+			if t.err = nil; unfinished && t.source.last == byte(t.delimiter) {
+				t.err = fmt.Errorf("its last line ends at a delimiter, so %w", input.ErrCut)
+			}
+			return false
+		case t.err != nil, blank(t.row), slices.Equal(t.row, t.names):
+		case len(t.row) < len(t.names) && t.isLast():
+			t.fail("it has %d of the header's %d cells, so %w", len(t.row), len(t.names), input.ErrCut)
+		case len(t.row) < len(t.names), !blank(t.row[len(t.names):]):
+			t.fail("it has %d cells and the header has %d; put text that holds %q in quotes, and double the quotes inside it",
+				len(t.row), len(t.names), t.delimiter)
+		default:
+			return true
+		}
+	}
+	return false
+}
+
+// isLast reports whether no row follows. It may only be asked before fail.
+func (t *table) isLast() bool {
+	t.row, t.failedLine = slices.Clone(t.row), t.line()
+	_, err := t.reader.Read()
+	return errors.Is(err, io.EOF)
+}
+
+func (t *table) line() int {
+	if t.failedLine > 0 {
+		return t.failedLine
+	}
+	line, _ := t.reader.FieldPos(0)
+	return t.lines + line
+}
+
+func (t *table) fail(format string, args ...any) {
+	if t.err == nil {
+		t.err = fmt.Errorf("line %d: %w", t.line(), fmt.Errorf(format, args...))
+	}
+}
+
+func (t *table) failCell(c column, err error) {
+	t.fail("%.60s is %.40q, %w", strings.TrimSpace(t.names[c]), t.row[c], err)
+}
+
+// guarded matches the apostrophe that keeps a spreadsheet from running a name.
+var guarded = regexp.MustCompile(`^'[' \t\r\n]*[-=+@]`)
+
+// text returns a cell as it is, or "". It holds on to the whole row.
+func (t *table) text(c column) string {
+	if c == absent {
+		return ""
+	}
+	if cell := t.row[c]; strings.HasPrefix(cell, "'") && guarded.MatchString(cell) {
+		return cell[1:]
+	}
+	return t.row[c]
+}
+
+// word is text without blanks around it.
+func (t *table) word(c column) string { return strings.TrimSpace(t.text(c)) }
+
+// int returns a whole number that is not negative, or build.Unknown.
+func (t *table) int(c column) int64 {
+	if c == absent {
+		return build.Unknown
+	}
+	n, err := t.whole(t.row[c])
+	if err != nil {
+		t.failCell(c, err)
+	}
+	return n
+}
+
+// time is int for a timestamp.
+func (t *table) time(c column) int64 {
+	if c == absent {
+		return build.Unknown
+	}
+	n, err := t.whole(t.row[c])
+	if errors.Is(err, errLostDigits) && t.mayLoseTimes {
+		t.lostTime = strings.Clone(t.row[c])
+	} else if err != nil {
+		t.failCell(c, err)
+	}
+	t.longTimes.add(n)
+	return n
+}
+
+// longTimes counts the times that have more than the 15 digits which a spreadsheet keeps.
+type longTimes struct {
+	highest             int64
+	all, tens, twenties int
+}
+
+func (l *longTimes) add(time int64) {
+	if time >= 1e15 && time > l.highest { // Each row of a dispatch's counters repeats its times.
+		l.highest, l.all = time, l.all+1
+		if time%10 == 0 {
+			l.tens++
+		}
+		if time%20 == 0 {
+			l.twenties++
+		}
+	}
+}
+
+// rounded reports whether they all end in 0, other than by a clock that ticks every 20 or 40 ns.
+func (l *longTimes) rounded() bool { return l.all >= 6 && l.tens == l.all && l.twenties < l.all }
+
+// float returns a number, or NaN.
+func (t *table) float(c column) float64 {
+	x, err := t.real(t.row[c])
+	if err != nil {
+		t.failCell(c, err)
+		return math.NaN()
+	}
+	return x
+}
+
+// warnings returns what the file's times show of a spreadsheet's work.
+func (t *table) warnings() (warnings []string) {
+	if t.lostTime != "" {
+		warnings = append(warnings, fmt.Sprintf("times are null where they are written like %.40q, %v", t.lostTime, errLostDigits))
+	}
+	if t.longTimes.rounded() {
+		warnings = append(warnings, "every time has more than 15 digits and ends in 0, as when a spreadsheet has rounded them; "+
+			"use the file as the profiler wrote it, if the last digits matter")
+	}
+	return warnings
+}

@@ -1,0 +1,57 @@
+package jsonfile
+
+import (
+	"strings"
+
+	"wavetap/core/importer/internal/build"
+)
+
+// Phases of the test tool's callback records.
+const enter, exit = 1, 2
+
+// callback reads an element of one of the test tool's arrays of callbacks. Each event has its buffered
+// record too, so only what that lacks is taken: code, arguments, messages, and times of enqueue.
+func (r *reader) callback(array string) {
+	h, d, phase, time := newHead(), build.UnknownDispatch(), int64(0), int64(build.Unknown)
+	var object *build.CodeObject
+	var text build.Text
+	for key := range r.members() {
+		switch name := string(key); {
+		case name == "phase":
+			phase = r.int()
+		case name == "timestamp":
+			time = r.int()
+		case name == "args" && strings.HasPrefix(array, "marker"):
+			r.member("message", func() { text = r.p.Text(r.bytes()) })
+		case name == "args":
+			text = r.namedArguments()
+		case name != "payload" || isCalls(array):
+			r.common(&h, key)
+		case array == "kernel_dispatch":
+			r.dispatchData(&h, &d)
+		case array == "code_objects":
+			object = r.codeObject()
+		default:
+			r.definition(array)()
+		}
+	}
+	switch {
+	case object != nil && phase == exit:
+		object.End = time
+	case object != nil:
+		object.Start = time
+	case phase == enter:
+		r.p.Enqueued(d.ID, time)
+	case phase == exit && isCalls(array):
+		r.p.Attach(h.Correlation, text)
+	}
+}
+
+func (r *reader) namedArguments() build.Text {
+	r.arguments = r.arguments[:0]
+	for name := range r.members() {
+		r.arguments = r.arguments.Add(name)
+		r.arguments = r.arguments.Add(r.bytes())
+	}
+	return r.storeArguments()
+}

@@ -1,0 +1,257 @@
+package jsonfile
+
+import (
+	"math"
+
+	"wavetap/arrowout"
+	"wavetap/core/importer/internal/build"
+)
+
+// A head holds the members that records of every kind have.
+type head struct {
+	build.Event
+	kind, operation, ancestor, stream int64
+}
+
+func newHead() head {
+	return head{build.UnknownEvent(), build.Unknown, build.Unknown, build.Unknown, build.Unknown}
+}
+
+// common reads a member of the head, or skips one that is not.
+func (r *reader) common(h *head, key []byte) {
+	switch string(key) {
+	case "kind":
+		h.kind = r.int()
+	case "operation":
+		h.operation = r.int()
+	case "thread_id":
+		h.TID = r.int()
+	case "start_timestamp":
+		h.Start = r.int()
+	case "end_timestamp":
+		h.End = r.int()
+	case "stream_id":
+		h.stream = r.int()
+	case "correlation_id":
+		for key := range r.members() {
+			switch string(key) {
+			case "internal":
+				h.Correlation = r.int()
+			case "ancestor":
+				h.ancestor = r.int()
+			default:
+				r.skip()
+			}
+		}
+	default:
+		r.skip()
+	}
+}
+
+func (r *reader) operation(h *head) build.Operation {
+	if h.kind < 0 || h.operation < 0 {
+		r.fail("a record ends that has no kind or no operation")
+	}
+	return r.p.NumberedOperation(h.kind, h.operation)
+}
+
+func (r *reader) call() {
+	h, c := newHead(), build.Call{}
+	for key := range r.members() {
+		switch string(key) {
+		case "args":
+			c.Text = r.listedArguments()
+		case "retval":
+			c.Result = r.result()
+		default:
+			r.common(&h, key)
+		}
+	}
+	c.Event, c.Parent, c.Operation = h.Event, h.ancestor, r.operation(&h)
+	r.p.AddCall(&c)
+}
+
+func (r *reader) listedArguments() build.Text {
+	r.arguments = r.arguments[:0]
+	for range r.elements() {
+		r.name, r.value = r.name[:0], r.value[:0]
+		for key := range r.members() {
+			switch string(key) {
+			case "name":
+				r.name = append(r.name, r.bytes()...)
+			case "value":
+				r.value = append(r.value, r.bytes()...)
+			default:
+				r.skip()
+			}
+		}
+		r.arguments = r.arguments.Add(r.name).Add(r.value)
+	}
+	return r.storeArguments()
+}
+
+// storeArguments returns none for an empty list, which is also what a file has where they were not recorded.
+func (r *reader) storeArguments() build.Text {
+	if len(r.arguments) == 0 {
+		return build.Text{}
+	}
+	return r.p.Text(r.arguments)
+}
+
+// result reads a union, whose one member has the name of its type.
+func (r *reader) result() (bits arrowout.Maybe[uint64]) {
+	for range r.members() {
+		if r.peek()-'0' < 10 {
+			bits = arrowout.Some(uint64(r.int()))
+		} else {
+			r.skip()
+		}
+	}
+	return bits
+}
+
+func (r *reader) dispatch() {
+	h, d := newHead(), build.UnknownDispatch()
+	r.dispatchData(&h, &d)
+	d.Event, d.Stream = h.Event, h.stream
+	r.p.AddDispatch(&d)
+}
+
+// dispatchData returns the kernel's id.
+func (r *reader) dispatchData(h *head, d *build.Dispatch) (kernel int64) {
+	for key := range r.members() {
+		if string(key) == "dispatch_info" {
+			kernel = r.dispatchInfo(d)
+		} else {
+			r.common(h, key)
+		}
+	}
+	return kernel
+}
+
+func (r *reader) dispatchInfo(d *build.Dispatch) (kernel int64) {
+	for key := range r.members() {
+		switch string(key) {
+		case "agent_id":
+			d.Agent = r.p.Agent(build.ByHandle, r.int(), "GPU")
+		case "queue_id":
+			d.Queue = r.int()
+		case "kernel_id":
+			kernel = r.int()
+			d.Symbol = r.p.SymbolWithID(kernel)
+		case "dispatch_id":
+			d.ID = r.int()
+		case "private_segment_size":
+			d.Scratch = r.int()
+		case "group_segment_size":
+			d.LDS = r.int()
+		case "workgroup_size":
+			r.sides(&d.Workgroup)
+		case "grid_size":
+			r.sides(&d.Grid)
+		default:
+			r.skip()
+		}
+	}
+	return kernel
+}
+
+func (r *reader) sides(sides *[3]int64) {
+	for key := range r.members() {
+		if len(key) == 1 && key[0]-'x' < 3 {
+			axis := key[0] - 'x'
+			sides[axis] = r.int()
+		} else {
+			r.skip()
+		}
+	}
+}
+
+type term struct {
+	counter build.CounterRef
+	value   float64
+}
+
+func (r *reader) counted() {
+	h, d, kernel := newHead(), build.UnknownDispatch(), int64(0)
+	registers := [2]int64{build.Unknown, build.Unknown}
+	r.terms = r.terms[:0]
+	for key := range r.members() {
+		switch string(key) {
+		case "dispatch_data":
+			kernel = r.dispatchData(&h, &d)
+		case "records":
+			r.each(r.term)
+		case "arch_vgpr_count":
+			registers[0] = r.int()
+		case "sgpr_count":
+			registers[1] = r.int()
+		default:
+			r.common(&h, key)
+		}
+	}
+	if d.Event, d.Stream, r.registers[kernel] = h.Event, h.stream, registers; d.ID < 0 {
+		r.fail("a record of counters ends that has no dispatch_id")
+	}
+	r.p.AddCounted(&d)
+	for _, t := range r.terms {
+		r.p.AddTerm(d.ID, t.counter, t.value)
+	}
+}
+
+func (r *reader) term() {
+	id, value := int64(0), math.NaN()
+	for key := range r.members() {
+		switch string(key) {
+		case "counter_id":
+			id = r.int()
+		case "value":
+			value = r.float()
+		default:
+			r.skip()
+		}
+	}
+	if id != 0 { // ROCm 6.2 pads the records with zeros.
+		r.terms = append(r.terms, term{r.p.CounterWithID(id), value})
+	}
+}
+
+func (r *reader) copy() {
+	h, c := newHead(), build.Copy{Bytes: build.Unknown}
+	for key := range r.members() {
+		switch string(key) {
+		case "src_agent_id":
+			c.Source = r.p.Agent(build.ByHandle, r.int(), "")
+		case "dst_agent_id":
+			c.Destination = r.p.Agent(build.ByHandle, r.int(), "")
+		case "bytes":
+			c.Bytes = r.int()
+		default:
+			r.common(&h, key)
+		}
+	}
+	c.Event, c.Stream, c.Operation = h.Event, h.stream, r.operation(&h)
+	r.p.AddCopy(&c)
+}
+
+func (r *reader) allocation() {
+	h, a := newHead(), build.Allocation{Address: build.Unknown, Bytes: build.Unknown, Queue: build.Unknown, Flags: build.Unknown}
+	for key := range r.members() {
+		switch string(key) {
+		case "agent_id":
+			a.Agent = r.p.Agent(build.ByHandle, r.int(), "")
+		case "address", "starting_address":
+			a.Address = r.int()
+		case "allocation_size":
+			a.Bytes = r.int()
+		case "queue_id":
+			a.Queue = r.int()
+		case "flags":
+			a.Flags = r.int()
+		default:
+			r.common(&h, key)
+		}
+	}
+	a.Event, a.Operation = h.Event, r.operation(&h)
+	r.p.AddAllocation(&a)
+}

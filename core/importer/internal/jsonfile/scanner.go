@@ -1,0 +1,321 @@
+package jsonfile
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"math"
+	"strconv"
+
+	"wavetap/core/importer/internal/build"
+	"wavetap/core/importer/internal/input"
+)
+
+const (
+	windowBytes = 256 << 10
+	maxToken    = 64 << 20
+	maxDepth    = 100
+)
+
+// A scanner pulls JSON's values from a stream. It allocates nothing for a key or a number, which is what
+// makes it several times as fast as the decoders that do; and it takes the NaN and Infinity that cereal,
+// rocprofv3's library, writes. It panics with a failure, which catch turns into an error.
+type scanner struct {
+	r      io.Reader // Nil at its end.
+	window []byte
+	at     int   // In window.
+	base   int64 // The window's place in the stream.
+	key    []byte
+}
+
+type failure struct{ error }
+
+func catch(err *error) {
+	switch cause := recover().(type) {
+	case nil:
+	case failure:
+		*err = cause.error
+	default:
+		panic(cause)
+	}
+}
+
+func (s *scanner) fail(format string, args ...any) {
+	panic(failure{fmt.Errorf("at byte %d, %s; use the file as the profiler wrote it", s.base+int64(s.at), fmt.Sprintf(format, args...))})
+}
+
+// more drops what lies before at and reads on. It reports false at the end of the stream.
+func (s *scanner) more() bool {
+	if s.r == nil {
+		return false
+	}
+	kept := s.window[s.at:]
+	if len(kept) == cap(s.window) {
+		if len(kept) >= maxToken {
+			s.fail("a value is longer than the limit of %d MiB", maxToken>>20)
+		}
+		s.window = make([]byte, max(2*len(kept), windowBytes))
+	}
+	s.window = append(s.window[:0], kept...)
+	s.base, s.at = s.base+int64(s.at), 0
+	n, err := io.ReadFull(s.r, s.window[len(kept):cap(s.window)])
+	if s.window = s.window[:len(kept)+n]; errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		s.r = nil
+	} else if err != nil {
+		panic(failure{err})
+	}
+	return n > 0
+}
+
+// peek returns the next byte that is no blank.
+func (s *scanner) peek() byte {
+	if s.at < len(s.window) && s.window[s.at] > ' ' {
+		return s.window[s.at]
+	}
+	return s.peekFurther()
+}
+
+func (s *scanner) peekFurther() byte {
+	if s.ended() {
+		panic(failure{input.ErrCut})
+	}
+	return s.window[s.at]
+}
+
+// ended skips blanks, and reports whether nothing follows them.
+func (s *scanner) ended() bool {
+	for s.at < len(s.window) || s.more() {
+		if c := s.window[s.at]; c != ' ' && c != '\n' && c != '\r' && c != '\t' {
+			return false
+		}
+		s.at++
+	}
+	return true
+}
+
+func (s *scanner) expect(c byte) {
+	if s.peek() != c {
+		s.fail("it has %q where rocprofv3's JSON has %q", s.window[s.at], c)
+	}
+	s.at++
+}
+
+// begin enters an object or an array, and reports whether that has anything in it. null has not.
+func (s *scanner) begin(opener, closer byte) bool {
+	if s.peek() == 'n' {
+		s.float()
+		return false
+	}
+	if s.expect(opener); s.peek() == closer {
+		s.at++
+		return false
+	}
+	return true
+}
+
+// again reports whether a comma follows, and not the closer.
+func (s *scanner) again(closer byte) bool {
+	if s.peek() == ',' {
+		s.at++
+		return true
+	}
+	s.expect(closer)
+	return false
+}
+
+// members yields an object's keys. The caller must read or skip each value, which ends the key's life.
+func (s *scanner) members() iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		for more := s.begin('{', '}'); more && yield(s.nextKey()); more = s.again('}') {
+			continue
+		}
+	}
+}
+
+func (s *scanner) nextKey() []byte {
+	key := s.bytes()
+	if s.at < len(s.window) && s.window[s.at] == ':' {
+		s.at++
+		return key
+	}
+	s.key = append(s.key[:0], key...)
+	s.expect(':')
+	return s.key
+}
+
+// elements yields once for each element of an array, which the caller must read or skip.
+func (s *scanner) elements() func(func() bool) {
+	return func(yield func() bool) {
+		for more := s.begin('[', ']'); more && yield(); more = s.again(']') {
+			continue
+		}
+	}
+}
+
+// quoted returns a string with its quotes, and whether it has escapes. It is valid until the next read.
+func (s *scanner) quoted() (raw []byte, escaped bool) {
+	if s.peek() != '"' {
+		s.expect('"')
+	}
+	for size := 1; ; {
+		rest := s.window[s.at:]
+		for ; size < min(len(rest), 32) && rest[size] != '\\'; size++ { // Most are short.
+			if rest[size] == '"' {
+				s.at += size + 1
+				return rest[:size+1], escaped
+			}
+		}
+		end := -1
+		if size < len(rest) {
+			end = bytes.IndexByte(rest[size:], '"')
+		}
+		if end < 0 {
+			if !s.more() {
+				panic(failure{input.ErrCut})
+			}
+			continue
+		}
+		end += size
+		for size <= end {
+			escape := bytes.IndexByte(rest[size:end], '\\')
+			if escape < 0 {
+				s.at += end + 1
+				return rest[:end+1], escaped
+			}
+			size, escaped = size+escape+2, true
+		}
+	}
+}
+
+// bytes returns a string, or nothing for null. It is valid until the next read.
+func (s *scanner) bytes() []byte {
+	if s.peek() == 'n' {
+		s.float()
+		return nil
+	}
+	raw, escaped := s.quoted()
+	if !escaped {
+		return raw[1 : len(raw)-1]
+	}
+	var text string
+	if err := json.Unmarshal(raw, &text); err != nil {
+		s.fail("a string ends that is no JSON (%v)", err)
+	}
+	return []byte(text)
+}
+
+func (s *scanner) string() string { return string(s.bytes()) }
+
+// word returns a number, true, false or null as it is written. It is valid until the next read.
+func (s *scanner) word() []byte {
+	s.peek()
+	for size := 0; ; size++ {
+		if s.at+size == len(s.window) && !s.more() {
+			panic(failure{input.ErrCut})
+		}
+		if c := s.window[s.at+size]; c <= ' ' || c == ',' || c == '}' || c == ']' || c == '"' {
+			s.at += size
+			return s.window[s.at-size : s.at]
+		}
+	}
+}
+
+// float returns a number, 1 or 0 for true or false, or NaN for null.
+func (s *scanner) float() float64 { return s.parseFloat(s.word()) }
+
+func (s *scanner) parseFloat(word []byte) float64 {
+	switch string(word) {
+	case "null", "-nan":
+		return math.NaN()
+	case "true":
+		return 1
+	case "false":
+		return 0
+	}
+	x, err := strconv.ParseFloat(string(word), 64)
+	if err != nil {
+		s.fail("it has %.40q where rocprofv3's JSON has a number", word)
+	}
+	return x
+}
+
+// int returns a whole number, or build.Unknown for null. It may be in a string, as an address is, or in
+// an object, as a handle is. One of 2^63 or more wraps round.
+func (s *scanner) int() int64 {
+	const safeDigits = 18
+	first, n := s.peek(), int64(0)
+	for i, c := range s.window[s.at:] {
+		if c-'0' < 10 && i < safeDigits {
+			n = 10*n + int64(c-'0')
+		} else if i > 0 && (c == ',' || c == '}') {
+			s.at += i
+			return n
+		} else {
+			break
+		}
+	}
+	switch first {
+	case '{':
+		return s.handle()
+	case '"':
+		return s.parseInt(s.bytes())
+	}
+	return s.parseInt(s.word())
+}
+
+func (s *scanner) handle() int64 {
+	n := int64(build.Unknown)
+	for key := range s.members() {
+		if wanted := string(key) == "handle" || string(key) == "value"; wanted && s.peek() != '{' {
+			n = s.int()
+		} else {
+			s.skip()
+		}
+	}
+	return n
+}
+
+func (s *scanner) parseInt(word []byte) int64 {
+	if n, err := strconv.ParseUint(string(word), 0, 64); err == nil {
+		return int64(n)
+	} else if n, err := strconv.ParseInt(string(word), 10, 64); err == nil {
+		return n
+	} else if len(word) == 0 {
+		return build.Unknown
+	}
+	x := s.parseFloat(word)
+	if math.IsNaN(x) {
+		return build.Unknown
+	} else if x != math.Trunc(x) || math.Abs(x) > 1<<53 {
+		s.fail("the whole number %.40s has lost digits, as when a program reads it as a float", word)
+	}
+	return int64(x)
+}
+
+// skip passes a value.
+func (s *scanner) skip() { s.skipAt(0) }
+
+func (s *scanner) skipAt(depth int) {
+	if depth > maxDepth {
+		s.fail("values are nested more than %d deep", maxDepth)
+	}
+	switch first := s.peek(); first {
+	case '{':
+		for range s.members() {
+			s.skipAt(depth + 1)
+		}
+	case '[':
+		for range s.elements() {
+			s.skipAt(depth + 1)
+		}
+	case '"':
+		s.quoted()
+	default:
+		if word := s.word(); first-'0' >= 10 {
+			s.parseFloat(word)
+		}
+	}
+}

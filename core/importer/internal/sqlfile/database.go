@@ -1,0 +1,201 @@
+// Package sqlfile reads two kinds of SQLite database: rocprofv3's rocpd, and rocmProfileData's rpd.
+// Columns are found by name, and one that a version of the schema lacks is null.
+package sqlfile
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"maps"
+	"math"
+	"net/url"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/ncruces/go-sqlite3"
+
+	"wavetap/core/importer/internal/build"
+	"wavetap/core/importer/internal/input"
+)
+
+// Magic is how a database begins.
+const Magic = "SQLite format 3\x00"
+
+// Schema is a kind of database.
+type Schema int
+
+// The schemas.
+const (
+	Unrecognised Schema = iota
+	Rocpd
+	RPD
+	Rocprof // The first rocprof's results.db, which is not read.
+)
+
+// A database is an open file. After a failure its queries have no rows, and err says why.
+type database struct {
+	conn    *sqlite3.Conn
+	columns map[string][]string // By table.
+	err     error
+	onRow   func()
+}
+
+func open(ctx context.Context, path string) *database {
+	// An immutable file needs no locks, which cluster file systems may lack; but its journal would be ignored.
+	query := "mode=ro&immutable=1"
+	for _, journal := range []string{"-wal", "-journal"} {
+		if info, err := os.Stat(path + journal); err == nil && info.Size() > 0 {
+			query = "mode=ro"
+		}
+	}
+	db := &database{columns: map[string][]string{}, onRow: func() {}}
+	if db.conn, db.err = sqlite3.Open((&url.URL{Scheme: "file", OmitHost: true, Path: path, RawQuery: query}).String()); db.err != nil {
+		return db
+	}
+	db.conn.SetInterrupt(ctx)
+	for r := range db.query(`SELECT t.name, c.name FROM sqlite_schema t, pragma_table_info(t.name) c
+		WHERE t.type = 'table' AND t.sql NOT LIKE 'CREATE VIRTUAL%%'`) {
+		table := r.text()
+		db.columns[table] = append(db.columns[table], r.text())
+	}
+	return db
+}
+
+// close returns the failure, if there was one.
+func (db *database) close() error {
+	switch err := errors.Join(db.err, db.conn.Close()); {
+	case errors.Is(err, sqlite3.CORRUPT), errors.Is(err, sqlite3.NOTADB), errors.Is(err, sqlite3.IOERR_SHORT_READ):
+		return fmt.Errorf("it is damaged, or %w", input.ErrCut)
+	case errors.Is(err, sqlite3.BUSY), errors.Is(err, sqlite3.READONLY):
+		return errors.New("it has an unfinished journal; wait for the profiler to end, or open it once with sqlite3 to recover it")
+	case errors.Is(err, sqlite3.ERROR):
+		return fmt.Errorf("its schema is not one that wavetap knows (%w); convert it to CSV with `rocpd convert`, and open that", err)
+	default:
+		return err
+	}
+}
+
+// suffixes returns what ends the names of each set of rocpd's tables. Merging makes several.
+func (db *database) suffixes() (suffixes []string) {
+	for _, table := range slices.Sorted(maps.Keys(db.columns)) {
+		if suffix, ok := strings.CutPrefix(table, "rocpd_info_process"); ok {
+			suffixes = append(suffixes, suffix)
+		}
+	}
+	return suffixes
+}
+
+func (db *database) schema() Schema {
+	switch {
+	case len(db.suffixes()) > 0:
+		return Rocpd
+	case db.columns["rocpd_op"] != nil && db.columns["rocpd_api"] != nil:
+		return RPD
+	case db.columns["KERN"] != nil || db.columns["HIP"] != nil || db.columns["HSA"] != nil || db.has("A", "KernelName"):
+		return Rocprof
+	}
+	return Unrecognised
+}
+
+// Recognise returns the schema of a database.
+func Recognise(ctx context.Context, path string) (Schema, error) {
+	db := open(ctx, path)
+	return db.schema(), db.close()
+}
+
+// Read reads a database. It tells advance of its progress, in bytes of the file's size.
+func Read(ctx context.Context, b *build.Builder, path string, size int64, advance func(int64)) error {
+	db := open(ctx, path)
+	rows := int64(1)
+	for table := range db.columns {
+		for r := range db.query("SELECT count(*) FROM %s", quote(table)) {
+			if !strings.HasPrefix(table, "rocpd_event") && !strings.HasPrefix(table, "rocpd_timestamp") { // These are only joined.
+				rows += r.int()
+			}
+		}
+	}
+	db.onRow = func() { advance(size / rows) }
+	if db.schema() == RPD {
+		readRPD(db, b)
+	}
+	for _, suffix := range db.suffixes() {
+		readRocpd(db, b, suffix)
+	}
+	return db.close()
+}
+
+func quote(name string) string { return sqlite3.QuoteIdentifier(name) }
+
+func (db *database) has(table, column string) bool { return slices.Contains(db.columns[table], column) }
+
+// optional returns a list of a table's columns for a query that calls it alias, with NULL for those that it lacks.
+func (db *database) optional(table, alias, columns string) string {
+	var list []string
+	for column := range strings.FieldsSeq(columns) {
+		if db.has(table, column) {
+			list = append(list, alias+"."+quote(column))
+		} else {
+			list = append(list, "NULL")
+		}
+	}
+	return strings.Join(list, ", ")
+}
+
+// A row gives its cells in turn.
+type row struct {
+	db        *database
+	statement *sqlite3.Stmt
+	next      int
+}
+
+// query yields the rows of a statement. Its arguments become SQL, so names must be quoted.
+func (db *database) query(format string, args ...any) iter.Seq[*row] {
+	return func(yield func(*row) bool) {
+		if db.err != nil {
+			return
+		}
+		r := &row{db: db}
+		if r.statement, _, db.err = db.conn.Prepare(fmt.Sprintf(format, args...)); db.err != nil {
+			return
+		}
+		for db.err == nil && r.statement.Step() && yield(r) {
+			r.next = 0
+			db.onRow()
+		}
+		db.err = errors.Join(db.err, r.statement.Err())
+		r.statement.Close()
+	}
+}
+
+// int returns a whole number, or build.Unknown for null or "".
+func (r *row) int() int64 {
+	i := r.next
+	r.next++
+	switch r.statement.ColumnType(i) {
+	case sqlite3.INTEGER:
+		return r.statement.ColumnInt64(i)
+	case sqlite3.FLOAT: // SQLite stores a number of 2^63 or more so.
+		if x := r.statement.ColumnFloat(i); x == float64(int64(x)) && x <= 1<<53 {
+			return int64(x)
+		}
+	}
+	return build.Unknown
+}
+
+// float returns a number, or NaN for null.
+func (r *row) float() float64 {
+	if r.next++; r.statement.ColumnType(r.next-1) == sqlite3.NULL {
+		return math.NaN()
+	}
+	return r.statement.ColumnFloat(r.next - 1)
+}
+
+// bytes returns text that is valid until the next row, or nothing for null.
+func (r *row) bytes() []byte {
+	r.next++
+	return r.statement.ColumnRawText(r.next - 1)
+}
+
+func (r *row) text() string { return string(r.bytes()) }

@@ -1,0 +1,150 @@
+package sqlfile
+
+import (
+	"cmp"
+	"strconv"
+	"strings"
+
+	"wavetap/core/importer/internal/build"
+)
+
+// rpd reads rocmProfileData's tables. An op is work on a GPU; only its call says whose it is.
+type rpd struct {
+	*database
+	b         *build.Builder
+	processes map[int64]*rpdProcess
+}
+
+type rpdProcess struct {
+	*build.Process
+	streams    map[uint64]int64 // By handle.
+	dispatches int64
+}
+
+func readRPD(db *database, b *build.Builder) {
+	d := &rpd{db, b, map[int64]*rpdProcess{}}
+	d.readCalls()
+	d.readOps()
+}
+
+func (d *rpd) process(pid int64) *rpdProcess {
+	if pid == build.Unknown && len(d.processes) == 1 {
+		for pid = range d.processes {
+			break
+		}
+	}
+	if d.processes[pid] == nil {
+		d.processes[pid] = &rpdProcess{Process: d.b.Process(), streams: map[uint64]int64{0: 0}}
+		d.processes[pid].PID = pid
+	}
+	return d.processes[pid]
+}
+
+// stream numbers a handle such as 0x5634a0.
+func (p *rpdProcess) stream(text string) int64 {
+	handle, err := strconv.ParseUint(text, 0, 64)
+	if err != nil {
+		return build.Unknown
+	}
+	if _, known := p.streams[handle]; !known {
+		p.streams[handle] = int64(len(p.streams))
+	}
+	return p.streams[handle]
+}
+
+func (d *rpd) readCalls() {
+	arguments := "rocpd_string"
+	if d.columns["rocpd_ustring"] != nil { // From version 3.
+		arguments = "rocpd_ustring"
+	}
+	for r := range d.query(`SELECT a.pid, a.tid, a.id, a.start, a.[end], n.string, CASE n.string WHEN 'UserMarker' THEN
+		(SELECT string FROM %s WHERE id = a.args_id) END FROM rocpd_api a LEFT JOIN rocpd_string n ON n.id = a.apiName_id`, arguments) {
+		p := d.process(r.int())
+		c := build.Call{Event: build.Event{TID: r.int(), Correlation: r.int(), Start: r.int(), End: r.int()}}
+		switch name := r.text(); {
+		case name == "UserMarker" && c.Start == c.End:
+			c.Operation, c.Text = p.Operation(build.KindMarker, "roctxMarkA"), p.Text(r.bytes())
+		case name == "UserMarker":
+			c.Operation, c.Text = p.Operation(build.KindMarker, "roctxRangePushA"), p.Text(r.bytes())
+		case strings.Contains(name, "::") || strings.HasSuffix(name, "_callback"): // The tracer's own work.
+			continue
+		default:
+			c.Operation = p.Operation("", name)
+		}
+		p.AddCall(&c)
+	}
+}
+
+// launchesItems is true of a call whose grid is in work-items.
+const launchesItems = "n.string IN ('hipExtModuleLaunchKernel', 'hipHccModuleLaunchKernel')"
+
+// gridsAreArguments reports whether grids are as their calls gave them, which is in workgroups for most.
+// So they are where the tracer used roctracer; with rocprofiler-sdk they are in work-items.
+func (d *rpd) gridsAreArguments() bool {
+	for range d.query(`SELECT 1 FROM rocpd_string WHERE string IN ('hcc_activity_callback', 'CopyHostToDevice', 'CopyDeviceToHost')
+		UNION ALL SELECT 1 FROM rocpd_kernelapi k JOIN rocpd_api a ON a.id = k.api_ptr_id JOIN rocpd_string n ON n.id = a.apiName_id
+		WHERE NOT %s AND k.gridX %% k.workgroupX != 0`, launchesItems) {
+		return true
+	}
+	return false
+}
+
+var rpdDirections = map[string]string{
+	"CopyHostToDevice": "HOST_TO_DEVICE", "CopyDeviceToHost": "DEVICE_TO_HOST", "CopyDeviceToDevice": "DEVICE_TO_DEVICE",
+	"CopyHostToHost": "HOST_TO_HOST",
+}
+
+func (d *rpd) readOps() {
+	fromCalls := d.gridsAreArguments()
+	for r := range d.query(`SELECT a.pid, a.tid, a.id, o.start, o.[end], o.gpuId, o.queueId,
+		(SELECT string FROM rocpd_string WHERE id = o.opType_id), (SELECT string FROM rocpd_string WHERE id = o.description_id),
+		coalesce(k.stream, c.stream), c.size, %s, k.groupSegmentSize, k.privateSegmentSize,
+		k.gridX, k.gridY, k.gridZ, k.workgroupX, k.workgroupY, k.workgroupZ
+		FROM rocpd_op o LEFT JOIN (SELECT op_id, min(api_id) AS api_id FROM rocpd_api_ops GROUP BY op_id) l ON l.op_id = o.id
+		LEFT JOIN rocpd_api a ON a.id = l.api_id LEFT JOIN rocpd_string n ON n.id = a.apiName_id
+		LEFT JOIN rocpd_kernelapi k ON k.api_ptr_id = a.id LEFT JOIN rocpd_copyapi c ON c.api_ptr_id = a.id
+		ORDER BY o.id`, launchesItems) {
+		p, k := d.process(r.int()), build.UnknownDispatch()
+		k.Event = build.Event{TID: r.int(), Correlation: r.int(), Start: r.int(), End: r.int()}
+		gpu, queue, kind, description, stream, size, inItems := r.int(), r.int(), r.text(), r.text(), p.stream(r.text()), r.int(), r.int() == 1
+		switch {
+		case strings.HasPrefix(kind, "Copy"), strings.HasPrefix(kind, build.KindCopy), kind == "Memcpy":
+			p.addCopy(&build.Copy{Event: k.Event, Bytes: size, Stream: stream}, kind, gpu)
+		case strings.Contains(kind, "Kernel"), kind == "Task", kind == "FillBuffer": // HIP fills by a kernel.
+			symbol := build.UnknownSymbol()
+			symbol.Name = cmp.Or(description, kind)
+			p.dispatches++
+			k.ID, k.Queue, k.Stream, k.Symbol, k.Agent = p.dispatches, queue, stream, p.SymbolLike(symbol), p.Agent(build.Unexplained, gpu, "GPU")
+			readShape(r, &k, fromCalls, inItems)
+			p.AddDispatch(&k)
+		default:
+			p.Unread(kind)
+		}
+	}
+}
+
+func (p *rpdProcess) addCopy(c *build.Copy, kind string, gpu int64) {
+	switch c.Operation = p.Operation(build.KindCopy, cmp.Or(rpdDirections[kind], kind)); kind {
+	case "CopyHostToDevice":
+		c.Destination = p.Agent(build.Unexplained, gpu, "GPU")
+	case "CopyDeviceToHost":
+		c.Source = p.Agent(build.Unexplained, gpu, "GPU")
+	}
+	p.AddCopy(c)
+}
+
+// readShape reads the last cells of an op. A graph's launch has zeros there.
+func readShape(r *row, k *build.Dispatch, fromCall, inItems bool) {
+	lds, scratch := r.int(), r.int()
+	grid, workgroup := [3]int64{r.int(), r.int(), r.int()}, [3]int64{r.int(), r.int(), r.int()}
+	if grid[0] <= 0 || workgroup[0] <= 0 {
+		return
+	}
+	for i := 0; i < 3 && fromCall && !inItems; i++ {
+		grid[i] *= workgroup[i]
+	}
+	k.Grid, k.Workgroup = grid, workgroup
+	if !fromCall { // A call gives only the dynamic part of LDS, and nothing of scratch.
+		k.LDS, k.Scratch = lds, scratch
+	}
+}

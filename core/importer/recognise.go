@@ -1,0 +1,161 @@
+package importer
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"wavetap/arrowout"
+	"wavetap/core/importer/internal/csvfile"
+	"wavetap/core/importer/internal/input"
+	"wavetap/core/importer/internal/jsonfile"
+	"wavetap/core/importer/internal/sqlfile"
+)
+
+// A format is a kind of file that is read. Of a process's files, the first format in this order says the most.
+type format int
+
+const (
+	refused format = iota
+	toolJSON
+	database
+	sdkJSON
+	csv
+)
+
+// A file is one that has been looked at.
+type file struct {
+	path    string
+	size    int64
+	format  format
+	layout  csvfile.Layout
+	refusal string // If it is refused: what it is, and what to do.
+}
+
+const readable = "give rocprofv3's CSV, JSON or rocpd output, rocprof's or rocprof-compute's CSV, an .rpd file, " +
+	"or the NAME.wavetap directory that `wavetap run` wrote"
+
+func (f file) refuse() error {
+	return fmt.Errorf("%s %w but %s", f.path, arrowout.ErrNotTrace, f.refusal)
+}
+
+// unknown is the refusal of a file that is no profiler's, as far as we can tell.
+const unknown = "a file of some other kind; " + readable
+
+// recognise tells what a file is by its content.
+func recognise(ctx context.Context, path string) (file, error) {
+	info, err := os.Stat(path)
+	if err != nil {
+		return file{}, err
+	}
+	f := file{path: path, size: info.Size()}
+	if !info.Mode().IsRegular() {
+		f.refusal = "a pipe or a device; save what it gives to a file"
+		return f, nil
+	}
+	in, err := input.Open(ctx, path, func(int64) {})
+	if err != nil {
+		return f, blame(path, err)
+	}
+	defer in.Close()
+	head, err := io.ReadAll(io.LimitReader(in, csvfile.HeadBytes))
+	switch text := bytes.TrimSpace(head); {
+	case err != nil:
+	case len(text) == 0:
+		f.refusal = "empty; check that the profiler finished and had room to write"
+	case bytes.HasPrefix(head, []byte(sqlfile.Magic)) && in.Gzipped:
+		f.refusal = "a packed database; unpack it with gunzip"
+	case bytes.HasPrefix(head, []byte(sqlfile.Magic)):
+		err = f.recogniseDatabase(ctx)
+	case text[0] == '{' || text[0] == '[':
+		f.recogniseJSON(text)
+	default:
+		f.recogniseText(head)
+	}
+	return f, blame(path, err)
+}
+
+func (f *file) recogniseDatabase(ctx context.Context) error {
+	schema, err := sqlfile.Recognise(ctx, f.path)
+	switch schema {
+	case sqlfile.Rocpd, sqlfile.RPD:
+		f.format = database
+	case sqlfile.Rocprof:
+		f.refusal = "the database of the first rocprof; give the CSV file of kernels that it wrote beside it"
+	default:
+		f.refusal = "a SQLite database with neither rocpd's tables nor rpd's; " + readable
+	}
+	return err
+}
+
+const rocprofSysTable = "a table of rocprof-sys, which has totals and no events; to have those, profile with `wavetap run --sample`"
+
+func (f *file) recogniseJSON(text []byte) {
+	has := func(key string) bool { return bytes.Contains(text, []byte(`"`+key+`"`)) }
+	switch {
+	case has(jsonfile.ToolKey):
+		f.format = toolJSON
+	case has(jsonfile.SDKKey):
+		f.format = sdkJSON
+	case has("timemory"):
+		f.refusal = rocprofSysTable
+	case has("traceEvents") || has("ph"):
+		f.refusal = "a Chrome trace, which https://ui.perfetto.dev shows; " + readable
+	default:
+		f.refusal = fmt.Sprintf("JSON without rocprofv3's key %q; %s", jsonfile.ToolKey, readable)
+	}
+}
+
+// refusals says what the files are that their names give away.
+var refusals = map[string]string{
+	".pftrace": perfetto, ".proto": perfetto, ".perfetto-trace": perfetto,
+	".otf2": "an OTF2 archive; " + again,
+	".att":  "a raw stream; give the folder that `rocprofv3 --att` wrote, or use wavetap.decode in Python",
+	".xlsx": workbook, ".xls": workbook, ".ods": workbook,
+	".zip": archive, ".tar": archive, ".tgz": archive, ".xz": archive, ".zst": archive, ".bz2": archive,
+}
+
+const (
+	again    = "profile with `rocprofv3 --output-format json`, or csv or rocpd, and give that"
+	perfetto = "a Perfetto trace, which https://ui.perfetto.dev shows; " + again
+	workbook = "a spreadsheet's workbook; give the CSV file that it was made from"
+	archive  = "an archive; unpack it"
+)
+
+var timemoryHeader = regexp.MustCompile(`\| *LABEL *\| *COUNT *\|`)
+
+func (f *file) recogniseText(head []byte) {
+	byName := refusals[strings.ToLower(filepath.Ext(strings.TrimSuffix(f.path, ".gz")))]
+	switch f.layout = csvfile.Recognise(head); {
+	case byName != "":
+		f.layout, f.refusal = csvfile.Unrecognised, byName
+	case f.layout == csvfile.Statistics:
+		f.refusal = "statistics, which have totals and no events; give the file of records beside it, such as NAME_kernel_trace.csv"
+	case f.layout == csvfile.PCSamples:
+		f.refusal = "PC samples, which wavetap does not read; give the file of kernels beside it"
+	case f.layout == csvfile.Instructions:
+		f.refusal = "the statistics of a thread trace; give the folder that `rocprofv3 --att` wrote"
+	case f.layout != csvfile.Unrecognised:
+		f.format = csv
+	case timemoryHeader.Match(head[:min(len(head), 1<<14)]):
+		f.refusal = rocprofSysTable
+	case strings.HasSuffix(strings.ToLower(f.path), ".csv"):
+		f.refusal = "a table with no header that names a profiler's columns, such as Kernel_Name and Start_Timestamp; " +
+			"use the file as the profiler wrote it"
+	default:
+		f.refusal = unknown
+	}
+}
+
+func blame(path string, err error) error {
+	if err == nil || errors.As(err, new(*os.PathError)) {
+		return err
+	}
+	return fmt.Errorf("cannot import %s: %w", path, err)
+}
