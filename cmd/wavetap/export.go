@@ -92,14 +92,14 @@ func (o *exportOptions) exportTables(ctx context.Context, path string, output ex
 	if err != nil {
 		return nil, err
 	}
-	absolute, err := filepath.Abs(path) // So that "." has a name.
+	name, err := load.Name(path)
 	if err != nil {
 		return nil, err
 	}
 	replayed := slices.ContainsFunc(slices.Collect(maps.Values(tree)), func(p arrowout.Process) bool { return p.PassIndex > 0 })
 	place := func(p arrowout.Process, folder string) string {
 		if o.name == "" { // The trace's name is text, whatever it holds.
-			return filepath.Join(prefix(o.directory, folder, "", tree.describe(p)), strings.TrimSuffix(filepath.Base(absolute), traceSuffix))
+			return filepath.Join(prefix(o.directory, folder, "", tree.describe(p)), name)
 		}
 		return prefix(o.directory, folder, o.name, tree.describe(p))
 	}

@@ -36,6 +36,7 @@ var subcommands = []subcommand{
 		"wavetap instrument -i 100 -o app.inst -- ./app", declareInstrument},
 	{"show", "TRACE", "Print the summary of a trace", "wavetap show first.wavetap", declareShow},
 	{"export", "TRACE", "Convert a trace for another tool", "wavetap export att-output -f att-ui -d viewer", declareExport},
+	{"import", "SOURCE", "Keep another profiler's files as a trace", "wavetap import 908_results.json", declareImport},
 	{"counters", "[PATTERN]", "List the hardware counters", "wavetap counters --target gfx942 lds", declareListing},
 	{"vgpu", "-- COMMAND...", "Run a command, unprofiled, on the virtual GPU",
 		"wavetap vgpu --target gfx90a:2 -- ./app", declareVGPU},

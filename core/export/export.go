@@ -12,6 +12,7 @@ import (
 	"wavetap/core/export/internal/csv"
 	"wavetap/core/export/internal/run"
 	"wavetap/core/export/internal/staged"
+	"wavetap/core/progress"
 	"wavetap/core/sqtt"
 )
 
@@ -26,6 +27,7 @@ func Write(
 	if err := o.Validate(); err != nil || !o.Wanted() {
 		return nil, err
 	}
+	defer progress.Start("exporting", 0).Stop()
 	threadTraces, err := o.threadTraces(ctx, trace)
 	if err != nil {
 		return nil, err

@@ -83,7 +83,7 @@ func (m *Meter) draw() {
 	}
 	if m.timer.Reset(interval); i == len(screen.meters)-1 {
 		screen.drawn = true
-		fmt.Fprint(os.Stderr, wipe, m.line(time.Since(m.began)))
+		fmt.Fprint(os.Stderr, wipe, m.line(time.Since(m.began)), "\r") // So whatever else is printed covers it.
 	}
 }
 

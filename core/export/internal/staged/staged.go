@@ -7,6 +7,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+
+	"wavetap/core/progress"
 )
 
 // Files are the files of one export, whose paths all begin alike.
@@ -44,6 +46,7 @@ func (f *Files) Create(suffix string) (*os.File, error) {
 		return nil, &fs.PathError{Op: "create", Path: final, Err: errors.Unwrap(err)}
 	}
 	f.files = append(f.files, file{final, created})
+	progress.Watch(created)
 	return created, nil
 }
 
