@@ -119,6 +119,8 @@ func newEncoder(t arrow.DataType) encoder {
 		return &dictionaryEncoder{t: t}
 	case *arrow.StringType:
 		return &textEncoder{}
+	case *arrow.BooleanType:
+		return booleanEncoder{}
 	}
 	return newIntegerEncoder(t, width(t)) // A float is copied as its bits.
 }

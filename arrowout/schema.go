@@ -97,6 +97,7 @@ func define[Row any](name string) *Table {
 
 var (
 	numbers = map[reflect.Kind]arrow.DataType{
+		reflect.Bool:    arrow.FixedWidthTypes.Boolean, // Only for RecordOf.
 		reflect.Int8:    arrow.PrimitiveTypes.Int8,
 		reflect.Int16:   arrow.PrimitiveTypes.Int16,
 		reflect.Int32:   arrow.PrimitiveTypes.Int32,

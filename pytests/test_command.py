@@ -13,11 +13,11 @@ from tables import counts, only
 from wavetap._command import PROGRAM
 
 
-def test_run_prints_what_show_prints(cli, rocm, tmp_path):
+def test_run_prints_what_show_begins_with(cli, rocm, tmp_path):
     ran = cli("run", "--vgpu", "gfx90a", "-d", "out", "-o", "first", "--", rocm.program("scenarios"), "basic")
     shown = cli("show", "out/first.wavetap")
     assert (ran.returncode, shown.returncode) == (0, 0)
-    assert ran.stderr.endswith("\n" + shown.stdout)
+    assert shown.stdout.startswith(ran.stderr[ran.stderr.index("Trace out/") :])
     assert shown.stdout.startswith(
         "Trace out/first.wavetap: 1 process, 1 x gfx90a, exit status 0\nEmulated: "
     )

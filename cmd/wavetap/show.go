@@ -3,42 +3,118 @@ package main
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"os"
 	"os/signal"
 	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/pflag"
 
+	"wavetap/arrowout"
+	"wavetap/core/analysis"
 	"wavetap/core/load"
 	"wavetap/core/summary"
 )
 
-func declareShow(*pflag.FlagSet) action {
+// defaultGaps is how many idle gaps are shown unless --limit is given. There may be one for every kernel.
+const defaultGaps = 10
+
+func declareShow(flags *pflag.FlagSet) action {
+	asked := map[string]*bool{}
+	for _, q := range analysis.Questions {
+		asked[q.Option] = flags.Bool(q.Option, false, "show in full: "+strings.ToLower(q.Title[:1])+q.Title[1:])
+	}
+	var query analysis.Query
+	declareQuery(flags, &query)
+	flags.Int64SliceVar(&query.Processes, "process", nil, "take only each `KEY` of the table processes, not all of the first pass")
+	flags.StringVar(&query.Target, "target", "", "for --occupancy: the `GPU`, such as gfx942, of a trace that names none")
 	return func(paths []string) (int, error) {
-		text, err := summarise(paths[0])
-		if err == nil {
-			_, err = fmt.Print(text)
+		var requests []summary.Request
+		for _, q := range analysis.Questions {
+			if !*asked[q.Option] {
+				continue
+			}
+			requests = append(requests, summary.Request{Question: q, Query: query})
+			if q.Option == "gaps" && !flags.Changed("limit") {
+				requests[len(requests)-1].Limit = defaultGaps
+			}
 		}
-		return 0, err
+		if err := checkNarrowing(flags, requests); err != nil {
+			return 0, err
+		}
+		return 0, printFrom(paths, func(ctx context.Context, traces []*arrowout.Trace, scratch string) (string, error) {
+			if requests != nil {
+				return summary.Answers(ctx, traces[0], requests)
+			}
+			decoded, err := load.Decoded(ctx, traces[0], scratch)
+			if err != nil {
+				return "", err
+			}
+			return summary.Of(ctx, decoded)
+		})
 	}
 }
 
-// summarise removes its files before anything is printed, since a closed pipe ends the process.
-func summarise(path string) (string, error) {
+// declareQuery declares the flags that show and diff share.
+func declareQuery(flags *pflag.FlagSet, query *analysis.Query) {
+	flags.StringVarP(&query.Pattern, "match", "m", "", "take only the names in which `REGEX` is found")
+	flags.StringVar(&query.Range, "range", "", "take only what was launched in the marker ranges in whose names `REGEX` is found")
+	flags.BoolVar(&query.AnyThread, "any-thread", false, "let a pushed range hold what any thread of its process launched")
+	flags.IntVarP(&query.Limit, "limit", "n", 0, "print at most `N` rows of a table; 0 for all")
+}
+
+// checkNarrowing refuses a flag that would not narrow all that is shown.
+func checkNarrowing(flags *pflag.FlagSet, requests []summary.Request) error {
+	for _, flag := range []string{"match", "range", "any-thread", "limit", "process", "target"} {
+		if !flags.Changed(flag) {
+			continue
+		}
+		if requests == nil {
+			return usagef("--%s narrows a question, and none is asked; add one, such as --kernels", flag)
+		}
+		if i := slices.IndexFunc(requests, func(r summary.Request) bool {
+			return flag == "match" && !r.TakesPattern || flag == "range" && !r.TakesRange
+		}); i >= 0 {
+			return usagef("--%s does not take --%s; leave one of them out", requests[i].Option, flag)
+		}
+	}
+	return nil
+}
+
+// A describer makes text of traces. It may write in the scratch directory of the first.
+type describer func(ctx context.Context, traces []*arrowout.Trace, scratch string) (string, error)
+
+// printFrom removes its files before anything is printed, since a closed pipe ends the process.
+func printFrom(paths []string, describe describer) error {
+	text, err := describeAll(paths, describe)
+	if errors.Is(err, analysis.ErrQuery) {
+		return usageError{err}
+	} else if err == nil {
+		_, err = fmt.Print(text)
+	}
+	return err
+}
+
+func describeAll(paths []string, describe describer) (string, error) {
 	ctx, stop := interruptible()
 	defer stop()
 	scratch := filepath.Join(os.TempDir(), "wavetap-"+rand.Text())
-	defer os.RemoveAll(scratch)
-	trace, err := load.Open(ctx, path, scratch)
-	if err == nil {
-		trace, err = load.Decoded(ctx, trace, scratch)
+	var traces []*arrowout.Trace
+	for i, path := range paths {
+		own := scratch + "-" + strconv.Itoa(i)
+		defer os.RemoveAll(own)
+		trace, err := load.Open(ctx, path, own)
+		if err != nil {
+			return "", err
+		}
+		traces = append(traces, trace)
 	}
-	if err != nil {
-		return "", err
-	}
-	return summary.Of(ctx, trace)
+	return describe(ctx, traces, scratch+"-0")
 }
 
 // interruptible returns a context that Ctrl-C cancels, so that what was begun is cleared away.

@@ -29,6 +29,7 @@ type Query struct {
 	Range     string  // Only what was launched in the marker ranges in whose names this one is found.
 	AnyThread bool    // A pushed range holds what any thread of its process launched, not only its own.
 	Processes []int64 // Only these processes, of whichever pass. Nil is all of the first.
+	Target    string  // For occupancy: the GPU of a trace that names none, such as gfx942.
 	Limit     int     // At most this many rows; 0 is all.
 }
 
@@ -48,6 +49,19 @@ var Questions = []Question{
 	{"top_kernels", "kernels", "Kernels", true, true, topKernels},
 	{"top_copies", "copies", "Copies", true, true, topCopies},
 	{"top_calls", "calls", "Calls", true, true, topCalls},
+	{"range_times", "ranges", "Ranges, with what was launched in them", true, false, rangeTimes},
+	{"steps", "steps", "Each opening of a range", true, false, steps},
+	{"gpu_busy", "busy", "Busy and idle time", false, true, gpuBusy},
+	{"idle_gaps", "gaps", "Longest idle gaps", false, false, idleGaps},
+	{"launch_latency", "latency", "Time from launch to start", true, true, launchLatency},
+	{"queue_depth", "queues", "Queue depth", false, true, queueDepth},
+	{"copy_overlap", "overlap", "Overlap of copies and kernels", false, true, copyOverlap},
+	{"peak_memory", "memory", "Peak memory", false, false, peakMemory},
+	{"memory_use", "memory-use", "Memory in use over time", false, false, memoryUse},
+	{"kernel_occupancy", "occupancy", "Theoretical occupancy", true, true, kernelOccupancy},
+	{"top_functions", "functions", "Probed host functions", true, false, tallied("call_tree")},
+	{"top_samples", "samples", "Sampled host functions", true, false, tallied("samples")},
+	{"host_usage", "usage", "Host memory and CPU time", false, false, tallied("usage")},
 }
 
 // Answer is a table, and what its reader should know.
@@ -56,6 +70,7 @@ type Answer struct {
 	Omitted  int  // The rows that Query.Limit left out.
 	Emulated bool // Its times are modelled.
 	Notes    []string
+	OfTrace  int // How many of the notes, at their end, tell of gaps in the trace itself.
 }
 
 // Ask answers the question whose Method is given.
@@ -69,8 +84,9 @@ func Ask(ctx context.Context, trace *arrowout.Trace, method string, query Query)
 		return Answer{}, err
 	}
 	rows := Questions[i].answer(s)
+	own := len(s.notes)
 	s.noteLosses()
-	return Answer{rows, s.omitted, trace.Emulated(), s.notes}, s.err
+	return Answer{rows, s.omitted, trace.Emulated(), s.notes, len(s.notes) - own}, s.err
 }
 
 // Labelled returns the rows with the rest of the answer in their schema's metadata.
@@ -81,7 +97,7 @@ func (a Answer) Labelled() arrow.Record {
 }
 
 // Unit is the key, in a field's metadata, of what its numbers measure: "ns", "timestamp", "bytes",
-// "bytes/s" or "fraction".
+// "bytes/s", "fraction", or "change", which is a fraction with a sign.
 const Unit = "unit"
 
 // result returns as many of the rows as were asked for.

@@ -19,6 +19,8 @@ type nameTable struct {
 	index map[string]name
 }
 
+func newNameTable() nameTable { return nameTable{index: map[string]name{}} }
+
 func (t *nameTable) intern(s string) name {
 	n, known := t.index[s]
 	if !known {

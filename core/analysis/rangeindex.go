@@ -3,7 +3,6 @@ package analysis
 import (
 	"cmp"
 	"iter"
-	"math"
 	"regexp"
 	"slices"
 	"sort"
@@ -12,12 +11,10 @@ import (
 // A markerRange is one opening of a range.
 type markerRange struct {
 	process, tid int64
-	start, end   int64 // If it never closed, it ends at never.
+	interval     // If it never closed, it ends at never.
 	name         name
 	shared       bool // It holds the launches of every thread of its process.
 }
-
-const never = math.MaxInt64
 
 // duration is null if it never closed.
 func (r markerRange) duration() int64 {
@@ -43,32 +40,43 @@ type lane struct {
 	outer  []int // For each, the nearest before it in the lane that ends later, or -1.
 }
 
-// readRanges returns the ranges whose names match. Marks are not ranges.
-func (s *study) readRanges(pattern *regexp.Regexp) *rangeIndex {
-	x := &rangeIndex{lanes: map[thread]*lane{}}
-	mark, started := s.intern("MARK"), s.intern("START")
-	var tried, matched []bool
+// dropMarks narrows a batch of markers to its ranges. Where the kind is unknown, a mark is what has no length.
+func (b *batch) dropMarks() {
+	kind, duration, mark := b.names("kind"), b.ints("duration"), b.table.intern("MARK")
+	b.keep(func(row int) bool { return kind[row] != mark && (kind[row] != noName || duration[row] != 0) })
+}
+
+func (s *study) scanRanges(visit func(markerRange)) {
+	started := s.intern("START")
 	s.scan("markers", func(b *batch) {
+		b.dropMarks()
 		process, tid, start, end := b.ints("process"), b.ints("tid"), b.ints("start"), b.ints("end")
 		kind, names := b.names("kind"), b.names("name")
 		for _, row := range b.rows {
-			n := names[row]
-			if done := at(&tried, n); !*done {
-				*done, *at(&matched, n) = true, pattern.MatchString(s.text(n).Value)
-			}
-			if kind[row] == mark || !matched[n] || start[row] == null {
-				continue
-			}
-			r := markerRange{process[row], tid[row], start[row], end[row], n, s.AnyThread || kind[row] == started || tid[row] == null}
-			if r.end == null {
-				r.end = never
-			}
+			shared := s.AnyThread || kind[row] == started || tid[row] == null
+			visit(markerRange{process[row], tid[row], untilEnd(start[row], end[row]), names[row], shared})
+		}
+	})
+}
+
+// compareRanges puts a range before those that it holds.
+func compareRanges(a, b markerRange) int {
+	return cmp.Or(cmp.Compare(a.process, b.process), cmp.Compare(a.start, b.start), cmp.Compare(b.end, a.end))
+}
+
+// readRanges returns the ranges whose names match.
+func (s *study) readRanges(pattern *regexp.Regexp) *rangeIndex {
+	x := &rangeIndex{lanes: map[thread]*lane{}}
+	var tried, matched []bool
+	s.scanRanges(func(r markerRange) {
+		if done := at(&tried, r.name); !*done {
+			*done, *at(&matched, r.name) = true, pattern.MatchString(s.text(r.name).Value)
+		}
+		if matched[r.name] {
 			x.all = append(x.all, r)
 		}
 	})
-	slices.SortStableFunc(x.all, func(a, b markerRange) int {
-		return cmp.Or(cmp.Compare(a.process, b.process), cmp.Compare(a.start, b.start), cmp.Compare(b.end, a.end))
-	})
+	slices.SortStableFunc(x.all, compareRanges)
 	for i := range x.all {
 		x.addToLane(i)
 	}

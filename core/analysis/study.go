@@ -1,6 +1,7 @@
 package analysis
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -27,18 +28,22 @@ type study struct {
 	within  *rangeIndex    // The ranges of Query.Range; nil without one.
 	calls   callIndex      // Nil until it is needed.
 
-	read    map[string]bool // The tables so far.
-	notes   []string
-	omitted int
+	read       map[string]bool // The tables so far.
+	incomplete bool            // One of them was.
+	notes      []string
+	omitted    int
 }
 
 func newStudy(ctx context.Context, trace *arrowout.Trace, query Query) (*study, error) {
 	s := &study{
-		Query: query, nameTable: nameTable{index: map[string]name{}}, ctx: ctx, trace: trace,
+		Query: query, nameTable: newNameTable(), ctx: ctx, trace: trace,
 		hosts: map[int64]name{}, later: map[int64]bool{}, read: map[string]bool{},
 	}
 	if query.Limit < 0 {
 		return nil, fmt.Errorf("%w: the limit is %d; give a number of rows", ErrQuery, query.Limit)
+	}
+	if query.Target != "" && architectureOf(query.Target) == nil {
+		return nil, fmt.Errorf("%w: the limits of %q are unknown; give a target such as gfx90a, gfx942 or gfx1100", ErrQuery, query.Target)
 	}
 	var err error
 	if s.pattern, err = compile(query.Pattern); err != nil {
@@ -105,11 +110,7 @@ func (s *study) scanAll(table string, visit func(*batch)) {
 		b.load(record)
 		visit(b)
 	})
-	if err != nil {
-		s.err = err
-	} else if !whole {
-		s.note("The trace is incomplete, so rows may be missing.")
-	}
+	s.err, s.incomplete = cmp.Or(s.err, err), s.incomplete || !whole
 }
 
 // scan is scanAll for the processes that the query takes.
@@ -167,6 +168,9 @@ func (s *study) note(sentence string) {
 
 // noteLosses tells of the gaps in the tables that were read.
 func (s *study) noteLosses() {
+	if s.incomplete {
+		s.note("The trace is incomplete, so rows may be missing.")
+	}
 	s.scan("losses", func(b *batch) {
 		table, reason := b.names("table"), b.names("reason")
 		for _, row := range b.rows {

@@ -110,6 +110,9 @@ func (b *batch) labels() []name {
 func (s *study) durations(table string, also func(*batch, []name)) *distributions {
 	all := &distributions{}
 	s.scanWithin(table, func(b *batch) {
+		if table == "markers" {
+			b.dropMarks()
+		}
 		labels, duration := b.labels(), b.ints("duration")
 		for _, row := range b.rows {
 			all.add(labels[row], duration[row])

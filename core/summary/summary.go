@@ -1,4 +1,4 @@
-// Package summary adds up a trace and prints its overview.
+// Package summary makes the text of a trace's overview, and of the answers of package analysis.
 package summary
 
 import (
@@ -8,6 +8,7 @@ import (
 	"github.com/apache/arrow/go/v17/arrow"
 
 	"wavetap/arrowout"
+	"wavetap/core/analysis"
 	"wavetap/core/sqtt"
 )
 
@@ -32,6 +33,10 @@ type Summary struct {
 	replayed  map[int64]bool // The processes of later passes.
 	replaying bool           // Whatever is added from now on is of a later pass.
 
+	host     *analysis.HostProfile // Nil without one.
+	rows     int64                 // Of the tables that the findings read.
+	findings string
+
 	captured     chunkTotals
 	decoded      bool   // The thread traces were, and
 	threadTraces string // this is their overview.
@@ -42,11 +47,12 @@ type group struct {
 	count, timed int64
 	total, most  int64
 	bytes        int64
+	nested       int64 // The part of total that lies in other calls.
 }
 
 type gpu struct {
-	location int64
-	name     string
+	location, node int64
+	name           string
 }
 
 type loss struct {
@@ -57,7 +63,10 @@ type loss struct {
 // Of returns the text for a stored trace. If that has chunks, it must be what load.Decoded gave.
 func Of(ctx context.Context, trace *arrowout.Trace) (string, error) {
 	s := Summary{decoded: true}
-	tables := []string{"processes", "agents", "skipped", "losses", "kernels", "api", "markers", "copies", "counters"}
+	tables := []string{
+		"processes", "agents", "skipped", "losses", "kernels", "api", "markers", "copies", "allocations", "counters",
+		"call_tree", "samples", "usage",
+	}
 	if trace.Has(arrowout.TableOf[arrowout.Chunk]()) { // Other traces have their decoder's losses in losses too.
 		tables = append(tables, "chunks", "decode_losses")
 	}
@@ -69,6 +78,9 @@ func Of(ctx context.Context, trace *arrowout.Trace) (string, error) {
 	}
 	var err error
 	if s.threadTraces, err = sqtt.Overview(ctx, trace); err != nil {
+		return "", err
+	}
+	if err := s.find(ctx, trace); err != nil {
 		return "", err
 	}
 	damage, err := trace.Damage(ctx)
@@ -99,11 +111,19 @@ func (s *Summary) Add(table *arrowout.Table, batch arrow.Record) {
 		s.addCounters(batch)
 	case "agents":
 		location, name := arrowout.ValuesOf(batch, "location_id"), arrowout.ValuesOf(batch, "name")
-		kind := arrowout.ValuesOf(batch, "type")
+		kind, node, agent := arrowout.ValuesOf(batch, "type"), arrowout.ValuesOf(batch, "node"), arrowout.ValuesOf(batch, "agent")
 		for row := range kind.Len() {
-			if kind.Text(row) == "GPU" {
-				s.gpus[gpu{location.Int(row), strings.Clone(name.Text(row))}] = true
+			if kind.Text(row) != "GPU" {
+				continue
 			}
+			g := gpu{location.Int(row), node.Int(row), "GPU"}
+			if node.IsNull(row) {
+				g.node = agent.Int(row)
+			}
+			if name.IsValid(row) {
+				g.name = strings.Clone(name.Text(row))
+			}
+			s.gpus[g] = true
 		}
 	case "skipped":
 		names := arrowout.ValuesOf(batch, "name")
@@ -118,20 +138,32 @@ func (s *Summary) Add(table *arrowout.Table, batch arrow.Record) {
 		s.addGroups(table.Name, batch, "name")
 	case "copies":
 		s.addGroups(table.Name, batch, "direction")
+	case "allocations":
+		s.rows += batch.NumRows()
+	case "call_tree", "samples", "usage":
+		if s.host == nil {
+			s.host = analysis.NewHostProfile()
+		}
+		if !s.replaying {
+			s.host.Add(table.Name, batch, s.replayed)
+		}
 	}
 }
 
 func (s *Summary) addGroups(table string, batch arrow.Record, by string) {
-	if s.replaying {
+	if s.rows += batch.NumRows(); s.replaying {
 		return
 	}
 	if s.groups[table] == nil {
 		s.groups[table] = map[string]*group{}
 	}
 	names, duration := arrowout.ValuesOf(batch, by), arrowout.ValuesOf(batch, "duration")
-	var bytes arrowout.Values
-	if table == "copies" {
+	var bytes, parent arrowout.Values
+	switch table {
+	case "copies":
 		bytes = arrowout.ValuesOf(batch, "bytes")
+	case "api":
+		parent = arrowout.ValuesOf(batch, "parent_id")
 	}
 	process := arrowout.ValuesOf(batch, "process")
 	byIndex := make([]*group, names.Dictionary().Len())
@@ -149,8 +181,11 @@ func (s *Summary) addGroups(table string, batch arrow.Record, by string) {
 		if g.count++; duration.IsValid(row) {
 			d := duration.Int(row)
 			g.timed, g.total, g.most = g.timed+1, g.total+d, max(g.most, d)
+			if parent.Array != nil && parent.IsValid(row) {
+				g.nested += d
+			}
 		}
-		if bytes.Array != nil {
+		if bytes.Array != nil && bytes.IsValid(row) {
 			g.bytes += bytes.Int(row)
 		}
 	}

@@ -25,7 +25,7 @@ func (s *Summary) Text(trace *arrowout.Trace, damage []string) string {
 	var b strings.Builder
 	fmt.Fprintf(&b, "Trace %s: %s\n", printable(trace.Name), s.facts(trace))
 	if trace.Emulated() {
-		b.WriteString("Emulated: this ran on the virtual GPU. Its times are modelled, not a real GPU's.\n")
+		b.WriteString(emulatedLabel)
 		if len(s.counters) > 0 {
 			b.WriteString("So are its counters.\n")
 		}
@@ -33,8 +33,10 @@ func (s *Summary) Text(trace *arrowout.Trace, damage []string) string {
 	for _, section := range sections {
 		writeSection(&b, section.title, s.groups[section.table])
 	}
+	s.writeHost(&b)
 	s.writeCounters(&b)
 	s.writeThreadTraces(&b, trace)
+	b.WriteString(s.findings)
 	for i, warning := range s.Warnings(trace, damage) {
 		if i == 0 {
 			b.WriteByte('\n')
@@ -100,10 +102,17 @@ func writeSection(b *strings.Builder, title string, byName map[string]*group) {
 	})
 	var all group
 	for _, g := range groups {
-		all.count, all.total = all.count+g.count, all.total+g.total
+		all.count, all.timed, all.total = all.count+g.count, all.timed+g.timed, all.total+g.total-g.nested
 	}
 	const line = "%9v %10s %10s %10s %6s  %s\n"
-	fmt.Fprintf(b, "\n%s: %d, %s in all\n", title, all.count, duration(all.total))
+	fmt.Fprintf(b, "\n%s: %d", title, all.count)
+	if all.timed > 0 {
+		fmt.Fprintf(b, ", %s in all", duration(all.total))
+	}
+	if all.timed < all.count {
+		fmt.Fprintf(b, ", %d without times", all.count-all.timed)
+	}
+	b.WriteByte('\n')
 	fmt.Fprintf(b, line, "count", "total", "mean", "longest", "share", "name")
 	for _, g := range groups[:min(len(groups), topRows)] {
 		name := shortName(g.name)
@@ -135,6 +144,9 @@ func duration(nanoseconds int64) string { return scaled(nanoseconds, 1000, "ns",
 func size(bytes int64) string { return scaled(bytes, 1024, "B", "KiB", "MiB", "GiB", "TiB") }
 
 func scaled(n int64, step float64, units ...string) string {
+	if n < 0 && -n > 0 {
+		return "-" + scaled(-n, step, units...)
+	}
 	if float64(n) < step {
 		return fmt.Sprint(n, " ", units[0])
 	}

@@ -21,14 +21,22 @@ func NewAnswer() *Answer { return &Answer{} }
 
 // Ask starts a job that answers a question. The query is an analysis.Query in JSON.
 func (a *Answer) Ask(t *Trace, method, query string) *Job {
-	return a.fill(query, func(ctx context.Context, q analysis.Query) (analysis.Answer, error) {
-		return analysis.Ask(ctx, t.trace, method, q)
+	return a.fill(query, func(ctx context.Context, q analysis.Comparison) (analysis.Answer, error) {
+		return analysis.Ask(ctx, t.trace, method, q.Query)
 	})
 }
 
-func (a *Answer) fill(query string, work func(context.Context, analysis.Query) (analysis.Answer, error)) *Job {
+// Diff starts a job that compares two traces. The options are an analysis.Comparison in JSON.
+func (a *Answer) Diff(before, after *Trace, options string) *Job {
+	return a.fill(options, func(ctx context.Context, c analysis.Comparison) (analysis.Answer, error) {
+		answer, _, err := analysis.Diff(ctx, before.trace, after.trace, c)
+		return answer, err
+	})
+}
+
+func (a *Answer) fill(query string, work func(context.Context, analysis.Comparison) (analysis.Answer, error)) *Job {
 	return start(func(ctx context.Context) (string, error) {
-		var q analysis.Query
+		var q analysis.Comparison
 		if err := json.Unmarshal([]byte(query), &q); err != nil {
 			return "", errors.Join(analysis.ErrQuery, err)
 		}

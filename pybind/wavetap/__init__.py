@@ -1,18 +1,20 @@
 """A profiler for AMD GPUs whose traces are Arrow tables.
 
     trace = wavetap.run(["./app"])
-    trace.kernels.group_by("name").aggregate([("duration", "sum")])
+    trace.top_kernels()
 
 Importing this package loads no Go code; opening a trace does.
 """
 
 from wavetap._decode import decode
+from wavetap._diff import diff
 from wavetap._errors import (
     CalledProcessError,
     CheckError,
     Error,
     ForkError,
     LaunchError,
+    MissingExtraError,
     NewerFormatError,
     NotATraceError,
     TimeoutExpired,
@@ -29,6 +31,7 @@ __all__ = [
     "Error",
     "ForkError",
     "LaunchError",
+    "MissingExtraError",
     "NewerFormatError",
     "NotATraceError",
     "Stream",
@@ -38,6 +41,7 @@ __all__ = [
     "TraceWarning",
     "UsageError",
     "decode",
+    "diff",
     "open",
     "run",
     "stream",

@@ -27,6 +27,10 @@ class LaunchError(Error):
     """The command did not start: it cannot be run, or its trace cannot be written."""
 
 
+class MissingExtraError(Error, ImportError):
+    """A feature needs a library that is not installed."""
+
+
 class NotATraceError(Error):
     """The path is not a trace."""
 

@@ -22,6 +22,7 @@ def query(
     any_thread: bool = False,
     processes: Processes = None,
     limit: int | None = None,
+    **others: object,
 ) -> str:
     """Return the options of a question as Go reads them."""
     for name, value in {"pattern": pattern, "range": range}.items():
@@ -33,15 +34,8 @@ def query(
         raise UsageError(f"processes is {processes!r}; give a list of keys from `trace.processes`") from None
     if limit is not None and (not hasattr(limit, "__index__") or limit < 1):
         raise UsageError(f"limit is {limit!r}; give a number of rows from 1, or None for all")
-    return json.dumps(
-        {
-            "Pattern": pattern,
-            "Range": range,
-            "AnyThread": bool(any_thread),
-            "Processes": keys,
-            "Limit": int(limit or 0),
-        }
-    )
+    options = {"pattern": pattern, "range": range, "anyThread": bool(any_thread), "processes": keys}
+    return json.dumps(options | {"limit": int(limit or 0)} | others)
 
 
 class Questions:
@@ -99,3 +93,128 @@ class Questions:
         Columns: direction, those of `top_kernels` after its name, bytes, bandwidth (bytes a second).
         """
         return self._ask("top_copies", query(pattern, range, any_thread, processes))
+
+    def range_times(
+        self, pattern: str | None = None, *, any_thread: bool = False, processes: Processes = None
+    ) -> pa.Table:
+        """Return a row for each name of a marker range, with the work that was launched in it.
+
+        Columns: name, count, total, mean, p50, p99, max (these five on the host), kernels, kernel_time,
+        copies, copy_time, unclosed, untimed.
+        """
+        return self._ask("range_times", query(pattern, None, any_thread, processes))
+
+    def steps(
+        self, pattern: str | None = None, *, any_thread: bool = False, processes: Processes = None
+    ) -> pa.Table:
+        """Return a row for each opening of a marker range, in order, with the work that was launched in it.
+
+        Columns: process, tid, step, name, start, duration, kernels, kernel_time, copies, copy_time,
+        gpu_start, gpu_end, untimed.
+        """
+        return self._ask("steps", query(pattern, None, any_thread, processes))
+
+    def gpu_busy(
+        self, *, range: str | None = None, any_thread: bool = False, processes: Processes = None
+    ) -> pa.Table:
+        """Return a row for each GPU: how long a kernel or copy ran, between its first and its last.
+
+        Columns: host, gpu_index, agent, target, start, end, busy, idle, utilization (from 0 to 1),
+        kernel_time, copy_time, untimed.
+        """
+        return self._ask("gpu_busy", query(None, range, any_thread, processes))
+
+    def idle_gaps(
+        self, limit: int | None = 10, *, any_thread: bool = False, processes: Processes = None
+    ) -> pa.Table:
+        """Return the longest times in which a GPU had no work, and what the thread that ended each did.
+
+        Columns: host, gpu_index, agent, start, end, duration, starved, process, tid, previous, next, call,
+        call_time, range, stack.
+        """
+        return self._ask("idle_gaps", query(None, None, any_thread, processes, limit))
+
+    def launch_latency(
+        self,
+        pattern: str | None = None,
+        *,
+        range: str | None = None,
+        any_thread: bool = False,
+        processes: Processes = None,
+    ) -> pa.Table:
+        """Return a row for each kernel name: the time from its launch to its start on the GPU.
+
+        Columns: name, count, mean, min, p50, p90, p99, max, untimed.
+        """
+        return self._ask("launch_latency", query(pattern, range, any_thread, processes))
+
+    def queue_depth(
+        self, *, range: str | None = None, any_thread: bool = False, processes: Processes = None
+    ) -> pa.Table:
+        """Return a row for each queue: how many dispatches were launched and not yet finished.
+
+        Columns: process, agent, queue, count, mean_depth, max_depth, found_empty, empty_latency, untimed.
+        """
+        return self._ask("queue_depth", query(None, range, any_thread, processes))
+
+    def copy_overlap(
+        self, *, range: str | None = None, any_thread: bool = False, processes: Processes = None
+    ) -> pa.Table:
+        """Return a row for each GPU: how much of its copying was hidden behind kernels.
+
+        Columns: host, gpu_index, agent, target, kernel_time, copy_time, overlap, exposed, share, untimed.
+        """
+        return self._ask("copy_overlap", query(None, range, any_thread, processes))
+
+    def memory_use(self, *, processes: Processes = None) -> pa.Table:
+        """Return a row for each allocation and free, in order, with the bytes in use after it.
+
+        Columns: process, agent, type, gpu_index, time, change, in_use.
+        """
+        return self._ask("memory_use", query(processes=processes))
+
+    def peak_memory(self, *, processes: Processes = None) -> pa.Table:
+        """Return a row for each process and agent whose memory it used, the highest peak first.
+
+        Columns: process, agent, type, gpu_index, peak, time, allocations, frees, allocated, unfreed.
+        """
+        return self._ask("peak_memory", query(processes=processes))
+
+    def kernel_occupancy(
+        self,
+        pattern: str | None = None,
+        *,
+        target: str | None = None,
+        range: str | None = None,
+        any_thread: bool = False,
+        processes: Processes = None,
+    ) -> pa.Table:
+        """Return a row for each kernel and way of launching it: the waves that fit, and what limits them.
+
+        `target`, such as "gfx942", stands in for the GPU of a trace that names none.
+
+        Columns: name, target, count, total, workgroup_size, vgprs, agprs, sgprs, lds_bytes, waves_per_simd,
+        occupancy (from 0 to 1), limited_by, by_workgroup, by_vgprs, by_sgprs, by_lds.
+        """
+        return self._ask("kernel_occupancy", query(pattern, range, any_thread, processes, target=target))
+
+    def top_functions(self, pattern: str | None = None, *, processes: Processes = None) -> pa.Table:
+        """Return a row for each probed host function, the greatest time of its own first.
+
+        Columns: name, count, total, self, share.
+        """
+        return self._ask("top_functions", query(pattern, processes=processes))
+
+    def top_samples(self, pattern: str | None = None, *, processes: Processes = None) -> pa.Table:
+        """Return a row for each host function in the sampled stacks, the greatest time on a CPU first.
+
+        Columns: name, samples, total, self, running, share.
+        """
+        return self._ask("top_samples", query(pattern, processes=processes))
+
+    def host_usage(self, *, processes: Processes = None) -> pa.Table:
+        """Return a row for each process whose memory and CPU time were sampled.
+
+        Columns: process, peak_rss, user_time, system_time.
+        """
+        return self._ask("host_usage", query(processes=processes))

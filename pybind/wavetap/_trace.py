@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -123,6 +123,16 @@ class Trace(Tables, Questions):
         from wavetap._counters import by_dispatch
 
         return by_dispatch(self.kernels, self.counters, self.counter_definitions)
+
+    def sql(self, query: str, parameters: Sequence[object] | Mapping[str, object] | None = None) -> pa.Table:
+        """Run a query in DuckDB, where each of the trace's tables has its name. It needs `wavetap[sql]`.
+
+        Only the tables that it scans are read or decoded. They hold the rows of all passes. `parameters`
+        are the values of its `?` or `$name` placeholders.
+        """
+        from wavetap._sql import sql
+
+        return sql(self, query, parameters)
 
     def check(self) -> None:
         """Verify that keys are unique, references resolve, and nothing ends before it starts.

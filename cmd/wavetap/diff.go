@@ -1,0 +1,54 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"wavetap/arrowout"
+	"wavetap/core/analysis"
+	"wavetap/core/summary"
+)
+
+const diffExample = "wavetap diff --threshold 10% before.wavetap after.wavetap"
+
+// declareDiff follows diff(1): the status is 1 for a regression, and 2 for any trouble.
+func declareDiff(flags *pflag.FlagSet) action {
+	var options analysis.Comparison
+	threshold := flags.StringP("threshold", "t", "5%",
+		"ignore times that change by less than `PERCENT`; if it is given, exit with 1 for a regression beyond it")
+	flags.BoolVar(&options.Unchanged, "unchanged", false, "list what did not change too")
+	declareQuery(flags, &options.Query)
+	return func(paths []string) (status int, _ error) {
+		if len(paths) < 2 {
+			return 0, usagef("diff needs two traces, as in `%s`", diffExample)
+		}
+		percent, err := strconv.ParseFloat(strings.TrimSpace(strings.TrimSuffix(*threshold, "%")), 64)
+		switch {
+		case err != nil || !(percent >= 0):
+			return 0, usagef("--threshold is %q; give a percentage, such as 10%%", *threshold)
+		case 0 < percent && percent < 1 && !strings.HasSuffix(*threshold, "%"):
+			return 0, usagef("--threshold %s is ambiguous; give %.6g%% or %.6g%%", *threshold, percent, 100*percent)
+		}
+		options.Threshold = percent / 100
+		err = printFrom(paths, func(ctx context.Context, traces []*arrowout.Trace, _ string) (string, error) {
+			answer, regressions, err := analysis.Diff(ctx, traces[0], traces[1], options)
+			if err != nil {
+				return "", err
+			}
+			if regressions > 0 && flags.Changed("threshold") {
+				status = 1
+			}
+			return summary.Differences(traces[0], traces[1], answer) +
+				fmt.Sprintf("\nRegressions beyond %g%%: %d\n", percent, regressions), nil
+		})
+		if err != nil && !errors.Is(err, context.Canceled) {
+			err = usageError{err}
+		}
+		return status, err
+	}
+}

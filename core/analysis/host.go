@@ -1,0 +1,183 @@
+package analysis
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/apache/arrow/go/v17/arrow"
+)
+
+type functionRow struct {
+	Name  text   `col:"name"`
+	Count int64  `col:"count"`
+	Total int64  `col:"total" unit:"ns"`
+	Self  int64  `col:"self" unit:"ns"`
+	Share number `col:"share" unit:"fraction"`
+}
+
+type sampleRow struct {
+	Name    text   `col:"name"`
+	Samples int64  `col:"samples"`
+	Total   int64  `col:"total" unit:"ns"`
+	Self    int64  `col:"self" unit:"ns"`
+	Running int64  `col:"running" unit:"ns"`
+	Share   number `col:"share" unit:"fraction"`
+}
+
+type usageRow struct {
+	Process int64 `col:"process"`
+	PeakRSS int64 `col:"peak_rss" unit:"bytes"`
+	User    int64 `col:"user_time" unit:"ns"`
+	System  int64 `col:"system_time" unit:"ns"`
+}
+
+// A tally answers a question from one table as its batches come, in memory that does not grow with them.
+type tally interface {
+	add(*batch)
+	rows(*study) arrow.Record
+}
+
+// newTallies returns one for each table of a host profile.
+func newTallies() map[string]tally {
+	return map[string]tally{
+		"call_tree": &functionTally{paths: map[int64]*[]frame{}}, "samples": &sampleTally{}, "usage": usageTally{},
+	}
+}
+
+func tallied(table string) func(*study) arrow.Record {
+	return func(s *study) arrow.Record {
+		t := newTallies()[table]
+		s.scan(table, t.add)
+		return t.rows(s)
+	}
+}
+
+// HostProfile answers the questions about the host from batches that are handed to it, as a run writes them.
+type HostProfile struct {
+	study   study
+	tallies map[string]tally
+	batches map[string]*batch
+}
+
+// NewHostProfile returns an empty one.
+func NewHostProfile() *HostProfile {
+	return &HostProfile{study{nameTable: newNameTable()}, newTallies(), map[string]*batch{}}
+}
+
+// Add counts a batch of call_tree, samples or usage, but for the processes that are skipped.
+func (h *HostProfile) Add(table string, record arrow.Record, skipped map[int64]bool) {
+	if h.batches[table] == nil {
+		h.batches[table] = newBatch(&h.study.nameTable)
+	}
+	b := h.batches[table]
+	b.load(record)
+	process := b.ints("process")
+	b.keep(func(row int) bool { return !skipped[process[row]] })
+	h.tallies[table].add(b)
+}
+
+// Answer returns the first rows of the answer that comes from one of those tables.
+func (h *HostProfile) Answer(table string, limit int) Answer {
+	h.study.Limit, h.study.omitted = limit, 0
+	rows := h.tallies[table].rows(&h.study)
+	return Answer{Rows: rows, Omitted: h.study.omitted}
+}
+
+type frame struct {
+	name   name
+	thread int64
+}
+
+type functionTally struct {
+	byName []functionRow
+	paths  map[int64]*[]frame // Of each process, from the root to its last node.
+}
+
+func (t *functionTally) add(b *batch) {
+	process, thread, depth, names := b.ints("process"), b.ints("thread_index"), b.ints("depth"), b.names("name")
+	count, total, self := b.ints("count"), b.ints("total"), b.ints("self")
+	for _, row := range b.rows {
+		path, node, f := entry(t.paths, process[row]), frame{names[row], thread[row]}, at(&t.byName, names[row])
+		*path = (*path)[:min(max(depth[row], 0), int64(len(*path)))]
+		if f.Count, f.Self = f.Count+count[row], f.Self+self[row]; !slices.Contains(*path, node) {
+			f.Total += total[row] // A recursive call's time is in its caller's.
+		}
+		*path = append(*path, node)
+	}
+}
+
+func (t *functionTally) rows(s *study) arrow.Record {
+	var rows []functionRow
+	var whole int64
+	for n, f := range t.byName {
+		if whole += f.Self; f.Count > 0 && s.matches(name(n)) {
+			f.Name = s.text(name(n))
+			rows = append(rows, f)
+		}
+	}
+	for i := range rows {
+		rows[i].Share = ratio(maybe(rows[i].Self), maybe(whole))
+	}
+	slices.SortFunc(rows, func(a, b functionRow) int {
+		return cmp.Or(cmp.Compare(b.Self, a.Self), cmp.Compare(a.Name.Value, b.Name.Value))
+	})
+	return result(s, rows)
+}
+
+type sampleTally struct {
+	byName  []sampleRow
+	last    []int64 // By name: the last sample that had it, which recursion must not count again.
+	serial  int64
+	running int64
+}
+
+func (t *sampleTally) add(b *batch) {
+	period, state, stacks, running := b.ints("period"), b.names("state"), b.lists("stack"), b.table.intern("RUNNING")
+	for _, row := range b.rows {
+		stack := stacks(row)
+		if t.serial++; len(stack) == 0 {
+			stack = []name{noName}
+		}
+		for _, n := range stack {
+			if f, last := at(&t.byName, n), at(&t.last, n); *last != t.serial {
+				*last, f.Samples, f.Total = t.serial, f.Samples+1, f.Total+period[row]
+			}
+		}
+		innermost := &t.byName[stack[len(stack)-1]]
+		if innermost.Self += period[row]; state[row] == running {
+			innermost.Running, t.running = innermost.Running+period[row], t.running+period[row]
+		}
+	}
+}
+
+func (t *sampleTally) rows(s *study) arrow.Record {
+	var rows []sampleRow
+	for n, f := range t.byName {
+		if f.Samples > 0 && s.matches(name(n)) {
+			f.Name, f.Share = s.text(name(n)), ratio(maybe(f.Running), maybe(t.running))
+			rows = append(rows, f)
+		}
+	}
+	slices.SortFunc(rows, func(a, b sampleRow) int {
+		return cmp.Or(cmp.Compare(b.Running, a.Running), cmp.Compare(b.Self, a.Self), cmp.Compare(b.Total, a.Total),
+			cmp.Compare(a.Name.Value, b.Name.Value))
+	})
+	return result(s, rows)
+}
+
+type usageTally map[int64]usageRow
+
+func (t usageTally) add(b *batch) {
+	process, peak, user, system := b.ints("process"), b.ints("peak_rss"), b.ints("user_time"), b.ints("system_time")
+	for _, row := range b.rows {
+		u := t[process[row]]
+		t[process[row]] = usageRow{process[row], max(u.PeakRSS, peak[row]), max(u.User, user[row]), max(u.System, system[row])}
+	}
+}
+
+func (t usageTally) rows(s *study) arrow.Record {
+	return result(s, slices.SortedFunc(maps.Values(t), func(a, b usageRow) int {
+		return cmp.Or(cmp.Compare(b.User+b.System, a.User+a.System), cmp.Compare(a.Process, b.Process))
+	}))
+}

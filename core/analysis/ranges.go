@@ -1,0 +1,148 @@
+package analysis
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/apache/arrow/go/v17/arrow"
+)
+
+type rangeRow struct {
+	Name       text    `col:"name"`
+	Count      int64   `col:"count"`
+	Total      integer `col:"total" unit:"ns"`
+	Mean       number  `col:"mean" unit:"ns"`
+	P50        integer `col:"p50" unit:"ns"`
+	P99        integer `col:"p99" unit:"ns"`
+	Max        integer `col:"max" unit:"ns"`
+	Kernels    integer `col:"kernels"`
+	KernelTime integer `col:"kernel_time" unit:"ns"`
+	Copies     integer `col:"copies"`
+	CopyTime   integer `col:"copy_time" unit:"ns"`
+	Unclosed   int64   `col:"unclosed"`
+	Untimed    int64   `col:"untimed"`
+}
+
+type stepRow struct {
+	Process    int64   `col:"process"`
+	TID        integer `col:"tid"`
+	Step       int64   `col:"step"`
+	Name       text    `col:"name"`
+	Start      int64   `col:"start" unit:"timestamp"`
+	Duration   integer `col:"duration" unit:"ns"`
+	Kernels    integer `col:"kernels"`
+	KernelTime integer `col:"kernel_time" unit:"ns"`
+	Copies     integer `col:"copies"`
+	CopyTime   integer `col:"copy_time" unit:"ns"`
+	GPUStart   integer `col:"gpu_start" unit:"timestamp"`
+	GPUEnd     integer `col:"gpu_end" unit:"timestamp"`
+	Untimed    int64   `col:"untimed"`
+}
+
+// launched is the kernels, or the copies, that were launched in some ranges.
+type launched struct {
+	count, untimed, time int64
+	whole                interval // Valid if any is timed.
+	last                 int64    // The serial number of the last, which nested ranges must not count again.
+	unknown              bool
+}
+
+func (l *launched) add(serial int64, on interval) {
+	if l.last == serial {
+		return
+	}
+	switch l.last, l.count = serial, l.count+1; {
+	case !on.timed():
+		l.untimed++
+	case l.count-l.untimed == 1:
+		l.time, l.whole = on.length(), on
+	default:
+		l.time, l.whole = l.time+on.length(), l.whole.widened(on)
+	}
+}
+
+func (l *launched) timed() bool     { return l.count > l.untimed }
+func (l *launched) number() integer { return when(!l.unknown, l.count) }
+func (l *launched) total() integer  { return when(!l.unknown && (l.count == 0 || l.timed()), l.time) }
+
+// attribute adds up a table by the ranges in which its rows were launched. A range's rows go to the
+// group that groupOf gives. A group is unknown if no launch of one of its processes can be placed.
+func (s *study) attribute(table string, ranges *rangeIndex, groups int, groupOf func(index int) int) []launched {
+	totals := make([]launched, groups)
+	placed := map[int64]bool{} // Whether any was, for each process that has rows.
+	var serial int64
+	if len(ranges.all) == 0 {
+		return totals
+	}
+	s.scan(table, func(b *batch) {
+		launches, start, end := s.launches(b), b.ints("start"), b.ints("end")
+		for _, row := range b.rows {
+			l := launches(row)
+			if placed[l.process] = placed[l.process] || ranges.places(l); !ranges.places(l) {
+				s.noteUnplaced(table)
+			}
+			serial++
+			for i := range ranges.around(l) {
+				totals[groupOf(i)].add(serial, interval{start[row], end[row]})
+			}
+		}
+	})
+	traced := s.has(table)
+	for i, r := range ranges.all {
+		if some, hasRows := placed[r.process]; !traced || hasRows && !some {
+			totals[groupOf(i)].unknown = true
+		}
+	}
+	return totals
+}
+
+func rangeTimes(s *study) arrow.Record {
+	ranges := s.readRanges(s.pattern)
+	var durations distributions
+	for _, r := range ranges.all {
+		durations.add(r.name, r.duration())
+	}
+	byName := func(i int) int { return int(ranges.all[i].name) }
+	kernels := s.attribute("kernels", ranges, len(durations.byName), byName)
+	copies := s.attribute("copies", ranges, len(durations.byName), byName)
+	var rows []rangeRow
+	for _, r := range s.top(&durations) {
+		n := s.intern(r.Name.Value)
+		k, c := &kernels[n], &copies[n]
+		rows = append(rows, rangeRow{
+			r.Name, r.Count, r.Total, r.Mean, r.P50, r.P99, r.Max,
+			k.number(), k.total(), c.number(), c.total(), r.Untimed, k.untimed + c.untimed,
+		})
+	}
+	slices.SortStableFunc(rows, func(a, b rangeRow) int {
+		return cmp.Compare(b.KernelTime.Value+b.CopyTime.Value, a.KernelTime.Value+a.CopyTime.Value)
+	})
+	return result(s, rows)
+}
+
+func steps(s *study) arrow.Record {
+	ranges := s.readRanges(s.pattern)
+	itself := func(i int) int { return i }
+	kernels := s.attribute("kernels", ranges, len(ranges.all), itself)
+	copies := s.attribute("copies", ranges, len(ranges.all), itself)
+	var rows []stepRow
+	for i, r := range limited(s, ranges.all) {
+		k, c := &kernels[i], &copies[i]
+		whole := k.whole.widened(c.whole)
+		if !c.timed() {
+			whole = k.whole
+		} else if !k.timed() {
+			whole = c.whole
+		}
+		var step int64
+		if i > 0 && rows[i-1].Process == r.process {
+			step = rows[i-1].Step + 1
+		}
+		timed := k.timed() || c.timed()
+		rows = append(rows, stepRow{
+			r.process, maybe(r.tid), step, s.text(r.name), r.start, maybe(r.duration()),
+			k.number(), k.total(), c.number(), c.total(), when(timed, whole.start), when(timed, whole.end), k.untimed + c.untimed,
+		})
+	}
+	return record(rows)
+}

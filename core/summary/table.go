@@ -1,0 +1,160 @@
+package summary
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/apache/arrow/go/v17/arrow"
+	"github.com/apache/arrow/go/v17/arrow/array"
+
+	"wavetap/core/analysis"
+)
+
+const missing = "-"
+
+var (
+	// A name may be long, so it comes last; details get lines of their own under their row.
+	nameColumns   = []string{"name", "direction"}
+	detailColumns = []string{"previous", "next", "call", "call_time", "range", "stack"}
+
+	// These are left out where they are null or 0 in every row.
+	optionalColumns = []string{"untimed", "unclosed", "host", "gpu_index", "agprs", "bytes_before", "bytes_after"}
+)
+
+// A layout says how much of an answer to print.
+type layout struct {
+	columns string // Their names, with spaces between; empty for all.
+	short   bool   // Cut long names.
+}
+
+type column struct {
+	name  string
+	cells []string
+	width int
+}
+
+func writeTable(b *strings.Builder, title string, answer analysis.Answer, l layout) {
+	fmt.Fprintf(b, "\n%s\n", title)
+	if answer.Rows.NumRows() == 0 {
+		b.WriteString("  (none)\n")
+		return
+	}
+	var aligned, names, details []column
+	for _, c := range l.columnsOf(answer.Rows) {
+		switch {
+		case slices.Contains(nameColumns, c.name):
+			names = append(names, c)
+		case slices.Contains(detailColumns, c.name):
+			details = append(details, c)
+		default:
+			aligned = append(aligned, c)
+		}
+	}
+	writeLine := func(cell func(column) string) {
+		for _, c := range aligned {
+			fmt.Fprintf(b, "  %*s", c.width, cell(c))
+		}
+		for _, c := range names {
+			b.WriteString("  " + cell(c))
+		}
+		b.WriteByte('\n')
+	}
+	writeLine(func(c column) string { return c.name })
+	for row := range int(answer.Rows.NumRows()) {
+		writeLine(func(c column) string { return c.cells[row] })
+		for _, c := range details {
+			if cell := c.cells[row]; cell != missing && cell != "" {
+				fmt.Fprintf(b, "%14s: %s\n", c.name, cell)
+			}
+		}
+	}
+	if answer.Omitted > 0 {
+		fmt.Fprintf(b, "  and %d more\n", answer.Omitted)
+	}
+}
+
+func (l layout) columnsOf(rows arrow.Record) (columns []column) {
+	for i, field := range rows.Schema().Fields() {
+		if l.columns != "" && !slices.Contains(strings.Fields(l.columns), field.Name) {
+			continue
+		}
+		c, blank := column{name: field.Name, width: len(field.Name)}, true
+		unit, _ := field.Metadata.GetValue(analysis.Unit)
+		for row := range int(rows.NumRows()) {
+			cell := l.cell(rows.Column(i), row, unit)
+			if cell == missing && slices.Contains(nameColumns, c.name) {
+				cell = noName
+			}
+			blank = blank && (cell == missing || cell == "0" && c.name != "gpu_index")
+			c.cells, c.width = append(c.cells, cell), max(c.width, utf8.RuneCountInString(cell))
+		}
+		if !blank || !slices.Contains(optionalColumns, c.name) {
+			columns = append(columns, c)
+		}
+	}
+	return columns
+}
+
+func (l layout) cell(values arrow.Array, row int, unit string) string {
+	if values.IsNull(row) {
+		return missing
+	}
+	switch values := values.(type) {
+	case *array.String:
+		if l.short {
+			return shortName(values.Value(row))
+		}
+		return printable(values.Value(row))
+	case *array.List:
+		return l.path(values, row)
+	case *array.Boolean:
+		return map[bool]string{true: "yes", false: "no"}[values.Value(row)]
+	case *array.Float64:
+		return fractional(values.Value(row), unit)
+	}
+	return whole(values.(*array.Int64).Value(row), unit)
+}
+
+// path joins nested ranges or frames. A short one has only the innermost.
+func (l layout) path(lists *array.List, row int) string {
+	const innermost = 3
+	var items []string
+	start, end := lists.ValueOffsets(row)
+	if l.short && end-start > innermost {
+		items, start = []string{"..."}, end-innermost
+	}
+	for i := start; i < end; i++ {
+		items = append(items, l.cell(lists.ListValues(), int(i), ""))
+	}
+	return strings.Join(items, " > ")
+}
+
+func fractional(v float64, unit string) string {
+	switch unit {
+	case "fraction":
+		return fmt.Sprintf("%.1f%%", 100*v)
+	case "change":
+		return fmt.Sprintf("%+.1f%%", 100*v)
+	case "":
+		return strconv.FormatFloat(math.Round(100*v)/100, 'f', -1, 64)
+	}
+	return whole(int64(math.Round(v)), unit)
+}
+
+func whole(v int64, unit string) string {
+	switch unit {
+	case "ns":
+		return duration(v)
+	case "bytes":
+		return size(v)
+	case "bytes/s":
+		return size(v) + "/s"
+	case "timestamp":
+		return fmt.Sprintf("%.6f s", float64(v)/1e9)
+	}
+	return strconv.FormatInt(v, 10)
+}

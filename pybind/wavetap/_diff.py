@@ -1,0 +1,48 @@
+"""Comparing two traces."""
+
+from __future__ import annotations
+
+import math
+import numbers
+from typing import TYPE_CHECKING
+
+from wavetap import _go
+from wavetap._errors import UsageError
+from wavetap._questions import query
+from wavetap._scratch import StrPath
+from wavetap._trace import Trace, open
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+
+def diff(
+    before: Trace | StrPath,
+    after: Trace | StrPath,
+    pattern: str | None = None,
+    *,
+    threshold: float = 0.05,
+    range: str | None = None,
+    any_thread: bool = False,
+    unchanged: bool = False,
+) -> pa.Table:
+    """Return a row for each kernel, copy, call and range that appeared, vanished or changed.
+
+    Columns: kind, name, status, regression, change, noise, and count, p50, total and bytes, each with
+    `_before` and `_after`.
+
+    Args:
+        before: A trace, or what `open` takes.
+        after: Likewise.
+        pattern: As for `Trace.top_kernels`.
+        threshold: The fraction by which a time must change to be reported, if that is beyond its noise,
+            and by which a time, count or size must rise to be a regression.
+        range: As for `Trace.top_kernels`.
+        any_thread: Likewise.
+        unchanged: Include the rest, with the status "same".
+    """
+    if not isinstance(threshold, numbers.Real) or not 0 <= float(threshold) < math.inf:
+        raise UsageError(f"threshold is {threshold!r}; give a fraction, such as 0.1 for 10%")
+    options = query(pattern, range, any_thread, threshold=float(threshold), unchanged=bool(unchanged))
+    first, second = (trace if isinstance(trace, Trace) else open(trace) for trace in (before, after))
+    return _go.answer(lambda answer: answer.Diff(first._go, second._go, options))

@@ -1,0 +1,61 @@
+"""SQL on a trace's tables, through DuckDB."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from wavetap import _go
+from wavetap._errors import Error, MissingExtraError, UsageError
+from wavetap._tables import TABLES
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from wavetap._trace import Trace
+
+
+class _Source:
+    """A table that DuckDB can describe at once, and that is read or decoded only if a query scans it."""
+
+    def __init__(self, trace: Trace, name: str) -> None:
+        self._trace, self._name = trace, name
+        self.failure: BaseException | None = None
+
+    @functools.cached_property
+    def _schema(self) -> pa.Schema:
+        return _go.reader(functools.partial(self._trace._go.Export, self._name)).schema
+
+    def __arrow_c_schema__(self) -> object:
+        return self._schema.__arrow_c_schema__()  # type: ignore[attr-defined]
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        try:
+            return self._trace.batches(self._name).__arrow_c_stream__()  # type: ignore[attr-defined]
+        except (Error, KeyboardInterrupt) as error:
+            self.failure = error  # DuckDB would keep only its text.
+            raise
+
+
+def sql(trace: Trace, query: str, parameters: Sequence[object] | Mapping[str, object] | None) -> pa.Table:
+    """Run a query in a database of its own."""
+    try:
+        import duckdb
+    except ImportError as error:
+        raise MissingExtraError("trace.sql needs DuckDB: pip install 'wavetap[sql]'") from error
+
+    sources = {name: _Source(trace, name) for name in TABLES}
+    # Otherwise a misspelt table could be taken for a variable of this function.
+    with duckdb.connect(config={"python_enable_replacements": False}) as database:
+        for name, source in sources.items():
+            database.register(name, source)
+        try:
+            result: pa.Table = database.execute(query, parameters).to_arrow_table()
+        except duckdb.Error as error:
+            for source in sources.values():
+                if source.failure:
+                    raise source.failure from None
+            hint = '\n`end` is a word of SQL: write that column as "end".' * ('near "end"' in str(error))
+            raise UsageError(f"{error}{hint}") from error
+    return result.replace_schema_metadata({"emulated": str(trace.emulated).lower()})
