@@ -172,9 +172,10 @@ func (l *loader) load(t arrow.DataType) *array.Data {
 		values := l.dictionaries[l.dictionary]
 		l.dictionary++
 		require(values != nil, "no dictionary")
-		indices := take(n * width(t))
+		size, limit := width(t), int64(values.Len())
+		indices := take(n * size)
 		for i := range n {
-			if at := integerAt(indices, width(t), i); at < 0 || at >= int64(values.Len()) {
+			if at := integerAt(indices, size, i); at < 0 || at >= limit {
 				require(nulls > 0 && !bitutil.BitIsSet(valid, i), "bad dictionary index")
 			}
 		}
