@@ -76,6 +76,8 @@ func (a *architecture) bounds(r resources) (wavesPerGroup int64, bounds []bound)
 		vgprs = null
 	} else if a.sharedAGPRs {
 		vgprs += r.agprs
+	} else if vgprs != null {
+		vgprs = max(vgprs, r.agprs) // On gfx908 a wave gets as many of the one kind as of the other.
 	}
 	if a.sgprs > 0 {
 		bySGPRs = fitting(a.sgprs, r.sgprs, sgprBlock)

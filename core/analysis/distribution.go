@@ -67,22 +67,32 @@ func (d *distribution) coarsen() {
 
 func (d *distribution) tally(v int64) {
 	b := bucketOf(v)
+	if i := b - d.lowest; i < 0 || i >= len(d.buckets) {
+		d.reach(b)
+	}
+	d.buckets[b-d.lowest]++
+}
+
+// reach widens the histogram to a bucket.
+func (d *distribution) reach(b int) {
 	switch {
 	case d.buckets == nil:
 		d.buckets, d.lowest = make([]int64, 1), b
 	case b < d.lowest:
 		d.buckets, d.lowest = append(make([]int64, d.lowest-b), d.buckets...), b
+	default:
+		d.buckets = append(d.buckets, make([]int64, b-d.lowest+1-len(d.buckets))...)
 	}
-	*at(&d.buckets, name(b-d.lowest))++
 }
 
 // bucketOf numbers the buckets in the order of their values. Those of small values hold one each.
 func bucketOf(v int64) int {
+	sign := 1
 	if v < 0 {
-		return -bucketOf(-v)
+		sign, v = -1, -v
 	}
 	shift := max(bits.Len64(uint64(v))-bucketBits-1, 0)
-	return shift<<bucketBits + int(v>>shift)
+	return sign * (shift<<bucketBits + int(v>>shift))
 }
 
 func middleOf(bucket int) int64 {

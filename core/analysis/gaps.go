@@ -85,23 +85,23 @@ func (s *study) longestGaps(gpus *gpuSet) (gaps []*gap) {
 
 // findNeighbours reads the work again, which costs less than to have kept all its names and launches.
 func (set *gpuSet) findNeighbours(gaps []*gap) {
-	type moment struct {
-		gpu  *gpu
-		time int64
-	}
-	starts, ends := map[moment]*gap{}, map[moment]*gap{}
+	edges := map[int64][]*gap{}
 	for _, g := range gaps {
-		starts[moment{g.gpu, g.start}], ends[moment{g.gpu, g.end}] = g, g
+		edges[g.start], edges[g.end] = append(edges[g.start], g), append(edges[g.end], g)
 	}
 	set.scanWork(func(w *work) {
 		if !w.timed() {
 			return
 		}
-		if g := starts[moment{w.gpu, w.end}]; g != nil {
-			g.previous = w.name
+		for _, g := range edges[w.end] {
+			if g.gpu == w.gpu && g.start == w.end {
+				g.previous = w.name
+			}
 		}
-		if g := ends[moment{w.gpu, w.start}]; g != nil && !g.ended {
-			g.ended, g.next, g.launch = true, w.name, w.launch()
+		for _, g := range edges[w.start] {
+			if g.gpu == w.gpu && g.end == w.start && !g.ended {
+				g.ended, g.next, g.launch = true, w.name, w.launch()
+			}
 		}
 	})
 }

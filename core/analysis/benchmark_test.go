@@ -1,0 +1,83 @@
+package analysis
+
+import (
+	"bytes"
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"runtime/debug"
+	"syscall"
+	"testing"
+
+	"wavetap/arrowout"
+)
+
+var dispatches = flag.Int("dispatches", 10_000_000, "the size of the benchmarks' trace, which takes 120 bytes for each")
+
+// largeTrace has 200 kernels of different lengths on four queues, and a range around every thousand.
+func largeTrace(b *testing.B) *arrowout.Trace {
+	path := filepath.Join(b.TempDir(), "large.wavetap")
+	w, err := arrowout.Create(path, false)
+	if err != nil {
+		b.Fatal(err)
+	}
+	addAll(w, []arrowout.Process{{Process: 1}})
+	addAll(w, []arrowout.Agent{gpuAgent(1, 1, 0, "gfx942")})
+	var names []string
+	for i := range 200 {
+		names = append(names, fmt.Sprintf("void gemm<%d>(float const*, float*)", i))
+	}
+	kernels, markers, random := arrowout.RowsOf[arrowout.Kernel](w), arrowout.RowsOf[arrowout.Marker](w), rand.New(rand.NewPCG(1, 2))
+	var now, opened int64
+	step := []string{"step"}
+	for i := range *dispatches {
+		which := random.Int64N(int64(len(names)))
+		k := kernel(names[which], now, now+2000, now+4000+500*which+random.Int64N(1000+100*which))
+		k.Dispatch, k.Queue, k.Range = int64(i), int32(i%4), step
+		kernels.Add(k)
+		if now = k.End.Value; i%1000 == 999 {
+			markers.Add(pushed("step", opened, now))
+			opened = now
+		}
+	}
+	if err := w.Close(); err != nil {
+		b.Fatal(err)
+	}
+	trace, err := arrowout.Open(path)
+	if err != nil {
+		b.Fatal(err)
+	}
+	return trace
+}
+
+func cpuSeconds() float64 {
+	var usage syscall.Rusage
+	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage) // It cannot fail for this process.
+	return float64(usage.Utime.Nano()+usage.Stime.Nano()) / 1e9
+}
+
+// BenchmarkQuestions reports each one's CPU time and the process's peak memory, mapped files included.
+func BenchmarkQuestions(b *testing.B) {
+	trace := largeTrace(b)
+	for _, method := range []string{"top_kernels", "range_times", "gpu_busy", "idle_gaps", "launch_latency", "queue_depth", "kernel_occupancy"} {
+		b.Run(method, func(b *testing.B) {
+			debug.FreeOSMemory()
+			if err := os.WriteFile("/proc/self/clear_refs", []byte("5"), 0); err != nil { // Resets the peak.
+				b.Fatal(err)
+			}
+			began := cpuSeconds()
+			for b.Loop() {
+				ask(b, trace, method, Query{Limit: 10})
+			}
+			b.ReportMetric((cpuSeconds()-began)/float64(b.N), "cpu-s/op")
+			status, _ := os.ReadFile("/proc/self/status")
+			var kibibytes float64
+			if _, err := fmt.Sscanf(string(status[bytes.Index(status, []byte("VmHWM")):]), "VmHWM: %f", &kibibytes); err != nil {
+				b.Fatal(err)
+			}
+			b.ReportMetric(kibibytes/1024, "peak-MiB")
+		})
+	}
+}

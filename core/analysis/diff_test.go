@@ -1,0 +1,82 @@
+package analysis
+
+import (
+	"context"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"wavetap/arrowout"
+)
+
+func repeated(name string, count int, duration int64) []arrowout.Kernel {
+	return slices.Repeat([]arrowout.Kernel{kernel(name, 0, 0, duration)}, count)
+}
+
+func compareTables(t *testing.T, before, after tables, options Comparison) Answer {
+	t.Helper()
+	answer, _, err := Diff(context.Background(), before.write(t, t.TempDir()), after.write(t, t.TempDir()), options)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return answer
+}
+
+func TestDiff(t *testing.T) {
+	const ms = 1_000_000
+	before := tables{
+		kernels: slices.Concat(repeated("slow", 10, ms), repeated("fast", 10, 3*ms), repeated("gone", 1, ms), repeated("often", 100, 2000),
+			repeated("f<g<int> >", 10, ms), repeated("once", 1, ms), repeated("tail", 100, ms), repeated("hangs", 1, 10)),
+		copies: []arrowout.Copy{upload(100, 0, 0, 10)},
+		calls:  []arrowout.Call{called("hipMalloc", 1, 0, ms)},
+	}
+	after := tables{
+		kernels: slices.Concat(repeated("slow", 10, 2*ms), repeated("fast", 10, ms), repeated("often", 101, 2000),
+			repeated("f<g<int>>", 10, ms*102/100), repeated("once", 1, ms*115/100), repeated("tail", 80, ms), repeated("tail", 20, 3*ms),
+			repeated("big", 1, 50*ms), repeated("small", 1, 5000), []arrowout.Kernel{kernel("hangs", 0, null, null)}),
+		copies:  []arrowout.Copy{upload(200, 0, 0, 10)},
+		calls:   []arrowout.Call{called("hipMalloc", 1, 0, 9*ms)},
+		markers: []arrowout.Marker{pushed("step", 0, 5)},
+	}
+	answer := compareTables(t, before, after, Comparison{Threshold: 0.05})
+	expect(t, answer, "kind name status regression",
+		"kernel big appeared true", "kernel tail slower true", "kernel fast faster false", "kernel slow slower true",
+		"kernel gone vanished false", "kernel small appeared false", "kernel often more false", "kernel hangs untimed true",
+		"copy HOST_TO_DEVICE larger true", "call hipMalloc slower false")
+	expectNote(t, answer, "`markers`, so they are not compared")
+	expect(t, compareTables(t, before, after, Comparison{Query{Pattern: "slow"}, 1.5, true}), "status change", "same 1")
+
+	after.emulated = true
+	answer = compareTables(t, before, after, Comparison{Query{Pattern: "slow"}, 0.05, true})
+	expect(t, answer, "status change", "same null")
+	expectNote(t, answer, "emulated")
+}
+
+// Runs are drawn from one skewed distribution, which has a spread of a fifth and a slow first launch.
+func TestNoiseIsNotAChangeAndAChangeIsNotNoise(t *testing.T) {
+	random := rand.New(rand.NewPCG(3, 4))
+	run := func(count int, scale float64) *distribution {
+		var all distributions
+		all.add(0, 5_000_000)
+		for range count {
+			all.add(0, int64(scale*100_000*math.Exp(0.2*random.NormFloat64())))
+		}
+		return &all.byName[0]
+	}
+	const trials = 1000
+	for _, count := range []int{20, 200} {
+		alarms, misses := 0, 0
+		for range trials {
+			if shiftBetween(run(count, 1), run(count, 1), 0).exceeds(0) {
+				alarms++
+			}
+			if !shiftBetween(run(count, 1), run(count, 1+5/math.Sqrt(float64(count))), 0.05).exceeds(0.05) {
+				misses++
+			}
+		}
+		if alarms > trials/50 || misses > trials/50 {
+			t.Errorf("%d launches: %d false alarms and %d misses in %d", count, alarms, misses, trials)
+		}
+	}
+}
