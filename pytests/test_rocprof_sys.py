@@ -1,5 +1,6 @@
 """rocprof-sys's scenarios, settings and files. None of these needs ROCm."""
 
+import collections
 import json
 import os
 import re
@@ -8,6 +9,7 @@ import subprocess
 import pytest
 import wavetap
 from conftest import PROGRAMS
+from exporting import export
 from pftrace import Timeline
 from tables import counts, only, rows
 
@@ -213,3 +215,37 @@ def test_python_limits_threads_and_export_shapes_the_tables(batches, cli, tmp_pa
     assert (last["prefix"], last["entry"]["laps"]) == (">>>   |_start_thread", 3)
     with pytest.raises(wavetap.UsageError, match="give a rate"):
         wavetap.run([batches], sample=-1)
+
+
+@pytest.fixture(scope="module")
+def sampled(batches):
+    return wavetap.run([batches, "40", "2", "2"], sample=500, check=True)
+
+
+def test_a_streams_options_beat_settings(batches, tmp_path):
+    env = environment(MAX_THREADS="1", USE_SAMPLING="OFF")
+    options = {"sample": True, "max_threads": 2, "env": env, "cwd": tmp_path}
+    with wavetap.stream([batches, "40", "1", "1"], **options) as stream:
+        assert "samples" in {table for table, _ in stream}
+    assert stream.trace.threads.num_rows == 2
+    assert (tmp_path / "rocprofsys-batches-output").is_dir()
+
+
+def test_stack_exports_hold_every_sample(sampled, command, tmp_path):
+    export(command, sampled, tmp_path, "-f", "folded", "pprof", "rocprof-sys", "pftrace")
+    times = collections.Counter()
+    for sample in rows(sampled.samples):
+        times[";".join(sample["stack"])] += sample["period"]
+    lines = [line.rsplit(" ", 1) for line in (tmp_path / "out.folded").read_text().splitlines()]
+    assert {stack: int(time) for stack, time in lines} == times
+    assert any("fib" in stack for stack in times)
+
+    table = graph(tmp_path / "out_sampling_wall_clock.json", "sampling_wall_clock")
+    assert sum(row["entry"]["value"] for row in table if row["depth"] == 0) == pytest.approx(
+        times.total() / 1e9
+    )
+
+    timeline = Timeline(tmp_path / "out_results.pftrace")
+    frames = sum(len(stack) for stack in sampled.samples["stack"].to_pylist())
+    assert sum(s.notes["samples"] for s in timeline.of("timer_sampling")) == frames
+    assert timeline.counters["Resident memory"] == [(u["time"], u["rss"]) for u in rows(sampled.usage)]

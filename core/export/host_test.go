@@ -95,6 +95,16 @@ func TestTimelinesHaveProbedCallsAndAFlameChartOfSamples(t *testing.T) {
 	}
 }
 
+func TestSamplesThatComeLateOrOverlapStillNest(t *testing.T) {
+	const track = "THREAD 1 (7) SAMPLES"
+	got := slicesOf(t, traceOf(t, table(arrowout.Process{Start: at(1)}),
+		table(sampled(24, "WAITING", "main", "sleep"), sampled(20, "RUNNING", "main", "work"), sampled(34, "WAITING", "main", "sleep"))))
+	want := []slice{{"main", track, 10e6, 34e6, 0}, {"work", track, 10e6, 20e6, 1}, {"sleep", track, 20e6, 34e6, 1}}
+	if !slices.Equal(got, want) {
+		t.Errorf("the slices are %v, not %v", got, want)
+	}
+}
+
 func chromeEvents(t *testing.T, trace *arrowout.Trace, phase string) []node {
 	file := must(os.Open(string(exportOf(t, trace, export.Options{Formats: []string{"chrome"}})) + ".pt.trace.json.gz"))(t)
 	defer file.Close()

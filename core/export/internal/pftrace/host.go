@@ -29,14 +29,12 @@ func (s *spanner) frames() {
 
 // usage adds the tracks of the process's memory and CPU use.
 func (s *spanner) usage() {
-	shown := map[string]int64{}
 	for l := range s.p.Levels() {
 		unit := plainCounter
 		if l.Bytes {
 			unit = byteCounter
 		}
-		on := s.tracks.find(place{what: l.Gauge}, stepped, func() string { return l.Gauge }, unit)
-		s.sorter.addAmount(on, l.Time, l.Time, float64(l.Value-shown[l.Gauge]))
-		shown[l.Gauge] = l.Value
+		on := s.tracks.find(place{what: l.Gauge}, gauged, func() string { return l.Gauge }, unit)
+		s.sorter.addAmount(on, l.Time, l.Time, float64(l.Value))
 	}
 }

@@ -38,7 +38,7 @@ func newSweep(t *tracks) *sweep {
 		s.rows[known.uuid].track = known
 	}
 	for i := range s.rows {
-		if r := &s.rows[i]; r.track != nil && r.form >= counted {
+		if r := &s.rows[i]; r.track != nil && (r.form == counted || r.form == stepped) {
 			s.sample(r, t.p.Start)
 		}
 	}
@@ -49,6 +49,9 @@ func (s *sweep) begin(next span) {
 	s.endUntil(next.start)
 	r := &s.rows[next.track]
 	end := ending{time: next.end, row: r, amount: next.amount}
+	if r.form == gauged {
+		r.sum = 0
+	}
 	if r.form >= counted {
 		r.spans, r.sum = r.spans+1, r.sum+next.amount
 		s.sample(r, next.start)
@@ -56,7 +59,7 @@ func (s *sweep) begin(next span) {
 		end.lane = s.lane(r, next.end)
 		s.to.finish(next.start, append(s.to.start(typeBegin, end.lane), next.event...))
 	}
-	if r.form != stepped {
+	if r.form < stepped {
 		s.open = append(s.open, end)
 		heap.Fix(&s.open, len(s.open)-1) // Push would allocate.
 	}

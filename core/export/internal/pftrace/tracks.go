@@ -23,6 +23,7 @@ const (
 	flat                // Slices, none of which belongs to another.
 	counted             // The sum of the spans that are open.
 	stepped             // The sum of the spans that have begun.
+	gauged              // The amount of the last span that has begun; nothing before the first.
 )
 
 // A place says which track is meant, without the cost of its name.

@@ -3,7 +3,6 @@ package run
 import (
 	"cmp"
 	"iter"
-	"maps"
 	"math"
 	"slices"
 	"sort"
@@ -111,43 +110,6 @@ func (p *Process) TimedFrames() iter.Seq[*Frame] {
 // end returns when a thread ended, or else its process, and no time before start.
 func (p *Process) end(t arrowout.Thread, start int64) int64 {
 	return max(start, cmp.Or(t.End.Value, p.Row.End.Value, p.End))
-}
-
-// SampledFrames yields the samples as a flame chart: a sample fills the period before it, and a frame lasts
-// while the samples that follow one another have it.
-func (p *Process) SampledFrames() iter.Seq[*Frame] {
-	return func(yield func(*Frame) bool) {
-		stacks := map[int32][]Frame{}
-		leave := func(tid int32, keep int) bool {
-			for i := range stacks[tid][keep:] {
-				if !yield(&stacks[tid][keep+i]) {
-					return false
-				}
-			}
-			stacks[tid] = stacks[tid][:keep]
-			return true
-		}
-		for s := range p.Samples() {
-			start, open, keep := max(s.Time-s.Period, p.Start), stacks[s.TID], 0
-			if len(open) > 0 && open[0].End <= s.Time && start-open[0].End <= s.Period/2 { // Timers are not exact.
-				for start = open[0].End; keep < min(len(open), len(s.Stack)) && open[keep].Name == s.Stack[keep]; keep++ {
-					open[keep].End, open[keep].Samples = s.Time, open[keep].Samples+1
-				}
-			}
-			if !leave(s.TID, keep) {
-				return
-			}
-			for depth := keep; depth < len(s.Stack); depth++ {
-				stacks[s.TID] = append(stacks[s.TID],
-					Frame{Name: s.Stack[depth], TID: int64(s.TID), Depth: int32(depth), Start: start, End: s.Time, Samples: 1})
-			}
-		}
-		for _, tid := range slices.Sorted(maps.Keys(stacks)) {
-			if !leave(tid, 0) {
-				return
-			}
-		}
-	}
 }
 
 // A Level is what a gauge of the process's memory or CPU use shows from some time on.
