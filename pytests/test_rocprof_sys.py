@@ -235,7 +235,7 @@ def test_stack_exports_hold_every_sample(sampled, command, tmp_path):
     export(command, sampled, tmp_path, "-f", "folded", "pprof", "rocprof-sys", "pftrace")
     times = collections.Counter()
     for sample in rows(sampled.samples):
-        times[";".join(sample["stack"])] += sample["period"]
+        times[";".join(sample["stack"]) or "[unknown]"] += sample["period"]
     lines = [line.rsplit(" ", 1) for line in (tmp_path / "out.folded").read_text().splitlines()]
     assert {stack: int(time) for stack, time in lines} == times
     assert any("fib" in stack for stack in times)
@@ -246,6 +246,6 @@ def test_stack_exports_hold_every_sample(sampled, command, tmp_path):
     )
 
     timeline = Timeline(tmp_path / "out_results.pftrace")
-    frames = sum(len(stack) for stack in sampled.samples["stack"].to_pylist())
+    frames = sum(len(stack) or 1 for stack in sampled.samples["stack"].to_pylist())
     assert sum(s.notes["samples"] for s in timeline.of("timer_sampling")) == frames
     assert timeline.counters["Resident memory"] == [(u["time"], u["rss"]) for u in rows(sampled.usage)]

@@ -68,8 +68,19 @@ func (p *Process) ThreadAt(tid, time int64) arrowout.Thread {
 // CallTree yields the nodes of the call tree, each after its parent.
 func (p *Process) CallTree() iter.Seq[*arrowout.CallNode] { return wanted[arrowout.CallNode](p) }
 
-// Samples yields the samples.
-func (p *Process) Samples() iter.Seq[*arrowout.Sample] { return wanted[arrowout.Sample](p) }
+// Samples yields the samples. Each has at least one frame.
+func (p *Process) Samples() iter.Seq[*arrowout.Sample] {
+	return func(yield func(*arrowout.Sample) bool) {
+		for s := range wanted[arrowout.Sample](p) {
+			if len(s.Stack) == 0 {
+				s.Stack = []string{"[unknown]"}
+			}
+			if !yield(s) {
+				return
+			}
+		}
+	}
+}
 
 // HostCalls yields the probed calls.
 func (p *Process) HostCalls() iter.Seq[*Frame] {

@@ -30,9 +30,6 @@ func ofSamples(p *run.Process) (stacks []*stack) {
 	known := map[string]*stack{}
 	for sample := range p.Samples() {
 		thread, names := p.ThreadAt(int64(sample.TID), sample.Time).Index, sample.Stack
-		if len(names) == 0 {
-			names = []string{"(unknown)"}
-		}
 		key := fmt.Sprint(thread, " ", strings.Join(names, "\x00"))
 		s := known[key]
 		if s == nil {
