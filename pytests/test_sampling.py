@@ -67,6 +67,7 @@ def sample(cli, tmp_path):
         assert result.returncode == 0, result.stderr
         trace = wavetap.open(tmp_path / "t.wavetap")
         trace.check()
+        run.printed = result.stdout
         return trace
 
     return run
@@ -147,7 +148,7 @@ def test_periods_add_up_to_each_threads_cpu_time(hertz, builder, sample):
     for row in trace.samples.to_pylist():
         if row["state"] == "RUNNING":
             spent[index[row["tid"]]] += row["period"] / 1e6
-    assert spent == pytest.approx([300, 100], abs=60)
+    assert spent[::-1] == pytest.approx([int(line) / 1e3 for line in sample.printed.split()], abs=50)
 
 
 def test_libraries_that_come_and_go_at_one_address(builder, sample, tmp_path):
@@ -170,9 +171,7 @@ def test_libraries_that_come_and_go_at_one_address(builder, sample, tmp_path):
         ):
             assert has(row["stack"], ["_start", ..., "main", "loads"])
             seen.add((Path(row["module"]).name, *row["stack"][-2:]))
-    assert {
-        entry for entry in seen if "clock_gettime" not in entry[2] and entry[2] != "cpu_microseconds"
-    } >= {
+    assert seen >= {
         ("libfirst.so", "prepare", "spin"),
         ("libfirst.so", "first", "spin"),
         ("libother.so", "prepare", "spin"),

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"wavetap/arrowout"
+	"wavetap/core/internal/symbols"
 )
 
 const (
@@ -83,14 +84,18 @@ func (n *namer) await() {
 	n.done = nil
 }
 
+var nowhere symbols.Place
+
 func name(s *stack) *namedStack {
 	named := &namedStack{functions: make([]string, 0, len(s.frames)+1)}
 	if s.cut != "" {
 		named.functions = append(named.functions, "[truncated]")
 	}
-	var path, source string
+	var path string
+	place := &nowhere
 	for _, f := range slices.Backward(s.frames) {
-		path, source = "", ""
+		called := place.Calls
+		path, place = "", &nowhere
 		if f.file != nil {
 			path = f.file.path
 		}
@@ -102,10 +107,13 @@ func name(s *stack) *namedStack {
 		case f.file.names == nil:
 			named.functions = append(named.functions, fmt.Sprintf("%s+%#x", filepath.Base(path), f.address))
 		default:
-			place := f.file.names.At(f.address)
-			named.functions, source = append(named.functions, place.Functions...), place.Source
+			// A stripped library's exported function may only jump on, as HIP's and memcpy do.
+			if place = f.file.names.At(f.address); place.Unnamed && called != "" {
+				named.functions = append(named.functions, called)
+			}
+			named.functions = append(named.functions, place.Functions...)
 		}
 	}
-	named.module, named.source = arrowout.NonZero(path), arrowout.NonZero(source)
+	named.module, named.source = arrowout.NonZero(path), arrowout.NonZero(place.Source)
 	return named
 }

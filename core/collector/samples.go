@@ -14,16 +14,19 @@ import (
 
 // sampling is what the collector keeps for the samples of all processes.
 type sampling struct {
-	files    hostFiles
-	names    namer
-	usage    *arrowout.Rows[arrowout.Usage]
-	nextLook int64 // At the threads that wait.
+	files       hostFiles
+	names       namer
+	usage       *arrowout.Rows[arrowout.Usage]
+	nextLook    int64  // At the threads that wait.
+	descriptors uint64 // How many this process may have.
 }
 
 func newSampling(out *arrowout.Writer) sampling {
+	var limit syscall.Rlimit
+	_ = syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) // It fails only for an unknown resource.
 	return sampling{
 		files: hostFiles{}, names: namer{rows: arrowout.RowsOf[arrowout.Sample](out)},
-		usage: arrowout.RowsOf[arrowout.Usage](out),
+		usage: arrowout.RowsOf[arrowout.Usage](out), descriptors: limit.Cur,
 	}
 }
 
@@ -55,6 +58,8 @@ func (c *Collector) samplingWait(longest time.Duration) time.Duration {
 func (c *Collector) sampleProcesses() {
 	const idleShare = 9 // With many threads, the looks are spread out to take a tenth of the time.
 	start, period := Now(), int64(c.pass.Host.SamplePeriod)
+	// Waking the collector costs more than a look, so up to the default rate they share its polls.
+	period = max(period, min(3*period, int64(pollInterval)))
 	if period != 0 && start >= c.sampling.nextLook {
 		for _, p := range c.live {
 			p.sampleWaiters(start, c.pass.InPeriod(time.Duration(start-c.began)))

@@ -28,6 +28,7 @@ type waiters struct {
 
 type waiter struct {
 	wire.Sampled          // Its Time is that of the last look.
+	call         *os.File // Its syscall.
 	turns        *os.File // Its schedstat, which changes whenever it is given a CPU.
 	lastTurns    string
 	stack        *stack // Where it waited then; nil if it did not.
@@ -46,9 +47,14 @@ func (p *process) sampledThread(r *wire.Sampled, _ string) {
 	p.samples.waiters.threads = append(p.samples.waiters.threads, &waiter{Sampled: *r})
 }
 
+func (t *waiter) close() {
+	t.call.Close()
+	t.turns.Close()
+}
+
 func (w *waiters) close() {
 	for _, t := range w.threads {
-		t.turns.Close()
+		t.close()
 	}
 	if w.memory != nil {
 		w.memory.file.Close()
@@ -64,7 +70,7 @@ func (p *process) sampleWaiters(now int64, inPeriod bool) {
 		}
 		if err := p.lookAt(t); err != nil {
 			p.explainUnreadable(t, err)
-			t.turns.Close()
+			t.close()
 			return true
 		}
 		if t.stack != nil && inPeriod && !w.memory.flag(t.Paused) {
@@ -81,7 +87,10 @@ func (p *process) taskFile(t *waiter, name string) string {
 // explainUnreadable records a loss unless the thread has ended. Linux also denies access to one that is
 // ending, and has no memory any more.
 func (p *process) explainUnreadable(t *waiter, err error) {
-	if sizes, _ := os.ReadFile(p.taskFile(t, "statm")); errors.Is(err, fs.ErrPermission) && len(sizes) > 0 && sizes[0] != '0' {
+	if !errors.Is(err, fs.ErrPermission) {
+		return
+	}
+	if sizes, _ := os.ReadFile(p.taskFile(t, "statm")); len(sizes) > 0 && sizes[0] != '0' {
 		p.lose(wire.KindSample, 0, "waiting threads were not sampled: wavetap may not read the process's memory; "+
 			"set kernel.yama.ptrace_scope to 1 or 0, and keep the process dumpable")
 	}
@@ -89,45 +98,68 @@ func (p *process) explainUnreadable(t *waiter, err error) {
 
 var errNotSampled = errors.New("the thread has ended, or its process runs another program")
 
-// lookAt brings t.stack up to date.
+// lookAt brings t.stack up to date. A stack counts only if the thread did not run while it was read.
 func (p *process) lookAt(t *waiter) error {
 	const attempts = 4
-	turns, err := p.readTurns(t)
-	if err != nil || t.stack != nil && turns == t.lastTurns && turns != "" {
-		return err
+	if t.stack == nil {
+		if _, waiting, err := p.readRegisters(t); !waiting {
+			return err
+		}
+	}
+	turns := p.readTurns(t)
+	if t.stack != nil && turns == t.lastTurns && turns != "" {
+		return nil
 	}
 	for range attempts {
+		var err error
 		t.lastTurns = turns
 		if t.stack, err = p.waitingStack(t); t.stack == nil {
 			return err
 		}
-		if turns, err = p.readTurns(t); err != nil || turns == t.lastTurns {
-			return err
+		if turns = p.readTurns(t); turns == t.lastTurns {
+			return nil
 		}
 	}
 	t.stack.frames, t.stack.cut = t.stack.frames[:min(len(t.stack.frames), 1)], cutByWaking
 	return nil
 }
 
-// readTurns returns "" if the kernel does not count them.
-func (p *process) readTurns(t *waiter) (string, error) {
-	if t.turns == nil {
-		if t.turns, _ = os.Open(p.taskFile(t, "schedstat")); t.turns == nil {
-			return "", nil
+// reread reads one of a thread's files, and keeps it open: opening takes many times as long.
+func (p *process) reread(t *waiter, file **os.File, name string) (_ string, err error) {
+	if *file == nil {
+		if *file, err = os.Open(p.taskFile(t, name)); err != nil {
+			return "", err
+		}
+		// The last quarter of the descriptors is left for rings and the trace.
+		if uint64((*file).Fd()) > p.sampling.descriptors/4*3 {
+			defer func() {
+				(*file).Close()
+				*file = nil
+			}()
 		}
 	}
-	var text [64]byte
-	n, err := unix.Pread(int(t.turns.Fd()), text[:], 0)
-	if err != nil || string(text[:n]) == "0 0 0\n" {
-		return "", err
+	var text [256]byte
+	n, err := unix.Pread(int((*file).Fd()), text[:], 0)
+	return string(text[:max(n, 0)]), err
+}
+
+// readTurns returns "" if the thread has ended, or the kernel does not count them.
+func (p *process) readTurns(t *waiter) string {
+	if turns, _ := p.reread(t, &t.turns, "schedstat"); turns != "0 0 0\n" {
+		return turns
 	}
-	return string(text[:n]), nil
+	return ""
+}
+
+func (p *process) readRegisters(t *waiter) (r unwind.Registers, waiting bool, err error) {
+	text, err := p.reread(t, &t.call, "syscall")
+	r, waiting = parseSyscall(text)
+	return r, waiting, err
 }
 
 // waitingStack returns nil if the thread is running, or ready to.
 func (p *process) waitingStack(t *waiter) (*stack, error) {
-	text, err := os.ReadFile(p.taskFile(t, "syscall"))
-	r, waiting := parseSyscall(string(text))
+	r, waiting, err := p.readRegisters(t)
 	if !waiting {
 		return nil, err
 	}
@@ -160,47 +192,4 @@ func parseSyscall(text string) (r unwind.Registers, waiting bool) {
 		r.Set(number, value)
 	}
 	return r, r.Get(unwind.SP) != 0
-}
-
-const pageBytes = 4096
-
-// liveMemory reads a process's memory a page at a time. It keeps the last few pages.
-type liveMemory struct {
-	file  *os.File
-	pages [4]struct {
-		address uint64
-		valid   bool
-		data    [pageBytes + 8]byte // With the rest of a word that straddles two.
-		size    int
-	}
-	next int
-}
-
-func (m *liveMemory) forget() {
-	for i := range m.pages {
-		m.pages[i].valid = false
-	}
-}
-
-func (m *liveMemory) Word(address uint64) (uint64, bool) {
-	start, offset := address&^(pageBytes-1), int(address%pageBytes)
-	at := 0
-	for at < len(m.pages) && (!m.pages[at].valid || m.pages[at].address != start) {
-		at++
-	}
-	if at == len(m.pages) {
-		at, m.next = m.next, (m.next+1)%len(m.pages)
-		page := &m.pages[at]
-		page.address, page.valid = start, true
-		page.size, _ = m.file.ReadAt(page.data[:], int64(start)) // The size says how far it is mapped.
-	}
-	page := &m.pages[at]
-	return binary.LittleEndian.Uint64(page.data[offset:]), offset+8 <= page.size
-}
-
-// flag reads a byte afresh. One that cannot be read counts as set.
-func (m *liveMemory) flag(address uint64) bool {
-	value := [1]byte{1}
-	_, _ = m.file.ReadAt(value[:], int64(address))
-	return value[0] != 0
 }

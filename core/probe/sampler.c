@@ -43,7 +43,7 @@ static void on_signal(int number, siginfo_t *info, void *data) {
   if (info->si_code == SI_TIMER && info->si_value.sival_ptr == &samplers) {
     int64_t time = boot_time();
     if (mine.sampler && time >= first_sample && !hiding(&self))
-      take_sample(mine.sampler, context, mine.stack, time, period * (1 + (int64_t)info->si_overrun));
+      take_sample(mine.sampler, context, mine.stack, time, period, 1 + (int64_t)info->si_overrun);
   } else if (LOAD(cancel_handler)) { // It may not return.
     kernel(SYS_rt_sigprocmask, SIG_SETMASK, (long)&context->uc_sigmask, 0, sizeof(uint64_t), 0, 0);
     cancel_handler(number, info, data);

@@ -14,6 +14,7 @@ struct sampler {
   uint64_t read[READ_BYTES / 8];
   struct ring *ring;
   uint64_t ring_bytes;
+  int64_t skipped; // Periods with a deep stack that no sample stands for yet.
   bool idle;
   struct sampler *next;
 };
@@ -37,7 +38,8 @@ static inline bool within(struct extent extent, uint64_t address) {
 
 // samplestack.c
 
-void take_sample(struct sampler *s, const ucontext_t *context, struct extent stack, int64_t time, int64_t period);
+void take_sample(struct sampler *s, const ucontext_t *context, struct extent stack, int64_t time, int64_t period,
+                 int64_t periods);
 
 // samplemodules.c
 

@@ -8,6 +8,7 @@
 #define RED_ZONE_BYTES 128
 #define BLOCK_WORDS (STACK_BLOCK_BYTES / 8)
 #define WORST_BLOCK_BYTES (8 + STACK_BLOCK_BYTES + 16 * BLOCK_WORDS) // If every word is a stub.
+#define FULL_RATE_BYTES (128 << 10)
 #define UNKNOWN_STACK_BYTES (64 << 10) // Of a coroutine's stack, whose end nothing tells.
 
 // A sample that is being written.
@@ -89,13 +90,26 @@ static void copy_stacks(struct draft *d, const ucontext_t *context, struct exten
   d->record.stack = copy_stack(d, pointer, end, 0, STACK_WINDOW);
 }
 
-void take_sample(struct sampler *s, const ucontext_t *context, struct extent stack, int64_t time, int64_t period) {
+// A deep stack takes long to compare, so it is sampled less often. Returns the periods that this sample
+// stands for, or 0 to skip it.
+static int64_t thin_out(struct sampler *s, struct extent stack, uint64_t pointer, int64_t periods) {
+  uint64_t depth = within(stack, pointer) ? stack.end - pointer : 0;
+  int64_t every = 1 + (depth < STACK_WINDOW ? depth : STACK_WINDOW - 1) / FULL_RATE_BYTES;
+  if (every == 1) return periods;
+  periods += s->skipped;
+  s->skipped = periods % every;
+  return periods - s->skipped;
+}
+
+void take_sample(struct sampler *s, const ucontext_t *context, struct extent stack, int64_t time, int64_t period,
+                 int64_t periods) {
+  if (!(periods = thin_out(s, stack, context->uc_mcontext.gregs[REG_RSP], periods))) return;
   static const uint8_t by_dwarf_number[SAMPLE_REGISTERS] = {REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI,
                                                             REG_RBP, REG_RSP, REG_R8,  REG_R9,  REG_R10, REG_R11,
                                                             REG_R12, REG_R13, REG_R14, REG_R15, REG_RIP};
   uint64_t head = s->ring->head;
   struct draft d = {s, head + sizeof d.record, LOAD(s->ring->tail) + s->ring_bytes,
-                    {HEAD(KIND_SAMPLE, sample), sampled_state.tid, .time = time, .period = period,
+                    {HEAD(KIND_SAMPLE, sample), sampled_state.tid, .time = time, .period = period * periods,
                      .agent_frame = sampled_state.agent_frame}};
   if (d.at + WORST_BLOCK_BYTES > d.limit) {
     INCREMENT(s->ring->dropped[KIND_SAMPLE]);

@@ -6,15 +6,21 @@
 #define FRAME __attribute__((noinline))
 #define STAY() __asm__ volatile("")
 
-static inline long cpu_microseconds(void) {
+// The thread's CPU time by the ticks that found it running. On a busy machine it may run between them.
+#define TICKS_CLOCK (-4)
+
+static inline long microseconds(clockid_t clock) {
   struct timespec t;
-  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &t);
+  clock_gettime(clock, &t);
   return t.tv_sec * 1000000 + t.tv_nsec / 1000;
 }
 
-#define FOR_MILLISECONDS(n) for (long until = cpu_microseconds() + 1000L * (n); cpu_microseconds() < until;)
+#define FOR_MILLISECONDS(n)                                                    \
+  for (long used = microseconds(CLOCK_THREAD_CPUTIME_ID) + 1000L * (n),        \
+            ticked = microseconds(TICKS_CLOCK) + 1000L * (n);                  \
+       microseconds(CLOCK_THREAD_CPUTIME_ID) < used || microseconds(TICKS_CLOCK) < ticked;)
 
 FRAME __attribute__((unused)) static void spin(long milliseconds) {
   FOR_MILLISECONDS(milliseconds)
-    for (int i = 0; i < 100000; i++) STAY();
+    for (int i = 0; i < 300000; i++) STAY();
 }

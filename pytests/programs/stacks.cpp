@@ -6,6 +6,7 @@
 #include <pthread.h>
 #include <semaphore.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -137,6 +138,13 @@ FRAME void too_large() {
   USE(bytes);
 }
 
+// Ends just after a tick, and prints the thread's CPU time.
+static void spend(long milliseconds) {
+  spin(milliseconds);
+  spin(1);
+  printf("%ld\n", microseconds(CLOCK_THREAD_CPUTIME_ID));
+}
+
 static pthread_t start(void (*function)()) {
   pthread_t thread;
   pthread_create(&thread, nullptr, [](void *f) { return reinterpret_cast<void (*)()>(f)(), f; }, (void *)function);
@@ -168,10 +176,10 @@ int main(int, char **argv) {
     after_exec();
   } else if (is("limits")) {
     too_deep();
-    too_large();
+    for (int i = 0; i < 3; i++) too_large();
   } else if (is("share")) {
-    pthread_join(start([] { spin(100); }), nullptr);
-    spin(300);
+    pthread_join(start([] { spend(100); }), nullptr);
+    spend(300);
   }
   STAY();
 }

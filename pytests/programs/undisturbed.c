@@ -50,7 +50,7 @@ static void sleeps(void) {
   sigemptyset(&none);
   sem_init(&never, 0, 0);
   prctl(PR_SET_TIMERSLACK, 1);
-  FOR_MILLISECONDS(200) {
+  for (int i = 0; i < 5000; i++) {
     REQUIRE(!nanosleep(&moment, NULL));
     REQUIRE(!select(0, NULL, NULL, NULL, &(struct timeval){0, 1}));
     REQUIRE(!ppoll(NULL, 0, &moment, &none));

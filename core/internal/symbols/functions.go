@@ -56,9 +56,8 @@ func before(functions []function, address uint64) *function {
 
 // withStubs adds the entries of the procedure linkage table. Each is named after the symbol of the slot
 // that it jumps through.
-func withStubs(functions []function, f *elf.File, dynamic []elf.Symbol) []function {
+func withStubs(functions []function, f *elf.File, slots map[uint64]string) []function {
 	const usualEntryBytes, jumpBytes = 16, 6
-	slots := slotNames(f, dynamic)
 	for _, section := range f.Sections {
 		if !strings.HasPrefix(section.Name, ".plt") {
 			continue
@@ -83,11 +82,7 @@ func slotNames(f *elf.File, dynamic []elf.Symbol) map[uint64]string {
 	const relocationBytes = 24
 	names := map[uint64]string{}
 	for _, name := range []string{".rela.plt", ".rela.dyn"} {
-		section := f.Section(name)
-		if section == nil {
-			continue
-		}
-		for data, _ := section.Data(); len(data) >= relocationBytes; data = data[relocationBytes:] {
+		for data := sectionData(f, name); len(data) >= relocationBytes; data = data[relocationBytes:] {
 			// Package elf leaves symbol 0 out.
 			if i := int(elf.R_SYM64(binary.LittleEndian.Uint64(data[8:]))) - 1; i >= 0 && i < len(dynamic) {
 				names[binary.LittleEndian.Uint64(data)] = dynamic[i].Name

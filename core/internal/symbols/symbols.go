@@ -3,6 +3,7 @@ package symbols
 
 import (
 	"debug/elf"
+	"encoding/binary"
 	"fmt"
 	"path/filepath"
 	"strings"
@@ -18,6 +19,8 @@ const cachedPlaces = 1 << 16
 type Place struct {
 	Functions []string // The one that holds it, and then those inlined there.
 	Source    string   // FILE:LINE, or empty.
+	Unnamed   bool     // The function has no symbol.
+	Calls     string   // If a call of another file's function ends with this byte: that function.
 }
 
 // File names the addresses of one file. It reads nothing until it is first asked.
@@ -26,7 +29,8 @@ type File struct {
 	elf       *elf.File
 	table     *unwind.Table
 	functions []function
-	debug     *debugInfo // Nil if there is none.
+	slots     map[uint64]string // The symbols of the GOT's entries.
+	debug     *debugInfo        // Nil if there is none.
 	places    map[uint64]*Place
 }
 
@@ -44,7 +48,8 @@ func (f *File) At(address uint64) *Place {
 	}
 	p := f.places[address]
 	if p == nil {
-		p = &Place{Functions: []string{f.functionAt(address)}}
+		name, named := f.functionAt(address)
+		p = &Place{Functions: []string{name}, Unnamed: !named, Calls: label(f.calledBefore(address + 1))}
 		if f.debug != nil {
 			survive(func() { f.debug.describe(address, p) })
 		}
@@ -75,22 +80,40 @@ func (f *File) load() {
 		}
 	}
 	f.functions = sortFunctions(append(all, dynamic...))
-	f.functions = withStubs(f.functions, f.elf, dynamic)
+	f.slots = slotNames(f.elf, dynamic)
+	f.functions = withStubs(f.functions, f.elf, f.slots)
 	if hasDWARF(described) {
 		f.debug = readDebugInfo(described)
 	}
 }
 
-func (f *File) functionAt(address uint64) string {
+func (f *File) functionAt(address uint64) (name string, named bool) {
 	start, described := f.table.Start(address)
 	// Assembly may give a symbol no size.
 	if s := before(f.functions, address); s != nil && (address < s.end || described && s.start == start) {
-		return label(s.name) + s.suffix
+		return label(s.name) + s.suffix, true
 	}
 	if !described {
 		start = address
 	}
-	return fmt.Sprintf("%s+%#x", filepath.Base(f.path), start)
+	return fmt.Sprintf("%s+%#x", filepath.Base(f.path), start), false
+}
+
+// calledBefore returns the symbol that a call through the PLT or GOT names, if one returns to an address.
+func (f *File) calledBefore(address uint64) string {
+	const callBytes = 6
+	code := f.table.Read(address-callBytes, callBytes)
+	if len(code) < callBytes {
+		return ""
+	}
+	target := address + uint64(int32(binary.LittleEndian.Uint32(code[2:])))
+	if stub := before(f.functions, target); code[1] == 0xe8 && stub != nil && stub.start == target && stub.suffix != "" {
+		return stub.name
+	}
+	if code[0] == 0xff && code[1] == 0x15 {
+		return f.slots[target]
+	}
+	return ""
 }
 
 // label returns a symbol as people write it: without its version, its parameters, and the suffix of
@@ -101,7 +124,7 @@ func label(symbol string) string {
 	if name, err := demangle.ToString(symbol, demangle.NoParams, demangle.MaxLength(log2Limit)); err == nil {
 		return name
 	}
-	for _, suffix := range []string{".cold", ".part.", ".isra.", ".constprop.", ".lto_priv.", ".llvm."} {
+	for _, suffix := range []string{".cold", ".part.", ".isra.", ".constprop.", ".lto_priv.", ".llvm.", ".__uniq.", ".localalias"} {
 		symbol, _, _ = strings.Cut(symbol, suffix)
 	}
 	return symbol

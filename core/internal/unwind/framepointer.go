@@ -49,7 +49,7 @@ func (r *Registers) findFramePointer(space Space, row *row) {
 // prologueBytes returns how much stack a function takes once it has set its frame pointer.
 func (t *Table) prologueBytes(address uint64) (size uint64, found bool) {
 	for range maxPrologue {
-		code := t.read(address, maxInstructionBytes)
+		code := t.Read(address, maxInstructionBytes)
 		if bytes.HasPrefix(code, endbr64) {
 			address += uint64(len(endbr64))
 			continue
@@ -104,13 +104,13 @@ func returnsTo(space Space, pc, callee uint64) bool {
 			}
 		}
 	}
-	code := table.read(pc-bias-longestCall, longestCall)
+	code := table.Read(pc-bias-longestCall, longestCall)
 	if len(code) < longestCall {
 		return false
 	}
 	if direct := code[longestCall-directBytes:]; direct[0] == 0xe8 {
 		target := pc + uint64(int32(binary.LittleEndian.Uint32(direct[1:])))
-		return callee == 0 || target == callee || stubTarget(space, table.read(target-bias, maxInstructionBytes), target) == callee
+		return callee == 0 || target == callee || stubTarget(space, table.Read(target-bias, maxInstructionBytes), target) == callee
 	}
 	for ; len(code) > 1; code = code[1:] {
 		if in, err := x86asm.Decode(code, 64); err == nil && in.Op == x86asm.CALL && in.Len == len(code) {

@@ -41,8 +41,8 @@ func NewTable(f *elf.File) *Table {
 	return t
 }
 
-// read returns up to size bytes of what the file loads at an address.
-func (t *Table) read(address, size uint64) []byte {
+// Read returns up to size bytes of what the file loads at an address.
+func (t *Table) Read(address, size uint64) []byte {
 	for _, p := range t.segments {
 		if offset := address - p.Vaddr; p.Type == elf.PT_LOAD && offset < p.Filesz {
 			data := make([]byte, min(size, p.Filesz-offset))
@@ -66,7 +66,7 @@ func (t *Table) word(address uint64) (uint64, bool) {
 }
 
 func (t *Table) cursor(address, size uint64) cursor {
-	return cursor{data: t.read(address, size), address: address}
+	return cursor{data: t.Read(address, size), address: address}
 }
 
 // entry returns the CIE or FDE at an address, without its length.
@@ -86,7 +86,7 @@ type function struct {
 	augmentation         cursor // Of the FDE: the pointer to its LSDA, if it has one.
 }
 
-// Start returns where the function that holds an address begins. Several goroutines may call it.
+// Start returns where the function that holds an address begins. Several goroutines may call it, and Read.
 func (t *Table) Start(address uint64) (uint64, bool) {
 	f, ok := t.function(address)
 	return f.start, ok
