@@ -119,7 +119,7 @@ FRAME long churn(int depth) {
   return t.tv_nsec + strlen(program_invocation_short_name);
 }
 
-FRAME void churns() { FOR_MILLISECONDS(250) USE(churn(12)); }
+FRAME void churns() { FOR_MILLISECONDS(120) USE(churn(12)); }
 
 FRAME void loads(const char *path, const char *function) {
   void *library = dlopen(path, RTLD_NOW);

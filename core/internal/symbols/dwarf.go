@@ -67,9 +67,19 @@ type line struct {
 }
 
 func readDebugInfo(f *elf.File) *debugInfo {
-	data, err := f.DWARF()
+	// Not f.DWARF, which would also decompress the large sections that describe variables and macros.
+	section := func(name string) []byte {
+		if data := sectionData(f, ".debug_"+name); data != nil {
+			return data
+		}
+		return sectionData(f, ".zdebug_"+name)
+	}
+	data, err := dwarf.New(section("abbrev"), nil, nil, section("info"), section("line"), nil, section("ranges"), section("str"))
 	if err != nil {
 		return nil
+	}
+	for _, name := range []string{"addr", "line_str", "str_offsets", "rnglists"} {
+		_ = data.AddSection(".debug_"+name, section(name)) // It only stores them.
 	}
 	d := &debugInfo{data: data}
 	for r := data.Reader(); ; r.SkipChildren() {
