@@ -2,6 +2,7 @@
 
 import collections
 import itertools
+import os
 import re
 import statistics
 import subprocess
@@ -12,6 +13,7 @@ import wavetap
 from conftest import PROGRAMS, STRICT, missing
 from tables import by, counts, only, rows
 
+TIMES = os.environ | {"TIMES": "1"}
 EVERYTHING = ["-i", "0"]
 BUILDS = {
     "gcc-O0": ["g++", "-O0", "-no-pie", "-fno-pie"],
@@ -128,8 +130,8 @@ def test_a_program_behaves_as_before_and_its_calls_are_counted(awkward, scenario
         assert trace.host_calls["end"].null_count == 0
 
 
-def test_a_branch_into_the_patch_is_a_reason_to_skip(awkward):
-    assert "loops_into_patch" in awkward.skipped
+def test_a_branch_from_elsewhere_into_the_patch_is_a_reason_to_skip(awkward):
+    assert re.search(r"Skipping.*branch.*'entered_midway'", awkward.log)
 
 
 def test_deep_recursion_is_followed_to_the_bottom(awkward, tmp_path):
@@ -148,7 +150,7 @@ def test_a_loop_of_tail_calls_is_counted_in_a_tree_that_stops_growing(awkward, t
 
 @pytest.mark.parametrize(("scenario", "function"), [("exceptions", "rethrows"), ("jumps", "above_jumper")])
 def test_a_call_ends_when_it_is_unwound_or_jumped_out_of(awkward, scenario, function, tmp_path):
-    printed, trace = awkward.run(tmp_path, scenario, env={"TIMES": "1"})
+    printed, trace = awkward.run(tmp_path, scenario, env=TIMES)
     landings = [int(time) for time in re.findall(r"at (\d+)", printed)]
     calls = rows(trace.host_calls, "start", name=function)
     assert landings
@@ -159,7 +161,7 @@ def test_a_call_ends_when_it_is_unwound_or_jumped_out_of(awkward, scenario, func
 
 
 def test_signals_at_any_instruction_are_survived_and_the_missed_calls_counted(awkward, tmp_path):
-    printed, trace = awkward.run(tmp_path, "signal_storm", lossless=False, env={"TIMES": "1"})
+    printed, trace = awkward.run(tmp_path, "signal_storm", lossless=False, env=TIMES)
     handled, missed = int(printed.split()[0]), sum(trace.losses["count"].to_pylist())
     assert counts(trace.host_calls)["tick"] + missed == handled
     assert paths(trace)["signal_storm/after_storm"] == 1
@@ -208,7 +210,7 @@ def test_shared_libraries_whether_linked_or_loaded(builder, command, tmp_path):
     expected = output(program, loaded)
     for path in linked, loaded:
         output(command, "instrument", *EVERYTHING, "-o", tmp_path / path.name, "--", path)
-    arguments, env = [program, tmp_path / loaded.name], {"LD_LIBRARY_PATH": tmp_path}
+    arguments, env = [program, tmp_path / loaded.name], os.environ | {"LD_LIBRARY_PATH": tmp_path}
     assert output(*arguments, env=env) == expected
     assert output(command, "run", "-d", tmp_path, "-o", "file", *arguments, env=env) == expected
     called = counts(whole(tmp_path / "file.wavetap").host_calls)

@@ -48,6 +48,7 @@ FUNCTION void tiny() {
 extern "C" {
 void calls_first(long), calls_register(long, void (*)(long)), calls_stack(long, void (*)(long));
 long reads_global(), compares_global(), branches_first(long), loops_into_patch(long), keeps_registers();
+long entered_midway(), enters_midway();
 long forty_two = 42;
 }
 __asm__(".text\n"
@@ -58,6 +59,8 @@ __asm__(".text\n"
         ASSEMBLY("compares_global", "xor %eax, %eax\ncmpq $42, forty_two(%rip)\nsete %al\nret")
         ASSEMBLY("branches_first", "test %edi, %edi\njz 1f\nmov $5, %eax\nret\n1: mov $9, %eax\nret")
         ASSEMBLY("loops_into_patch", "xor %eax, %eax\n1: add %rdi, %rax\ndec %rdi\njnz 1b\nret")
+        ASSEMBLY("entered_midway", "xor %edi, %edi\n.Lmidway: lea 1000(%rdi), %rax\nret")
+        ASSEMBLY("enters_midway", "mov $7, %edi\njmp .Lmidway")
         ASSEMBLY("uses_none", "nopl 0(%rax,%rax,1)\nnopl 0(%rax,%rax,1)\nret")
         // As after gcc's -fipa-ra, and with a stack that is not aligned.
         ASSEMBLY("keeps_registers",
@@ -73,6 +76,7 @@ FUNCTION void calls_in_patch() {
 
 FUNCTION void relative_operands() {
   TIMES(4) total = total + reads_global() + compares_global() + branches_first(i & 1) + loops_into_patch(4);
+  total = total + entered_midway() + enters_midway();
   report();
 }
 
