@@ -13,14 +13,20 @@ import (
 type Vector struct {
 	values []byte
 	nulls  []int32
+	names  []string // What the values stand for, in a column of names.
 }
 
 // VectorOf returns values as a Vector, without a copy. nulls lists the rows that are null, each once.
 func VectorOf[T arrow.NumericType](values []T, nulls []int32) Vector {
-	return Vector{arrow.GetBytes(values), nulls}
+	return Vector{values: arrow.GetBytes(values), nulls: nulls}
 }
 
-// AddColumns writes rows that are in columns already, as one batch. It is for tables of numbers whose
+// NamesOf returns a Vector of names, each given by its position in a list that only ever grows.
+func NamesOf(positions []int32, names []string) Vector {
+	return Vector{values: arrow.GetBytes(positions), names: names}
+}
+
+// AddColumns writes rows that are in columns already, as one batch. It is for tables whose
 // rows come in millions. The columns are the table's, in order and of their types.
 func (r *Rows[Row]) AddColumns(rows int, columns ...Vector) {
 	r.flush()
@@ -30,6 +36,10 @@ func (r *Rows[Row]) AddColumns(rows int, columns ...Vector) {
 	schema := r.stream.encoder.table.Schema
 	arrays := make([]arrow.Array, len(columns))
 	for i, c := range columns {
+		if d, ok := r.stream.encoder.columns[i].(*dictionaryEncoder); ok {
+			arrays[i] = array.MakeFromData(d.encodeListed(arrow.GetData[int32](c.values)[:rows], c.names))
+			continue
+		}
 		t := schema.Field(i).Type
 		arrays[i] = array.MakeFromData(c.validity(rows).array(t, rows, nil, c.values[:rows*width(t)]))
 	}

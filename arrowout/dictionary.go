@@ -23,10 +23,11 @@ type dictionaryEncoder struct {
 	size    int // Of values, in bytes.
 	written int // Bytes of dictionary written since it was empty.
 	indices []int32
+	listed  []int32 // For encodeListed: each name's index plus 1, or 0.
 	narrow  encoder
 }
 
-func (e *dictionaryEncoder) encode(values cells, nulls validity) arrow.ArrayData {
+func (e *dictionaryEncoder) begin() {
 	if e.index == nil || e.written > 2*e.size+rewriteAllowance {
 		*e = dictionaryEncoder{
 			t:      e.t,
@@ -35,6 +36,10 @@ func (e *dictionaryEncoder) encode(values cells, nulls validity) arrow.ArrayData
 		}
 	}
 	e.indices = e.indices[:0]
+}
+
+func (e *dictionaryEncoder) encode(values cells, nulls validity) arrow.ArrayData {
+	e.begin()
 	last, at := "", int32(-1)
 	for i := range values.n {
 		if nulls.nulls > 0 && !bitutil.BitIsSet(nulls.bitmap.Bytes(), i) {
@@ -46,6 +51,24 @@ func (e *dictionaryEncoder) encode(values cells, nulls validity) arrow.ArrayData
 		}
 		e.indices = append(e.indices, at)
 	}
+	return e.finish(nulls)
+}
+
+// encodeListed encodes names that are given by their positions in a list, and looks each up only once.
+func (e *dictionaryEncoder) encodeListed(positions []int32, names []string) arrow.ArrayData {
+	e.begin()
+	e.listed = append(e.listed, make([]int32, len(names)-len(e.listed))...)
+	e.indices = append(e.indices, positions...)
+	for i, position := range e.indices {
+		if e.listed[position] == 0 {
+			e.listed[position] = e.lookup(names[position]) + 1
+		}
+		e.indices[i] = e.listed[position] - 1
+	}
+	return e.finish(validity{})
+}
+
+func (e *dictionaryEncoder) finish(nulls validity) arrow.ArrayData {
 	if e.encoded == nil || e.encoded.Len() != len(e.values) {
 		// A new encoder, because the IPC writer compares with the dictionary that it wrote last.
 		e.encoded = new(textEncoder).encode(cellsOf(e.values), validity{}).(*array.Data)
@@ -53,7 +76,7 @@ func (e *dictionaryEncoder) encode(values cells, nulls validity) arrow.ArrayData
 	}
 	// Reading the first bytes of each int32 narrows it: x86-64 is little-endian.
 	indices := e.narrow.encode(cellsOf(e.indices), nulls)
-	return array.NewDataWithDictionary(e.t, values.n, indices.Buffers(), nulls.nulls, 0, e.encoded)
+	return array.NewDataWithDictionary(e.t, len(e.indices), indices.Buffers(), nulls.nulls, 0, e.encoded)
 }
 
 func (e *dictionaryEncoder) lookup(s string) int32 {

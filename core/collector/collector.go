@@ -39,6 +39,7 @@ type Collector struct {
 	launches    launches
 	gaps        gaps
 	sampling    sampling
+	hostCalls   hostCalls
 
 	// Of the current pass.
 	pass     Pass
@@ -83,7 +84,6 @@ type rows struct {
 	scratch       *arrowout.Rows[arrowout.Scratch]
 	skipped       *arrowout.Rows[arrowout.Skipped]
 	losses        *arrowout.Rows[arrowout.Loss]
-	hostCalls     *arrowout.Rows[arrowout.HostCall]
 	callTree      *arrowout.Rows[arrowout.CallNode]
 
 	counters           *arrowout.Rows[arrowout.Counter]
@@ -122,7 +122,7 @@ func New(passes int, virtualGPU string, out *arrowout.Writer) (*Collector, error
 	bind(&r.scratch, out)
 	bind(&r.skipped, out)
 	bind(&r.losses, out)
-	bind(&r.hostCalls, out)
+	bind(&c.hostCalls.rows, out)
 	bind(&r.callTree, out)
 	bind(&r.captures, out)
 	bind(&r.counters, out)
@@ -179,10 +179,15 @@ func (c *Collector) Collect(command Command) (syscall.WaitStatus, Seen) {
 		c.live = slices.DeleteFunc(c.live, func(p *process) bool { return p.finished })
 		c.sampleProcesses()
 		if time.Since(committed) >= commitInterval {
-			c.out.Commit()
+			c.commit()
 			committed = time.Now()
 		}
 	}
+}
+
+func (c *Collector) commit() {
+	c.hostCalls.flush()
+	c.out.Commit()
 }
 
 func (c *Collector) wait() {
@@ -220,7 +225,7 @@ func (c *Collector) finish(command Command, status syscall.WaitStatus) {
 			c.out.Note(note)
 		}
 	}
-	c.out.Commit()
+	c.commit()
 }
 
 // drain reads every ring once. An event may refer to anything that was written before it to another

@@ -19,8 +19,7 @@ type Host struct {
 // probes are a process's probed calls.
 type probes struct {
 	rings    []*stepper
-	labels   []*label // By function.
-	byName   map[string]*label
+	labels   []*label        // By function.
 	roots    map[int32]*node // By thread index.
 	creators map[int32]*node // Likewise.
 	leftOut  int64           // Threads.
@@ -28,17 +27,20 @@ type probes struct {
 
 // label names functions: those of one name are one in the call tree.
 type label struct {
-	name   string
-	region bool
+	name     string
+	position int32 // In hostCalls.names.
 }
+
+// unlisted is the position of a label whose calls are not in host_calls.
+const unlisted = -1
 
 func newProbes() probes {
 	return probes{
 		labels: []*label{
-			wire.RegionProgram: {"main", true}, wire.RegionThread: {"start_thread", true},
-			wire.RegionCreate: {"pthread_create", true},
+			wire.RegionProgram: {"main", unlisted}, wire.RegionThread: {"start_thread", unlisted},
+			wire.RegionCreate: {"pthread_create", unlisted},
 		},
-		byName: map[string]*label{}, roots: map[int32]*node{}, creators: map[int32]*node{},
+		roots: map[int32]*node{}, creators: map[int32]*node{},
 	}
 }
 
@@ -61,87 +63,91 @@ func (p *process) label(r *wire.Label, name string) {
 	if r.ID < wire.FirstFunction || r.ID >= wire.MaxFunctions {
 		return
 	}
-	if b.byName[name] == nil {
-		b.byName[name] = &label{name: name}
-	}
 	b.labels = append(b.labels, make([]*label, max(0, int(r.ID)+1-len(b.labels)))...)
-	b.labels[r.ID] = b.byName[name]
+	b.labels[r.ID] = p.hostCalls.label(name, !p.pass.Host.TreeOnly)
 }
 
 func (p *process) leaveOut(*wire.LeftOut, string) { p.probes.leftOut++ }
 
 func (p *process) readSteps(s *stepper) {
-	err := s.Drain(s.head, &p.scratch, func(h wire.Head, record []byte) bool {
-		switch h.Kind {
-		case wire.KindStep:
-			step, text, ok := ring.Parse[wire.Step](record)
-			return ok && p.step(s, step, text)
-		case wire.KindThreadStart:
-			start, _, ok := ring.Parse[wire.ThreadStart](record)
-			if ok {
-				p.abandonCalls(s, Now())
-				s.thread, p.seen.Host = p.startThread(start), true
-			}
-			return ok
-		case wire.KindSpawn:
-			spawn, _, ok := ring.Parse[wire.Spawn](record)
-			if ok && len(s.open) > 0 {
-				p.probes.creators[int32(spawn.Index)] = s.open[len(s.open)-1].node
-			}
-			return ok
+	records, err := s.Take(s.head, &p.scratch)
+	for len(records) > 0 {
+		h, record, rest, ok := ring.Next(records)
+		if records = rest; h.Kind == wire.KindStep {
+			step, text, whole := ring.Parse[wire.Step](record)
+			ok = whole && p.step(s, step, text)
+		} else {
+			ok = ok && p.threadEvent(s, h.Kind, record)
 		}
-		return false
-	})
+		if !ok {
+			records, err = nil, ring.ErrCorrupt
+		}
+	}
 	if err != nil {
 		p.lose(wire.KindStep, 0, err.Error())
 	}
 }
 
+// threadEvent takes a record other than a step, and reports whether it makes sense.
+func (p *process) threadEvent(s *stepper, kind wire.Kind, record []byte) bool {
+	if start, _, ok := ring.Parse[wire.ThreadStart](record); ok && kind == wire.KindThreadStart {
+		p.abandonCalls(s, Now())
+		s.thread, p.seen.Host = p.startThread(start), true
+		return true
+	}
+	spawn, _, ok := ring.Parse[wire.Spawn](record)
+	if ok = ok && kind == wire.KindSpawn && len(s.open) > 0; ok {
+		p.probes.creators[int32(spawn.Index)] = s.open[len(s.open)-1].node
+	}
+	return ok
+}
+
 // step reports whether the record makes sense.
 func (p *process) step(s *stepper, r *wire.Step, text []byte) bool {
-	if s.thread == nil || int(r.Depth) > len(s.open) || int(r.Function) >= len(p.probes.labels) {
+	depth := int(r.Depth)
+	if s.thread == nil || depth > len(s.open) || int(r.Function) >= len(p.probes.labels) {
 		return false
 	}
-	var memory wire.Memory
-	if m, _, ok := ring.Parse[wire.Memory](text); ok {
-		memory = *m
-	}
-	for len(s.open) > int(r.Depth) {
-		p.closeCall(s, r.Time, memory, true)
+	memory, _, measured := ring.Parse[wire.Memory](text)
+	for len(s.open) > depth {
+		if call := &s.open[len(s.open)-1]; measured {
+			call.node.addMemory(call.memory, *memory)
+		}
+		p.closeCall(s, r.Time, true)
 	}
 	l := p.probes.labels[r.Function]
-	switch {
-	case l == nil:
+	if l == nil {
 		return r.Function == wire.NoFunction
-	case r.Depth > 0:
-		s.open = append(s.open, openCall{s.open[r.Depth-1].node.child(l), r.Time, memory})
-	default:
-		root := &node{label: l, thread: s.thread.Index}
-		s.thread.Start, p.probes.roots[root.thread] = arrowout.Some(r.Time), root
-		s.open = append(s.open, openCall{root, r.Time, memory})
+	}
+	s.open = append(s.open, openCall{})
+	call := &s.open[depth]
+	if call.start = r.Time; measured {
+		call.memory = *memory
+	}
+	if depth > 0 {
+		call.node = s.open[depth-1].node.child(l)
+	} else {
+		call.node = &node{label: l, thread: s.thread.Index}
+		s.thread.Start, p.probes.roots[s.thread.Index] = arrowout.Some(r.Time), call.node
 	}
 	return true
 }
 
-func (p *process) closeCall(s *stepper, end int64, memory wire.Memory, left bool) {
+func (p *process) closeCall(s *stepper, end int64, left bool) {
 	depth := len(s.open) - 1
-	call := &s.open[depth]
-	s.open, end = s.open[:depth], max(end, call.start)
-	call.node.time.add(end - call.start)
-	call.node.addMemory(call.memory, memory)
+	n, start := s.open[depth].node, s.open[depth].start
+	s.open, end = s.open[:depth], max(end, start)
+	n.time.add(end - start)
 	if depth == 0 {
 		s.thread.End = arrowout.Some(end)
-	} else if l := call.node.label; !l.region && !p.pass.Host.TreeOnly {
-		p.rows.hostCalls.Add(arrowout.HostCall{
-			Process: p.id, TID: s.thread.TID, Name: l.name, Depth: int32(depth - 1), Start: call.start,
-			End: arrowout.Maybe[int64]{Value: end, Valid: left}, Duration: arrowout.Maybe[int64]{Value: end - call.start, Valid: left},
-		})
+	} else if n.label.position != unlisted {
+		p.hostCalls.add(p.id, s.thread.TID, n.label.position, int32(depth-1), start, end, left)
 	}
 }
 
 func (p *process) abandonCalls(s *stepper, end int64) {
 	for len(s.open) > 0 {
-		p.closeCall(s, end, wire.Memory{}, false)
+		p.closeCall(s, end, false)
 	}
 }
 

@@ -33,33 +33,45 @@ func newReader(mapping []byte) *Reader {
 // Head returns how far the ring is written. Whatever its writer did before is visible from now on.
 func (r *Reader) Head() uint64 { return atomic.LoadUint64(&r.header.Head) }
 
-// Drain frees the ring up to head, and calls visit with each record, which is valid until visit
-// returns. It keeps its copy in *scratch. After ErrCorrupt the ring can still be read.
-func (r *Reader) Drain(head uint64, scratch *[]byte, visit func(wire.Head, []byte) bool) error {
+// Take frees the ring up to head, and returns a copy of its records, which it keeps in *scratch. After
+// ErrCorrupt the ring can still be read.
+func (r *Reader) Take(head uint64, scratch *[]byte) ([]byte, error) {
 	size := head - r.tail
 	if size == 0 {
-		return nil
+		return nil, nil
 	}
+	defer r.release(head)
 	if size > uint64(len(r.data)) {
-		r.release(head)
-		return ErrCorrupt
+		return nil, ErrCorrupt
 	}
 	first := r.data[r.tail%uint64(len(r.data)):]
 	first = first[:min(size, uint64(len(first)))]
 	*scratch = append(append((*scratch)[:0], first...), r.data[:size-uint64(len(first))]...)
-	r.release(head)
-	for rest := *scratch; len(rest) > 0; {
-		h, _, ok := Parse[wire.Head](rest)
-		if !ok {
-			return ErrCorrupt
-		}
-		padded := (int(h.Size) + 7) &^ 7
-		if padded == 0 || padded > len(rest) || !visit(*h, rest[:h.Size]) {
-			return ErrCorrupt
-		}
-		rest = rest[padded:]
+	return *scratch, nil
+}
+
+// Next splits the first record from those that Take returned, unless it is malformed.
+func Next(records []byte) (h wire.Head, record, rest []byte, ok bool) {
+	if len(records) >= int(unsafe.Sizeof(h)) {
+		h = *(*wire.Head)(unsafe.Pointer(&records[0]))
 	}
-	return nil
+	padded := (int(h.Size) + 7) &^ 7
+	if padded == 0 || padded > len(records) {
+		return h, nil, nil, false
+	}
+	return h, records[:h.Size], records[padded:], true
+}
+
+// Drain is Take, with a call of visit for each record, which is valid until visit returns.
+func (r *Reader) Drain(head uint64, scratch *[]byte, visit func(wire.Head, []byte) bool) error {
+	records, err := r.Take(head, scratch)
+	for len(records) > 0 {
+		h, record, rest, ok := Next(records)
+		if records = rest; !ok || !visit(h, record) {
+			return ErrCorrupt
+		}
+	}
+	return err
 }
 
 func (r *Reader) release(head uint64) {
