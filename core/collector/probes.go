@@ -3,6 +3,7 @@ package collector
 import (
 	"fmt"
 	"path/filepath"
+	"unsafe"
 
 	"wavetap/arrowout"
 	"wavetap/core/internal/ring"
@@ -69,15 +70,16 @@ func (p *process) label(r *wire.Label, name string) {
 
 func (p *process) leaveOut(*wire.LeftOut, string) { p.probes.leftOut++ }
 
+var plainStep = wire.Head{Kind: wire.KindStep, Size: uint32(unsafe.Sizeof(wire.Step{}))}
+
 func (p *process) readSteps(s *stepper) {
 	records, err := s.Take(s.head, &p.scratch)
-	for len(records) > 0 {
-		h, record, rest, ok := ring.Next(records)
-		if records = rest; h.Kind == wire.KindStep {
-			step, text, whole := ring.Parse[wire.Step](record)
-			ok = whole && p.step(s, step, text)
+	for ok := true; len(records) > 0; {
+		// With a constant size, the next record need not wait for this one's head to be loaded.
+		if step, rest, whole := ring.Parse[wire.Step](records); whole && step.Head == plainStep {
+			records, ok = rest, p.step(s, step, nil)
 		} else {
-			ok = ok && p.threadEvent(s, h.Kind, record)
+			records, ok = p.readRare(s, records)
 		}
 		if !ok {
 			records, err = nil, ring.ErrCorrupt
@@ -88,29 +90,33 @@ func (p *process) readSteps(s *stepper) {
 	}
 }
 
-// threadEvent takes a record other than a step, and reports whether it makes sense.
-func (p *process) threadEvent(s *stepper, kind wire.Kind, record []byte) bool {
-	if start, _, ok := ring.Parse[wire.ThreadStart](record); ok && kind == wire.KindThreadStart {
+// readRare takes one record that is no plain step, and reports whether it makes sense.
+func (p *process) readRare(s *stepper, records []byte) (rest []byte, ok bool) {
+	h, record, rest, _ := ring.Next(records)
+	if step, text, ok := ring.Parse[wire.Step](record); ok && h.Kind == wire.KindStep {
+		memory, _, ok := ring.Parse[wire.Memory](text)
+		return rest, ok && p.step(s, step, memory)
+	}
+	if start, _, ok := ring.Parse[wire.ThreadStart](record); ok && h.Kind == wire.KindThreadStart {
 		p.abandonCalls(s, Now())
 		s.thread, p.seen.Host = p.startThread(start), true
-		return true
+		return rest, true
 	}
-	spawn, _, ok := ring.Parse[wire.Spawn](record)
-	if ok = ok && kind == wire.KindSpawn && len(s.open) > 0; ok {
+	if spawn, _, ok := ring.Parse[wire.Spawn](record); ok && h.Kind == wire.KindSpawn && len(s.open) > 0 {
 		p.probes.creators[int32(spawn.Index)] = s.open[len(s.open)-1].node
+		return rest, true
 	}
-	return ok
+	return nil, false
 }
 
-// step reports whether the record makes sense.
-func (p *process) step(s *stepper, r *wire.Step, text []byte) bool {
+// step reports whether the record makes sense. Its memory is nil unless that is measured.
+func (p *process) step(s *stepper, r *wire.Step, memory *wire.Memory) bool {
 	depth := int(r.Depth)
 	if s.thread == nil || depth > len(s.open) || int(r.Function) >= len(p.probes.labels) {
 		return false
 	}
-	memory, _, measured := ring.Parse[wire.Memory](text)
 	for len(s.open) > depth {
-		if call := &s.open[len(s.open)-1]; measured {
+		if call := &s.open[len(s.open)-1]; memory != nil {
 			call.node.addMemory(call.memory, *memory)
 		}
 		p.closeCall(s, r.Time, true)
@@ -121,7 +127,7 @@ func (p *process) step(s *stepper, r *wire.Step, text []byte) bool {
 	}
 	s.open = append(s.open, openCall{})
 	call := &s.open[depth]
-	if call.start = r.Time; measured {
+	if call.start = r.Time; memory != nil {
 		call.memory = *memory
 	}
 	if depth > 0 {
