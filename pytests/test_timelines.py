@@ -71,8 +71,8 @@ def process(trace, directory, name):
     ]
     tables = {
         table: [r for r in rows(getattr(trace, table), process=row["process"]) if r.get("end", 0) is not None]
-        for table in ("api", "markers", "kernels", "copies", "allocations", "scratch", "agents", "threads")
-    }
+        for table in ("api", "markers", "kernels", "copies", "allocations", "scratch", "agents")
+    } | {"threads": rows(trace.threads, process=row["process"])}
     node = {a["agent"]: a["node"] for a in tables["agents"]} | {None: None}
     return SimpleNamespace(**tables, pid=row["pid"], node=node, prefix=f"{directory}/out_{row['pid']}")
 
