@@ -295,6 +295,23 @@ def test_a_library_whose_code_follows_its_headers(cli, app, tmp_path):
     assert counts(tmp_path / "t.wavetap") == {"library_helper": 1}
 
 
+def test_huge_arrays_leave_launch_mode(cli, builder, link, tmp_path):
+    (tmp_path / "huge.cpp").write_text("char huge[2ul << 30];")
+    program = builder.make("chosen-huge", "c++", "-mcmodel=medium", CHOSEN, tmp_path / "huge.cpp", *link)
+    assert "leave out -o" in cli("instrument", "-R", "inner", "-o", "inst", "--", program).stderr
+    succeeded(cli("instrument", "-R", "inner", "--name", "t", "--", program, 3))
+    assert counts(tmp_path / "t.wavetap") == {"inner": 3}
+
+
+def test_copies_and_parts_are_named_after_their_function(choose, tmp_path):
+    names = ["plain.constprop.0.isra.0", "_ZN5space4workEi.lto_priv.0", "split.part.0"]
+    source = "".join(
+        f'int f{i}(int x) asm("{name}"); int f{i}(int x) {{ return x; }}' for i, name in enumerate(names)
+    )
+    output("cc", "-shared", "-x", "c", "-", "-o", tmp_path / "copies.so", input=source)
+    assert choose("-i", "0", program="copies.so") == {"plain", "space::work", "split.part"}
+
+
 def test_a_rewritten_file_claims_no_shadow_stack(cli, builder, link, tmp_path):
     program = builder.make("chosen-cet", "c++", "-fcf-protection", "-Wl,-z,ibt,-z,shstk", CHOSEN, *link)
     assert "x86 feature: IBT, SHSTK\n" in output("readelf", "-n", program)

@@ -148,7 +148,7 @@ func tally(m *instrument.Module) string {
 	var missed []string
 	for _, f := range m.Functions {
 		if f.Missed {
-			missed = append(missed, printable(f.Name())+" ("+f.Reason+")")
+			missed = append(missed, fmt.Sprintf("%.80s (%s)", printable(f.Name()), f.Reason))
 		}
 	}
 	if len(missed) > named+1 {

@@ -11,6 +11,7 @@ import (
 	"wavetap/core/instrument/internal/code"
 	"wavetap/core/instrument/internal/patch"
 	"wavetap/core/instrument/internal/source"
+	"wavetap/core/internal/symbols"
 )
 
 // LabelParts are what a label has beside the name.
@@ -27,32 +28,17 @@ type Function struct {
 	label  string
 }
 
-// maxNameLog2 bounds a demangled name: a short mangled one can stand for an enormous one.
-const maxNameLog2 = 16
-
-// split takes from a symbol its version and the suffix of a compiler's copy, such as ".constprop.0".
-// A part of a function is not the function, and keeps a suffix that says so.
-func split(symbol string) (mangled, part string) {
-	mangled, _, _ = strings.Cut(symbol, "@")
-	for _, suffix := range []string{".part", ".cold"} {
-		if strings.Contains(mangled+".", suffix+".") {
-			part += suffix
-		}
-	}
-	for _, suffix := range []string{".part.", ".cold.", ".isra.", ".constprop.", ".lto_priv.", ".llvm.", ".__uniq.", ".localalias."} {
-		if at := strings.Index(mangled+".", suffix); at > 0 {
-			mangled = mangled[:at]
-		}
-	}
-	return mangled, part
-}
-
-// name returns a symbol demangled, without parameters.
+// name returns a symbol's label. A part of a function is not called as often as the function, so it
+// keeps a suffix that says so.
 func (m *Module) name(symbol string) string {
 	name, known := m.names[symbol]
 	if !known {
-		mangled, part := split(symbol)
-		name = demangle.Filter(mangled, demangle.NoParams, demangle.MaxLength(maxNameLog2)) + part
+		name = symbols.Label(symbol)
+		for _, suffix := range []string{".part", ".cold"} {
+			if strings.Contains(symbol+".", suffix+".") {
+				name += suffix
+			}
+		}
 		m.names[symbol] = name
 	}
 	return name
@@ -122,13 +108,12 @@ func (f *Function) describe(parts LabelParts) string {
 // declaration takes the parameters from a mangled name, which has them even if there is no DWARF.
 func (f *Function) declaration() source.Declaration {
 	d := f.module.source().Declaration(f.code.Address)
-	mangled, _ := split(f.code.Symbol())
-	tree, _ := demangle.ToAST(mangled)
+	tree, _ := demangle.ToAST(symbols.Plain(f.code.Symbol()))
 	typed, isFunction := tree.(*demangle.Typed)
 	if !isFunction {
 		return d
 	}
-	spell := func(tree demangle.AST) string { return demangle.ASTToString(tree, demangle.MaxLength(maxNameLog2)) }
+	spell := func(tree demangle.AST) string { return demangle.ASTToString(tree, symbols.Limit) }
 	signature := typed.Type
 	if method, is := signature.(*demangle.MethodWithQualifiers); is {
 		signature = method.Method

@@ -82,13 +82,13 @@ func (m *Module) readSymbols() ([]elf.Symbol, error) {
 		}
 	}
 	m.source = sync.OnceValue(func() *source.Info { return source.Read(described) })
-	m.Stripped = !slices.ContainsFunc(all, code.IsFunction)
+	m.Stripped = !slices.ContainsFunc(all, symbols.IsFunction)
 	return all, nil
 }
 
 func (m *Module) choose() {
 	candidates := slices.DeleteFunc(slices.Clone(m.program.Functions), func(f *code.Function) bool {
-		return len(f.Symbols) == 0 && !(m.options.Unnamed && m.program.Called(f))
+		return len(f.Symbols) == 0 && (!m.options.Unnamed || !m.program.Called(f))
 	})
 	entries, hazards := patch.Plan(m.program, candidates)
 	for _, c := range candidates {

@@ -30,14 +30,10 @@ const char *plan_for(const struct dl_phdr_info *module) {
   return NULL;
 }
 
-static struct span extent(const struct dl_phdr_info *module) {
-  struct span all = {UINTPTR_MAX, 0};
-  for (const Elf64_Phdr *p = module->dlpi_phdr; p < module->dlpi_phdr + module->dlpi_phnum; p++)
-    if (p->p_type == PT_LOAD) { // They are in order.
-      if (!all.end) all.start = (module->dlpi_addr + p->p_vaddr) & -PAGE;
-      all.end = module->dlpi_addr + p->p_vaddr + p->p_memsz;
-    }
-  return all;
+static uintptr_t lowest(const struct dl_phdr_info *module) {
+  const Elf64_Phdr *p = module->dlpi_phdr;
+  while (p->p_type != PT_LOAD) p++; // They are in order.
+  return (module->dlpi_addr + p->p_vaddr) & -PAGE;
 }
 
 static void *map_at(uintptr_t address, size_t bytes) {
@@ -78,7 +74,7 @@ static const char *apply(const struct dl_phdr_info *module, const struct plan *p
   const uint32_t *fixups = (const uint32_t *)(patches + plan->patches);
   const struct image *stored = (const struct image *)((const char *)plan + plan->image_offset);
   size_t bytes = (stored->bytes + PAGE - 1) & -PAGE;
-  char *code = map_near(extent(module), bytes);
+  char *code = map_near((struct span){lowest(module), module->dlpi_addr + plan->end}, bytes);
   if (!code) return "there is no free memory near it; write an instrumented file with -o";
   uint32_t moved = (uintptr_t)code - module->dlpi_addr - stored->address;
   memcpy(code, stored, stored->bytes);

@@ -465,8 +465,9 @@ struct plan {
   uint64_t patches;
   uint64_t fixups;
   uint64_t image_offset;
+  uint64_t end;
 };
-_Static_assert(sizeof(struct plan) == 24, "differs from Go");
+_Static_assert(sizeof(struct plan) == 32, "differs from Go");
 #define PATCH_BYTES 22
 
 struct patch {

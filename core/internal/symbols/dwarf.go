@@ -187,7 +187,7 @@ func (d *debugInfo) name(u *unit, offset dwarf.Offset) (name string) {
 			break
 		}
 		if mangled := linkageName(entry); mangled != "" {
-			return label(mangled)
+			return Label(mangled)
 		}
 		if plain := text(entry, dwarf.AttrName); plain != "" {
 			name = u.scopes[offset] + plain

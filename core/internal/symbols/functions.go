@@ -16,26 +16,10 @@ type function struct {
 	name, suffix string
 }
 
-// sortFunctions returns one function for each address. Of aliases it takes the one that a program would
-// call: "nanosleep", not "__nanosleep".
+// sortFunctions returns one function for each address.
 func sortFunctions(symbols []elf.Symbol) (functions []function) {
-	symbols = slices.DeleteFunc(symbols, func(s elf.Symbol) bool {
-		kind := elf.ST_TYPE(s.Info)
-		return kind != elf.STT_FUNC && kind != elf.STT_GNU_IFUNC || s.Section == elf.SHN_UNDEF || s.Name == ""
-	})
-	obscurity := func(s *elf.Symbol) int {
-		underscores := len(s.Name) - len(strings.TrimLeft(s.Name, "_"))
-		if elf.ST_BIND(s.Info) == elf.STB_LOCAL {
-			return 2*underscores + 1
-		}
-		return 2 * underscores
-	}
-	slices.SortFunc(symbols, func(a, b elf.Symbol) int {
-		if a.Value != b.Value {
-			return cmp.Compare(a.Value, b.Value)
-		}
-		return cmp.Or(obscurity(&a)-obscurity(&b), len(a.Name)-len(b.Name), cmp.Compare(a.Name, b.Name))
-	})
+	symbols = slices.DeleteFunc(symbols, func(s elf.Symbol) bool { return !IsFunction(s) })
+	slices.SortFunc(symbols, Compare)
 	for _, s := range symbols {
 		if last := len(functions) - 1; last >= 0 && functions[last].start == s.Value {
 			functions[last].end = max(functions[last].end, s.Value+s.Size)

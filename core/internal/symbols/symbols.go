@@ -6,9 +6,6 @@ import (
 	"encoding/binary"
 	"fmt"
 	"path/filepath"
-	"strings"
-
-	"github.com/ianlancetaylor/demangle"
 
 	"wavetap/core/internal/unwind"
 )
@@ -49,7 +46,7 @@ func (f *File) At(address uint64) *Place {
 	p := f.places[address]
 	if p == nil {
 		name, named := f.functionAt(address)
-		p = &Place{Functions: []string{name}, Unnamed: !named, Calls: label(f.calledBefore(address + 1))}
+		p = &Place{Functions: []string{name}, Unnamed: !named, Calls: Label(f.calledBefore(address + 1))}
 		if f.debug != nil {
 			survive(func() { f.debug.describe(address, p) })
 		}
@@ -91,7 +88,7 @@ func (f *File) functionAt(address uint64) (name string, named bool) {
 	start, described := f.table.Start(address)
 	// Assembly may give a symbol no size.
 	if s := before(f.functions, address); s != nil && (address < s.end || described && s.start == start) {
-		return label(s.name) + s.suffix, true
+		return Label(s.name) + s.suffix, true
 	}
 	if !described {
 		start = address
@@ -114,18 +111,4 @@ func (f *File) calledBefore(address uint64) string {
 		return f.slots[target]
 	}
 	return ""
-}
-
-// label returns a symbol as people write it: without its version, its parameters, and the suffix of
-// a part or a copy that the compiler made, such as ".cold".
-func label(symbol string) string {
-	const log2Limit = 16 // A short mangled name can stand for an enormous one.
-	symbol, _, _ = strings.Cut(symbol, "@")
-	if name, err := demangle.ToString(symbol, demangle.NoParams, demangle.MaxLength(log2Limit)); err == nil {
-		return name
-	}
-	for _, suffix := range []string{".cold", ".part.", ".isra.", ".constprop.", ".lto_priv.", ".llvm.", ".__uniq.", ".localalias"} {
-		symbol, _, _ = strings.Cut(symbol, suffix)
-	}
-	return symbol
 }

@@ -69,7 +69,7 @@ func TestEveryAddressIsAsLLVMHasIt(t *testing.T) {
 			lines := strings.Split(answer, "\n")
 			var want []string
 			for pair := range slices.Chunk(lines, 2) {
-				name := label(pair[0])
+				name := Label(pair[0])
 				if qualified[name] != "" {
 					name = qualified[name]
 				}
@@ -170,7 +170,7 @@ func TestLabels(t *testing.T) {
 		"_ZN5space3BoxIiE4openEiPKc": "space::Box<int>::open", "_Z3fibl.cold": "fib", "_Z3maxIiET_S0_S0_": "max<int>",
 		"parse.constprop.0.isra.0": "parse", "memcpy@@GLIBC_2.14": "memcpy", "main._omp_fn.0": "main._omp_fn.0", "_Z": "_Z",
 	} {
-		if got := label(symbol); got != want {
+		if got := Label(symbol); got != want {
 			t.Errorf("%s is %q, want %q", symbol, got, want)
 		}
 	}

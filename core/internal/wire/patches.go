@@ -49,6 +49,7 @@ type Plan struct {
 	Patches     uint64 // How many.
 	Fixups      uint64 // How many. Each is a uint32: the offset in the image of a distance to the module.
 	ImageOffset uint64 // A multiple of 4096.
+	End         uint64 // In the ELF file. Nothing above it need be in the image's reach.
 }
 
 // PatchBytes is the most that one Patch writes.

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"wavetap/core/instrument/internal/elffile"
+	"wavetap/core/internal/symbols"
 	"wavetap/core/internal/unwind"
 )
 
@@ -24,16 +25,10 @@ func codeSections(file *elffile.File) (sections []*elf.Section) {
 	return sections
 }
 
-// IsFunction reports whether a symbol defines a function.
-func IsFunction(s elf.Symbol) bool {
-	kind := elf.ST_TYPE(s.Info)
-	return (kind == elf.STT_FUNC || kind == elf.STT_GNU_IFUNC) && s.Section != elf.SHN_UNDEF && s.Name != ""
-}
-
 // functionsIn returns, in order, the functions that symbols and unwind entries describe in a section.
 // One that runs into the next is cut short there.
-func functionsIn(section *elf.Section, symbols []elf.Symbol, frames []unwind.Frame) (functions []*Function) {
-	named, limit := namedFunctions(section, symbols), section.Addr+section.Size
+func functionsIn(section *elf.Section, all []elf.Symbol, frames []unwind.Frame) (functions []*Function) {
+	named, limit := namedFunctions(section, all), section.Addr+section.Size
 	var covered uint64
 	for _, frame := range frames {
 		if frame.Start < section.Addr || frame.Start >= limit {
@@ -67,19 +62,14 @@ func functionsIn(section *elf.Section, symbols []elf.Symbol, frames []unwind.Fra
 	return functions
 }
 
-func namedFunctions(section *elf.Section, symbols []elf.Symbol) (functions []*Function) {
-	var inside []*elf.Symbol
-	for i := range symbols {
-		if symbols[i].Value-section.Addr < section.Size && IsFunction(symbols[i]) {
-			inside = append(inside, &symbols[i])
+func namedFunctions(section *elf.Section, all []elf.Symbol) (functions []*Function) {
+	var inside []elf.Symbol
+	for _, s := range all {
+		if s.Value-section.Addr < section.Size && symbols.IsFunction(s) {
+			inside = append(inside, s)
 		}
 	}
-	slices.SortFunc(inside, func(a, b *elf.Symbol) int {
-		if a.Value != b.Value {
-			return cmp.Compare(a.Value, b.Value)
-		}
-		return cmp.Or(obscurity(a)-obscurity(b), len(a.Name)-len(b.Name), cmp.Compare(a.Name, b.Name))
-	})
+	slices.SortFunc(inside, symbols.Compare)
 	var f *Function
 	for _, s := range inside {
 		if f == nil || f.Address != s.Value {
@@ -87,16 +77,8 @@ func namedFunctions(section *elf.Section, symbols []elf.Symbol) (functions []*Fu
 			functions = append(functions, f)
 		}
 		if f.Size = max(f.Size, s.Size); len(f.Symbols) == 0 || f.Symbols[len(f.Symbols)-1].Name != s.Name {
-			f.Symbols = append(f.Symbols, *s)
+			f.Symbols = append(f.Symbols, s)
 		}
 	}
 	return functions
-}
-
-func obscurity(s *elf.Symbol) int {
-	underscores := len(s.Name) - len(strings.TrimLeft(s.Name, "_"))
-	if elf.ST_BIND(s.Info) == elf.STB_LOCAL {
-		return 2*underscores + 1
-	}
-	return 2 * underscores
 }

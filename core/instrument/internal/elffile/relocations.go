@@ -20,7 +20,7 @@ func (f *File) Relocations(symbols []elf.Symbol) iter.Seq[Relocation] {
 	const size = 24
 	return func(yield func(Relocation) bool) {
 		for _, s := range f.Sections {
-			if s.Type != elf.SHT_RELA {
+			if s.Type != elf.SHT_RELA { //nolint:misspell // ELF's name.
 				continue
 			}
 			for table := f.Contents(s); len(table) >= size; table = table[size:] {

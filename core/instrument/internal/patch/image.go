@@ -30,6 +30,7 @@ type Image struct {
 	address uint64
 	patches []wire.Patch
 	fixups  []uint32
+	end     uint64 // Of what it and the patches touch in the module.
 }
 
 func appendValue(data []byte, value any) []byte {
@@ -76,7 +77,7 @@ func (i *Image) Edits() (edits []elffile.Edit) {
 
 // PlanFile returns a wire.Plan with all that follows it.
 func (i *Image) PlanFile() []byte {
-	header := wire.Plan{Patches: uint64(len(i.patches)), Fixups: uint64(len(i.fixups))}
+	header := wire.Plan{Patches: uint64(len(i.patches)), Fixups: uint64(len(i.fixups)), End: i.end}
 	data := padded(appendValue(appendValue(appendValue(nil, header), i.patches), i.fixups), elffile.PageSize)
 	header.ImageOffset = uint64(len(data))
 	copy(data, appendValue(nil, header))

@@ -47,7 +47,7 @@ func (a *assembler) refer(target uint64, rest ...byte) {
 
 // referBack is refer for a target in the module.
 func (a *assembler) referBack(target uint64, rest ...byte) {
-	a.fixups = append(a.fixups, uint32(len(a.Bytes)))
+	a.fixups, a.end = append(a.fixups, uint32(len(a.Bytes))), max(a.end, target+1)
 	a.refer(target, rest...)
 }
 
@@ -126,7 +126,7 @@ func (a *assembler) pushReturn(call, next uint64) {
 func (a *assembler) patch(address uint64, jump int8, code []byte) {
 	p := wire.Patch{Address: address, Size: uint8(len(code)), Jump: jump}
 	copy(p.Code[:], code)
-	a.patches = append(a.patches, p)
+	a.patches, a.end = append(a.patches, p), max(a.end, address+uint64(len(code)))
 }
 
 // jump returns the code of a long jump into the image.

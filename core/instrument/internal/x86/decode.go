@@ -83,8 +83,9 @@ func (i *Instruction) decode(code *[window]byte) bool {
 	i.Immediate = signed(code[at:], i.ImmediateSize)
 	i.Size = at + i.ImmediateSize
 	i.Flow = i.flow()
-	// Intel and AMD disagree about the size of a 16-bit branch.
-	return i.Size <= MaxSize && !(narrow && form == 'r') && !(i.Opcode == 0xff && i.Reg&7 == 7)
+	disputed := narrow && form == 'r' // Intel and AMD disagree about the size of a 16-bit branch.
+	undefined := i.Opcode == 0xff && i.Reg&7 == 7
+	return i.Size <= MaxSize && !disputed && !undefined
 }
 
 // opcode reads the opcode, and returns what follows it, where, and the bits of REX however they were given.
