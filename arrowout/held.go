@@ -110,9 +110,13 @@ func (s *stream) hold(batch arrow.Record) bool {
 
 // spill moves the batches that the stream holds to its file.
 func (s *stream) spill() error {
-	batches := s.w.part.held[s.encoder.table]
-	delete(s.w.part.held, s.encoder.table)
-	return s.writeHeld(batches)
+	p := &s.w.part
+	batches, holds := p.held[s.encoder.table]
+	err := s.writeHeld(batches)
+	if delete(p.held, s.encoder.table); holds && len(p.held) == 0 {
+		p.arena = nil // It is full, and a long stream needs the memory.
+	}
+	return err
 }
 
 func (s *stream) writeHeld(batches []heldBatch) error {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"testing"
 
@@ -35,6 +36,12 @@ type decoded struct {
 	Rows
 	Instructions []arrowout.Instruction
 	WaveStates   []arrowout.WaveState
+}
+
+// equal is reflect.DeepEqual, but quick on the two long tables.
+func (d *decoded) equal(other *decoded) bool {
+	return slices.Equal(d.Instructions, other.Instructions) && slices.Equal(d.WaveStates, other.WaveStates) &&
+		reflect.DeepEqual(d.Rows, other.Rows)
 }
 
 func decodeAll(t fataler, c Capture) *decoded {

@@ -3,7 +3,6 @@ package sqtt
 import (
 	"io"
 	"path/filepath"
-	"reflect"
 	"slices"
 	"testing"
 
@@ -89,7 +88,7 @@ func TestChunksMayBeCutAnywhere(t *testing.T) {
 		for _, to := range append(slices.Sorted(slices.Values(cuts)), len(s.stream)) {
 			chunks, from = append(chunks, s.stream[from:to]), to
 		}
-		if !reflect.DeepEqual(s.decode(t, chunks...), s.decode(t, s.stream)) {
+		if !s.decode(t, chunks...).equal(s.decode(t, s.stream)) {
 			t.Fatalf("the rows differ")
 		}
 	})
@@ -106,7 +105,7 @@ func TestWindowsMayEndAnywhere(t *testing.T) {
 		}
 		padding := slices.Repeat(filler, rapid.IntRange(windowBytes/4, windowBytes/2).Draw(t, "words"))
 		got, want := s.decode(t, s.stream[:8], padding, s.stream[8:]), s.decode(t, s.stream)
-		if got.Losses, want.Losses = nil, nil; !reflect.DeepEqual(got, want) {
+		if got.Losses, want.Losses = nil, nil; !got.equal(want) {
 			t.Fatalf("the rows differ")
 		}
 	})

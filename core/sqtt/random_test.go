@@ -3,7 +3,6 @@ package sqtt
 import (
 	"context"
 	"math/rand/v2"
-	"reflect"
 	"testing"
 
 	"pgregory.net/rapid"
@@ -78,7 +77,7 @@ func TestFastPathChangesNothing(t *testing.T) {
 			unnamed[0], unnamed[1] = unnamed[0]+int(first>>1&^first), unnamed[1]+int(second>>1&^second)
 			put(32, 13|min(random.Uint64N(8), 1)<<4|first<<8|second<<10)
 		}
-		if !reflect.DeepEqual(decodeAll(t, fast.capture(nil)), decodeAll(t, slow.capture(nil))) {
+		if !decodeAll(t, fast.capture(nil)).equal(decodeAll(t, slow.capture(nil))) {
 			t.Fatalf("the rows differ")
 		}
 	})
