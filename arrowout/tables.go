@@ -149,6 +149,9 @@ type Kernel struct {
 	// The roctxRangePush ranges open on the thread at launch, outermost first; null if lost.
 	Range []string `col:"range" dict:"32" null:"true"`
 
+	// The Python line that launched it, as FILE:LINE; null unless lines were recorded.
+	Line Maybe[string] `col:"source" dict:"32"`
+
 	Lacks struct {
 		TID, Agent, Queue, Enqueue, LDSBytes, ScratchBytes      bool
 		GridX, GridY, GridZ, WorkgroupX, WorkgroupY, WorkgroupZ bool
@@ -189,6 +192,9 @@ type Copy struct {
 
 	// As in kernels.
 	Range []string `col:"range" dict:"32" null:"true"`
+
+	// As in kernels.
+	Line Maybe[string] `col:"source" dict:"32"`
 
 	Lacks struct{ TID, Direction, Bytes, Enqueue bool }
 }

@@ -188,6 +188,7 @@ class Tables(abc.ABC):
             vgprs: As in symbols.
             sgprs: As in symbols.
             range: The roctxRangePush ranges open on the thread at launch, outermost first; null if lost.
+            source: The Python line that launched it, as FILE:LINE; null unless lines were recorded.
         """
         return self.table("kernels")
 
@@ -209,6 +210,7 @@ class Tables(abc.ABC):
             end: Likewise.
             duration: end - start.
             range: As in kernels.
+            source: As in kernels.
         """
         return self.table("copies")
 
