@@ -57,6 +57,7 @@ func (w *workload) time(traced bool) integer {
 }
 
 func (s *study) activities(gpus *gpuSet) map[*gpu]*activity {
+	s.noteSerialized()
 	all := map[*gpu]*activity{}
 	var a *activity
 	var current *gpu

@@ -33,6 +33,7 @@ type queueRow struct {
 }
 
 func launchLatency(s *study) arrow.Record {
+	s.noteSerialized()
 	var latencies distributions
 	s.scanWithin("kernels", func(b *batch) {
 		launches, names, start := s.launches(b), b.names("name"), b.ints("start")
@@ -66,6 +67,7 @@ type queue struct {
 }
 
 func queueDepth(s *study) arrow.Record {
+	s.noteSerialized()
 	queues := map[queueKey]*queue{}
 	s.scanWithin("kernels", func(b *batch) {
 		launches, agent, id, start, end := s.launches(b), b.ints("agent"), b.ints("queue"), b.ints("start"), b.ints("end")

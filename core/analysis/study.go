@@ -166,6 +166,13 @@ func (s *study) note(sentence string) {
 	}
 }
 
+// noteSerialized is for the questions whose answers depend on when kernels ran, not only for how long.
+func (s *study) noteSerialized() {
+	if s.has("counters") || s.has("chunks") {
+		s.note("Counters or thread traces were collected, which makes kernels wait. Trace without them to judge idle time and latency.")
+	}
+}
+
 // noteLosses tells of the gaps in the tables that were read.
 func (s *study) noteLosses() {
 	if s.incomplete {

@@ -112,14 +112,3 @@ func titleOf(method string) string {
 	q := analysis.Questions[slices.IndexFunc(analysis.Questions, func(q analysis.Question) bool { return q.Method == method })]
 	return fmt.Sprintf("%s (--%s)", q.Title, q.Option)
 }
-
-func (s *Summary) writeHost(b *strings.Builder) {
-	if s.host == nil {
-		return
-	}
-	for _, part := range [][2]string{{"call_tree", "top_functions"}, {"samples", "top_samples"}, {"usage", "host_usage"}} {
-		if answer := s.host.Answer(part[0], topRows); answer.Rows.NumRows() > 0 {
-			writeTable(b, titleOf(part[1]), answer, layout{short: true})
-		}
-	}
-}

@@ -8,7 +8,6 @@ import (
 	"github.com/apache/arrow/go/v17/arrow"
 
 	"wavetap/arrowout"
-	"wavetap/core/analysis"
 	"wavetap/core/sqtt"
 )
 
@@ -33,8 +32,8 @@ type Summary struct {
 	replayed  map[int64]bool // The processes of later passes.
 	replaying bool           // Whatever is added from now on is of a later pass.
 
-	host     *analysis.HostProfile // Nil without one.
-	rows     int64                 // Of the tables that the findings read.
+	host     hostTotals
+	rows     int64 // Of the tables that the findings read.
 	findings string
 
 	captured     chunkTotals
@@ -141,11 +140,8 @@ func (s *Summary) Add(table *arrowout.Table, batch arrow.Record) {
 	case "allocations":
 		s.rows += batch.NumRows()
 	case "call_tree", "samples", "usage":
-		if s.host == nil {
-			s.host = analysis.NewHostProfile()
-		}
 		if !s.replaying {
-			s.host.Add(table.Name, batch, s.replayed)
+			s.host.add(table.Name, batch, s.replayed)
 		}
 	}
 }

@@ -33,7 +33,7 @@ func (s *Summary) Text(trace *arrowout.Trace, damage []string) string {
 	for _, section := range sections {
 		writeSection(&b, section.title, s.groups[section.table])
 	}
-	s.writeHost(&b)
+	s.host.write(&b)
 	s.writeCounters(&b)
 	s.writeThreadTraces(&b, trace)
 	b.WriteString(s.findings)

@@ -6,13 +6,13 @@ import functools
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
+import pyarrow as pa
+
 from wavetap import _go
 from wavetap._errors import Error, MissingExtraError, UsageError
 from wavetap._tables import TABLES
 
 if TYPE_CHECKING:
-    import pyarrow as pa
-
     from wavetap._trace import Trace
 
 
@@ -51,7 +51,8 @@ def sql(trace: Trace, query: str, parameters: Sequence[object] | Mapping[str, ob
         for name, source in sources.items():
             database.register(name, source)
         try:
-            result: pa.Table = database.execute(query, parameters).to_arrow_table()
+            relation = database.sql(query, params=parameters)  # None for a statement such as COPY.
+            result: pa.Table = pa.table({}) if relation is None else relation.to_arrow_table()
         except duckdb.Error as error:
             for source in sources.values():
                 if source.failure:

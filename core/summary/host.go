@@ -1,0 +1,44 @@
+package summary
+
+import (
+	"strings"
+
+	"github.com/apache/arrow/go/v17/arrow"
+
+	"wavetap/arrowout"
+	"wavetap/core/analysis"
+)
+
+// hostTotals adds up the host profile.
+type hostTotals struct {
+	profile *analysis.HostProfile // Nil without one.
+	probed  bool                  // The call tree has more than the roots that every profiled process gets.
+}
+
+func (h *hostTotals) add(table string, batch arrow.Record, skipped map[int64]bool) {
+	if h.profile == nil {
+		h.profile = analysis.NewHostProfile()
+	}
+	h.profile.Add(table, batch, skipped)
+	if table == "call_tree" {
+		depth := arrowout.ValuesOf(batch, "depth")
+		for row := 0; row < depth.Len() && !h.probed; row++ {
+			h.probed = depth.Int(row) > 0
+		}
+	}
+}
+
+func (h *hostTotals) write(b *strings.Builder) {
+	section := func(table, method string) {
+		if answer := h.profile.Answer(table, topRows); answer.Rows.NumRows() > 0 {
+			writeTable(b, titleOf(method), answer, layout{short: true})
+		}
+	}
+	if h.probed {
+		section("call_tree", "top_functions")
+	}
+	if h.profile != nil {
+		section("samples", "top_samples")
+		section("usage", "host_usage")
+	}
+}
