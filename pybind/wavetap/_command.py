@@ -14,6 +14,7 @@ def main() -> NoReturn:
     if sys.argv[1:2] == ["view"]:
         from wavetap import _view
 
+        signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that an import's files are removed.
         sys.exit(_view.main(sys.argv[2:]))
     for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores them, and that would be inherited.
         signal.signal(number, signal.SIG_DFL)

@@ -90,7 +90,6 @@ def _say(message: object) -> None:
 
 def main(words: Sequence[str]) -> int:
     """Run the subcommand, and return its exit status."""
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that an import's files are cleared away.
     try:
         _view(_parse(words))
     except (Error, OSError) as error:

@@ -18,7 +18,7 @@ PREAMBLE = '<!DOCTYPE html>\n<html lang="en"><meta charset="utf-8"><meta name="g
 _POLICY = (
     "default-src 'none'; script-src 'unsafe-inline' 'unsafe-eval'; style-src 'unsafe-inline'; img-src data:"
 )
-_AXES_HEIGHT = 70
+_AXES_HEIGHT = 56
 
 
 def page(title: str, sections: Sequence[Section], before: str, after: str = "") -> str:

@@ -88,7 +88,7 @@ function draw(state) {
       add(newBoxes, {
         left, right, top, bottom: top + height, name, time, detail, from: start[i], to: end[next - 1],
         colour: palette[spans.data.colour[longest]],
-        alpha: count > 1 ? 0.5 + 0.5 * busy / Math.max(end[next - 1] - start[i], 1) : 1,
+        alpha: count > 1 ? 0.6 + 0.4 * busy / Math.max(end[next - 1] - start[i], 1) : 1,
       })
       if (count == 1 && pixels >= NARROWEST_LABEL) {
         add(newLabels, {x: left + 4 * pixel, y: top + height / 2, text: fit(ruler, name, pixels - 8)})

@@ -28,7 +28,7 @@ Integers = NDArray[np.int64]
 HINT = "Ctrl+scroll zooms, drag pans, a click zooms in on a box and a double click back out."
 # In pixels, which are the units of the y axis too.
 _LANE, _PADDING = 22, 5
-_SHORTEST, _TALLEST = 100, 1400  # The tools need the first.
+_SHORTEST, _TALLEST = 120, 1400  # The tools need the first.
 _BOX_COLUMNS = ("left", "right", "top", "bottom", "from", "to", "colour", "alpha", "name", "time", "detail")
 
 
@@ -130,7 +130,7 @@ def notes(plot: figure) -> list[str]:
 
 def _label_tracks(plot: figure, labels: list[str], edges: Integers) -> None:
     tops, bottoms = edges[:-1:2].tolist(), edges[1::2].tolist()
-    plot.hstrip(y0=tops, y1=bottoms, fill_color=theme.BAND, line_color=None, level="image")
+    plot.hstrip(y0=tops, y1=bottoms, color=theme.BAND, level="image", visible=any(labels))
     plot.ygrid.visible = False
     ticks = (edges[:-1] + _PADDING + _LANE // 2).tolist()
     # Not major_label_overrides, which Bokeh reads as TeX.

@@ -27,7 +27,7 @@ VIVID = (
     *("#6ea8fe", "#ffa552", "#5fd0a5", "#f7879a", "#b79cf7", "#f5d04e"),
     *("#58cbe3", "#e79be0", "#a9d468", "#d9a984", "#92a0e8", "#ff9a7b"),
 )
-COOL = ("#a9bedc", "#c3cfe2", "#9fc5d6", "#bdbbe0", "#b4d3dd", "#d0d6e0")
+COOL = ("#9db4d6", "#b3c1d9", "#8fbcd0", "#b1aedb", "#a0c7cf", "#b9bfcc")
 GREEN = ("#bfe3c0", "#dbe9ae", "#a8dbc9", "#eee7b0")
 WARM = ("#ffc078", "#ffa98a", "#ffd97a", "#f9b4a4", "#f2c994", "#ffb866")
 ALARM = ("#f97066",)
