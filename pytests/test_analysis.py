@@ -21,7 +21,6 @@ CSV = "profiles/rocprofv3_csv"
 GEMM = f"{CSV}/wave_gemm_gfx950/3785403_kernel_trace.csv"
 TRAINING = "profiles/rocprofv3_json/training_gfx950/908_results.json.gz"
 BMM = "profiles/rocpd/bmm_hip_and_kernels/15_results.db"
-RPD = "profiles/rpd/matmul/matmul_result.rpd"
 NAMES = {"Kernel_Name": "name", "Function": "name", "Start_Timestamp": "start", "End_Timestamp": "end"}
 
 
@@ -242,7 +241,8 @@ def test_diff_finds_what_was_changed_in_a_real_run(cli, tmp_path):
 def test_sql(monkeypatch, tmp_path):
     trace, frame = wavetap.open(corpus(GEMM)), read_csv(GEMM)
     name = frame["name"].mode()[0]
-    query = 'select sum(a."end" - b.start)::bigint t from kernels a join kernels b using (dispatch_id) where a.name = ?'
+    query = """select sum(a."end" - b.start)::bigint t
+        from kernels a join kernels b using (dispatch_id) where a.name = ?"""
     assert only(trace.sql(query, [name]))["t"] == (frame["end"] - frame["start"])[frame["name"] == name].sum()
     for message, wrong in {
         "kernls": "from kernls",
