@@ -85,7 +85,8 @@ rocm:
 test-tools:
 	@command -v llvm-mc-19 >/dev/null && command -v clang-19 >/dev/null || \
 		scripts/apt-install clang-19 clang-tools-19 lld-19 llvm-19
-	@test -e "$$($(CC) -print-file-name=libsqlite3.a)" || scripts/apt-install libsqlite3-dev
+	@for library in libsqlite3.a libunwind.so.1 libunwind.so.8; do \
+		test -e "$$($(CC) -print-file-name=$$library)" || scripts/apt-install libsqlite3-dev libunwind-19 libunwind8; done
 	@command -v chromium >/dev/null || command -v chromium-headless-shell >/dev/null || \
 		scripts/apt-install --no-install-recommends chromium-headless-shell
 

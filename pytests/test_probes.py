@@ -196,6 +196,30 @@ def test_the_tree_adds_up_the_calls(awkward, tmp_path):
     assert only(trace.call_tree, depth=0)["name"] == awkward.rewritten.name
 
 
+def library_path(name, package):
+    path = Path(output("cc", f"-print-file-name={name}").strip())
+    if not path.is_absolute():
+        missing(package)
+    return path
+
+
+@pytest.mark.parametrize("unwinder", ["static-libgcc", "libunwind-19", "libunwind8"])
+def test_each_unwinder_gets_through_probes(builder, command, unwinder, tmp_path):
+    soname = {"libunwind-19": "libunwind.so.1", "libunwind8": "libunwind.so.8"}.get(unwinder)
+    link = (
+        ["-Wl,--no-as-needed", library_path(soname, unwinder)]
+        if soname
+        else ["-static-libgcc", "-static-libstdc++"]
+    )
+    code = builder.make("awkward.o", "g++", "-c", PROGRAMS / "awkward.cpp")
+    program = Probed(command, builder.make(f"awkward-{unwinder}", "g++", "-rdynamic", code, *link))
+    for scenario in "exceptions", "backtraces":
+        (tmp_path / scenario).mkdir()
+        printed, trace = program.run(tmp_path / scenario, scenario)
+        assert printed == output(program.plain, scenario)
+        assert {path: paths(trace)[f"{scenario}/{path}"] for path in CALLS[scenario]} == CALLS[scenario]
+
+
 def test_shared_libraries_whether_linked_or_loaded(builder, command, tmp_path):
     def library(name):
         flags = ["-shared", "-fPIC", f"-DLIBRARY={name}", f"-Wl,-soname,lib{name}.so"]
@@ -263,9 +287,7 @@ QUERIES = [
 
 
 def test_every_function_of_sqlite(builder, command, tmp_path):
-    archive = Path(output("cc", "-print-file-name=libsqlite3.a").strip())
-    if not archive.is_absolute():
-        missing("libsqlite3-dev")
+    archive = library_path("libsqlite3.a", "libsqlite3-dev")
     sqlite = Probed(command, builder.make("queries", "cc", *STRICT, PROGRAMS / "queries.c", archive, "-lm"))
     functions = len(re.findall(r" [tT] ", output("nm", sqlite.plain)))
     assert len(sqlite.skipped) < functions / 10

@@ -54,7 +54,7 @@ func (s *space) Code(address uint64) (*unwind.Table, uint64) {
 // wire.SampledState.
 func (m *modules) walk(r unwind.Registers, from memory, time int64, agentFrame uint64) *stack {
 	s, result := &space{from, m, time}, &stack{}
-	// Probes put a stub between any two frames.
+	// Probes put a stub's two frames between any two others.
 	for steps := 0; len(result.frames) < maxFrames && steps < 4*maxFrames; steps++ {
 		in := m.at(r.Address(), time)
 		if in != nil && holds(in.image, r.Address()) {

@@ -223,12 +223,6 @@ extern uintptr_t real_returns[RETURN_STUBS] __attribute__((visibility("hidden"))
 void probe_hook(void);
 void with_vectors_saved(void (*function)(void *), void *argument);
 
-// Returns the address that a return address stands for, which is itself unless it is a stub's.
-static inline uintptr_t real_return(uintptr_t address) {
-  uintptr_t offset = address - (uintptr_t)return_stubs;
-  return offset < sizeof return_stubs ? real_returns[offset / 8] : address;
-}
-
 // sampler.c
 
 extern __thread struct sampled_state sampled_state __attribute__((tls_model("initial-exec")));

@@ -67,17 +67,31 @@ function probe_hook
 	ret	$16
 end probe_hook
 
-// In a stub, its own address is just below the stack pointer, where signals leave it alone. Its frame is
-// empty, but has a CFA of its own, since libgcc tells frames apart by their CFAs.
-	.p2align 4
+// To an unwinder a stub is two empty frames. They end with the stack pointer where it was, but on the way
+// it is 4 higher, because no two frames may look alike: libgcc tells them apart by their CFAs, and LLVM by
+// their stack pointers. The other libunwind (nongnu) takes the CFA for the stack pointer, and so sees no change at all.
+//
+// The stub's address is just below the stack pointer, where signals leave it alone.
+#define RULE_VALUE 0x16      /* DW_CFA_val_expression, register, size */
+#define RULE_ADDRESS 0x10    /* DW_CFA_expression, likewise */
+#define RSP_PLUS 0x77        /* DW_OP_breg7, signed LEB128 */
+#define ROUND_DOWN 0x09, 0xf8, 0x1a            /* & -8 */
+#define LOAD_8 0x06
+#define LOAD_4 0x94, 4
+#define DUP 0x12
+#define PLUS 0x22
+#define STUB_TO_MIDDLE DUP, 0x23, 1, LOAD_4, PLUS /* Adds its jump's distance, which gives `returned` - 5. */
+#define MINUS_3 0x33, 0x1c
+
+	.macro	first_frame
 	.cfi_startproc
-	.cfi_personality 0x1b, probe_unwound
-	.cfi_def_cfa %rsp, 4
-	.cfi_escape 0x16, 7, 2, 0x77, 0	// The caller's rsp is this rsp.
-	.cfi_escape 0x10, 16, 15	// The return address is at:
-	.cfi_escape 0x77, 0x78, 0x06	//   the stub,
-	.cfi_escape 0x12, 0x12, 0x23, 1, 0x94, 4, 0x22, 0x33, 0x1c // plus, found by following its jump,
-	.cfi_escape 0x94, 4, 0x22	//   `distance`.
+	.cfi_def_cfa %rsp, 0
+	.cfi_escape RULE_VALUE, 7, 2, RSP_PLUS, 4
+	.cfi_escape RULE_VALUE, 16, 9, RSP_PLUS, 0x78, LOAD_8, STUB_TO_MIDDLE
+	.endm
+
+	.p2align 4
+	first_frame
 	.fill	8, 1, 0xcc		// Unwinders look up the byte before a return address.
 	.globl	return_stubs
 	.hidden	return_stubs
@@ -89,8 +103,19 @@ return_stubs:
 	.fill	3, 1, 0xcc
 	.endr
 	.size	return_stubs, . - return_stubs
+	.cfi_endproc
+
+// The second frame lies in the middle of this word, which is never run.
+	.cfi_startproc
+	.cfi_personality 0x1b, probe_unwound
+	.cfi_def_cfa %rsp, 0
+	.cfi_escape RULE_VALUE, 7, 5, RSP_PLUS, 0, ROUND_DOWN
+	.cfi_escape RULE_ADDRESS, 16, 18, RSP_PLUS, 0x78, ROUND_DOWN, LOAD_8, DUP, STUB_TO_MIDDLE, MINUS_3, LOAD_4, PLUS
 distance:
 	.long	real_returns - return_stubs, 0 // Positive: data follows code.
+	.cfi_endproc
+
+	first_frame
 returned:
 	movq	%rax, -16(%rsp)
 	movq	-8(%rsp), %rax
