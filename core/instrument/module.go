@@ -36,7 +36,8 @@ type Module struct {
 	file    *elffile.File
 	program *code.Program
 	source  func() *source.Info
-	names   map[string]string // By symbol.
+	names   map[string]string    // By symbol.
+	callees map[code.Callee]bool // Whether each matches Selection.Callers.
 }
 
 // errInstrumented is why a module that has probes gets no more.
@@ -51,7 +52,7 @@ func Load(path string, options *Options) (*Module, error) {
 	if _, instrumented, _ := patch.Settings(file.File); instrumented {
 		return nil, fmt.Errorf("%s %w; profile it with `wavetap run`, or give the original", path, errInstrumented)
 	}
-	m := &Module{Path: path, options: options, file: file, program: &code.Program{File: file}, names: map[string]string{}}
+	m := &Module{Path: path, options: options, file: file, program: &code.Program{File: file}}
 	if options.None {
 		return m, nil
 	}
@@ -87,6 +88,7 @@ func (m *Module) readSymbols() ([]elf.Symbol, error) {
 }
 
 func (m *Module) choose() {
+	m.names, m.callees = map[string]string{}, map[code.Callee]bool{}
 	candidates := slices.DeleteFunc(slices.Clone(m.program.Functions), func(f *code.Function) bool {
 		return len(f.Symbols) == 0 && (!m.options.Unnamed || !m.program.Called(f))
 	})

@@ -102,11 +102,18 @@ func (f *Function) named(p Patterns) bool { return len(p) > 0 && p.match(f.modul
 func (f *Function) labelled(p Patterns) bool { return f.named(p) || len(p) > 0 && p.match(f.Label()) }
 
 func (f *Function) calls(p Patterns) bool {
-	return len(p) > 0 && slices.ContainsFunc(f.module.program.Callees(f.code), func(c code.Callee) bool {
-		if c.Function != nil {
-			return p.match(f.module.namesOf(c.Function)...)
+	m := f.module
+	return len(p) > 0 && slices.ContainsFunc(m.program.Callees(f.code), func(c code.Callee) bool {
+		matches, known := m.callees[c]
+		if !known {
+			if c.Function != nil {
+				matches = p.match(m.namesOf(c.Function)...)
+			} else {
+				matches = c.Symbol != "" && p.match(m.name(c.Symbol))
+			}
+			m.callees[c] = matches
 		}
-		return c.Symbol != "" && p.match(f.module.name(c.Symbol))
+		return matches
 	})
 }
 

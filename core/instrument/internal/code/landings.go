@@ -107,6 +107,8 @@ func (p *Program) markTables(tables []table) {
 		found := pointed
 		if t.user.jumpsIndirectly {
 			found |= tabled
+		} else if t.absolute {
+			continue // markPointers sees it.
 		}
 		for data := p.File.From(t.address); len(data) >= 4; data = data[4:] {
 			target := t.address + uint64(int32(binary.LittleEndian.Uint32(data)))
