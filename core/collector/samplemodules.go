@@ -34,6 +34,19 @@ type hostFile struct {
 	unread io.ReaderAt
 	table  *unwind.Table // Nil if it could not be read; so are the names.
 	names  *symbols.File
+	chores []wire.Extent // Of the probe: the functions that call libraries for wavetap's sake alone.
+}
+
+func (f *hostFile) isProbe() bool { return strings.HasSuffix(f.path, "/libwavetap-probe.so") }
+
+func choresOf(probe *elf.File) (chores []wire.Extent) {
+	all, _ := probe.Symbols() // If it was stripped, their calls show.
+	for _, s := range all {
+		if s.Name == "with_vectors_saved" || s.Name == "call_enter" || s.Name == "call_exit" {
+			chores = append(chores, wire.Extent{Start: s.Value, End: s.Value + s.Size})
+		}
+	}
+	return chores
 }
 
 func (f *hostFile) read() {
@@ -43,6 +56,9 @@ func (f *hostFile) read() {
 	if parsed, err := elf.NewFile(f.unread); err == nil {
 		f.table = unwind.NewTable(parsed)
 		f.names = symbols.New(f.path, parsed, f.table)
+		if f.isProbe() {
+			f.chores = choresOf(parsed)
+		}
 	}
 	f.unread = nil
 }
@@ -112,6 +128,11 @@ type module struct {
 
 func holds(e wire.Extent, address uint64) bool { return e.Start <= address && address < e.End }
 
+func (m *module) inChore(address uint64) bool {
+	m.read()
+	return slices.ContainsFunc(m.chores, func(e wire.Extent) bool { return holds(e, address-m.bias) })
+}
+
 // modules is the map of a process's code.
 type modules struct {
 	loaded   []*module // By address.
@@ -129,8 +150,9 @@ func (p *process) loadModule(r *wire.Module, path string) {
 	m.latest = &module{
 		hostFile: p.sampling.files.open(p.pid, path, fileIdentity{r.Device, r.Inode, r.Modified}),
 		extent:   r.Extent, image: r.Image, bias: r.Bias,
-		probe: strings.HasSuffix(path, "/libwavetap-probe.so"), agent: strings.HasSuffix(path, "/libwavetap-agent.so"),
+		agent: strings.HasSuffix(path, "/libwavetap-agent.so"),
 	}
+	m.latest.probe = m.latest.isProbe()
 	at, _ := m.position(r.Extent.Start)
 	m.loaded = slices.Insert(m.loaded, at, m.latest)
 	if r.Image.End != 0 {

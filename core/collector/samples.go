@@ -3,8 +3,11 @@ package collector
 import (
 	"encoding/binary"
 	"fmt"
+	"runtime"
 	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"wavetap/arrowout"
 	"wavetap/core/internal/ring"
@@ -56,16 +59,17 @@ func (c *Collector) samplingWait(longest time.Duration) time.Duration {
 
 // sampleProcesses does what is due: it samples the threads that wait, reads usage, and names stacks.
 func (c *Collector) sampleProcesses() {
-	const idleShare = 9 // With many threads, the looks are spread out to take a tenth of the time.
 	start, period := Now(), int64(c.pass.Host.SamplePeriod)
 	// Waking the collector costs more than a look, so up to the default rate they share its polls.
 	period = max(period, min(3*period, int64(pollInterval)))
 	if period != 0 && start >= c.sampling.nextLook {
-		for _, p := range c.live {
-			p.sampleWaiters(start, c.pass.InPeriod(time.Duration(start-c.began)))
-		}
-		end := Now()
-		c.sampling.nextLook = max(c.sampling.nextLook+period, start+period/2, end+idleShare*(end-start))
+		spent := cpuTimeOf(func() {
+			for _, p := range c.live {
+				p.sampleWaiters(c.pass.InPeriod(time.Duration(start - c.began)))
+			}
+		})
+		// With many threads, the looks are spread out: they get a tenth of a CPU, and half the collector's time.
+		c.sampling.nextLook = max(c.sampling.nextLook+period, start+period/2, start+10*spent, start+2*(Now()-start))
 	}
 	for _, p := range c.live {
 		if c.pass.Host.Usage && !p.replaced {
@@ -73,6 +77,16 @@ func (c *Collector) sampleProcesses() {
 		}
 	}
 	c.sampling.names.advance()
+}
+
+func cpuTimeOf(work func()) int64 {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	var before, after unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_THREAD_CPUTIME_ID, &before) // It fails only for an unknown clock.
+	work()
+	_ = unix.ClockGettime(unix.CLOCK_THREAD_CPUTIME_ID, &after)
+	return after.Nano() - before.Nano()
 }
 
 func (p *process) readSamples(r *sampleRing) {

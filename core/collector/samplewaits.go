@@ -61,10 +61,10 @@ func (w *waiters) close() {
 	}
 }
 
-func (p *process) sampleWaiters(now int64, inPeriod bool) {
+func (p *process) sampleWaiters(inPeriod bool) {
 	w := &p.samples.waiters
 	w.threads = slices.DeleteFunc(w.threads, func(t *waiter) bool {
-		since := t.Time
+		since, now := t.Time, Now()
 		if t.Time = max(since, now); since >= now || p.replaced {
 			return false
 		}

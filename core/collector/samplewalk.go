@@ -50,10 +50,11 @@ func (s *space) Code(address uint64) (*unwind.Table, uint64) {
 	return m.table, m.bias
 }
 
-// walk unwinds a stack, and leaves out the frames of the probe and the agent. agentFrame is as in
-// wire.SampledState.
+// walk unwinds a stack, and leaves out the frames of the probe, its chores and the agent. agentFrame is
+// as in wire.SampledState.
 func (m *modules) walk(r unwind.Registers, from memory, time int64, agentFrame uint64) *stack {
 	s, result := &space{from, m, time}, &stack{}
+	handlers := 0 // The frames up to the last signal's, which are the program's whatever it interrupted.
 	// Probes put a stub's two frames between any two others.
 	for steps := 0; len(result.frames) < maxFrames && steps < 4*maxFrames; steps++ {
 		in := m.at(r.Address(), time)
@@ -66,6 +67,8 @@ func (m *modules) walk(r unwind.Registers, from memory, time int64, agentFrame u
 		} else if shown {
 			in.read()
 			result.frames = append(result.frames, frame{file: in.hostFile, address: r.Address() - in.bias})
+		} else if in.inChore(r.Address()) {
+			result.frames = result.frames[:handlers]
 		}
 		outcome := unwind.NoRules
 		if in == nil || !in.agent {
@@ -79,7 +82,8 @@ func (m *modules) walk(r unwind.Registers, from memory, time int64, agentFrame u
 		switch outcome {
 		case unwind.Stepped:
 			if shown && !r.Returning {
-				result.frames[len(result.frames)-1].signal = true
+				handlers = len(result.frames)
+				result.frames[handlers-1].signal = true
 			}
 			continue
 		case unwind.NoRules:

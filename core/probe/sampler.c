@@ -34,9 +34,7 @@ struct kernel_action {
 
 static void (*cancel_handler)(int, siginfo_t *, void *);
 
-// Unwinders know a signal's frame by these very instructions, if no call frame information covers them.
-void return_from_signal(void) __attribute__((visibility("hidden")));
-__asm__(".pushsection .text; nop; return_from_signal: movq $15, %rax; syscall; .popsection");
+void return_from_signal(void) __attribute__((visibility("hidden"))); // In samplereturn.S.
 
 static void on_signal(int number, siginfo_t *info, void *data) {
   ucontext_t *context = data;

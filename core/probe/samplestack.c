@@ -1,10 +1,11 @@
-// Writes a sample, in the signal's handler. It takes no lock, calls no library and never waits. The kernel
-// reads the stack for it, so a bad stack pointer gives an error and not a fault.
+// Writes a sample, in the signal's handler. It takes no lock, calls no library and never waits for the
+// collector. The kernel is the first to touch each page, so a bad stack pointer gives an error and not a fault.
 #include "sampler.h"
 
 #include <errno.h>
 #include <sys/uio.h>
 
+#define PAGE_BYTES 4096
 #define RED_ZONE_BYTES 128
 #define BLOCK_WORDS (STACK_BLOCK_BYTES / 8)
 #define WORST_BLOCK_BYTES (8 + STACK_BLOCK_BYTES + 16 * BLOCK_WORDS) // If every word is a stub.
@@ -45,7 +46,21 @@ static void send_if_changed(struct draft *d, uint64_t place, const uint64_t *blo
   for (int i = 0; i < BLOCK_WORDS; i++) explain_stub(d, block[i]);
 }
 
-// Copies from a stack pointer up to `end`, or as far as is readable and fits the window.
+// Linux reads the new mask before it refuses the operation.
+static bool readable(uint64_t address) {
+  return kernel(SYS_rt_sigprocmask, -1, address, 0, sizeof(uint64_t), 0, 0) == -EINVAL;
+}
+
+// Copies the top of the thread's own stack, which no other thread unmaps, and so can be read in place.
+static struct extent copy_own_stack(struct draft *d, uint64_t pointer, uint64_t end) {
+  uint64_t start = (pointer - RED_ZONE_BYTES) & -STACK_BLOCK_BYTES, at;
+  if (!readable(start)) start += STACK_BLOCK_BYTES; // The red zone is in a guard page.
+  for (at = start; at < end && ((at != start && at % PAGE_BYTES) || readable(at)); at += STACK_BLOCK_BYTES)
+    send_if_changed(d, at % STACK_WINDOW, (const uint64_t *)at);
+  return (struct extent){start, at};
+}
+
+// Copies any memory, from a stack pointer up to `end`, or as far as is readable and fits the window.
 static struct extent copy_stack(struct draft *d, uint64_t pointer, uint64_t end, uint64_t place, uint64_t window) {
   uint64_t start = (pointer - RED_ZONE_BYTES) & -STACK_BLOCK_BYTES, at = start;
   while (at < end && at - start < window) {
@@ -87,7 +102,8 @@ static void copy_stacks(struct draft *d, const ucontext_t *context, struct exten
   }
   if (!within(stack, pointer) && d->record.agent_frame) pointer = d->record.agent_frame;
   uint64_t end = within(stack, pointer) ? stack.end : pointer + UNKNOWN_STACK_BYTES;
-  d->record.stack = copy_stack(d, pointer, end, 0, STACK_WINDOW);
+  bool near_top = within(stack, pointer) && end - pointer < STACK_WINDOW - PAGE_BYTES;
+  d->record.stack = near_top ? copy_own_stack(d, pointer, end) : copy_stack(d, pointer, end, 0, STACK_WINDOW);
 }
 
 // A deep stack takes long to compare, so it is sampled less often. Returns the periods that this sample

@@ -1,19 +1,22 @@
 """Measures what sampling at 250 Hz takes from a running thread, and how much CPU the collector uses."""
 
+import os
 import statistics
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
-ROUNDS, SECONDS = 5, 2
+ROUNDS, SECONDS = 5, 1
 WAVETAP = Path(sys.executable).parent / "wavetap"
 RUN = [WAVETAP, "run", "--no-summary", "--overwrite", "-o", "out"]
 CASES = [(4, 0), (100, 0), (480, 0), (4, 64)]  # Frames of 1 KiB, and waiting threads.
 
 
 def measure(options, case, directory):
-    command = [*RUN, *options, "--", "./interrupted", *map(str, (SECONDS, *case))]
+    first, *_, last = sorted(os.sched_getaffinity(0))
+    program = ["taskset", "-c", last, "./interrupted", SECONDS, *case]
+    command = [str(word) for word in ("taskset", "-c", first, *RUN, *options, "--", *program)]
     printed = subprocess.check_output(command, cwd=directory, stderr=subprocess.DEVNULL)
     return [100 * float(word) for word in printed.split()]
 

@@ -160,6 +160,10 @@ static void bad_stacks(void) {
   for (int i = 0; i < 4096; i++) page[i] = rand();
   void *stacks[] = {NULL, (void *)-8, (void *)(1ul << 63), page - 64, page, page + 1001, page + 4096};
   for (size_t i = 0; i < sizeof stacks / sizeof *stacks; i++) FOR_MILLISECONDS(20) spin_on(stacks[i], 1000000);
+  _Alignas(4096) char own[2 * 4096]; // A guard page in the midst of the thread's stack.
+  REQUIRE(!mprotect(own, 4096, PROT_NONE));
+  spin(20);
+  mprotect(own, 4096, PROT_READ | PROT_WRITE);
 }
 
 static void *fills_stack(void *unused) {

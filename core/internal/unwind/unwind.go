@@ -135,8 +135,13 @@ func (r *Registers) guess(space Space) Outcome {
 	if start, ok := table.Start(pc); r.Returning && (ok && start == pc || pc-table.entryPoint < startUpBytes) {
 		return Outermost
 	}
-	if top, _ := space.Word(r.values[SP]); !r.Returning && returnsTo(space, top, 0) {
-		r.Returning, r.values[PC], r.values[SP] = true, top, r.values[SP]+8
+	// Such code mostly has no frame, but for the word that aligns the stack if it makes calls, as _init does.
+	slot := r.values[SP]
+	if r.Returning {
+		slot += 8
+	}
+	if top, _ := space.Word(slot); returnsTo(space, top, 0) && r.values[FP] != r.values[SP] {
+		r.Returning, r.values[PC], r.values[SP] = true, top, slot+8
 		return Stepped
 	}
 	return r.followFramePointer(space)
@@ -144,7 +149,7 @@ func (r *Registers) guess(space Space) Outcome {
 
 func (r *Registers) followFramePointer(space Space) Outcome {
 	frame, known := r.get(FP)
-	if !known || frame < r.values[SP] || frame%16 != 0 {
+	if !known || frame < r.values[SP] || frame%8 != 0 {
 		return NoRules
 	}
 	caller, ok := Above(frame, space)
