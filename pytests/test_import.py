@@ -153,7 +153,7 @@ def test_every_column_of_a_kernel_trace():
 def test_what_a_file_lacks_is_null_and_is_exported_as_unknown(cli, tmp_path):
     oldest = CSV / "manual_older_layouts/a39956_kernel_trace.csv"
     kernel = only(opened(oldest).kernels)
-    lacking = {"tid", "correlation_id", "stream", "enqueue", "vgprs", "sgprs", "range"}
+    lacking = {"tid", "correlation_id", "stream", "enqueue", "vgprs", "sgprs", "range", "source"}
     assert {name for name, value in kernel.items() if value is None} == lacking
     assert (kernel["queue"], kernel["lds_bytes"], kernel["grid_y"]) == (1, 0, 1024)
 
