@@ -59,7 +59,7 @@ func main() {
 			fmt.Fprintln(os.Stderr, "wavetap:", message)
 		}
 	}
-	os.Exit(status)
+	launch.Exit(status)
 }
 
 func failureStatus(err error) int {

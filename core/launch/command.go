@@ -6,11 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"os/exec"
-	"os/signal"
-	"sync/atomic"
 	"syscall"
-
-	"golang.org/x/sys/unix"
 )
 
 // The causes of a failure to start a command. Shells exit with 127 and 126 for them.
@@ -50,52 +46,22 @@ type Process struct {
 	Kill  func() error
 }
 
-var interrupted atomic.Int32
-
-// Interruption returns the signal that has told this process to end since it started a command, or 0.
-// The command may have taken that calmly, but should not be run again.
-func Interruption() int { return int(interrupted.Load()) }
-
 // Start starts the command on this process's standard files, and passes signals on to it.
 func (c Command) Start(env []string) (Process, error) {
-	ignoreAsAtStart()
-	signals := make(chan os.Signal, 16)
-	for _, s := range []os.Signal{unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGHUP, unix.SIGUSR1, unix.SIGUSR2} {
-		if !signal.Ignored(s) {
-			signal.Notify(signals, s)
-		}
+	signals := catchSignals()
+	w, err := startWitness()
+	if err != nil {
+		return Process{}, fmt.Errorf("%w %q: %w; raise the limits on processes and open files", ErrCannotRun, c.Args[0], err)
 	}
 	cmd := &exec.Cmd{Path: c.path, Args: c.Args, Env: env, Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr}
-	if err := cmd.Start(); err != nil {
-		signal.Stop(signals)
+	if err := startAsAtStart(cmd); err != nil {
+		w.end()
 		return Process{}, fmt.Errorf("%w %q: %w; give a program for this machine, or a script whose #! line names one",
 			ErrCannotRun, c.Args[0], errors.Unwrap(err))
 	}
-	go func() {
-		for s := range signals {
-			if s != unix.SIGUSR1 && s != unix.SIGUSR2 {
-				interrupted.Store(int32(s.(syscall.Signal)))
-			}
-			// The terminal sends these to the whole foreground group, so the command has its own.
-			if fromKeyboard := s == unix.SIGINT || s == unix.SIGQUIT; !fromKeyboard || !inForeground() {
-				_ = cmd.Process.Signal(s) // It may have ended.
-			}
-		}
-	}()
-	ended := make(chan syscall.WaitStatus, 1)
-	go func() {
-		_ = cmd.Wait() // The status says it all.
-		ended <- cmd.ProcessState.Sys().(syscall.WaitStatus)
-	}()
-	return Process{cmd.Process.Pid, ended, cmd.Process.Kill}, nil
-}
-
-func inForeground() bool {
-	terminal, err := os.Open("/dev/tty")
-	if err != nil {
-		return false
-	}
-	defer terminal.Close()
-	group, err := unix.IoctlGetInt(int(terminal.Fd()), unix.TIOCGPGRP)
-	return err == nil && group == unix.Getpgrp()
+	r := &relay{command: cmd.Process, pid: cmd.Process.Pid, witness: w}
+	changes, ended := make(chan syscall.WaitStatus, 16), make(chan syscall.WaitStatus, 1)
+	go r.run(signals, changes)
+	go func() { ended <- r.wait(changes) }()
+	return Process{r.pid, ended, cmd.Process.Kill}, nil
 }
