@@ -27,6 +27,8 @@ const maxMapping = 128 << 30
 type Listener struct {
 	name, token string
 	polled      []unix.PollFd // The socket, then the connections that have not spoken yet.
+	accepted    int
+	turns       map[int32]int // How many had been accepted with each of those.
 }
 
 // Offer is a ring, and whose it is.
@@ -35,13 +37,14 @@ type Offer struct {
 	Image uint64
 	Role  uint64
 	PID   int // As this process sees it.
+	turn  int
 }
 
 // Listen starts to listen.
 func Listen() (*Listener, error) {
 	secret := make([]byte, wire.TokenBytes/2)
 	_, _ = rand.Read(secret) // It never fails.
-	l := &Listener{name: "wavetap-" + rand.Text(), token: hex.EncodeToString(secret)}
+	l := &Listener{name: "wavetap-" + rand.Text(), token: hex.EncodeToString(secret), turns: map[int32]int{}}
 	fd, err := unix.Socket(unix.AF_UNIX, unix.SOCK_SEQPACKET|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, 0)
 	if err != nil {
 		return nil, os.NewSyscallError("socket", err)
@@ -65,16 +68,18 @@ func (l *Listener) Wait(timeout time.Duration) {
 	_, _ = unix.Poll(l.polled, int(timeout.Milliseconds())) // A signal only makes it shorter.
 }
 
-// Offers returns the rings that were offered since the last call.
+// Offers returns the rings that were offered since the last call, oldest first: so a parent's come before
+// its child's, and an image's before those of the one that replaces it.
 func (l *Listener) Offers() (offers []Offer) {
 	finished := func(c unix.PollFd) bool {
 		offer, err := l.receive(int(c.Fd))
 		if errors.Is(err, unix.EAGAIN) {
 			return false
 		}
-		if err == nil {
+		if offer.turn = l.turns[c.Fd]; err == nil {
 			offers = append(offers, offer)
 		}
+		delete(l.turns, c.Fd)
 		unix.Close(int(c.Fd))
 		return true
 	}
@@ -83,12 +88,15 @@ func (l *Listener) Offers() (offers []Offer) {
 		if err != nil {
 			break
 		}
+		l.accepted++
+		l.turns[int32(fd)] = l.accepted
 		if c := (unix.PollFd{Fd: int32(fd), Events: unix.POLLIN}); !finished(c) {
 			l.polled = append(l.polled, c)
 		}
 	}
-	// Those that were slow to speak come last, so that none is missed which spoke before another here.
+	// Those that were slow to speak are read last, so that none is missed which spoke before another here.
 	l.polled = l.polled[:1+len(slices.DeleteFunc(l.polled[1:], finished))]
+	slices.SortFunc(offers, func(a, b Offer) int { return a.turn - b.turn })
 	return offers
 }
 
@@ -117,7 +125,7 @@ func (l *Listener) receive(connection int) (Offer, error) {
 		return Offer{}, err
 	}
 	r, err := mapRing(files[0])
-	return Offer{r, hello.Image, hello.Role, int(peer.Pid)}, err
+	return Offer{Reader: r, Image: hello.Image, Role: hello.Role, PID: int(peer.Pid)}, err
 }
 
 func mapRing(fd int) (*Reader, error) {

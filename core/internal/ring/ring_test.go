@@ -34,32 +34,54 @@ func FuzzDrain(f *testing.F) {
 	})
 }
 
-func TestOnlyASealedRingWithTheTokenIsTaken(t *testing.T) {
+func listen(t *testing.T) *Listener {
 	l, err := Listen()
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer l.Close()
-	offer := func(image uint64, token string, seals int) {
+	t.Cleanup(l.Close)
+	return l
+}
+
+// dial connects as a probe does, and returns what makes the offer.
+func dial(t *testing.T, l *Listener) func(image uint64, token string, seals int) {
+	connection, err := unix.Socket(unix.AF_UNIX, unix.SOCK_SEQPACKET, 0)
+	if err := errors.Join(err, unix.Connect(connection, &unix.SockaddrUnix{Name: "@" + l.name})); err != nil {
+		t.Fatal(err)
+	}
+	return func(image uint64, token string, seals int) {
 		hello := wire.Hello{Image: image}
 		copy(hello.Token[:], token)
 		file, err1 := unix.MemfdCreate("ring", unix.MFD_ALLOW_SEALING)
-		connection, err2 := unix.Socket(unix.AF_UNIX, unix.SOCK_SEQPACKET, 0)
 		defer unix.Close(file)
 		defer unix.Close(connection)
-		err3 := unix.Ftruncate(file, 2*wire.RingHeaderBytes)
-		_, err4 := unix.FcntlInt(uintptr(file), unix.F_ADD_SEALS, seals)
-		err5 := unix.Connect(connection, &unix.SockaddrUnix{Name: "@" + l.name})
+		err2 := unix.Ftruncate(file, 2*wire.RingHeaderBytes)
+		_, err3 := unix.FcntlInt(uintptr(file), unix.F_ADD_SEALS, seals)
 		message := unsafe.Slice((*byte)(unsafe.Pointer(&hello)), unsafe.Sizeof(hello))
-		err6 := unix.Sendmsg(connection, message, unix.UnixRights(file), nil, 0)
-		if err := errors.Join(err1, err2, err3, err4, err5, err6); err != nil {
+		err4 := unix.Sendmsg(connection, message, unix.UnixRights(file), nil, 0)
+		if err := errors.Join(err1, err2, err3, err4); err != nil {
 			t.Fatal(err)
 		}
 	}
-	offer(1, strings.Repeat("0", wire.TokenBytes), unix.F_SEAL_SHRINK)
-	offer(2, l.token, 0)
-	offer(3, l.token, unix.F_SEAL_SHRINK)
+}
+
+func TestOnlyASealedRingWithTheTokenIsTaken(t *testing.T) {
+	l := listen(t)
+	dial(t, l)(1, strings.Repeat("0", wire.TokenBytes), unix.F_SEAL_SHRINK)
+	dial(t, l)(2, l.token, 0)
+	dial(t, l)(3, l.token, unix.F_SEAL_SHRINK)
 	if offers := l.Offers(); len(offers) != 1 || offers[0].Image != 3 || offers[0].PID != unix.Getpid() {
+		t.Errorf("took %+v", offers)
+	}
+}
+
+func TestAnOfferThatWasSlowKeepsItsPlace(t *testing.T) {
+	l := listen(t)
+	slow := dial(t, l)
+	l.Offers()
+	slow(1, l.token, unix.F_SEAL_SHRINK)
+	dial(t, l)(2, l.token, unix.F_SEAL_SHRINK)
+	if offers := l.Offers(); len(offers) != 2 || offers[0].Image != 1 || offers[1].Image != 2 {
 		t.Errorf("took %+v", offers)
 	}
 }
