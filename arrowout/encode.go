@@ -3,6 +3,7 @@ package arrowout
 import (
 	"slices"
 	"strings"
+	"unicode/utf8"
 	"unsafe"
 
 	"github.com/apache/arrow/go/v17/arrow"
@@ -153,7 +154,11 @@ type textEncoder struct {
 }
 
 func (e *textEncoder) encode(values cells, nulls validity) arrow.ArrayData {
-	e.offsets, e.text = append(e.offsets[:0], 0), e.text[:0]
+	size := 0
+	for i := range values.n {
+		size += len(cell[string](values, i))
+	}
+	e.offsets, e.text = append(e.offsets[:0], 0), slices.Grow(e.text[:0], size)
 	for i := range values.n {
 		e.text = append(e.text, validText(cell[string](values, i))...)
 		e.offsets = append(e.offsets, int32(len(e.text)))
@@ -162,7 +167,12 @@ func (e *textEncoder) encode(values cells, nulls validity) arrow.ArrayData {
 }
 
 // validText makes a program's bytes fit Arrow's strings, which must be UTF-8.
-func validText(s string) string { return strings.ToValidUTF8(s, "\uFFFD") }
+func validText(s string) string {
+	if utf8.ValidString(s) { // Many times faster.
+		return s
+	}
+	return strings.ToValidUTF8(s, "\uFFFD")
+}
 
 type listEncoder[T any] struct {
 	t       arrow.DataType

@@ -42,5 +42,10 @@ func (v Values) Dictionary() *array.String {
 	return v.Array.(*array.Dictionary).Dictionary().(*array.String)
 }
 
-// Text returns the string in a row of a dictionary column. It dies with the batch.
-func (v Values) Text(row int) string { return v.Dictionary().Value(int(v.Int(row))) }
+// Text returns the string in a row of a dictionary column, or "" for null. It dies with the batch.
+func (v Values) Text(row int) string {
+	if v.IsNull(row) {
+		return ""
+	}
+	return v.Dictionary().Value(int(v.Int(row)))
+}

@@ -75,11 +75,12 @@ func (w *Writer) Fork() *Writer {
 type Rows[Row any] struct {
 	stream  *stream
 	pending []Row
+	batch   int
 }
 
 // RowsOf returns the way to add rows to the table whose row type is Row. Call it once for each table.
 func RowsOf[Row any](w *Writer) *Rows[Row] {
-	r := &Rows[Row]{}
+	r := &Rows[Row]{batch: batchRows}
 	r.stream = &stream{w: w, encoder: newRowEncoder(TableOf[Row]()), flush: r.flush}
 	w.streams = append(w.streams, r.stream)
 	return r
@@ -87,9 +88,21 @@ func RowsOf[Row any](w *Writer) *Rows[Row] {
 
 // Add appends a row. Its lists must not change afterwards.
 func (r *Rows[Row]) Add(row Row) {
-	if r.pending = append(r.pending, row); len(r.pending) == batchRows {
+	if r.pending = append(r.pending, row); len(r.pending) == r.batch {
 		r.flush()
 	}
+}
+
+// Expect makes room for some rows at once, which is cheaper than doing so as they come.
+func (r *Rows[Row]) Expect(rows int) {
+	r.pending = slices.Grow(r.pending, min(rows, r.batch-len(r.pending)))
+}
+
+// InSmallBatches returns r, after making its batches fit the processor's cache. That is faster where
+// rows come without pause, and new names seldom.
+func (r *Rows[Row]) InSmallBatches() *Rows[Row] {
+	r.batch = batchRows / 8
+	return r
 }
 
 func (r *Rows[Row]) flush() {

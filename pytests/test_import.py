@@ -95,8 +95,12 @@ def test_each_published_file_matches_its_facts_or_is_refused_by_name(path, facts
         return
     trace = opened(path)
     found = facts_of(trace)
-    assert {name: found[name] for name in facts if name in found} == {n: facts[n] for n in facts if n in found}
+    assert {name: found[name] for name in facts if name in found} == {
+        n: facts[n] for n in facts if n in found
+    }
     assert not trace.emulated
+    assert set(trace.kernels["agent"].to_pylist()) <= {gpu["agent"] for gpu in rows(trace.agents, type="GPU")}
+    assert str(path) in trace.summary()
     if top := facts.get("top_kernel"):
         name = bare(top["name"])
         assert (counts(trace.kernels)[name], sums(trace.kernels, "name", "duration")[name]) == (
@@ -139,7 +143,11 @@ def test_every_column_of_a_kernel_trace():
         "Scratch_Size": "scratch_bytes",
         "VGPR_Count": "vgprs",
         "SGPR_Count": "sgprs",
-        **{f"{size}_Size_{axis}": f"{size}_{axis}".lower() for size in ("Grid", "Workgroup") for axis in "XYZ"},
+        **{
+            f"{size}_Size_{axis}": f"{size}_{axis}".lower()
+            for size in ("Grid", "Workgroup")
+            for axis in "XYZ"
+        },
     }
     trace = opened(path)
     assert [list(map(str, row)) for row in columns(trace.kernels, *names.values())] == [
@@ -158,7 +166,12 @@ def test_what_a_file_lacks_is_null_and_is_exported_as_unknown(cli, tmp_path):
     assert (kernel["queue"], kernel["lds_bytes"], kernel["grid_y"]) == (1, 0, 1024)
 
     counted = rows(opened(CSV / "manual_samples/kernel_names.csv").kernels)[0]
-    assert [counted[name] for name in ("grid_x", "grid_y", "start", "duration")] == [1048576, None, None, None]
+    assert [counted[name] for name in ("grid_x", "grid_y", "start", "duration")] == [
+        1048576,
+        None,
+        None,
+        None,
+    ]
 
     copies = CSV / "manual_older_layouts/49f7e4_memory_copy_trace.csv"
     assert set(columns(opened(copies).copies, "bytes", "tid", "enqueue")) == {(None, None, None)}
@@ -175,7 +188,12 @@ def test_what_a_file_lacks_is_null_and_is_exported_as_unknown(cli, tmp_path):
 def test_the_files_of_a_process_are_joined(path):
     trace = opened(CSV / path)
     calls = by(trace.api, "correlation_id")
-    assert (len(trace.processes), len(calls), len(trace.copies), len(trace.allocations)) == (1, 48 + 681, 3, 18)
+    assert (len(trace.processes), len(calls), len(trace.copies), len(trace.allocations)) == (
+        1,
+        48 + 681,
+        3,
+        18,
+    )
     assert only(trace.kernels)["correlation_id"] == 650
     assert {(calls[c["correlation_id"]]["name"][:25], c["tid"]) for c in rows(trace.copies)} == {
         ("hsa_amd_memory_async_copy", 11789)
@@ -193,6 +211,11 @@ def test_passes_are_joined_by_launch():
     files = list(folder.glob("pmc_*/*/*_counter_collection.csv"))
     assert passes == {int(f.name.split("_")[0]): int(f.parents[1].name[4:]) for f in files}
     assert trace.kernels["launch"].to_pylist() == [1] * 12
+    gpu = only(trace.agents, process=0, agent=only(trace.kernels, process=0)["agent"])
+    assert (gpu["node"], gpu["name"]) == (
+        8,
+        "gfx90a",
+    )  # The files call it 4: the job saw one of the node's GPUs.
     values = {row["Counter_Name"]: float(row["Counter_Value"]) for f in files for row in read_rows(f)}
     joined = only(trace.counters_by_dispatch())
     assert {name: joined[name] for name in values} == values
@@ -200,7 +223,9 @@ def test_passes_are_joined_by_launch():
 
 
 def test_a_folder_of_several_runs_names_them():
-    with pytest.raises(wavetap.NotATraceError, match=r"ambiguous.* 3 runs.*attn_hit_rate, .*/hit_rate, .*lds_conflict$"):
+    with pytest.raises(
+        wavetap.NotATraceError, match=r"ambiguous.* 3 runs.*attn_hit_rate, .*/hit_rate, .*lds_conflict$"
+    ):
         wavetap.open(CSV / "hipkittens_counters")
     assert len(opened(CSV / "hipkittens_counters/hit_rate").counters) == 241
     decode = opened(CSV / "llama_decode/decode")
@@ -229,7 +254,11 @@ def test_workloads_of_rocprof_compute():
 def test_rpd_has_grids_in_work_items_and_none_of_the_tracers_own_calls():
     trace = opened(PROFILES / "rpd/matmul/matmul_result.rpd")
     first, second = rows(trace.kernels, "start")[:2]
-    assert (first["grid_x"], first["grid_y"], first["workgroup_x"]) == (1792, 782, 256)  # By hipExtModuleLaunchKernel.
+    assert (first["grid_x"], first["grid_y"], first["workgroup_x"]) == (
+        1792,
+        782,
+        256,
+    )  # By hipExtModuleLaunchKernel.
     assert (second["grid_x"], second["grid_y"], second["workgroup_x"]) == (128, 2, 128)  # 1 by 2 workgroups.
     assert all(name.startswith("hip") for name in counts(trace.api))
     assert rows(trace.copies, "start")[0]["bytes"] == 2_000_000_000
@@ -255,7 +284,9 @@ def test_json_against_json_load_in_any_order(tmp_path):
     del process["buffer_records"]["kernel_dispatch"][300:], process["agents"][0]["caches"][:]
     used = {r["dispatch_info"]["kernel_id"] for r in process["buffer_records"]["kernel_dispatch"]}
     process["kernel_symbols"] = [s for s in process["kernel_symbols"] if s["kernel_id"] in used]
-    text = json.dumps({"rocprofiler-sdk-tool": [process]}, sort_keys=True, indent=1)  # Records before their names.
+    text = json.dumps(
+        {"rocprofiler-sdk-tool": [process]}, sort_keys=True, indent=1
+    )  # Records before their names.
     (tmp_path / "sorted.json").write_text(text, encoding="utf-8-sig", newline="\r\n")
     assert columns(opened(tmp_path / "sorted.json").kernels, *names) == expected[:300]
     for name, data in {"cut.json": text.encode()[:-900], "cut.json.gz": path.read_bytes()[:900_000]}.items():
@@ -280,7 +311,9 @@ def test_rocpd_against_its_own_views():
         arguments = collections.defaultdict(list)
         for call, *argument in db.execute("SELECT stack_id, arg_name, arg_value FROM events_args"):
             arguments[call].append(tuple(argument))
-    assert {call: found for call, found in columns(trace.api, "correlation_id", "arguments") if found} == arguments
+    assert {
+        call: found for call, found in columns(trace.api, "correlation_id", "arguments") if found
+    } == arguments
 
 
 def test_version_4_of_rocpd_keeps_times_and_places_in_tables_of_their_own(tmp_path):
@@ -397,3 +430,82 @@ def test_a_counter_without_a_value_and_a_kernel_that_ends_too_early_are_null(tmp
     assert trace.counters["value"].to_pylist() == [None, 0.25]
     assert trace.kernels["duration"].to_pylist() == [12800, None]
     assert only(trace.losses, table="kernels")["count"] == 1
+
+
+def test_json_of_rocm_6_2(tmp_path):
+    """Its counters have no times, are padded with zeros, and carry the registers that its symbols lack."""
+    info = {
+        "agent_id": {"handle": 7},
+        "queue_id": {"handle": 139690710949888},
+        "kernel_id": 1,
+        "dispatch_id": 1,
+    }
+    values = [{"counter_id": {"handle": n}, "value": x} for n, x in ((4, 1.5), (4, 2.0), (0, 0.0))]
+    counted = {
+        "dispatch_data": {"dispatch_info": info},
+        "records": values,
+        "arch_vgpr_count": 8,
+        "sgpr_count": 16,
+    }
+    process = {
+        "agents": [{"id": {"handle": 7}, "type": 2, "name": "gfx90a", "node_id": 4}],
+        "counters": [{"agent_id": {"handle": 7}, "id": {"handle": 4}, "name": "SQ_WAVES"}],
+        "code_objects": [{"code_object_id": 1, "rocp_agent": {"handle": 7}}],
+        "kernel_symbols": [{"kernel_id": 1, "code_object_id": 1, "kernel_name": "fill.kd"}],
+        "callback_records": {"counter_collection": [counted]},
+        "buffer_records": {"kernel_dispatches": [], "page_migration": [{"kind": 12}]},
+    }
+    (tmp_path / "old.json").write_text(json.dumps({"rocprofiler-sdk-tool": [process, process]}))
+    trace = opened(tmp_path / "old.json")
+    assert columns(trace.kernels, "process", "name", "queue", "vgprs", "start") == [
+        (process, "fill", 1, 8, None) for process in (0, 1)
+    ]
+    assert columns(trace.counters, "counter", "value") == [("SQ_WAVES", 3.5)] * 2
+    assert trace.code_objects["agent"].to_pylist() == [0, 0]
+    assert "page_migration" in trace.notes[0]
+
+
+def test_version_3_of_rpd_has_messages_in_a_table_of_their_own(tmp_path):
+    path = Path(shutil.copy(PROFILES / "rpd/matmul/matmul_result.rpd", tmp_path))
+    path.chmod(0o600)
+    with sqlite3.connect(path) as db:
+        db.executescript("""
+            CREATE TABLE rocpd_ustring AS SELECT 1 AS id, 'first launch' AS string;
+            INSERT INTO rocpd_string VALUES (900, 'UserMarker');
+            INSERT INTO rocpd_api SELECT 900, pid, tid, start - 1, end + 1, 900, 1 FROM rocpd_api WHERE id = 29;
+        """)
+    trace = opened(path)
+    assert columns(trace.markers, "name", "kind") == [("first launch", "PUSH")]
+    assert trace.kernels["range"].to_pylist() == [["first launch"]] + [[]] * 29
+
+
+def test_ranges_nest_by_time_and_a_guid_tells_processes_apart(tmp_path):
+    calls = [
+        [
+            "Guid",
+            "Domain",
+            "Function",
+            "Process_Id",
+            "Thread_Id",
+            "Correlation_Id",
+            "Start_Timestamp",
+            "End_Timestamp",
+        ]
+    ]
+    kernels = [["Guid", "Kind", "Kernel_Name", "Correlation_Id", "Start_Timestamp", "End_Timestamp"]]
+    for guid in "ab":  # One pid, on two hosts.
+        calls += [
+            [guid, "MARKER_CORE_RANGE_API", "'=inner", 5, 5, 2, 120, 140],
+            [guid, "MARKER_CORE_RANGE_API", "mark", 5, 5, 4, 135, 135],
+            [guid, "MARKER_CORE_RANGE_API", f'outer "{guid}"', 5, 5, 1, 100, 200],
+            [guid, "MARKER_CORE_RANGE_API", "elsewhere", 5, 6, 9, 1, 900],
+            *([guid, "HIP_RUNTIME_API_EXT", "hipLaunchKernel", 5, 5, t, t, t + 1] for t in (130, 150, 250)),
+        ]
+        kernels += [[guid, "KERNEL_DISPATCH", "k", call, 500, 600] for call in (130, 150, 250, 999)]
+    save(tmp_path / "out_regions_trace.csv", calls)
+    save(tmp_path / "out_kernel_trace.csv", kernels)
+    trace = opened(tmp_path)
+    assert trace.kernels["range"].to_pylist() == [
+        names for outer in ('outer "a"', 'outer "b"') for names in ([outer, "=inner"], [outer], [], None)
+    ]
+    assert columns(trace.markers, "depth", "kind") == [(1, None), (2, "MARK"), (0, None), (0, None)] * 2

@@ -1,6 +1,7 @@
 package importer
 
 import (
+	"bufio"
 	"bytes"
 	"context"
 	"errors"
@@ -64,7 +65,10 @@ func recognise(ctx context.Context, path string) (file, error) {
 		return f, blame(path, err)
 	}
 	defer in.Close()
-	head, err := io.ReadAll(io.LimitReader(in, csvfile.HeadBytes))
+	head, err := bufio.NewReaderSize(in, csvfile.HeadBytes).Peek(csvfile.HeadBytes)
+	if errors.Is(err, io.EOF) {
+		err = nil
+	}
 	switch text := bytes.TrimSpace(head); {
 	case err != nil:
 	case len(text) == 0:

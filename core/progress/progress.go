@@ -40,7 +40,7 @@ var screen struct {
 // if it is not known. Call Stop.
 func Start(doing string, total int64) *Meter {
 	m := &Meter{doing: doing, total: total, began: time.Now()}
-	if _, err := unix.IoctlGetTermios(unix.Stderr, unix.TCGETS); err == nil && os.Getenv("TERM") != "dumb" {
+	if _, err := unix.IoctlGetTermios(int(os.Stderr.Fd()), unix.TCGETS); err == nil && os.Getenv("TERM") != "dumb" {
 		screen.Lock()
 		defer screen.Unlock()
 		screen.meters, m.timer = append(screen.meters, m), time.AfterFunc(moment, m.draw)

@@ -150,7 +150,10 @@ class Trace(Tables, Questions):
 
 
 def open(path: StrPath) -> Trace:
-    """Open a trace such as `out.wavetap`, or decode a folder that `rocprofv3 --att` wrote.
+    """Open a trace such as `out.wavetap`, or what one of AMD's profilers wrote.
+
+    That may be a file, a folder, or what the paths of some files begin with: rocprofv3's CSV, JSON,
+    rocpd or thread traces, the CSV of rocprof or rocprof-compute, or an `.rpd` file.
 
     Raises:
         NotATraceError: If it is something else.

@@ -23,8 +23,7 @@ type Numbering int
 // The numberings.
 const (
 	ByHandle      Numbering = iota // Agent.Handle.
-	ByNode                         // The driver's node.
-	ByLogicalNode                  // Among the nodes that the process may use, unless it fits only as ByNode.
+	ByLogicalNode                  // Among the nodes that the process may use; among all, if only that fits.
 	AmongGPUs
 	AmongCPUs
 	Unexplained // By a number whose meaning changed between releases.
@@ -121,7 +120,7 @@ func (a *agents) find(name agentName) int {
 	case AmongCPUs:
 		return with("logical_node_type_id", "CPU")
 	}
-	return with("node_id", "")
+	return with("node_id", name.kind)
 }
 
 func (p *Process) unlistedAgent(name agentName, rows map[int32]*arrowout.Agent, keys map[agentName]int32) int32 {
@@ -140,10 +139,7 @@ func (p *Process) unlistedAgent(name agentName, rows map[int32]*arrowout.Agent, 
 	if p.GPU != nil && kind == "GPU" {
 		agent = *p.GPU
 	}
-	switch rows[key] = p.agentRow(&agent); name.by {
-	case ByNode:
-		rows[key].Node, rows[key].Lacks.Node = fit[int32](name.number)
-	case AmongGPUs:
+	if rows[key] = p.agentRow(&agent); name.by == AmongGPUs {
 		rows[key].GPUIndex = maybe[int32](name.number)
 	}
 	return key

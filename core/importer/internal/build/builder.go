@@ -59,12 +59,12 @@ func New(ctx context.Context, out *arrowout.Writer, scratch string, severalPasse
 	return &Builder{ctx: ctx, out: out, store: store{dir: scratch}, launches: newLaunches(severalPasses), rows: rows{
 		arrowout.RowsOf[arrowout.Process](out), arrowout.RowsOf[arrowout.Thread](out),
 		arrowout.RowsOf[arrowout.Agent](out), arrowout.RowsOf[arrowout.Stream](out),
-		arrowout.RowsOf[arrowout.Call](out), arrowout.RowsOf[arrowout.Marker](out),
-		arrowout.RowsOf[arrowout.Kernel](out), arrowout.RowsOf[arrowout.Copy](out),
+		arrowout.RowsOf[arrowout.Call](out).InSmallBatches(), arrowout.RowsOf[arrowout.Marker](out),
+		arrowout.RowsOf[arrowout.Kernel](out).InSmallBatches(), arrowout.RowsOf[arrowout.Copy](out),
 		arrowout.RowsOf[arrowout.Allocation](out), arrowout.RowsOf[arrowout.Scratch](out),
 		arrowout.RowsOf[arrowout.CodeObject](out), arrowout.RowsOf[arrowout.Symbol](out),
-		arrowout.RowsOf[arrowout.HostFunction](out), arrowout.RowsOf[arrowout.Counter](out),
-		arrowout.RowsOf[arrowout.CounterInstance](out), arrowout.RowsOf[arrowout.CounterDefinition](out),
+		arrowout.RowsOf[arrowout.HostFunction](out), arrowout.RowsOf[arrowout.Counter](out).InSmallBatches(),
+		arrowout.RowsOf[arrowout.CounterInstance](out).InSmallBatches(), arrowout.RowsOf[arrowout.CounterDefinition](out),
 		arrowout.RowsOf[arrowout.Loss](out),
 	}}
 }

@@ -42,8 +42,9 @@ type HostFunction struct {
 }
 
 type code struct {
-	symbols   []Symbol
-	index     map[symbolKey]SymbolRef
+	symbols   []*Symbol // Nil for one that only records have named.
+	numbered  map[int64]SymbolRef
+	alike     map[symbolKey]SymbolRef
 	objects   []*CodeObject
 	byID      map[int64]*CodeObject
 	functions []HostFunction
@@ -55,37 +56,38 @@ type symbolKey struct {
 	name             string
 }
 
-func (c *code) find(key symbolKey, s Symbol) SymbolRef {
-	ref := c.index[key]
-	if ref == 0 {
-		key.name = strings.Clone(key.name)
-		s.Name = key.name
-		c.symbols = append(c.symbols, s)
-		ref = SymbolRef(len(c.symbols))
-		put(&c.index, key, ref)
-	}
-	return ref
+func (c *code) add(s *Symbol) SymbolRef {
+	c.symbols = append(c.symbols, s)
+	return SymbolRef(len(c.symbols))
 }
 
 // SymbolWithID returns the kernel that AddSymbol describes, before or after.
 func (p *Process) SymbolWithID(id int64) SymbolRef {
-	if ref := p.code.index[symbolKey{id: id}]; ref != 0 {
-		return ref
+	c := &p.code
+	ref := c.numbered[id]
+	if ref == 0 {
+		ref = c.add(nil)
+		put(&c.numbered, id, ref)
 	}
-	return p.code.find(symbolKey{id: id}, UnknownSymbol())
+	return ref
 }
 
-// AddSymbol describes a kernel.
-func (p *Process) AddSymbol(s Symbol) {
+// AddSymbol describes a kernel. The reader may fill in more of it later.
+func (p *Process) AddSymbol(s *Symbol) {
 	ref := p.SymbolWithID(s.ID)
 	p.code.symbols[ref-1] = s
 }
 
 // SymbolLike returns the kernel that a record describes in passing, in a file that has no list of them.
-func (p *Process) SymbolLike(s Symbol) SymbolRef {
-	ref := p.code.find(symbolKey{s.ID, s.VGPRs, s.SGPRs, s.Name}, s)
-	known := &p.code.symbols[ref-1]
-	if known.LDS != s.LDS { // Then it is the dispatch's.
+func (p *Process) SymbolLike(s *Symbol) SymbolRef {
+	c, key := &p.code, symbolKey{s.ID, s.VGPRs, s.SGPRs, s.Name}
+	ref := c.alike[key]
+	if ref == 0 {
+		kept := *s
+		kept.Name = strings.Clone(s.Name)
+		key.name, ref = kept.Name, c.add(&kept)
+		put(&c.alike, key, ref)
+	} else if known := c.symbols[ref-1]; known.LDS != s.LDS { // Then it is the dispatch's.
 		known.LDS = Unknown
 	}
 	return ref
@@ -146,13 +148,18 @@ func (p *Process) writeCode() {
 		}
 		p.b.rows.objects.Add(row)
 	}
-	for i := range c.symbols {
-		kernels.see(c.symbols[i].ID)
+	for _, s := range c.symbols {
+		if s != nil {
+			kernels.see(s.ID)
+		}
 	}
 	c.rows = make([]*arrowout.Symbol, len(c.symbols)+1)
+	p.b.rows.symbols.Expect(len(c.symbols))
 	taken := map[int64]bool{Unknown: true}
-	for i := range c.symbols {
-		s := &c.symbols[i]
+	for i, s := range c.symbols {
+		if s == nil {
+			continue
+		}
 		row := p.symbolRow(s)
 		if row.Name == "" {
 			continue

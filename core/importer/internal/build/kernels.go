@@ -126,6 +126,7 @@ func volume(sides [3]int64) int64 { return sides[0] * max(sides[1], 1) * max(sid
 
 func (p *Process) writeKernels() {
 	p.number()
+	p.b.rows.kernels.Expect(int(p.dispatches.len))
 	for i, d := range p.dispatches.all() {
 		if p.b.stopped(i) {
 			return

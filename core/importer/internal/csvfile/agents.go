@@ -71,7 +71,7 @@ func (s *Set) readSystem(t *table) {
 }
 
 var numberings = map[string]build.Numbering{
-	"": build.ByNode, "AGENT": build.ByLogicalNode, "GPU": build.AmongGPUs, "CPU": build.AmongCPUs,
+	"": build.ByLogicalNode, "AGENT": build.ByLogicalNode, "GPU": build.AmongGPUs, "CPU": build.AmongCPUs,
 }
 
 // agent reads a cell such as "Agent 2", "GPU 0" or, before ROCm 7, "2". kind is as for build.Process.Agent.

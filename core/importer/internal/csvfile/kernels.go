@@ -41,7 +41,7 @@ func (t *table) dispatch(p *build.Process, c *dispatchColumns) *build.Dispatch {
 	symbol.VGPRs, symbol.AGPRs, symbol.SGPRs = t.int(c.vgprs), t.int(c.agprs), t.int(c.sgprs)
 	d := &build.Dispatch{
 		Event: t.event(c.eventColumns), ID: t.int(c.id), Queue: t.int(c.queue), Stream: t.int(c.stream), Enqueue: t.time(c.enqueue),
-		LDS: t.int(c.lds), Scratch: t.int(c.scratch), Symbol: p.SymbolLike(symbol), Agent: t.agent(p, c.agent, "GPU"),
+		LDS: t.int(c.lds), Scratch: t.int(c.scratch), Symbol: p.SymbolLike(&symbol), Agent: t.agent(p, c.agent, "GPU"),
 	}
 	if c.gpu != absent {
 		d.Agent = p.Agent(build.Unexplained, t.int(c.gpu), "GPU")

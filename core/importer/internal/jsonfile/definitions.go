@@ -140,7 +140,7 @@ func (r *reader) symbol() {
 		s.Entry = s.KernelObject + entryOffset
 	}
 	if s.ID > 0 && cmp.Or(s.Name, s.Mangled) != "" {
-		r.symbols = append(r.symbols, s)
+		r.symbols = append(r.symbols, &s)
 	}
 }
 

@@ -24,7 +24,7 @@ type reader struct {
 	name, value []byte // Of an argument.
 	terms       []term
 	kinds       []build.Kind
-	symbols     []build.Symbol
+	symbols     []*build.Symbol
 	registers   map[int64][2]int64 // By kernel id: VGPRs and SGPRs, where only records of counters have them.
 }
 

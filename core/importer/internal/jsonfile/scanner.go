@@ -2,12 +2,14 @@ package jsonfile
 
 import (
 	"bytes"
+	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"iter"
 	"math"
+	"math/bits"
 	"strconv"
 
 	"wavetap/core/importer/internal/build"
@@ -72,17 +74,16 @@ func (s *scanner) more() bool {
 
 // peek returns the next byte that is no blank.
 func (s *scanner) peek() byte {
-	if s.at < len(s.window) && s.window[s.at] > ' ' {
-		return s.window[s.at]
+	if s.at >= len(s.window) || s.window[s.at] <= ' ' {
+		s.skipBlanks()
 	}
-	return s.peekFurther()
+	return s.window[s.at]
 }
 
-func (s *scanner) peekFurther() byte {
+func (s *scanner) skipBlanks() {
 	if s.ended() {
 		panic(failure{input.ErrCut})
 	}
-	return s.window[s.at]
 }
 
 // ended skips blanks, and reports whether nothing follows them.
@@ -105,6 +106,10 @@ func (s *scanner) expect(c byte) {
 
 // begin enters an object or an array, and reports whether that has anything in it. null has not.
 func (s *scanner) begin(opener, closer byte) bool {
+	if next := s.window[s.at:]; len(next) > 1 && next[0] == opener && next[1] == '"' {
+		s.at++
+		return true
+	}
 	if s.peek() == 'n' {
 		s.float()
 		return false
@@ -118,12 +123,15 @@ func (s *scanner) begin(opener, closer byte) bool {
 
 // again reports whether a comma follows, and not the closer.
 func (s *scanner) again(closer byte) bool {
-	if s.peek() == ',' {
-		s.at++
-		return true
+	if s.at >= len(s.window) || s.window[s.at] <= ' ' {
+		s.skipBlanks()
 	}
-	s.expect(closer)
-	return false
+	c := s.window[s.at]
+	if c != ',' && c != closer {
+		s.expect(closer)
+	}
+	s.at++
+	return c == ','
 }
 
 // members yields an object's keys. The caller must read or skip each value, which ends the key's life.
@@ -135,15 +143,31 @@ func (s *scanner) members() iter.Seq[[]byte] {
 	}
 }
 
-func (s *scanner) nextKey() []byte {
-	key := s.bytes()
-	if s.at < len(s.window) && s.window[s.at] == ':' {
-		s.at++
-		return key
-	}
-	s.key = append(s.key[:0], key...)
+func (s *scanner) anyKey() []byte {
+	s.key = append(s.key[:0], s.bytes()...)
 	s.expect(':')
 	return s.key
+}
+
+// nextKey reads eight bytes at a time if the key is short and has no escapes, as nearly all are.
+func (s *scanner) nextKey() []byte {
+	const longest, ones, highs = 32, 0x0101010101010101, 0x8080808080808080
+	if len(s.window)-s.at < longest+2 || s.window[s.at] != '"' {
+		return s.anyKey()
+	}
+	text := (*[longest + 1]byte)(s.window[s.at+1:])
+	for i := 0; i < longest; i += 8 {
+		word := binary.LittleEndian.Uint64(text[i:])
+		quotes, escapes := word^'"'*ones, word^'\\'*ones // Their bytes are 0 where those are.
+		if found := ((quotes-ones)&^quotes | (escapes-ones)&^escapes) & highs; found != 0 {
+			if i += bits.TrailingZeros64(found) / 8; text[i] != '"' || text[i+1] != ':' {
+				break
+			}
+			s.at += i + 3
+			return text[:i]
+		}
+	}
+	return s.anyKey()
 }
 
 // elements yields once for each element of an array, which the caller must read or skip.
@@ -162,12 +186,6 @@ func (s *scanner) quoted() (raw []byte, escaped bool) {
 	}
 	for size := 1; ; {
 		rest := s.window[s.at:]
-		for ; size < min(len(rest), 32) && rest[size] != '\\'; size++ { // Most are short.
-			if rest[size] == '"' {
-				s.at += size + 1
-				return rest[:size+1], escaped
-			}
-		}
 		end := -1
 		if size < len(rest) {
 			end = bytes.IndexByte(rest[size:], '"')
@@ -246,7 +264,10 @@ func (s *scanner) parseFloat(word []byte) float64 {
 // an object, as a handle is. One of 2^63 or more wraps round.
 func (s *scanner) int() int64 {
 	const safeDigits = 18
-	first, n := s.peek(), int64(0)
+	if s.at >= len(s.window) || s.window[s.at] <= ' ' {
+		s.skipBlanks()
+	}
+	first, n := s.window[s.at], int64(0)
 	for i, c := range s.window[s.at:] {
 		if c-'0' < 10 && i < safeDigits {
 			n = 10*n + int64(c-'0')

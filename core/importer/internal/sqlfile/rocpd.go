@@ -118,7 +118,7 @@ func (d *rocpd) readCode() {
 			KernargAlign: r.int(), LDS: r.int(), Scratch: r.int(), VGPRs: r.int(), AGPRs: r.int(), SGPRs: r.int(), Entry: r.int(),
 		}
 		s.Name = cmp.Or(r.text(), s.Name) // The displayed one may be truncated.
-		p.AddSymbol(s)
+		p.AddSymbol(&s)
 	}
 }
 

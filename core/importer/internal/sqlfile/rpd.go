@@ -114,7 +114,7 @@ func (d *rpd) readOps() {
 			symbol := build.UnknownSymbol()
 			symbol.Name = cmp.Or(description, kind)
 			p.dispatches++
-			k.ID, k.Queue, k.Stream, k.Symbol, k.Agent = p.dispatches, queue, stream, p.SymbolLike(symbol), p.Agent(build.Unexplained, gpu, "GPU")
+			k.ID, k.Queue, k.Stream, k.Symbol, k.Agent = p.dispatches, queue, stream, p.SymbolLike(&symbol), p.Agent(build.Unexplained, gpu, "GPU")
 			readShape(r, &k, fromCalls, inItems)
 			p.AddDispatch(&k)
 		default:
