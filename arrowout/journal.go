@@ -18,6 +18,7 @@ import (
 //	data TABLE SIZE CRC    the next SIZE bytes of TABLE.arrows are whole messages with this CRC-32C
 //	note "TEXT"            something that the reader should know
 //	emulated               the run used the virtual GPU
+//	traced TABLE           the first pass recorded it, so if it has no rows, there were none
 //	status CODE            the command's exit code, or minus the signal that killed it
 //	end                    the part is finished
 const journalFile = "journal"
@@ -38,6 +39,7 @@ type part struct {
 	extents  map[string][]extent // By table.
 	notes    []string
 	emulated bool
+	traced   []string // Tables.
 	status   Maybe[int]
 	ended    bool
 	parsed   int64 // Bytes of the journal that were understood.
@@ -90,6 +92,8 @@ func (p *part) apply(entry string) (understood bool) {
 		p.notes = append(p.notes, note)
 	case "emulated":
 		p.emulated = true
+	case "traced":
+		p.traced = append(p.traced, rest)
 	case "status":
 		code, err := strconv.Atoi(rest)
 		if err != nil {

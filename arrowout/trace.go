@@ -55,6 +55,11 @@ func (t *Trace) Emulated() bool {
 	return slices.ContainsFunc(t.parts, func(p *part) bool { return p.emulated })
 }
 
+// Traced reports whether every writer marked a table as traced.
+func (t *Trace) Traced(table string) bool {
+	return !slices.ContainsFunc(t.parts, func(p *part) bool { return !slices.Contains(p.traced, table) })
+}
+
 // Status returns the command's exit code, or minus the signal that killed it. Of several, it returns
 // the first that is not 0.
 func (t *Trace) Status() (status Maybe[int]) {

@@ -166,6 +166,9 @@ func (w *Writer) MarkEmulated() {
 	}
 }
 
+// MarkTraced records that the first pass records a table, so that a lack of rows has a meaning.
+func (w *Writer) MarkTraced(table string) { w.log("traced %s", table) }
+
 // SetStatus records how the command ended: its exit code, or minus the signal that killed it.
 func (w *Writer) SetStatus(code int) { w.log("status %d", code) }
 

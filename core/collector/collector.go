@@ -138,6 +138,7 @@ func (c *Collector) Listen(pass Pass) (variable string, err error) {
 	}
 	c.pass, c.seen, c.counting = pass, Seen{}, map[uint32]countingSpan{}
 	c.tracing = map[uint32]*capture{}
+	c.markTraced()
 	c.live, c.byImage, c.byPID = nil, map[uint64]*process{}, map[int]*process{}
 	return c.listener.Variable(pass.Settings), nil
 }

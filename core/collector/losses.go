@@ -21,6 +21,18 @@ var tables = [wire.KindCount]string{
 	wire.KindSample: "samples",
 }
 
+// markTraced tells the trace which tables can be trusted to be empty.
+func (c *Collector) markTraced() {
+	for _, domain := range []struct {
+		bit  uint64
+		kind wire.Kind
+	}{{wire.TraceKernels, wire.KindDispatch}, {wire.TraceCopies, wire.KindCopy}, {wire.TraceAllocations, wire.KindAllocation}} {
+		if c.pass.Index == 0 && c.pass.Settings.Traced&domain.bit != 0 {
+			c.out.MarkTraced(tables[domain.kind])
+		}
+	}
+}
+
 type loss struct{ table, reason string }
 
 // losses counts what a process lost; 0 stands for a number that is not known.

@@ -26,6 +26,13 @@ func (a *Answer) Ask(t *Trace, method, query string) *Job {
 	})
 }
 
+// Rows starts a job that finds the rows of a table that a query takes.
+func (a *Answer) Rows(t *Trace, table, query string) *Job {
+	return a.fill(query, func(ctx context.Context, q analysis.Comparison) (analysis.Answer, error) {
+		return analysis.Rows(ctx, t.trace, table, q.Query)
+	})
+}
+
 // Diff starts a job that compares two traces. The options are an analysis.Comparison in JSON.
 func (a *Answer) Diff(before, after *Trace, options string) *Job {
 	return a.fill(options, func(ctx context.Context, c analysis.Comparison) (analysis.Answer, error) {

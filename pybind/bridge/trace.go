@@ -38,6 +38,9 @@ func (t *Trace) Open(hexPath, hexScratch string) *Job {
 // Emulated reports whether the trace was made on the virtual GPU.
 func (t *Trace) Emulated() bool { return t.trace.Emulated() }
 
+// Traced reports whether a table is known to have been recorded, even if it has no rows.
+func (t *Trace) Traced(table string) bool { return t.trace.Traced(table) }
+
 // Status returns the command's return code in decimal, or nothing if the trace has none.
 func (t *Trace) Status() string {
 	if status := t.trace.Status(); status.Valid {

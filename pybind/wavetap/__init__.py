@@ -11,7 +11,9 @@ from wavetap._diff import diff
 from wavetap._errors import (
     CalledProcessError,
     CheckError,
+    EmulatedError,
     Error,
+    ExpectationError,
     ForkError,
     LaunchError,
     MissingExtraError,
@@ -28,7 +30,9 @@ from wavetap._trace import Trace, open
 __all__ = [
     "CalledProcessError",
     "CheckError",
+    "EmulatedError",
     "Error",
+    "ExpectationError",
     "ForkError",
     "LaunchError",
     "MissingExtraError",

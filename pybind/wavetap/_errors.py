@@ -43,6 +43,14 @@ class CheckError(Error):
     """A trace breaks a rule of the format."""
 
 
+class ExpectationError(Error, AssertionError):
+    """An expectation does not hold, or the trace cannot show that it does."""
+
+
+class EmulatedError(Error):
+    """An expectation was not judged, since the virtual GPU only models what it is about."""
+
+
 class ForkError(Error):
     """A trace was read in a forked child, where wavetap's Go runtime does not work."""
 

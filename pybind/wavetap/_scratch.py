@@ -17,7 +17,11 @@ class Scratch:
 
     def __init__(self) -> None:
         self.path = Path(tempfile.gettempdir(), f"wavetap-{uuid.uuid4().hex}")
-        weakref.finalize(self, self._remove, self.path, os.getpid())
+        self._removal = weakref.finalize(self, self._remove, self.path, os.getpid())
+
+    def keep(self) -> None:
+        """Leave the directory in place for good."""
+        self._removal.detach()
 
     @staticmethod
     def _remove(path: Path, owner: int) -> None:

@@ -17,6 +17,7 @@ from wavetap._tables import DECODED, TABLES, Tables
 if TYPE_CHECKING:
     import pyarrow as pa
 
+    from wavetap._expect.expect import Expect
     from wavetap._plot import Plots
 
 _Maker = Callable[[object, str, str], object]  # Starts the job that fills a trace of Go's, as its Open does.
@@ -91,6 +92,19 @@ class Trace(Tables, Questions):
         from wavetap._plot import Plots
 
         return Plots(self)
+
+    @property
+    def expect(self) -> Expect:
+        """Assertions on it, such as `trace.expect.no_copies("device_to_host")`."""
+        from wavetap._expect.expect import Expect
+
+        return Expect(self)
+
+    def _keep(self) -> Path:
+        """Return its path, which outlasts this object from now on."""
+        if self.path.is_relative_to(self._scratch.path):
+            self._scratch.keep()
+        return self.path
 
     def table(self, name: str) -> pa.Table:
         """Return the table called `name`, as the attribute of that name does."""

@@ -1,0 +1,177 @@
+"""A snapshot of a trace's kernels and copies, in a file that people review."""
+
+from __future__ import annotations
+
+import json
+import uuid
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from wavetap._errors import UsageError
+from wavetap._expect.case import Case
+from wavetap._expect.copies import Copy, copies, in_words, of_copies
+from wavetap._expect.culprits import of_kernels, short, total
+from wavetap._pictures.markup import duration
+
+_HEADER = {"format": "wavetap-baseline", "version": 1}
+_REFRESH = "run pytest with --wavetap-update, or give update=True"
+_LEAST_CHANGE = 500  # Nanoseconds, as in `diff`: what the shortest kernels differ by from run to run.
+_MOST_CHANGES = 40
+
+
+@dataclass
+class Snapshot:
+    """The content of a baseline."""
+
+    kernels: dict[str, int]  # Launches, by name.
+    copies: dict[str, dict[str, int | None]]  # Count and bytes, by direction.
+    mean_ns: dict[str, dict[str, int]]  # By model of GPU, and kernel.
+
+
+class Comparison:
+    """A trace, to be held against a baseline or to become one."""
+
+    def __init__(self, case: Case, path: Path) -> None:
+        self._case, self._path = case, path
+        kernels = case.kernels()
+        names = kernels["name"].cast(pa.string())
+        self._kernels = kernels.set_column(kernels.column_names.index("name"), "name", names)
+        self._copies: dict[str, list[Copy]] = {}
+        for copy in copies(case):
+            self._copies.setdefault(copy.direction, []).append(copy)
+        if names.null_count:
+            case.doubt("some kernels have no name")
+        groups = (
+            self._kernels.group_by("name").aggregate([([], "count_all"), ("duration", "mean")]).to_pylist()
+        )
+        self._gpu = _model(case)
+        means = {g["name"]: round(g["duration_mean"]) for g in groups if g["duration_mean"] is not None}
+        self._now = Snapshot(
+            {group["name"]: group["count_all"] for group in groups if group["name"] is not None},
+            {
+                way: {"count": len(made), "bytes": total(c.bytes for c in made)}
+                for way, made in self._copies.items()
+            },
+            {} if case.trace.emulated else {self._gpu: means},
+        )
+
+    def update(self) -> bool:
+        """Save the trace as the baseline, and return whether the file changed. Other GPUs' times stay."""
+        saved = _read(self._path)
+        times = {
+            gpu: {name: mean for name, mean in means.items() if name in self._now.kernels}
+            for gpu, means in (saved.mean_ns if saved else {}).items()
+        }
+        fresh = Snapshot(self._now.kernels, self._now.copies, times | self._now.mean_ns)
+        if fresh != saved:
+            _write(self._path, fresh)
+        return fresh != saved
+
+    def judge(self, tolerance: float | None) -> None:
+        """Compare counts and sizes, and times if there is a tolerance."""
+        if (saved := _read(self._path)) is None:
+            self._case.doubt(f"there is no such file; to make it, {_REFRESH}")
+            return
+        changes = self._kernel_changes(saved) + self._copy_changes(saved)
+        if tolerance is not None and self._case.measured("times"):
+            changes += self._slowdowns(saved, tolerance)
+        if changes:
+            lines = [line for change in changes[:_MOST_CHANGES] for line in change]
+            lines += [f"and {len(changes) - _MOST_CHANGES} more"] * (len(changes) > _MOST_CHANGES)
+            self._case.broken("it differs", [*lines, f"If that is intended, {_REFRESH}."])
+
+    def _launches(self, name: str, timed: bool = False) -> list[str]:
+        return of_kernels(self._kernels.filter(pc.field("name") == name), timed)
+
+    def _kernel_changes(self, saved: Snapshot) -> list[list[str]]:
+        changes: list[list[str]] = []
+        for name in sorted(saved.kernels.keys() | self._now.kernels.keys()):
+            before, after = saved.kernels.get(name, 0), self._now.kernels.get(name, 0)
+            if before != after:
+                culprits = self._launches(name) if after > before and len(changes) < _MOST_CHANGES else []
+                changes.append(
+                    _change(after > before, f"kernel {short(name)}: {before} -> {after}", culprits)
+                )
+        return changes
+
+    def _copy_changes(self, saved: Snapshot) -> list[list[str]]:
+        changes = []
+        nothing: dict[str, int | None] = {"count": 0, "bytes": 0}
+        for way in sorted(saved.copies.keys() | self._now.copies.keys()):
+            before, after = saved.copies.get(way, nothing), self._now.copies.get(way, nothing)
+            if before != after:
+                old, new = ((side["count"] or 0, side["bytes"] or 0) for side in (before, after))
+                text = f"{in_words(way)} copies: {_traffic(before)} -> {_traffic(after)}"
+                changes.append(_change(new > old, text, of_copies(self._copies.get(way, []))))
+        return changes
+
+    def _slowdowns(self, saved: Snapshot, tolerance: float) -> list[list[str]]:
+        if self._kernels["duration"].null_count:
+            self._case.doubt("some kernels have no time")
+        changes: list[list[str]] = []
+        means = saved.mean_ns.get(self._gpu, {})
+        for name, after in sorted(self._now.mean_ns[self._gpu].items()):
+            if (before := means.get(name)) is None:
+                if name in saved.kernels:
+                    self._case.doubt(f"it lacks times from this GPU, {self._gpu}; to add them, {_REFRESH}")
+            elif after - before > max(tolerance * before, _LEAST_CHANGE):
+                text = f"kernel {short(name)}: mean time {duration(before)} -> {duration(after)}"
+                culprits = self._launches(name, timed=True) if len(changes) < _MOST_CHANGES else []
+                changes.append(_change(True, f"{text} ({after / max(before, 1) - 1:+.0%})", culprits))
+        return changes
+
+
+def _change(more: bool, text: str, culprits: list[str]) -> list[str]:
+    return [f"{'+' if more else '-'} {text}", *(f"    {line}" for line in culprits)]
+
+
+def _traffic(side: dict[str, int | None]) -> str:
+    size = "size unknown" if side["bytes"] is None else f"{side['bytes']:,} B"
+    return f"{side['count']} ({size})" if side["count"] else "0"
+
+
+def _model(case: Case) -> str:
+    """Name the GPUs that ran kernels, since times from different models cannot be compared."""
+    used = case.trace.kernels.group_by(["process", "agent"]).aggregate([]).to_pylist()
+    keys = {(row["process"], row["agent"]) for row in used}
+    gpus = [gpu for gpu in case.trace.agents.to_pylist() if (gpu["process"], gpu["agent"]) in keys]
+    models = {" ".join(filter(None, (gpu["name"], gpu["product"]))) for gpu in gpus}
+    return ", ".join(sorted(models)) or "unnamed GPU"
+
+
+def _read(path: Path) -> Snapshot | None:
+    try:
+        content = json.loads(path.read_bytes())
+        if content["format"] == _HEADER["format"] and content["version"] != _HEADER["version"]:
+            raise UsageError(f"{path} is a baseline of version {content['version']}; upgrade wavetap")
+        return Snapshot(
+            {name: int(count) for name, count in content["kernels"].items()},
+            {
+                way: {"count": int(side["count"]), "bytes": side["bytes"] and int(side["bytes"])}
+                for way, side in content["copies"].items()
+            },
+            {gpu: {name: int(ns) for name, ns in means.items()} for gpu, means in content["mean_ns"].items()},
+        )
+    except FileNotFoundError:
+        return None
+    except UsageError:
+        raise
+    except (OSError, ValueError, LookupError, TypeError, AttributeError, OverflowError) as error:
+        raise UsageError(
+            f"{path} is not a baseline ({error!r}); repair it, or delete it and {_REFRESH}"
+        ) from None
+
+
+def _write(path: Path, snapshot: Snapshot) -> None:
+    """Replace the file in one step, since other tests may be reading it."""
+    target = path.resolve()
+    draft = target.with_name(f".{uuid.uuid4().hex}")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        draft.write_text(json.dumps(_HEADER | asdict(snapshot), indent=2, sort_keys=True) + "\n")
+        draft.replace(target)
+    except OSError as error:
+        raise UsageError(f"cannot write the baseline {path}: {error.strerror}; give another path") from None

@@ -1,0 +1,236 @@
+"""The expectations that a trace can be held to."""
+
+from __future__ import annotations
+
+import math
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pyarrow.compute as pc
+
+from wavetap._errors import UsageError
+from wavetap._expect import counters, ledger, times, units
+from wavetap._expect.baseline import Comparison
+from wavetap._expect.calls import COPYING, attribute, hip_calls
+from wavetap._expect.case import Case
+from wavetap._expect.copies import copies, in_words, of_copies, read_direction
+from wavetap._expect.culprits import Culprit, each, listing, of_kernels, origin, short, total
+from wavetap._expect.leaks import leaks
+from wavetap._pictures.markup import counted, duration
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from wavetap._scratch import StrPath
+    from wavetap._trace import Trace
+
+__tracebackhide__ = True
+
+# HIP documents that freeing synchronizes the device. Of these, the Async ones do not wait.
+_WAITING = rf"^hip\w*Synchronize|{COPYING}|^hip(Free|HostFree)"
+
+
+class Expect:
+    """Assertions on a trace's first pass. Each returns nothing if it holds; docs/pytest.md defines them.
+
+    - `pattern`: only the kernels in whose names this regular expression is found. One that finds none fails.
+    - `range`: only what was launched in the marker ranges in whose names this one is found.
+    - `any_thread`: a pushed range holds the launches of all its process's threads, not only its own.
+
+    Raises:
+        ExpectationError: If it does not hold, or the trace cannot show that it does.
+        EmulatedError: For a budget of time on the virtual GPU. Under pytest, the test goes on instead,
+            and is skipped at its end.
+    """
+
+    def __init__(self, trace: Trace) -> None:
+        self._trace = trace
+
+    def kernels(
+        self,
+        pattern: str | None = None,
+        *,
+        count: int | None = None,
+        max_count: int | None = None,
+        max_time: units.Time | None = None,
+        max_each: units.Time | None = None,
+        range: str | None = None,
+        any_thread: bool = False,
+    ) -> None:
+        """Expect `count` dispatches or at most `max_count`, taking `max_time` in all and `max_each` each.
+
+        Times are written as "2 ms". With no budget, expect at least one dispatch.
+        """
+        exact = None if count is None else units.whole("count", count)
+        most = None if max_count is None else units.whole("max_count", max_count)
+        in_all = None if max_time is None else units.nanoseconds("max_time", max_time)
+        for_one = None if max_each is None else units.nanoseconds("max_each", max_each)
+        amounts = [f"{words}{n:,}" for words, n in (("", exact), ("at most ", most)) if n is not None]
+        spans = [
+            f"{duration(ns)} {words}"
+            for words, ns in (("in all", in_all), ("each", for_one))
+            if ns is not None
+        ]
+        noun = "kernel" if amounts and {exact, most} <= {1, None} else "kernels"
+        claim = f"{' and '.join(amounts)} {noun}{_matching(pattern)}".lstrip()
+        claim += f" taking at most {' and '.join(spans)}" * bool(spans)
+        with Case(self._trace, claim, range, any_thread) as case:
+            found = case.kernels(pattern) if 0 in (exact, most) else _some_kernels(case, pattern)
+            n = found.num_rows
+            if n and (exact not in (None, n) or (most is not None and n > most)):
+                case.broken(f"found {n:,}", of_kernels(found))
+            if spans and case.measured("times"):
+                times.judge_kernels(case, found, in_all, for_one)
+
+    def no_copies(
+        self, direction: str | None = None, *, range: str | None = None, any_thread: bool = False
+    ) -> None:
+        """Expect no copy, or none in a direction such as "device_to_host", however HIP carries it out."""
+        way = None if direction is None else read_direction(direction)
+        with Case(
+            self._trace, f"no {in_words(way)} copies" if way else "no copies", range, any_thread
+        ) as case:
+            suspects = [copy for copy in copies(case) if way is None or way in copy.directions]
+            if found := [copy for copy in suspects if way in (None, copy.direction)]:
+                case.broken(f"found {len(found):,}", of_copies(found))
+            elif suspects:
+                remedy = "give arguments=True, and copy with a kind other than hipMemcpyDefault"
+                case.doubt(f"the direction of some copies is unknown; {remedy}", of_copies(suspects))
+
+    def no_sync(
+        self, *, allow: str | None = None, range: str | None = None, any_thread: bool = False
+    ) -> None:
+        """Expect no HIP call that waits for the GPU: to synchronize, or to copy or free without Async.
+
+        `allow` is a regular expression for the functions that may.
+        """
+        try:
+            allowed = re.compile(allow) if allow else None
+        except (re.error, TypeError) as error:
+            raise UsageError(f"allow is {allow!r}; give a regular expression ({error})") from None
+        with Case(self._trace, "no waiting for the GPU", range, any_thread) as case:
+            calls = [call for call in hip_calls(case, _WAITING) if "Async" not in call.name]
+            if calls := [call for call in calls if not (allowed and allowed.search(call.name))]:
+                attribute(case, each(self._trace.copies, "process", "correlation_id"), calls)
+                culprits = listing(Culprit(call.name, call.where) for call in calls)
+                case.broken(f"found {counted(len(calls), 'call that waits', 'calls that wait')}", culprits)
+
+    def no_scratch(
+        self, pattern: str | None = None, *, range: str | None = None, any_thread: bool = False
+    ) -> None:
+        """Expect no kernel to use scratch memory, as one does that spills registers."""
+        with Case(
+            self._trace, f"no scratch memory in kernels{_matching(pattern)}", range, any_thread
+        ) as case:
+            kernels = _some_kernels(case, pattern)
+            if kernels["scratch_bytes"].null_count:
+                case.doubt(
+                    "the file does not give the kernels' scratch sizes; profile with wavetap or rocprofv3"
+                )
+            if (found := kernels.filter(pc.field("scratch_bytes") > 0)).num_rows:
+                culprits = (
+                    Culprit(
+                        f"{short(row['name'])} ({row['scratch_bytes']:,} B for each work-item)", origin(row)
+                    )
+                    for row in each(found, "name", "scratch_bytes")
+                )
+                case.broken(
+                    f"found it in {counted(found.num_rows, 'dispatch', 'dispatches')}", listing(culprits)
+                )
+
+    def no_leaks(self, *, allow: int | str = 0, range: str | None = None, any_thread: bool = False) -> None:
+        """Expect all that the program allocated through HIP to be freed by the end of the trace.
+
+        `allow` is how much may be left, such as "1 MiB".
+        """
+        most = units.size("allow", allow)
+        claim = f"no leaks above {units.in_bytes(most)}" if most else "no leaks"
+        with Case(self._trace, claim, range, any_thread) as case:
+            found = leaks(case)
+            leaked = total(leak.amount for leak in found)
+            if leaked is None or leaked > most:
+                finding = f"found {counted(len(found), 'allocation')} not freed ({units.in_bytes(leaked)})"
+                case.broken(finding, listing(found, units.in_bytes))
+
+    def counter(
+        self,
+        name: str,
+        pattern: str | None = None,
+        *,
+        equals: float | None = None,
+        at_least: float | None = None,
+        at_most: float | None = None,
+        total: bool = False,
+        range: str | None = None,
+        any_thread: bool = False,
+    ) -> None:
+        """Expect a counter's value for each dispatch that was counted, or with `total` their sum."""
+        given = {"equals": equals, "at_least": at_least, "at_most": at_most}
+        bounds = {key: units.number(key, value) for key, value in given.items() if value is not None}
+        if not bounds or not isinstance(name, str):
+            raise UsageError(
+                'give a counter and equals, at_least or at_most, as in counter("SQ_WAVES", at_most=64)'
+            )
+        low = max(bounds.get(key, -math.inf) for key in ("equals", "at_least"))
+        high = min(bounds.get(key, math.inf) for key in ("equals", "at_most"))
+        limits = " and ".join(f"{key.replace('_', ' ')} {value:.15g}" for key, value in bounds.items())
+        claim = f"{name} of {'all kernels' if total else 'each kernel'}{_matching(pattern)}"
+        with Case(self._trace, f"{claim} to be {limits.replace('equals ', '')}", range, any_thread) as case:
+            counters.judge(case, name, _some_kernels(case, pattern), low, high, total)
+
+    def gpu_busy(self, at_least: float | str, *, range: str | None = None, any_thread: bool = False) -> None:
+        """Expect each GPU to be busy for a share, such as "80%", of the time from first work to last."""
+        least = units.share("at_least", at_least)
+        if least > 1:
+            raise UsageError(f"at_least is {at_least!r}; a GPU is busy for at most 100% of the time")
+        with Case(
+            self._trace, f"each GPU to be busy at least {least:.1%} of the time", range, any_thread
+        ) as case:
+            case.needs("kernels")
+            if not case.rows("kernels").num_rows + case.rows("copies").num_rows:
+                case.broken("found no work")
+            if case.measured("times"):
+                times.judge_busy(case, least)
+
+    def baseline(
+        self,
+        path: StrPath | None = None,
+        *,
+        tolerance: float | str | None = None,
+        update: bool = False,
+        range: str | None = None,
+        any_thread: bool = False,
+    ) -> None:
+        """Expect the kernels, their counts and the copies that are saved in a JSON file.
+
+        Args:
+            path: The file. Under pytest it is named after the test by default.
+            tolerance: How far a kernel's mean time may rise, such as "20%". Without it, any time will do.
+            update: Whether to save the file instead, as pytest's `--wavetap-update` does.
+            range: As for the others.
+            any_thread: Likewise.
+        """
+        test = ledger.current
+        if path is None and not test:
+            raise UsageError('outside pytest, a baseline needs a path, such as "step.json"')
+        file = test.next_baseline() if test and path is None else Path(path or "")
+        slack = None if tolerance is None else units.share("tolerance", tolerance)
+        with Case(self._trace, f"the baseline {file}", range, any_thread) as case:
+            comparison = Comparison(case, file)
+            if (update or (test and test.update)) and not case.doubts and comparison.update() and test:
+                test.updated.append(str(file))
+            comparison.judge(slack)
+
+
+def _matching(pattern: str | None) -> str:
+    return f" matching {pattern!r}" if pattern else ""
+
+
+def _some_kernels(case: Case, pattern: str | None) -> pa.Table:
+    """Return the kernels that match. A budget that applies to none is a misspelt one, or a stale one."""
+    kernels = case.kernels(pattern)
+    if not kernels.num_rows and not case.doubts:
+        others = of_kernels(case.kernels())
+        case.broken("found no such kernel" + ", only these" * bool(others), others)
+    return kernels

@@ -1,0 +1,78 @@
+"""Budgets as people write them."""
+
+import datetime
+import math
+import numbers
+import re
+from decimal import Decimal
+
+from wavetap._errors import UsageError
+
+Time = str | datetime.timedelta
+
+_TIMES = {"ns": 1, "us": 10**3, "μs": 10**3, "ms": 10**6, "s": 10**9, "min": 60 * 10**9}
+_TIMES |= {f"{unit}ec": size for unit, size in _TIMES.items() if unit.endswith("s")}
+_SIZES = {"b": 1} | {
+    prefix + suffix: base**power
+    for power, prefix in enumerate("kmgt", 1)
+    for suffix, base in (("b", 1000), ("ib", 1024))
+}
+_QUANTITY = re.compile(r"\s*((?:\d+\.?\d*|\.\d+)(?:e[-+]?\d\d?)?)\s*(\S+)\s*")
+
+
+def _quantity(value: object, units: dict[str, int]) -> Decimal | None:
+    found = _QUANTITY.fullmatch(value.casefold()) if isinstance(value, str) else None
+    return Decimal(found[1]) * units[found[2]] if found and found[2] in units else None
+
+
+def nanoseconds(name: str, value: Time) -> int:
+    """Read a time. A bare number is refused: a trace counts nanoseconds, and Python seconds."""
+    if isinstance(value, datetime.timedelta) and value >= datetime.timedelta(0):
+        return value // datetime.timedelta(microseconds=1) * 1000
+    if (time := _quantity(value, _TIMES)) is None:
+        raise UsageError(
+            f'{name} is {value!r}; give a time with its unit, such as "2 ms": ns, us, ms, s or min'
+        )
+    return int(time)
+
+
+def size(name: str, value: int | str) -> int:
+    """Read a number of bytes."""
+    if not isinstance(value, str):
+        return whole(name, value)
+    if (amount := _quantity(value, _SIZES)) is None:
+        raise UsageError(f'{name} is {value!r}; give a size with its unit, such as "64 KiB" or "2 MB"')
+    return int(amount)
+
+
+def share(name: str, value: float | str) -> float:
+    """Read a percentage, or a fraction. 80 is refused, since it may mean either."""
+    if (percent := _quantity(value, {"%": 1})) is not None:
+        return float(percent / 100)
+    if isinstance(value, str | bool) or not 0 <= number(name, value) <= 1:
+        raise UsageError(f'{name} is {value!r}; give a percentage such as "80%", or a fraction from 0 to 1')
+    return float(value)
+
+
+def whole(name: str, value: object) -> int:
+    """Read a count."""
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < 0:
+        raise UsageError(f"{name} is {value!r}; give a whole number from 0")
+    return int(value)
+
+
+def number(name: str, value: object) -> float:
+    """Read a finite number."""
+    if isinstance(value, bool) or not isinstance(value, numbers.Real) or not math.isfinite(value):
+        raise UsageError(f"{name} is {value!r}; give a number")
+    return float(value)
+
+
+def in_bytes(amount: int | None) -> str:
+    """Return a size for people."""
+    if amount is None:
+        return "size unknown"
+    for unit, step in (("GiB", 1 << 30), ("MiB", 1 << 20), ("KiB", 1 << 10)):
+        if amount >= step:
+            return f"{amount / step:.2f} {unit}"
+    return f"{amount} B"
