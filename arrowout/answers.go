@@ -30,5 +30,6 @@ func (t *Trace) ScanWhole(ctx context.Context, table *Table, visit func(arrow.Re
 		}
 		visit(r.Record())
 	}
-	return !slices.ContainsFunc(r.files, func(f *fileReader) bool { return f.damaged || !f.part.ended }), r.Err()
+	cut := slices.ContainsFunc(r.files, func(f *fileReader) bool { return f.damaged || !f.part.ended })
+	return !cut && t.absentRanks() == nil, r.Err()
 }

@@ -15,7 +15,9 @@ func (t *Trace) Batches(table *Table) array.RecordReader {
 	var files []*fileReader
 	for _, p := range t.partsOf(table) {
 		file := newFileReader(p, table)
-		file.unverified = t.unverified
+		if file.unverified = t.unverified; t.aligned && !table.Decoded() {
+			file.shift = t.shift(p)
+		}
 		files = append(files, file)
 	}
 	return newBatchReader(table, files, true)

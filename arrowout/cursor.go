@@ -42,7 +42,7 @@ func Read[Row any](ctx context.Context, t *Trace) *Cursor[Row] {
 
 // ReadProcess is Read for the rows of one process. The table must have that column.
 func ReadProcess[Row any](ctx context.Context, t *Trace, process int64) *Cursor[Row] {
-	c := Read[Row](ctx, t)
+	c := Read[Row](ctx, t.OfProcess(process))
 	c.process = Some(process)
 	return c
 }

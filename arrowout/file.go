@@ -26,6 +26,7 @@ type fileReader struct {
 	err     error
 
 	unverified bool
+	shift      int64 // See Aligned.
 }
 
 func newFileReader(p *part, table *Table) *fileReader {
@@ -48,7 +49,7 @@ func (r *fileReader) nextBatch() arrow.Record {
 	for data := r.nextExtent(); data != nil; data = r.nextExtent() {
 		start := r.part.extents[r.table.Name][r.next-1].offset - r.base
 		if batch := r.decoder.decode(span{r.window, int(start), len(data)}); batch != nil {
-			return batch
+			return shifted(batch, r.shift)
 		}
 	}
 	return nil

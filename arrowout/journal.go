@@ -17,6 +17,7 @@ import (
 //
 //	data TABLE SIZE CRC    the next SIZE bytes of TABLE.arrows are whole messages with this CRC-32C
 //	note "TEXT"            something that the reader should know
+//	host "NAME" OFFSET     where a rank runs, and its Clock.Offset
 //	emulated               the run used the virtual GPU
 //	traced TABLE           the first pass recorded it, so if it has no rows, there were none
 //	status CODE            the command's exit code, or minus the signal that killed it
@@ -45,9 +46,17 @@ type part struct {
 	parsed   int64 // Bytes of the journal that were understood.
 	trailing bool  // Others follow them.
 
+	rank        int
+	host        string
+	clockOffset Maybe[int64]
+
 	arena *arena // See held.go.
 	held  map[*Table][]heldBatch
 	save  func() error
+}
+
+func newPart(dir string, rank int) *part {
+	return &part{dir: dir, rank: rank, extents: map[string][]extent{}}
 }
 
 // readJournal takes in the lines that were added since it was last called.
@@ -90,6 +99,8 @@ func (p *part) apply(entry string) (understood bool) {
 			return false
 		}
 		p.notes = append(p.notes, note)
+	case "host":
+		return p.applyHost(rest)
 	case "emulated":
 		p.emulated = true
 	case "traced":

@@ -29,6 +29,15 @@ var (
 type manifest struct {
 	Format  string `json:"format"`
 	Version int    `json:"version"`
+	Job     job    `json:"job,omitzero"`
+}
+
+func exists(path string) error {
+	return fmt.Errorf("%s %w; choose another name, or replace it with --overwrite", path, ErrExists)
+}
+
+func occupied(path string) error {
+	return fmt.Errorf("%s %w and is not a trace; move it away or choose another name", path, ErrExists)
 }
 
 // setAside moves the trace at path, if there is one, into a new directory beside it, and returns that.
@@ -36,8 +45,8 @@ func setAside(path string) (string, error) {
 	if _, err := os.Lstat(path); err != nil {
 		return "", nil
 	}
-	if err := readManifest(path); errors.Is(err, ErrNotTrace) {
-		return "", fmt.Errorf("%s %w and is not a trace; move it away or choose another name", path, ErrExists)
+	if _, err := readManifest(path); errors.Is(err, ErrNotTrace) {
+		return "", occupied(path)
 	}
 	aside, err := os.MkdirTemp(filepath.Dir(path), "replaced-")
 	if err != nil {
@@ -47,46 +56,49 @@ func setAside(path string) (string, error) {
 }
 
 // createDirectory makes an empty trace.
-func createDirectory(path string) error {
+func createDirectory(path string, j job) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
 		return err
 	}
 	if err := os.Mkdir(path, 0o700); errors.Is(err, fs.ErrExist) {
-		return fmt.Errorf("%s %w; choose another name, or replace it with --overwrite", path, ErrExists)
+		return exists(path)
 	} else if err != nil {
 		return err
 	}
-	text, err := json.Marshal(manifest{formatName, FormatVersion})
+	return writeManifest(filepath.Join(path, manifestFile), j)
+}
+
+func writeManifest(file string, j job) error {
+	text, err := json.Marshal(manifest{formatName, FormatVersion, j})
 	if err != nil {
 		return err
 	}
-	return os.WriteFile(filepath.Join(path, manifestFile), append(text, '\n'), 0o666)
+	return os.WriteFile(file, append(text, '\n'), 0o666)
 }
 
-func readManifest(path string) error {
+func readManifest(path string) (m manifest, _ error) {
 	notTrace := func(why string) error {
 		return fmt.Errorf("%s %w: %s; give the NAME.wavetap directory that `wavetap run` wrote",
 			path, ErrNotTrace, why)
 	}
 	switch info, err := os.Stat(path); {
 	case err != nil:
-		return notTrace(errors.Unwrap(err).Error())
+		return m, notTrace(errors.Unwrap(err).Error())
 	case !info.IsDir():
-		return notTrace("it is not a directory")
+		return m, notTrace("it is not a directory")
 	}
 	text, err := os.ReadFile(filepath.Join(path, manifestFile))
 	if errors.Is(err, fs.ErrNotExist) {
-		return notTrace("it has no " + manifestFile)
+		return m, notTrace("it has no " + manifestFile)
 	} else if err != nil {
-		return err
+		return m, err
 	}
-	var m manifest
-	if json.Unmarshal(text, &m) != nil || m.Format != formatName || m.Version < 1 {
-		return notTrace("its " + manifestFile + " is damaged or another program's")
+	if json.Unmarshal(text, &m) != nil || m.Format != formatName || m.Version < 1 || !m.Job.valid() {
+		return m, notTrace("its " + manifestFile + " is damaged or another program's")
 	}
 	if m.Version > FormatVersion {
-		return fmt.Errorf("%s %w (version %d, not %d); upgrade wavetap",
+		return m, fmt.Errorf("%s %w (version %d, not %d); upgrade wavetap",
 			path, ErrNewerFormat, m.Version, FormatVersion)
 	}
-	return nil
+	return m, nil
 }

@@ -53,6 +53,9 @@ type Process struct {
 	End       Maybe[int64]  `col:"end"`                    // Null if it outlived the command.
 	ExitCode  Maybe[int32]  `col:"exit_code"`              // Null if unknown, or after exec or a signal.
 	Signal    Maybe[int32]  `col:"signal"`                 // What killed it; known for the command itself.
+
+	ClockOffset Maybe[int64] `col:"clock_offset"` // Add it to a time of this process for nanoseconds since 1970.
+	ClockError  Maybe[int64] `col:"clock_error"`  // The host's bound on how wrong that is; null without NTP or PTP.
 }
 
 // Thread is one thread that was profiled or did something traced, or a main thread.

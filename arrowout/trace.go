@@ -6,7 +6,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 )
 
 // Trace is a stored trace, as far as it was committed when it was opened. It holds no open file, and
@@ -14,18 +13,22 @@ import (
 type Trace struct {
 	Name  string // What to call it: its path, unless it was converted from something else.
 	path  string
-	parts []*part
+	parts []*part // By rank.
+	job   job
 
 	decoded    *Trace // See WithDecoded.
 	unverified bool
+	aligned    bool
+	oneRank    bool
 }
 
 // Open opens the trace at path. Its error is ErrNotTrace or ErrNewerFormat where that is the cause.
 func Open(path string) (*Trace, error) {
-	if err := readManifest(path); err != nil {
+	m, err := readManifest(path)
+	if err != nil {
 		return nil, err
 	}
-	t := &Trace{Name: path, path: path}
+	t := &Trace{Name: path, path: path, job: m.Job}
 	return t, t.readJournals()
 }
 
@@ -35,11 +38,13 @@ func (t *Trace) readJournals() error {
 	if err != nil {
 		return err
 	}
+	known := map[string]bool{}
+	for _, p := range t.parts {
+		known[filepath.Base(p.dir)] = true
+	}
 	for _, e := range entries {
-		dir := filepath.Join(t.path, e.Name())
-		known := slices.ContainsFunc(t.parts, func(p *part) bool { return p.dir == dir })
-		if e.IsDir() && strings.HasPrefix(e.Name(), partPrefix) && !known {
-			t.parts = append(t.parts, &part{dir: dir, extents: map[string][]extent{}})
+		if rank, owned := t.job.rankOf(e.Name()); owned && e.IsDir() && !known[e.Name()] {
+			t.parts = append(t.parts, newPart(filepath.Join(t.path, e.Name()), rank))
 		}
 	}
 	for _, p := range t.parts {
@@ -61,37 +66,28 @@ func (t *Trace) Traced(table string) bool {
 }
 
 // Status returns the command's exit code, or minus the signal that killed it. Of several, it returns
-// the first that is not 0.
+// the first that is not 0; and 0 only if it has that of every rank.
 func (t *Trace) Status() (status Maybe[int]) {
 	for _, p := range t.parts {
 		if p.status.Valid && status.Value == 0 {
 			status = p.status
 		}
 	}
-	return status
-}
-
-// Notes returns the sentences that the trace's writers left for its readers.
-func (t *Trace) Notes() []string {
-	var notes []string
-	for _, p := range t.parts {
-		notes = append(notes, p.notes...)
+	unknown := slices.ContainsFunc(t.parts, func(p *part) bool { return !p.status.Valid }) || t.absentRanks() != nil
+	if t.job.Ranks > 0 && unknown && status.Value == 0 {
+		return Maybe[int]{}
 	}
-	return notes
+	return status
 }
 
 // Damage returns one sentence for each way in which the trace is unfinished or its files differ from
 // what was committed. A trace without any is complete. It reads every byte of the trace.
 func (t *Trace) Damage(ctx context.Context) ([]string, error) {
-	var found []string
+	found := t.unfinished()
 	if len(t.parts) == 0 {
 		found = append(found, "it holds no tables")
 	}
 	for _, p := range t.parts {
-		if !p.ended || p.trailing {
-			found = append(found, filepath.Base(p.dir)+
-				" is unfinished: wavetap is still running, was killed, or could not write")
-		}
 		for _, table := range Tables {
 			intact, err := p.intact(ctx, table)
 			if err != nil {

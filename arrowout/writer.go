@@ -24,6 +24,7 @@ type Writer struct {
 	OnBatch func(*Table, arrow.Record)
 
 	part     part
+	member   Member
 	journal  *os.File
 	streams  []*stream
 	forks    []*Writer
@@ -41,7 +42,7 @@ func Create(path string, overwrite bool) (w *Writer, err error) {
 		w.replaced, err = setAside(path)
 	}
 	if err == nil {
-		err = createDirectory(path)
+		err = createDirectory(path, job{})
 	}
 	if errors.Is(err, ErrExists) {
 		return nil, err
@@ -122,9 +123,11 @@ func (w *Writer) Commit() {
 	}
 }
 
-// Discard removes the trace, in place of Close.
+// Discard removes the trace, or a rank's part of it, in place of Close.
 func (w *Writer) Discard() error {
-	w.abandon()
+	if w.abandon(); w.member.Ranks > 0 {
+		return os.RemoveAll(w.part.dir)
+	}
 	return errors.Join(os.RemoveAll(filepath.Dir(w.part.dir)), w.restore())
 }
 

@@ -12,6 +12,7 @@ import (
 
 	"wavetap/arrowout"
 	"wavetap/core/export"
+	"wavetap/core/launcher"
 	"wavetap/core/placeholder"
 )
 
@@ -32,7 +33,21 @@ func prefix(directory, folder, name string, process placeholder.Process) string 
 func (j *job) tracePath(command []string, pid int) string {
 	unique := "%tag%-" + launched.Format("20060102-150405") + "-%pid%"
 	process := placeholder.Process{Command: command, PID: pid, ParentPID: os.Getppid(), Launched: launched}
+	if m := launcher.Find(); m.Ranks > 0 {
+		process.Rank = fmt.Sprint(m.Rank)
+	}
+	if m := j.member(); m.Ranks > 0 {
+		unique = "%tag%-" + m.Job
+	}
 	return prefix(j.directory, "", cmp.Or(j.name, unique), process) + traceSuffix
+}
+
+// member returns this process's place among the ranks that share the trace. Its Ranks is 0 if none do.
+func (j *job) member() arrowout.Member {
+	if m := launcher.Find(); m.Ranks > 1 && !placeholder.Individual(j.directory+"/"+j.name) {
+		return m
+	}
+	return arrowout.Member{}
 }
 
 // rename gives a trace the name that was not known before the command had its pid, and reports

@@ -28,6 +28,28 @@ type recording struct {
 	totals  summary.Summary // Kept as the run goes, so that its end need not read the trace again.
 }
 
+// create makes the trace, or joins that of the other ranks.
+func (r *recording) create(args []string) (err error) {
+	j := r.passes[0].job
+	path, m := cmp.Or(r.tracePath, j.tracePath(args, os.Getpid())), j.member()
+	if r.path = path; m.Ranks == 0 || r.tracePath != "" {
+		r.out, err = arrowout.Create(path, r.overwrite)
+		return err
+	}
+	// A job's id may come again, and a default name must be new all the same.
+	for n := 2; ; n++ {
+		if r.out, err = arrowout.Join(r.path, m, r.overwrite && j.name != ""); j.name != "" || !errors.Is(err, arrowout.ErrExists) {
+			return err
+		}
+		r.path = fmt.Sprint(strings.TrimSuffix(path, traceSuffix), "-", n, traceSuffix)
+	}
+}
+
+// open opens what this process wrote. It waits for no other rank, and reads nothing of theirs.
+func (r *recording) open() (*arrowout.Trace, error) {
+	return arrowout.OpenRank(r.path, r.out.Member().Rank)
+}
+
 // record runs the passes until one fails, and returns the last one's status.
 func (r *recording) record(profile *launch.Profile, args []string) (status int, _ error) {
 	if !r.silent() {
@@ -44,7 +66,7 @@ func (r *recording) record(profile *launch.Profile, args []string) (status int, 
 			status = failureStatus(err)
 			break
 		}
-		if ran == 0 && r.tracePath == "" {
+		if ran == 0 && r.tracePath == "" && r.out.Member().Ranks == 0 {
 			finalPath = r.passes[0].tracePath(args, process.PID)
 		}
 		reportStart(process.Kill)
@@ -75,7 +97,7 @@ func (r *recording) record(profile *launch.Profile, args []string) (status int, 
 func (r *recording) noteMissedWaves() {
 	ctx, stop := interruptible()
 	defer stop()
-	if trace, err := arrowout.Open(r.path); err == nil {
+	if trace, err := r.open(); err == nil {
 		advice, _ := load.Advice(ctx, trace)
 		for _, sentence := range advice {
 			r.out.Note(sentence)
@@ -86,18 +108,22 @@ func (r *recording) noteMissedWaves() {
 // silent reports whether nothing is to be printed. Python gives the notes from the trace.
 func (r *recording) silent() bool { return reporting() || r.passes[0].quiet() }
 
-// tell prints the summary, or else only what is amiss and has not been said.
+// tell prints the summary, or else only what is amiss and has not been said. Of a job, only rank 0 has a summary.
 func (r *recording) tell(trace *arrowout.Trace) {
+	rank, who := trace.Rank(), "wavetap:"
+	if rank.Valid {
+		who += fmt.Sprintf(" rank %d:", rank.Value)
+	}
 	if r.silent() {
 		return
-	} else if !r.quiet {
+	} else if !r.quiet && rank.Value == 0 {
 		fmt.Fprint(os.Stderr, "\n", r.totals.Text(trace, nil))
 		return
 	}
 	for _, warning := range r.totals.Warnings(trace, nil) {
 		note, isNote := strings.CutPrefix(warning, "Note: ")
 		if !isNote || !slices.Contains(r.said, note) && !strings.HasPrefix(note, launch.NoWork) {
-			fmt.Fprintln(os.Stderr, "wavetap:", warning)
+			fmt.Fprintln(os.Stderr, who, warning)
 		}
 	}
 }
@@ -106,16 +132,16 @@ func (r *recording) finish(path string, ran []pass) error {
 	if err := r.out.Close(); err != nil {
 		return fmt.Errorf("the trace is incomplete: %w; make room, or choose another directory", err)
 	}
-	if !rename(r.path, path) {
-		path = r.path
+	if rename(r.path, path) {
+		r.path = path
 	}
-	trace, err := arrowout.Open(path)
+	trace, err := r.open()
 	if err != nil {
 		return err
 	}
 	r.tell(trace)
 	if exports(ran) {
-		err = exportPasses(trace, path, ran)
+		err = exportPasses(trace, r.path, ran)
 	}
 	if r.systems.Output.Wanted() && !errors.Is(err, context.Canceled) {
 		err = errors.Join(err, r.writeSystems(trace))

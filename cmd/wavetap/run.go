@@ -1,15 +1,12 @@
 package main
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 
 	"github.com/spf13/pflag"
 
-	"wavetap/arrowout"
 	"wavetap/core/instrument"
 	"wavetap/core/launch"
 )
@@ -104,8 +101,7 @@ func (o *runOptions) run(args []string) (int, error) {
 	}
 
 	r := recording{runOptions: o, passes: passes, systems: systems, said: notes}
-	r.path = cmp.Or(o.tracePath, jobs[0].tracePath(args, os.Getpid()))
-	if r.out, err = arrowout.Create(r.path, o.overwrite); err != nil {
+	if err := r.create(args); err != nil {
 		return 0, err
 	}
 	if config != nil {

@@ -36,7 +36,7 @@ type study struct {
 
 func newStudy(ctx context.Context, trace *arrowout.Trace, query Query) (*study, error) {
 	s := &study{
-		Query: query, nameTable: newNameTable(), ctx: ctx, trace: trace,
+		Query: query, nameTable: newNameTable(), ctx: ctx, trace: trace.Aligned(),
 		hosts: map[int64]name{}, later: map[int64]bool{}, read: map[string]bool{},
 	}
 	if query.Limit < 0 {

@@ -37,7 +37,7 @@ func (p *process) capture(r *wire.Capture, _ string) {
 		p.closeGap(c, r.Time)
 	} else if plan := p.pass.ThreadTrace; plan != nil {
 		row := plan.Columns()
-		row.Capture, row.Process, row.Agent = p.lastCapture, p.id, arrowout.Some(int32(r.Agent))
+		row.Capture, row.Process, row.Agent = p.out.Member().Capture(p.lastCapture), p.id, arrowout.Some(int32(r.Agent))
 		row.Dispatch, row.Start = arrowout.NonZero(int64(r.Dispatch)), arrowout.Some(r.Time)
 		c := &capture{row: row, slots: p.captures.slots[r.Agent], sequences: map[uint32]int64{}}
 		p.captures.open[r.ID] = c

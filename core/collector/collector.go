@@ -29,6 +29,7 @@ type Collector struct {
 	out        *arrowout.Writer
 	rows       rows
 	host       string
+	clock      arrowout.Clock
 	virtualGPU string
 	nodes      []topology.Node
 	scratch    []byte
@@ -101,7 +102,7 @@ func New(passes int, virtualGPU string, out *arrowout.Writer) (*Collector, error
 	if err != nil {
 		return nil, err
 	}
-	c := &Collector{out: out, host: host, virtualGPU: virtualGPU, nodes: topology.Read(virtualGPU)}
+	c := &Collector{out: out, host: host, clock: arrowout.ReadClock(), virtualGPU: virtualGPU, nodes: topology.Read(virtualGPU)}
 	if passes > 1 {
 		c.launches.first, c.launches.seed = map[identity]*series{}, maphash.MakeSeed()
 	}

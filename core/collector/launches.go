@@ -87,7 +87,7 @@ func (p *process) launch(k *arrowout.Kernel) arrowout.Maybe[int64] {
 	l := &p.launches
 	if l.first == nil {
 		l.last++
-		return arrowout.Some(l.last)
+		return arrowout.Some(p.out.Member().Launch(l.last))
 	}
 	who := identity{
 		p.role, k.Name.Value, maphash.String(l.seed, strings.Join(k.Range, "\x00")),
@@ -103,7 +103,7 @@ func (p *process) launch(k *arrowout.Kernel) arrowout.Maybe[int64] {
 		}
 		l.last++
 		s.numbers = append(s.numbers, l.last)
-		return arrowout.Some(l.last)
+		return arrowout.Some(p.out.Member().Launch(l.last))
 	case s == nil || s.used == len(s.numbers):
 		l.unmatched, l.stranger = l.unmatched+1, who.kernel
 		return arrowout.Maybe[int64]{}
@@ -111,7 +111,7 @@ func (p *process) launch(k *arrowout.Kernel) arrowout.Maybe[int64] {
 	number := s.numbers[s.used]
 	s.used, l.matched = s.used+1, l.matched+1
 	l.reordered, p.lastLaunch = l.reordered || number < p.lastLaunch, number
-	return arrowout.Some(number)
+	return arrowout.Some(p.out.Member().Launch(number))
 }
 
 // endPass returns how a pass that traced kernels differed from the first that did, if at all.

@@ -61,9 +61,10 @@ func Now() int64 {
 
 func (c *Collector) newProcess(image uint64, pid int) *process {
 	c.lastProcess++
-	p := &process{Collector: c, id: c.lastProcess, image: image, pid: pid}
+	p := &process{Collector: c, id: c.out.Member().Process(c.lastProcess), image: image, pid: pid}
 	p.row = arrowout.Process{
 		Process: p.id, PID: arrowout.Some(int32(pid)), Host: arrowout.Some(c.host), PassIndex: c.pass.Index,
+		ClockOffset: arrowout.Some(c.clock.Offset), ClockError: c.clock.Error,
 	}
 	p.ranges, p.streams, p.code, p.work = newRanges(), newStreams(), newCode(), newWork()
 	p.threads, p.losses, p.counters, p.agentNodes = newThreads(), losses{}, newCounters(), map[int32]uint32{}

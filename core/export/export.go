@@ -36,8 +36,8 @@ func Write(
 	if err != nil {
 		return nil, err
 	}
-	separate(targets)
 	if perProcess, _ := o.Split(); perProcess.Wanted() {
+		separate(targets, trace)
 		for _, t := range targets {
 			written, err := o.writeProcess(ctx, trace, t, threadTraces)
 			if files = append(files, written...); err != nil {
@@ -47,13 +47,21 @@ func Write(
 	}
 	for _, f := range o.formats() {
 		if f.whole != nil && o.Has(f.name) && len(targets) > 0 {
-			written, err := staged.Write(targets[0].asked, func(out *staged.Files) error { return f.whole(ctx, trace, out) })
+			written, err := staged.Write(wholePrefix(trace, targets[0].asked), func(out *staged.Files) error { return f.whole(ctx, trace, out) })
 			if files = append(files, written...); err != nil {
 				return files, failure(targets[0].asked, err)
 			}
 		}
 	}
 	return files, nil
+}
+
+// wholePrefix sets the files of one rank's part apart from those of the others.
+func wholePrefix(trace *arrowout.Trace, prefix string) string {
+	if rank := trace.Rank(); rank.Valid {
+		return fmt.Sprint(prefix, "_rank", rank.Value)
+	}
+	return prefix
 }
 
 func failure(prefix string, err error) error {

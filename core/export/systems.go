@@ -49,7 +49,7 @@ func WriteSystems(
 			return files, failure(t.prefix, err)
 		}
 		ending := s.ending(t.row, 0)
-		for attempt := 1; taken[[2]string{t.prefix, ending}]; attempt++ {
+		for attempt := 1; taken[[2]string{t.prefix, ending}] || !claim(trace, t.prefix+"*"+ending); attempt++ {
 			ending = s.ending(t.row, attempt)
 		}
 		taken[[2]string{t.prefix, ending}] = true

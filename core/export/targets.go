@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"path/filepath"
 	"slices"
 
 	"github.com/apache/arrow/go/v17/arrow"
@@ -34,7 +35,7 @@ func findTargets(
 	for _, r := range threadTraces {
 		active[r.Process] = true
 	}
-	rows, err := arrowout.Read[arrowout.Process](ctx, trace).Collect()
+	rows, err := arrowout.Read[arrowout.Process](ctx, trace.Aligned()).Collect()
 	if err != nil {
 		return nil, err
 	}
@@ -47,7 +48,7 @@ func findTargets(
 		delete(rowless, row.Process)
 	}
 	for key := range rowless {
-		rows = append(rows, arrowout.Process{Process: key})
+		rows = append(rows, arrowout.Process{Process: key, Host: arrowout.NonZero(trace.Host(key))})
 	}
 	slices.SortFunc(rows, func(a, b arrowout.Process) int { return cmp.Compare(a.Process, b.Process) })
 	var targets, command []target
@@ -92,21 +93,28 @@ func markOwners(active map[int64]bool, batch arrow.Record, isTree bool) {
 }
 
 // separate adds the pid to prefixes that are shared, and then a number from 2 to those that still are:
-// exec keeps the pid, and two hosts may use the same.
-func separate(targets []target) {
+// exec keeps the pid, and two hosts may use the same. One rank of a job shares its prefixes with the others.
+func separate(targets []target, trace *arrowout.Trace) {
 	sharing, taken := map[string]int{}, map[string]bool{}
 	for _, t := range targets {
 		sharing[t.asked]++
 	}
 	for i, t := range targets {
-		if targets[i].several = len(targets) > 1; sharing[t.asked] == 1 {
+		amongRanks, pid := trace.Rank().Valid, fmt.Sprint(run.PID(t.row))
+		if targets[i].several = len(targets) > 1 || amongRanks; sharing[t.asked] == 1 && !amongRanks {
 			continue
 		}
-		withPID := fmt.Sprint(t.asked, "_", run.PID(t.row))
+		withPID := t.asked
+		if sharing[t.asked] > 1 || filepath.Base(t.asked) != pid {
+			withPID += "_" + pid
+		}
 		unique := withPID
-		for n := 2; taken[unique] || sharing[unique] == 1; n++ {
+		for n := 2; taken[unique] || unique != t.asked && sharing[unique] == 1 || !claim(trace, unique); n++ {
 			unique = fmt.Sprint(withPID, "_", n)
 		}
 		targets[i].prefix, taken[unique] = unique, true
 	}
 }
+
+// claim reports whether no other rank has files of that name.
+func claim(trace *arrowout.Trace, name string) bool { return !trace.Rank().Valid || trace.Claim(name) }

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -30,9 +31,9 @@ var (
 
 	// The most specific comes first.
 	rankVariables = []string{"SLURM_PROCID", "OMPI_COMM_WORLD_RANK", "MV2_COMM_WORLD_RANK", "MPI_RANKID",
-		"MPI_LOCALRANKID", "MPI_RANK", "PMIX_RANK", "PMI_RANK", "RANK"}
+		"MPI_LOCALRANKID", "MPI_RANK", "PMIX_RANK", "PMI_RANK", "FLUX_TASK_RANK", "RANK"}
 	sizeVariables = []string{"OMPI_COMM_WORLD_SIZE", "MV2_COMM_WORLD_SIZE", "MPI_NRANKS", "MPI_LOCALNRANKS",
-		"MPI_SIZE", "PMI_SIZE", "WORLD_SIZE", "SLURM_NTASKS"}
+		"MPI_SIZE", "PMI_SIZE", "WORLD_SIZE", "FLUX_JOB_SIZE", "SLURM_NTASKS"}
 )
 
 const keys = "hostname|pid|ppid|pgid|psid|psize|tag|argv|argt|args|rank|size|job|nid|cwd|launch_date|launch_time"
@@ -52,6 +53,17 @@ func (p Process) Expand(path string) string {
 		}
 		return p.value(cmp.Or(m[7], m[8], shorthands[m[9]]))
 	})
+}
+
+// Individual reports whether a path is meant to differ for each rank of a job.
+func Individual(path string) bool {
+	for _, m := range pattern.FindAllStringSubmatch(path, -1) {
+		variable, key := cmp.Or(m[1], m[2], m[3]), cmp.Or(m[7], m[8], shorthands[m[9]])
+		if slices.Contains(rankVariables, variable) || key == "pid" || key == "rank" || key == "nid" {
+			return true
+		}
+	}
+	return false
 }
 
 // words returns the command in a form that cannot lead out of a directory.

@@ -26,7 +26,8 @@ static struct process_image {
 
 static int64_t rank(void) {
   // torchrun's comes first: under Slurm, its workers share their launcher's SLURM_PROCID.
-  static const char *const names[] = {"RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID"};
+  static const char *const names[] = {"RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK",
+                                      "FLUX_TASK_RANK", "SLURM_PROCID"};
   for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
     const char *text = getenv(names[i]);
     char *end;

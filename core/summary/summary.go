@@ -26,6 +26,7 @@ type Summary struct {
 	counters  map[string]counted // By kernel.
 	losses    []loss
 	processes int64
+	stored    *arrowout.Trace // Nil for a run in progress.
 
 	// Times and counts are the first pass's.
 	passes    int64
@@ -51,7 +52,7 @@ type group struct {
 
 type gpu struct {
 	location, node int64
-	name           string
+	name, host     string
 }
 
 type loss struct {
@@ -61,7 +62,7 @@ type loss struct {
 
 // Of returns the text for a stored trace. If that has chunks, it must be what load.Decoded gave.
 func Of(ctx context.Context, trace *arrowout.Trace) (string, error) {
-	s := Summary{decoded: true}
+	s := Summary{stored: trace, decoded: true}
 	tables := []string{
 		"processes", "agents", "skipped", "losses", "kernels", "api", "markers", "copies", "allocations", "counters",
 		"call_tree", "samples", "usage",
@@ -115,7 +116,10 @@ func (s *Summary) Add(table *arrowout.Table, batch arrow.Record) {
 			if kind.Text(row) != "GPU" {
 				continue
 			}
-			g := gpu{location.Int(row), node.Int(row), "GPU"}
+			g := gpu{location.Int(row), node.Int(row), "GPU", ""}
+			if s.stored != nil {
+				g.host = s.stored.Host(arrowout.ValuesOf(batch, "process").Int(row))
+			}
 			if node.IsNull(row) {
 				g.node = agent.Int(row)
 			}

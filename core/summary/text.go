@@ -78,6 +78,13 @@ func (s *Summary) facts(trace *arrowout.Trace) string {
 	if s.passes > 1 {
 		facts[0] += fmt.Sprintf(" in the first of %d passes", s.passes)
 	}
+	if rank := trace.Rank(); rank.Valid {
+		facts[0] += fmt.Sprintf(" of rank %d alone (`wavetap show` has all %d)", rank.Value, trace.Ranks())
+	} else if hosts := len(trace.Hosts()); hosts > 1 {
+		facts[0] += fmt.Sprintf(" of %d ranks on %d hosts", trace.Ranks(), hosts)
+	} else if trace.Ranks() > 0 {
+		facts[0] += fmt.Sprintf(" of %d ranks", trace.Ranks())
+	}
 	gpus := map[string]int{}
 	for g := range s.gpus {
 		gpus[g.name]++

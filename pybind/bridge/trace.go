@@ -49,6 +49,12 @@ func (t *Trace) Status() string {
 	return ""
 }
 
+// Ranks returns the size of the job that shares the trace, or 0 if none does.
+func (t *Trace) Ranks() int { return t.trace.Ranks() }
+
+// Shift returns what to add to a process's times to have them on the job's clock.
+func (t *Trace) Shift(process int64) int64 { return t.trace.Shift(process) }
+
 // Notes returns the trace's notes, one to a line.
 func (t *Trace) Notes() string { return lines(t.trace.Notes()) }
 

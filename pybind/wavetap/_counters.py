@@ -10,20 +10,22 @@ import pyarrow.compute as pc
 _DISPATCH_BITS = 40
 
 
-def _identity(table: pa.Table) -> pa.Array[Any]:
+def _identity(table: pa.Table, processes: pa.Array[Any]) -> pa.Array[Any]:
     """Return each row's launch, or for a dispatch with no match a negative number of its own."""
-    own = pc.add(pc.multiply(table["process"], pa.scalar(1 << _DISPATCH_BITS)), table["dispatch_id"])
+    place = pc.index_in(table["process"], value_set=processes).cast(pa.int64())
+    own = pc.add(pc.multiply(place, pa.scalar(1 << _DISPATCH_BITS)), table["dispatch_id"])
     identity: pa.ChunkedArray[Any] = pc.coalesce(table["launch"], pc.negate(own))
     return identity.combine_chunks()
 
 
 def by_dispatch(kernels: pa.Table, counters: pa.Table, definitions: pa.Table) -> pa.Table:
     """Return the first row in `kernels` of each launch that was counted, with a column for each counter."""
-    launches = _identity(kernels)
-    firsts = pc.index_in(_identity(counters).unique(), value_set=launches).drop_null().sort()
+    processes = kernels["process"].unique()
+    launches = _identity(kernels, processes)
+    firsts = pc.index_in(_identity(counters, processes).unique(), value_set=launches).drop_null().sort()
     table, launches = kernels.take(firsts), launches.take(firsts)
     for name in definitions["counter"].unique().to_pylist():
         values = counters.filter((pc.field("counter") == name) & pc.field("value").is_valid())
-        column = values["value"].take(pc.index_in(launches, value_set=_identity(values)))
+        column = values["value"].take(pc.index_in(launches, value_set=_identity(values, processes)))
         table = table.append_column(f"{name}_counter" if name in kernels.column_names else str(name), column)
     return table

@@ -86,6 +86,8 @@ class Tables(abc.ABC):
             end: Null if it outlived the command.
             exit_code: Null if unknown, or after exec or a signal.
             signal: What killed it; known for the command itself.
+            clock_offset: Add it to a time of this process for nanoseconds since 1970.
+            clock_error: The host's bound on how wrong that is; null without NTP or PTP.
         """
         return self.table("processes")
 

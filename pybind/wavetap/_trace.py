@@ -33,6 +33,7 @@ class Trace(Tables, Questions):
         returncode: The command's exit code, or minus the signal that killed it. None if wavetap did
             not see it end.
         emulated: Whether it was made on the virtual GPU, whose times are modelled.
+        ranks: How many ranks were to write it, if it is a parallel job's; otherwise None.
         notes: What the run had to tell, such as why it recorded no GPU work.
     """
 
@@ -48,6 +49,7 @@ class Trace(Tables, Questions):
             status = self._go.Status()
             self.returncode: int | None = int(status) if status else None
             self.emulated: bool = bool(self._go.Emulated())
+            self.ranks: int | None = self._go.Ranks() or None
             self.notes: list[str] = self._go.Notes().splitlines()
         self._tables: dict[str, pa.Table] = {}
 
@@ -58,6 +60,11 @@ class Trace(Tables, Questions):
             _go.finish(self._go.Save)
             self._unsaved = False
         return self._path
+
+    def _shift(self, process: int) -> int:
+        """Return what to add to a process's times to have them on the job's clock."""
+        with _go.entered():
+            return int(self._go.Shift(process))
 
     def __repr__(self) -> str:
         return f"<wavetap.Trace {str(self._path)!r}{' (emulated)' * self.emulated}>"

@@ -27,7 +27,7 @@ class Events:
     """The events of the first pass that touch a window.
 
     Attributes:
-        tables: Their rows, with `from` and `to` in nanoseconds since the first event on their host.
+        tables: Their rows, with `from` and `to` in nanoseconds since the first event on their clock.
         window: The times that are covered.
         last: When the trace's last event ends.
         untimed: How many have no start, in the whole trace.
@@ -44,13 +44,13 @@ class Events:
 
 
 class _Reader:
-    """Gives the timed rows of the first pass, each host's clock starting at 0."""
+    """Gives the timed rows of the first pass, each clock starting at 0. A job's hosts share one."""
 
     def __init__(self, trace: Trace, tables: Sequence[str]) -> None:
         self._trace = trace
         processes = trace.processes.to_pylist()
         self._replayed = [p["process"] for p in processes if p["pass_index"]]
-        self._hosts = {p["process"]: p["host"] for p in processes}
+        self._hosts = {p["process"]: p["host"] for p in processes if not trace.ranks}
         self.origins: dict[str | None, int] = {}
         self.untimed = 0
         ends: dict[str | None, int] = {}
@@ -60,21 +60,25 @@ class _Reader:
                 groups = pa.table(batch).group_by("process")
                 for row in groups.aggregate([("start", "min"), ("start", "max"), ("end", "max")]).to_pylist():
                     if row["start_min"] is not None:
-                        host = self._hosts.get(row["process"])
-                        self.origins[host] = min(self.origins.get(host, _NEVER), row["start_min"])
-                        ends[host] = max(ends.get(host, -_NEVER), row["start_max"], row["end_max"] or -_NEVER)
+                        host, shift = self._hosts.get(row["process"]), trace._shift(row["process"])
+                        last = max(row["start_max"], row["end_max"] or -_NEVER)
+                        self.origins[host] = min(self.origins.get(host, _NEVER), row["start_min"] + shift)
+                        ends[host] = max(ends.get(host, -_NEVER), last + shift)
         self.last = max((ends[host] - origin for host, origin in self.origins.items()), default=0)
 
     def _first_pass(self, table: str) -> Iterator[pa.RecordBatch]:
         for batch in _go.drain(self._trace.batches(table)):
             yield batch.filter(~np.isin(batch["process"], self._replayed)) if self._replayed else batch
 
+    def _origin(self, process: int) -> int:
+        return self.origins[self._hosts.get(process)] - self._trace._shift(process)
+
     def touching(self, table: str, left: int, right: int) -> Iterator[pa.RecordBatch]:
         """Yield the rows that touch a window, with `from` and `to`. What never ended lasts to the end."""
         for batch in self._first_pass(table):
             timed = batch.filter(batch["start"].is_valid()) if batch["start"].null_count else batch
             processes, which = np.unique(timed["process"], return_inverse=True)
-            origin = np.array([self.origins[self._hosts.get(p)] for p in processes.tolist()], np.int64)[which]
+            origin = np.array([self._origin(p) for p in processes.tolist()], np.int64)[which]
             start = np.asarray(timed["start"]) - origin
             end = np.where(timed["end"].is_null(), self.last, np.asarray(timed["end"].fill_null(0)) - origin)
             end = np.maximum(start, end)

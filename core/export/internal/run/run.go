@@ -6,6 +6,7 @@
 //     ends with its thread, as it does in the call tree.
 //   - Calls keep the trace's correlation ids. Dispatches, copies and allocations with no traced call, and
 //     markers, get ids above those.
+//   - The times of all hosts are on one clock, as arrowout's Aligned has them.
 //   - Work outside HIP is on stream 0. Dispatches whose kernel is unknown share a symbol, "(unknown)".
 //   - A table in Options.Without has an empty stream. Counted still gives dispatches without "kernels".
 //
@@ -88,7 +89,7 @@ type Process struct {
 func Open(ctx context.Context, trace *arrowout.Trace, row arrowout.Process, o Options) (*Process, error) {
 	p := &Process{
 		Row: row, Options: o, Emulated: trace.Emulated(), Names: newNames(), Omitted: map[string]int64{},
-		ctx: ctx, trace: trace, renames: map[string]int64{},
+		ctx: ctx, trace: trace.Aligned(), renames: map[string]int64{},
 	}
 	p.Threads = all[arrowout.Thread](p)
 	p.readAgents()
