@@ -87,7 +87,6 @@ test-tools:
 		scripts/apt-install clang-19 clang-tools-19 lld-19 llvm-19
 	@for library in libsqlite3.a libunwind.so.1 libunwind.so.8; do \
 		test -e "$$($(CC) -print-file-name=$$library)" || scripts/apt-install libsqlite3-dev libunwind-19 libunwind8; done
-	@test -e "$$($(CC) -print-file-name=libsqlite3.a)" || scripts/apt-install libsqlite3-dev
 	@command -v mpirun >/dev/null && command -v mpicc >/dev/null || scripts/apt-install openmpi-bin libopenmpi-dev
 	@command -v chromium >/dev/null || command -v chromium-headless-shell >/dev/null || \
 		scripts/apt-install --no-install-recommends chromium-headless-shell
