@@ -12,13 +12,6 @@ func RecordOf[Row any](rows []Row) arrow.Record {
 	return newRowEncoder(define[Row]("")).encode(cellsOf(rows))
 }
 
-type booleanEncoder struct{}
-
-func (booleanEncoder) encode(values cells, nulls validity) arrow.ArrayData {
-	bits := validityOf(values.n, func(i int) bool { return cell[bool](values, i) }).bitmap
-	return nulls.array(arrow.FixedWidthTypes.Boolean, values.n, nil, bits.Bytes())
-}
-
 // ScanWhole is Scan, and reports whether it saw all of the table: the trace was finished, and none of
 // the table's files was cut short or altered.
 func (t *Trace) ScanWhole(ctx context.Context, table *Table, visit func(arrow.Record)) (bool, error) {

@@ -1,6 +1,8 @@
 package arrowout
 
 import (
+	"unsafe"
+
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/array"
 	"github.com/apache/arrow/go/v17/arrow/bitutil"
@@ -23,10 +25,20 @@ type dictionaryEncoder struct {
 	size    int // Of values, in bytes.
 	written int // Bytes of dictionary written since it was empty.
 	indices []int32
+	recent  [recentNames]recentName
 	listed  []int32 // For encodeListed: each name's index plus 1, or 0.
 	narrow  encoder
 }
 
+// A batch's names are mostly a few strings over and over, which are told by their addresses.
+const recentNames = 256
+
+type recentName struct {
+	name  string
+	index int32
+}
+
+// begin comes before the first value of a batch.
 func (e *dictionaryEncoder) begin() {
 	if e.index == nil || e.written > 2*e.size+rewriteAllowance {
 		*e = dictionaryEncoder{
@@ -35,23 +47,26 @@ func (e *dictionaryEncoder) begin() {
 			narrow: newIntegerEncoder(e.t.IndexType, width(e.t)),
 		}
 	}
-	e.indices = e.indices[:0]
+	clear(e.recent[:])
 }
 
-func (e *dictionaryEncoder) encode(values cells, nulls validity) arrow.ArrayData {
-	e.begin()
-	last, at := "", int32(-1)
+func (e *dictionaryEncoder) add(values cells, valid []byte) {
+	if len(e.indices) == 0 {
+		e.begin()
+	}
 	for i := range values.n {
-		if nulls.nulls > 0 && !bitutil.BitIsSet(nulls.bitmap.Bytes(), i) {
+		if len(valid) > 0 && !bitutil.BitIsSet(valid, i) {
 			e.indices = append(e.indices, 0)
 			continue
 		}
-		if s := cell[string](values, i); at < 0 || s != last {
-			last, at = s, e.lookup(s)
+		s := cell[string](values, i)
+		address := unsafe.StringData(s)
+		r := &e.recent[uintptr(unsafe.Pointer(address))*0x9e3779b97f4a7c15>>56]
+		if unsafe.StringData(r.name) != address || len(r.name) != len(s) || s == "" {
+			*r = recentName{s, e.lookup(s)}
 		}
-		e.indices = append(e.indices, at)
+		e.indices = append(e.indices, r.index)
 	}
-	return e.finish(nulls)
 }
 
 // encodeListed encodes names that are given by their positions in a list, and looks each up only once.
@@ -69,14 +84,19 @@ func (e *dictionaryEncoder) encodeListed(positions []int32, names []string) arro
 }
 
 func (e *dictionaryEncoder) finish(nulls validity) arrow.ArrayData {
+	if len(e.indices) == 0 {
+		e.begin()
+	}
 	if e.encoded == nil || e.encoded.Len() != len(e.values) {
-		// A new encoder, because the IPC writer compares with the dictionary that it wrote last.
-		e.encoded = new(textEncoder).encode(cellsOf(e.values), validity{}).(*array.Data)
-		e.written += e.size
+		var text textEncoder // A new one, because the IPC writer compares with the dictionary that it wrote last.
+		text.add(cellsOf(e.values), nil)
+		e.encoded, e.written = text.finish(validity{}).(*array.Data), e.written+e.size
 	}
 	// Reading the first bytes of each int32 narrows it: x86-64 is little-endian.
-	indices := e.narrow.encode(cellsOf(e.indices), nulls)
-	return array.NewDataWithDictionary(e.t, len(e.indices), indices.Buffers(), nulls.nulls, 0, e.encoded)
+	e.narrow.add(cellsOf(e.indices), nil)
+	indices := e.narrow.finish(nulls)
+	e.indices = e.indices[:0]
+	return array.NewDataWithDictionary(e.t, indices.Len(), indices.Buffers(), nulls.nulls, 0, e.encoded)
 }
 
 func (e *dictionaryEncoder) lookup(s string) int32 {

@@ -31,22 +31,18 @@ func (c cells) field(offset uintptr) cells {
 	return c
 }
 
-func cell[T any](c cells, i int) T { return *(*T)(unsafe.Add(c.first, uintptr(i)*c.stride)) }
-
-// anySet reports whether any cell has a byte that is not 0 among its first size, which are at most 16.
-func (c cells) anySet(size uintptr) bool {
-	var zeros [16]byte
-	for i := 0; size > 0 && i < c.n; i++ {
-		if unsafe.String(place[byte](c, i), size) != string(zeros[:size]) {
-			return true
-		}
-	}
-	return false
+func (c cells) slice(from, most int) cells {
+	return cells{unsafe.Add(c.first, uintptr(from)*c.stride), c.stride, min(most, c.n-from)}
 }
 
-// An encoder turns Go values into one Arrow array. The array is valid until the next call.
+func cell[T any](c cells, i int) T { return *(*T)(unsafe.Add(c.first, uintptr(i)*c.stride)) }
+
+// An encoder turns Go values into Arrow arrays.
 type encoder interface {
-	encode(values cells, nulls validity) arrow.ArrayData
+	// add takes some values. valid has a bit for each, unless all are.
+	add(values cells, valid []byte)
+	// finish returns those that were added. The array is valid until the next call.
+	finish(nulls validity) arrow.ArrayData
 }
 
 type validity struct {
@@ -54,16 +50,22 @@ type validity struct {
 	nulls  int
 }
 
-func validityOf(n int, valid func(int) bool) validity {
-	bits, nulls := make([]byte, bitutil.BytesForBits(int64(n))), 0
-	for i := range n {
-		if valid(i) {
-			bitutil.SetBit(bits, i)
-		} else {
-			nulls++
+func validityOf(bits []byte, n int) validity {
+	return validity{memory.NewBufferBytes(bits), n - bitutil.CountSetBits(bits, 0, n)}
+}
+
+// appendBits appends a bit for each cell. It is set for those that are zero, or else for the others.
+func appendBits[T comparable](bits []byte, c cells, zero bool) []byte {
+	for first := 0; first < c.n; first += 8 {
+		var set byte
+		for i := range min(8, c.n-first) {
+			if cell[T](c, first+i) == *new(T) == zero {
+				set |= 1 << (i & 7)
+			}
 		}
+		bits = append(bits, set)
 	}
-	return validity{memory.NewBufferBytes(bits), nulls}
+	return bits
 }
 
 func (v validity) array(t arrow.DataType, n int, children []arrow.ArrayData, data ...[]byte) *array.Data {
@@ -74,14 +76,19 @@ func (v validity) array(t arrow.DataType, n int, children []arrow.ArrayData, dat
 	return array.NewData(t, n, buffers, children, v.nulls, 0)
 }
 
+// tileRows is how many rows stay in the processor's first cache while each of their columns is taken. It
+// is a multiple of 8, so that a tile's bits are whole bytes.
+const tileRows = 64
+
 // rowEncoder turns a table's rows into record batches.
 type rowEncoder struct {
 	table   *Table
 	columns []encoder
+	valid   [][]byte // By column; empty if it cannot be null.
 }
 
 func newRowEncoder(t *Table) *rowEncoder {
-	e := &rowEncoder{table: t}
+	e := &rowEncoder{table: t, valid: make([][]byte, len(t.Columns))}
 	for _, f := range t.Schema.Fields() {
 		e.columns = append(e.columns, newEncoder(f.Type))
 	}
@@ -89,25 +96,33 @@ func newRowEncoder(t *Table) *rowEncoder {
 }
 
 func (e *rowEncoder) encode(rows cells) arrow.Record {
+	for first := 0; first < rows.n; first += tileRows {
+		e.addTile(rows.slice(first, tileRows))
+	}
 	arrays := make([]arrow.Array, len(e.columns))
-	lacking := rows.field(e.table.lacks).anySet(e.table.lacksSize)
-	for i, c := range e.table.Columns {
-		values := rows.field(c.offset)
+	for i, column := range e.columns {
 		var nulls validity
-		switch {
-		case c.valid != 0:
-			flags := rows.field(c.valid)
-			nulls = validityOf(rows.n, func(i int) bool { return cell[bool](flags, i) })
-		case c.lacks != 0:
-			if flags := rows.field(c.lacks); lacking {
-				nulls = validityOf(rows.n, func(i int) bool { return !cell[bool](flags, i) })
-			}
-		case e.table.Schema.Field(i).Nullable:
-			nulls = validityOf(rows.n, func(i int) bool { return cell[unsafe.Pointer](values, i) != nil })
+		if bits := e.valid[i]; len(bits) > 0 {
+			nulls, e.valid[i] = validityOf(bits, rows.n), bits[:0]
 		}
-		arrays[i] = array.MakeFromData(e.columns[i].encode(values, nulls))
+		arrays[i] = array.MakeFromData(column.finish(nulls))
 	}
 	return array.NewRecord(e.table.Schema, arrays, int64(rows.n))
+}
+
+func (e *rowEncoder) addTile(rows cells) {
+	for i := range e.table.Columns {
+		c, bits := &e.table.Columns[i], e.valid[i]
+		switch {
+		case c.valid != 0:
+			e.valid[i] = appendBits[bool](bits, rows.field(c.valid), false)
+		case c.lacks != 0:
+			e.valid[i] = appendBits[bool](bits, rows.field(c.lacks), true)
+		case c.nilIsNull:
+			e.valid[i] = appendBits[unsafe.Pointer](bits, rows.field(c.offset), false)
+		}
+		e.columns[i].add(rows.field(c.offset), e.valid[i][len(bits):])
+	}
 }
 
 func newEncoder(t arrow.DataType) encoder {
@@ -121,7 +136,7 @@ func newEncoder(t arrow.DataType) encoder {
 	case *arrow.StringType:
 		return &textEncoder{}
 	case *arrow.BooleanType:
-		return booleanEncoder{}
+		return &booleanEncoder{}
 	}
 	return newIntegerEncoder(t, width(t)) // A float is copied as its bits.
 }
@@ -140,30 +155,56 @@ type integerEncoder[T int8 | int16 | int32 | int64] struct {
 	values []T
 }
 
-func (e *integerEncoder[T]) encode(values cells, nulls validity) arrow.ArrayData {
-	e.values = slices.Grow(e.values[:0], values.n)[:values.n]
-	for i := range e.values {
-		e.values[i] = cell[T](values, i)
+func (e *integerEncoder[T]) add(values cells, _ []byte) {
+	before := len(e.values)
+	e.values = slices.Grow(e.values, values.n)[:before+values.n]
+	for i, added := 0, e.values[before:]; i < len(added); i++ {
+		added[i] = cell[T](values, i)
 	}
-	return nulls.array(e.t, values.n, nil, arrow.GetBytes(e.values))
+}
+
+func (e *integerEncoder[T]) finish(nulls validity) arrow.ArrayData {
+	values := e.values
+	e.values = values[:0]
+	return nulls.array(e.t, len(values), nil, arrow.GetBytes(values))
+}
+
+// offsets are where each of a column's strings or lists ends, after a first 0.
+type offsets []int32
+
+func (o *offsets) add(end int) {
+	if len(*o) == 0 {
+		*o = append(*o, 0)
+	}
+	*o = append(*o, int32(end))
+}
+
+func (o *offsets) finish() (n int, data []byte) {
+	all := *o
+	*o = all[:0]
+	if len(all) == 0 {
+		all = append(all, 0)
+	}
+	return len(all) - 1, arrow.GetBytes(all)
 }
 
 type textEncoder struct {
-	offsets []int32
-	text    []byte
+	ends offsets
+	text []byte
 }
 
-func (e *textEncoder) encode(values cells, nulls validity) arrow.ArrayData {
-	size := 0
-	for i := range values.n {
-		size += len(cell[string](values, i))
-	}
-	e.offsets, e.text = append(e.offsets[:0], 0), slices.Grow(e.text[:0], size)
+func (e *textEncoder) add(values cells, _ []byte) {
 	for i := range values.n {
 		e.text = append(e.text, validText(cell[string](values, i))...)
-		e.offsets = append(e.offsets, int32(len(e.text)))
+		e.ends.add(len(e.text))
 	}
-	return nulls.array(arrow.BinaryTypes.String, values.n, nil, arrow.GetBytes(e.offsets), e.text)
+}
+
+func (e *textEncoder) finish(nulls validity) arrow.ArrayData {
+	n, ends := e.ends.finish()
+	text := e.text
+	e.text = text[:0]
+	return nulls.array(arrow.BinaryTypes.String, n, nil, ends, text)
 }
 
 // validText makes a program's bytes fit Arrow's strings, which must be UTF-8.
@@ -175,20 +216,26 @@ func validText(s string) string {
 }
 
 type listEncoder[T any] struct {
-	t       arrow.DataType
-	items   encoder
-	offsets []int32
-	flat    []T
+	t     arrow.DataType
+	items encoder
+	count int // Of items.
+	ends  offsets
 }
 
-func (e *listEncoder[T]) encode(values cells, nulls validity) arrow.ArrayData {
-	e.offsets, e.flat = append(e.offsets[:0], 0), e.flat[:0]
+func (e *listEncoder[T]) add(values cells, _ []byte) {
 	for i := range values.n {
-		e.flat = append(e.flat, cell[[]T](values, i)...)
-		e.offsets = append(e.offsets, int32(len(e.flat)))
+		if list := cell[[]T](values, i); len(list) > 0 {
+			e.items.add(cellsOf(list), nil)
+			e.count += len(list)
+		}
+		e.ends.add(e.count)
 	}
-	items := e.items.encode(cellsOf(e.flat), validity{})
-	return nulls.array(e.t, values.n, []arrow.ArrayData{items}, arrow.GetBytes(e.offsets))
+}
+
+func (e *listEncoder[T]) finish(nulls validity) arrow.ArrayData {
+	n, ends := e.ends.finish()
+	e.count = 0
+	return nulls.array(e.t, n, []arrow.ArrayData{e.items.finish(validity{})}, ends)
 }
 
 // entryEncoder encodes Arguments as the entries of a map.
@@ -197,9 +244,20 @@ type entryEncoder struct {
 	names, values textEncoder
 }
 
-func (e *entryEncoder) encode(entries cells, nulls validity) arrow.ArrayData {
-	return nulls.array(e.t, entries.n, []arrow.ArrayData{
-		e.names.encode(entries, validity{}),
-		e.values.encode(entries.field(unsafe.Offsetof(Argument{}.Value)), validity{}),
-	})
+func (e *entryEncoder) add(entries cells, _ []byte) {
+	e.names.add(entries, nil)
+	e.values.add(entries.field(unsafe.Offsetof(Argument{}.Value)), nil)
+}
+
+func (e *entryEncoder) finish(nulls validity) arrow.ArrayData {
+	names := e.names.finish(validity{})
+	return nulls.array(e.t, names.Len(), []arrow.ArrayData{names, e.values.finish(validity{})})
+}
+
+type booleanEncoder struct{ integerEncoder[int8] }
+
+func (e *booleanEncoder) finish(nulls validity) arrow.ArrayData {
+	values := cellsOf(e.values)
+	e.values = nil
+	return nulls.array(arrow.FixedWidthTypes.Boolean, values.n, nil, appendBits[bool](nil, values, false))
 }

@@ -32,8 +32,6 @@ type Table struct {
 	Schema  *arrow.Schema
 	Row     reflect.Type
 	Columns []Column
-
-	lacks, lacksSize uintptr // The place of Lacks in the row, if it has that.
 }
 
 // Column holds what a table's Arrow schema cannot say about a column.
@@ -42,10 +40,11 @@ type Column struct {
 	Key  bool   // It is part of the table's unique key.
 	Ref  string // The table whose key it holds, if any.
 
-	reused bool    // Its key need not be unique.
-	offset uintptr // Of the value in the row.
-	valid  uintptr // Of Maybe.Valid in the row; 0 if the field is no Maybe.
-	lacks  uintptr // Of its flag in the row's Lacks; 0 if it has none.
+	reused    bool    // Its key need not be unique.
+	nilIsNull bool    // It is a slice.
+	offset    uintptr // Of the value in the row.
+	valid     uintptr // Of Maybe.Valid in the row; 0 if the field is no Maybe.
+	lacks     uintptr // Of its flag in the row's Lacks; 0 if it has none.
 }
 
 // Optional reports whether the column is one that only imported traces may lack.
@@ -68,7 +67,6 @@ func define[Row any](name string) *Table {
 	var fields []arrow.Field
 	flags := map[string]uintptr{}
 	if lacks, ok := t.Row.FieldByName("Lacks"); ok {
-		t.lacks, t.lacksSize = lacks.Offset, lacks.Type.Size()
 		for flag := range lacks.Type.Fields() {
 			flags[flag.Name] = lacks.Offset + flag.Offset
 		}
@@ -79,6 +77,7 @@ func define[Row any](name string) *Table {
 		}
 		c := Column{Ref: f.Tag.Get("ref"), reused: f.Tag.Get("reused") != "", offset: f.Offset, lacks: flags[f.Name]}
 		c.Name, c.Key = strings.CutSuffix(f.Tag.Get("col"), ",key")
+		c.nilIsNull = f.Tag.Get("null") != ""
 		value := f.Type
 		if value.Kind() == reflect.Struct {
 			c.valid = f.Offset + value.Field(1).Offset
@@ -88,7 +87,7 @@ func define[Row any](name string) *Table {
 		fields = append(fields, arrow.Field{
 			Name:     c.Name,
 			Type:     arrowType(value, f.Tag.Get("dict")),
-			Nullable: c.valid != 0 || c.lacks != 0 || f.Tag.Get("null") != "",
+			Nullable: c.valid != 0 || c.lacks != 0 || c.nilIsNull,
 		})
 	}
 	t.Schema = arrow.NewSchema(fields, nil)
