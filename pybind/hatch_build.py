@@ -112,6 +112,14 @@ def build_extension(root: Path, out: Path) -> None:
     shutil.rmtree(gen)
 
 
+def platform_tag(directory: Path) -> str:
+    """Name the oldest glibc that has all that the native parts ask for. They need no other library."""
+    files = [path for path in directory.iterdir() if path.suffix != ".py"]
+    needed = subprocess.check_output(["readelf", "--version-info", *files], text=True)
+    minor = max(int(number) for number in re.findall(r"GLIBC_2\.(\d+)", needed))
+    return f"manylinux_2_{minor}_x86_64"
+
+
 class NativeHook(BuildHookInterface[Any]):
     """Puts the native parts in the package, as `wavetap/_native`."""
 
@@ -135,4 +143,4 @@ class NativeHook(BuildHookInterface[Any]):
         (out / "__init__.py").touch()
         if not editable:
             build_data["force_include"][str(out)] = "wavetap/_native"
-        build_data.update(pure_python=False, tag="cp310-abi3-linux_x86_64")
+        build_data.update(pure_python=False, tag=f"cp310-abi3-{platform_tag(out)}")

@@ -195,3 +195,22 @@ def test_rocprofiler_variables_are_not_read(cli, builder, tmp_path):
     env = os.environ | {"ROCPROFILER_TOOL_CONTEXTS": "nonsense", "ROCPROFILER_TOOL_OUTPUT_FILE": "out.json"}
     cli("run", "-o", "t", builder.markers(), "say", "hello", env=env, check=True)
     assert [path.name for path in tmp_path.iterdir()] == ["t.wavetap"]
+
+
+@pytest.mark.parametrize(
+    ("typed", "offered"),
+    [
+        ("d", {"diff", "doctor"}),
+        ("vi", {"view"}),
+        ("run --vgpu-s", {"--vgpu-skip"}),
+        ("run -s --output-f", {"--output-file", "--output-format"}),
+        ("view --output", {"--output-file"}),
+        ("run -- app --vgpu-s", set()),
+    ],
+)
+def test_completion_in_bash(command, typed, offered):
+    script = """source <(wavetap completion bash); COMP_WORDS=(wavetap "$@") COMP_CWORD=$#
+    _wavetap; echo "${COMPREPLY[@]}" """
+    env = os.environ | {"PATH": f"{command.parent}:{os.environ['PATH']}"}
+    printed = subprocess.check_output(["bash", "-c", script, "-", *typed.split()], env=env, text=True)
+    assert set(printed.split()) == offered

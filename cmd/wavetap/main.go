@@ -42,6 +42,7 @@ var subcommands = []subcommand{
 	{"vgpu", "-- COMMAND...", "Run a command, unprofiled, on the virtual GPU",
 		"wavetap vgpu --target gfx90a:2 -- ./app", declareVGPU},
 	{"doctor", "", "Say what works on this machine, and how to fix the rest", "wavetap doctor", declareDoctor},
+	{"completion", "SHELL", "Print the completion script for bash, zsh or fish", "source <(wavetap completion bash)", declareCompletion},
 }
 
 // usageError is a mistake on the command line.

@@ -1,0 +1,98 @@
+"""Measures the collector, start and exit, the files and reading them, at one size and at ten times that."""
+
+import json
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import wavetap
+from measuring import RUN, WAVETAP, report, run, workshop
+
+ROUNDS = 7
+CALLS, DISPATCHES = (10**7, 10**8), (10**5, 10**6)
+# wavetap is the shell's parent.
+THEN_ITS_USAGE = """
+./costs "$@"
+awk '{ printf "cpu %f\\n", ($14 + $15) / 100 }' /proc/$PPID/stat
+awk '/VmHWM/ { printf "memory %f\\n", $2 * 1024 / 1e6 }' /proc/$PPID/status
+"""
+
+
+def size(*paths):
+    return sum(path.stat().st_size for path in paths)
+
+
+def report_files(table, rows, limit):
+    stored = size(*Path("out.wavetap").glob(f"*/{table}.arrows")) / rows
+    report("  on disk", [stored], "bytes each", at_most=limit)
+    subprocess.run([WAVETAP, "export", "out.wavetap", "-f", "parquet", "-d", "parquet"], check=True)
+    exported = size(*Path("parquet").rglob(f"*{table}.parquet")) / rows
+    report("  as Parquet", [exported], "bytes each", at_most=limit / 4)
+    shutil.rmtree("parquet")
+
+
+def report_ends(work, rounds):
+    starts, exits = [], []
+    for _ in range(rounds):
+        plain, traced = run("./costs", "hip", 1), run(*RUN, "--", "./costs", *work)
+        starts.append((traced["ready"] - traced["began"] - plain["ready"] + plain["began"]) / 1e6)
+        exits.append((traced["ended"] - traced["leaving"] - plain["ended"] + plain["leaving"]) / 1e6)
+        shutil.rmtree("out.wavetap")
+    report("  added to the start", starts, "ms", at_most=50)
+    report("  added to the exit", exits, "ms", at_most=200)
+
+
+def report_collector(work, records):
+    used = run(*RUN, "--", "sh", "-c", THEN_ITS_USAGE, "sh", *work)
+    report("  collector's speed", [records / used["cpu"] / 1e6], "M/CPU second", at_least=10 if work[0] == "hip" else None)
+    report("  collector's peak memory", [used["memory"]], "MB", at_most=200)
+
+
+def report_reading():
+    subprocess.run([WAVETAP, "export", "out.wavetap", "-f", "json", "-d", "json"], check=True)
+    times = [(timed("wavetap"), timed("json")) for _ in range(3)]
+    report("  open, and sum by kernel", [ours * 1e3 for ours, _ in times], "ms")
+    report("  against json.load", [theirs / ours for ours, theirs in times], "times as fast", at_least=100)
+    shutil.rmtree("json")
+
+
+def timed(reader):
+    """In a process of its own, so that nothing is at hand from an earlier time."""
+    return run(sys.executable, __file__, reader)["seconds"]
+
+
+def read(reader):
+    opened = wavetap.open  # Imports its modules, which is not the reading.
+    start = time.perf_counter()
+    if reader == "json":
+        with next(Path("json").rglob("*.json")).open() as file:
+            json.load(file)
+    else:
+        opened("out.wavetap").top_kernels()
+    print("seconds", time.perf_counter() - start)
+
+
+def main():
+    print("1 call")
+    report_ends(["hip", 1], ROUNDS)
+    for count in CALLS:
+        print(f"{count:,} calls")
+        report_collector(["hip", count], count)
+        report_files("api", count, 64)
+        shutil.rmtree("out.wavetap")
+        report_ends(["hip", count], 1)
+    for count in DISPATCHES:
+        print(f"{count:,} dispatches")
+        report_collector(["graph", count], 2 * count)
+        report_files("kernels", count, 128)
+        report_reading()
+
+
+if __name__ == "__main__":
+    if sys.argv[1:]:
+        read(sys.argv[1])
+    else:
+        with workshop():
+            main()
