@@ -18,7 +18,7 @@ SOURCES := pyproject.toml go.mod go.sum $(shell find arrowout cmd core pybind vg
 	-not -name '*_test.go' -not -path '*/testdata/*' -not -path '*/__pycache__/*' \
 	-not -path '*/_native/*' -not -path '*/_gen/*')
 
-.PHONY: demo test test-go test-python test-matrix lint generate check-generated rocm test-tools clean
+.PHONY: demo test test-go test-python test-install test-matrix bench lint generate check-generated rocm test-tools clean
 
 ifneq ($(wildcard /dev/kfd),)
 demo: WHERE := the real GPU
@@ -26,13 +26,15 @@ else
 demo: WHERE := the virtual GPU, since there is no /dev/kfd: its times are modelled
 demo: RUN_FLAGS := --vgpu gfx90a
 build/saxpy: HIP_FLAGS := --offload-arch=gfx90a
+bench: ON_GPU := $(BIN)/wavetap vgpu --
 endif
 
 demo: $(VENV)/installed build/saxpy
 	@echo "Profiling on $(WHERE)."
 	$(BIN)/wavetap run $(RUN_FLAGS) -d build -o demo --overwrite -- build/saxpy
 
-build/saxpy: examples/saxpy.hip | rocm
+build/saxpy-gfx90a: HIP_FLAGS := --offload-arch=gfx90a
+build/saxpy build/saxpy-gfx90a: examples/saxpy.hip | rocm
 	@mkdir -p build
 	hipcc -O2 $(HIP_FLAGS) $< -o $@
 
@@ -49,12 +51,19 @@ test-go:
 test-python:
 	$(BIN)/pytest
 
+test-install: $(VENV)/installed build/saxpy-gfx90a
+	$(BIN)/auditwheel show dist/*.whl | tr '\n' ' ' | grep -q "platform tag: *\"$$(ls dist | grep -o 'manylinux.*_64')\""
+	scripts/test-install dist/*.whl build/saxpy-gfx90a
+
 # Adds Debian 13 (ROCr 6.1 with HIP 5.7) and sid (6.4) to the two releases of `make test`.
 test-matrix: test
-	rm -rf dist
-	$(BIN)/pip wheel -q --no-deps -w dist .
 	scripts/test-debian trixie dist/*.whl
 	scripts/test-debian sid dist/*.whl
+
+# It needs a quiet machine, and 8 GB for temporary files. docs/performance.md explains the figures.
+bench: $(VENV)/installed rocm
+	$(ON_GPU) $(BIN)/python pytests/benchmarks/overhead.py
+	$(ON_GPU) $(BIN)/python pytests/benchmarks/growth.py
 
 lint: $(VENV)/installed
 	golangci-lint run
@@ -103,8 +112,11 @@ $(BIN)/pip:
 
 $(VENV)/installed: $(SOURCES) | $(BIN)/pip
 	@echo "Building wavetap; the first time takes a few minutes."
-	$(BIN)/pip install -q --no-compile '.[dev]'
+	@rm -rf dist
+	$(BIN)/pip wheel -q --no-deps -w dist .
+	$(BIN)/pip install -q --no-compile --force-reinstall --no-deps dist/*.whl
+	$(BIN)/pip install -q --no-compile "$$(echo dist/*.whl)[dev]"
 	@touch $@
 
 clean:
-	rm -rf build $(VENV) pybind/wavetap/_native
+	rm -rf build dist $(VENV) pybind/wavetap/_native

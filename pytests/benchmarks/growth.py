@@ -46,7 +46,12 @@ def report_ends(work, rounds):
 
 def report_collector(work, records):
     used = run(*RUN, "--", "sh", "-c", THEN_ITS_USAGE, "sh", *work)
-    report("  collector's speed", [records / used["cpu"] / 1e6], "M/CPU second", at_least=10 if work[0] == "hip" else None)
+    report(
+        "  collector's speed",
+        [records / used["cpu"] / 1e6],
+        "M/CPU second",
+        at_least=10 if work[0] == "hip" else None,
+    )
     report("  collector's peak memory", [used["memory"]], "MB", at_most=200)
 
 

@@ -22,7 +22,9 @@ def main():
     for name, work, options, figure, target in CASES:
         added = []
         for _ in range(ROUNDS):
-            plain, traced = (run(*before, "./costs", *work)[figure] for before in ([], [*RUN, *options, "--"]))
+            plain, traced = (
+                run(*before, "./costs", *work)[figure] for before in ([], [*RUN, *options, "--"])
+            )
             added.append((traced - plain) / clock_pair())
         report(f"Added to a {name}", added, "clock pairs", at_most=target)
 

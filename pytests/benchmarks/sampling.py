@@ -35,9 +35,8 @@ def main():
                 plain, sampled = (measure(options, case, directory) for options in ([], ["--sample=250"]))
                 thread.append(sampled[0] - plain[0])
                 collector.append(sampled[1] - plain[1])
-            print(
-                f"{case[0]:3} KiB, {case[1]:2} waiting: thread {spread(thread)}, collector {spread(collector)}"
-            )
+            name = f"{case[0]:3} KiB, {case[1]:2} waiting"
+            print(f"{name}: thread {spread(thread)}, collector {spread(collector)}")
 
 
 if __name__ == "__main__":
