@@ -164,7 +164,8 @@ func TestCorruptStream(t *testing.T) {
 func TestStreamsThatAreNone(t *testing.T) {
 	for words, stream := range map[string][]byte{
 		"is empty":        nil,
-		"no known header": make([]byte, 1<<20),
+		"no known header": []byte("not a thread trace"),
+		"-engine-mask":    make([]byte, 1<<20),
 		"zeros fill":      append(newScript(12).data, make([]byte, 1<<20)...),
 		"is corrupt":      append(newScript(9).data, 0x06, 0x3c), // The end of a wave in slot 15.
 		"cut short":       append(newScript(9).data, 0x02, 0x00),

@@ -151,6 +151,10 @@ func (d *decoder) readHeader(data []byte) (tokenReader, error) {
 	case (legacy == 0 || legacy == 0x11) && 4 <= model && model <= 6:
 		d.family = 9
 		return newGFX9(d, header), nil
+	case header == 0:
+		d.lose("waves", unknownCount, "the buffer begins with zeros, so the GPU wrote no trace there; "+
+			"trace other shader engines with --att-shader-engine-mask, or launch a larger grid")
+		return nil, nil
 	case bits(header, 0, 7) != 0x11:
 	case version == 3 || version == 4:
 		d.family = isa.Family(version + 8)
