@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 import wavetap
 from conftest import missing
+from importing import columns, opened
 from tables import by, counts, only, rows
 
 PROFILES = Path(__file__).parents[2] / "shared/corpus/profiles"
@@ -45,13 +46,6 @@ def published():
             if facts.parents[1].name != "inputs":
                 path = facts.parent / name
                 yield pytest.param(path, about["facts"], id=str(path.relative_to(PROFILES)))
-
-
-def opened(path):
-    trace = wavetap.open(path)
-    trace.check()
-    assert trace.complete
-    return trace
 
 
 def total(table):
@@ -122,10 +116,6 @@ def test_each_published_file_matches_its_facts_or_is_refused_by_name(path, facts
 def read_rows(path):
     with path.open(newline="") as file:
         return list(csv.DictReader(file))
-
-
-def columns(table, *names):
-    return list(zip(*(table[name].to_pylist() for name in names), strict=True))
 
 
 def test_every_column_of_a_kernel_trace():
@@ -305,7 +295,8 @@ def test_rocpd_against_its_own_views():
             trace.kernels, "name", "start", "end", "tid", "correlation_id", "grid_z", "lds_bytes", "agent"
         ) == list(
             db.execute(
-                "SELECT name, start, end, tid, stack_id, grid_z, lds_size, agent_abs_index FROM kernels ORDER BY id"
+                "SELECT name, start, end, tid, stack_id, grid_z, lds_size, agent_abs_index "
+                "FROM kernels ORDER BY id"
             )
         )
         arguments = collections.defaultdict(list)
@@ -325,7 +316,8 @@ def test_version_4_of_rocpd_keeps_times_and_places_in_tables_of_their_own(tmp_pa
             db.execute(f"DROP VIEW `{view}`")
         db.executescript(f"""
             CREATE TABLE rocpd_timestamp{uuid} (id INTEGER PRIMARY KEY, value);
-            CREATE TABLE rocpd_info_category{uuid} AS SELECT id + 5000 AS id, string AS name FROM rocpd_string{uuid};
+            CREATE TABLE rocpd_info_category{uuid} AS
+                SELECT id + 5000 AS id, string AS name FROM rocpd_string{uuid};
             UPDATE rocpd_event{uuid} SET category_id = category_id + 5000;
             DROP TABLE rocpd_track{uuid};
             CREATE TABLE rocpd_track{uuid} (id INTEGER PRIMARY KEY, pid, tid, agent_id, queue_id, stream_id);
@@ -353,94 +345,15 @@ def test_version_4_of_rocpd_keeps_times_and_places_in_tables_of_their_own(tmp_pa
         wavetap.open(path)
 
 
-COUNTERS = [
-    ["Dispatch_Id", "Agent_Id", "Kernel_Name", "Grid_Size", "Counter_Name", "Counter_Value", "Start_Timestamp", "End_Timestamp"],
-    ["1", "Agent 2", "größe(int, float)", "1048576", "FETCH_SIZE", "10.625000", "1550151853029637", "1550151853042437"],
-    ["2", "Agent 2", "_Z4fillPf.kd", "64", "FETCH_SIZE", "2.50000000e-01", "1550151853064037", "1550151853075237"],
-]  # fmt: skip
-
-
-def save(path, table, encoding="utf-8", before="", **dialect):
-    with path.open("w", newline="", encoding=encoding) as file:
-        file.write(before)
-        csv.writer(file, **dialect).writerows(table)
-    return path
-
-
-def changed(old, new):
-    return [[cell.replace(old, new) for cell in row] for row in COUNTERS]
-
-
-SAVED = {
-    "as written": (COUNTERS, {"quoting": csv.QUOTE_ALL, "lineterminator": "\n"}),
-    "byte order mark": (COUNTERS, {"encoding": "utf-8-sig"}),
-    "UTF-16 with tabs": (COUNTERS, {"encoding": "utf-16", "delimiter": "\t"}),
-    "semicolons": (COUNTERS, {"delimiter": ";", "before": "sep=;\r\n"}),
-    "decimal commas": ([[*r[:5], r[5].replace("625000", "625").replace(".", ","), *r[6:]] for r in COUNTERS], {"delimiter": ";"}),
-    "reordered": ([row[::-1] for row in COUNTERS], {}),
-    "blank rows": ([[], COUNTERS[0], [""] * 8, COUNTERS[1], [], COUNTERS[2], [""] * 8], {"before": "My run\n"}),
-    "letter case": ([[name.upper().replace("_", " ") for name in COUNTERS[0]], *COUNTERS[1:]], {}),
-    "more columns": ([[str(i), *row, ""] for i, row in enumerate(COUNTERS)], {}),
-    "thousands": (changed("1048576", "1,048,576"), {}),
-    "whole numbers as floats": (changed("29637", "29637.0"), {}),
-    "all digits in scientific notation": (changed("1550151853029637", "1.550151853029637e+15"), {}),
-}  # fmt: skip
-
-
-@pytest.mark.parametrize("way", SAVED)
-def test_a_csv_that_went_through_a_spreadsheet(way, tmp_path):
-    table, options = SAVED[way]
-    trace = opened(save(tmp_path / "saved.csv", table, **options))
-    assert columns(trace.kernels, "name", "grid_x", "start", "duration") == [
-        ("größe(int, float)", 1048576, 1550151853029637, 12800),
-        ("fill(float*)", 64, 1550151853064037, 11200),
-    ]
-    assert columns(trace.counters, "dispatch_id", "value") == [(1, 10.625), (2, 0.25)]
-    assert trace.notes == []
-
-
-BROKEN = {
-    'line 2: Grid_Size is "1.05E\\+06", which has lost digits': changed("1048576", "1.05E+06"),
-    'Counter_Value is "1.23457E\\+11", which has lost digits': changed("10.625000", "1.23457E+11"),
-    'Counter_Value is "10,625", which is ambiguous': changed("10.625000", "10,625"),
-    'Counter_Value is "10.625.000", which is ambiguous': changed("10.625000", "10.625.000"),
-    'Grid_Size is "1.000", which is ambiguous': changed("1048576", "1.000"),
-    'line 2: Grid_Size is "-64", which is not a whole number': changed("1048576", "-64"),
-    'Agent_Id is "Agent", which names no agent': changed("Agent 2", "Agent"),
-    "line 3: it has 6 of the header's 8 cells, so the file is cut short": [*COUNTERS[:2], COUNTERS[2][:6]],
-    "line 3: its end has too few digits": changed("1550151853075237", "155015185"),
-    "line 2: it has 9 cells and the header has 8": [COUNTERS[0], [*COUNTERS[1], "1"]],
-    "no column Counter_Value": [row[:5] for row in COUNTERS],
-    "columns 4 and 9 are both called": [[*row, row[3]] for row in COUNTERS],
-    "no header": COUNTERS[1:],
-    "empty": [],
-}
-
-
-@pytest.mark.parametrize("message", BROKEN)
-def test_a_csv_that_cannot_be_trusted_says_why(message, tmp_path):
-    with pytest.raises(wavetap.Error, match=f"saved.csv.*{message}"):
-        wavetap.open(save(tmp_path / "saved.csv", BROKEN[message]))
-
-
-def test_a_counter_without_a_value_and_a_kernel_that_ends_too_early_are_null(tmp_path):
-    table = changed("10.625000", "")
-    table[2][7] = "1550151853064036"
-    trace = opened(save(tmp_path / "saved.csv", table))
-    assert trace.counters["value"].to_pylist() == [None, 0.25]
-    assert trace.kernels["duration"].to_pylist() == [12800, None]
-    assert only(trace.losses, table="kernels")["count"] == 1
-
-
 def test_json_of_rocm_6_2(tmp_path):
-    """Its counters have no times, are padded with zeros, and carry the registers that its symbols lack."""
+    """Its counters have no times, are numbered from 0, and carry the registers that its symbols lack."""
     info = {
         "agent_id": {"handle": 7},
         "queue_id": {"handle": 139690710949888},
         "kernel_id": 1,
         "dispatch_id": 1,
     }
-    values = [{"counter_id": {"handle": n}, "value": x} for n, x in ((4, 1.5), (4, 2.0), (0, 0.0))]
+    values = [{"counter_id": {"handle": 0}, "value": x} for x in (1.5, 2.0)]
     counted = {
         "dispatch_data": {"dispatch_info": info},
         "records": values,
@@ -449,7 +362,7 @@ def test_json_of_rocm_6_2(tmp_path):
     }
     process = {
         "agents": [{"id": {"handle": 7}, "type": 2, "name": "gfx90a", "node_id": 4}],
-        "counters": [{"agent_id": {"handle": 7}, "id": {"handle": 4}, "name": "SQ_WAVES"}],
+        "counters": [{"agent_id": {"handle": 7}, "id": {"handle": 0}, "name": "SQ_WAVES"}],
         "code_objects": [{"code_object_id": 1, "rocp_agent": {"handle": 7}}],
         "kernel_symbols": [{"kernel_id": 1, "code_object_id": 1, "kernel_name": "fill.kd"}],
         "callback_records": {"counter_collection": [counted]},
@@ -472,40 +385,47 @@ def test_version_3_of_rpd_has_messages_in_a_table_of_their_own(tmp_path):
         db.executescript("""
             CREATE TABLE rocpd_ustring AS SELECT 1 AS id, 'first launch' AS string;
             INSERT INTO rocpd_string VALUES (900, 'UserMarker');
-            INSERT INTO rocpd_api SELECT 900, pid, tid, start - 1, end + 1, 900, 1 FROM rocpd_api WHERE id = 29;
+            INSERT INTO rocpd_api SELECT 900, pid, tid, start - 1, end + 1, 900, 1
+                FROM rocpd_api WHERE id = 29;
         """)
     trace = opened(path)
     assert columns(trace.markers, "name", "kind") == [("first launch", "PUSH")]
     assert trace.kernels["range"].to_pylist() == [["first launch"]] + [[]] * 29
 
 
-def test_ranges_nest_by_time_and_a_guid_tells_processes_apart(tmp_path):
-    calls = [
-        [
-            "Guid",
-            "Domain",
-            "Function",
-            "Process_Id",
-            "Thread_Id",
-            "Correlation_Id",
-            "Start_Timestamp",
-            "End_Timestamp",
-        ]
-    ]
-    kernels = [["Guid", "Kind", "Kernel_Name", "Correlation_Id", "Start_Timestamp", "End_Timestamp"]]
-    for guid in "ab":  # One pid, on two hosts.
-        calls += [
-            [guid, "MARKER_CORE_RANGE_API", "'=inner", 5, 5, 2, 120, 140],
-            [guid, "MARKER_CORE_RANGE_API", "mark", 5, 5, 4, 135, 135],
-            [guid, "MARKER_CORE_RANGE_API", f'outer "{guid}"', 5, 5, 1, 100, 200],
-            [guid, "MARKER_CORE_RANGE_API", "elsewhere", 5, 6, 9, 1, 900],
-            *([guid, "HIP_RUNTIME_API_EXT", "hipLaunchKernel", 5, 5, t, t, t + 1] for t in (130, 150, 250)),
-        ]
-        kernels += [[guid, "KERNEL_DISPATCH", "k", call, 500, 600] for call in (130, 150, 250, 999)]
-    save(tmp_path / "out_regions_trace.csv", calls)
-    save(tmp_path / "out_kernel_trace.csv", kernels)
-    trace = opened(tmp_path)
-    assert trace.kernels["range"].to_pylist() == [
-        names for outer in ('outer "a"', 'outer "b"') for names in ([outer, "=inner"], [outer], [], None)
-    ]
-    assert columns(trace.markers, "depth", "kind") == [(1, None), (2, "MARK"), (0, None), (0, None)] * 2
+def test_rpd_gives_a_calls_shape_to_no_graph_and_keeps_the_tracers_ranges(tmp_path):
+    path = Path(shutil.copy(PROFILES / "rpd/matmul/matmul_result.rpd", tmp_path))
+    path.chmod(0o600)
+    with sqlite3.connect(path) as db:
+        db.executescript("""
+            INSERT INTO rocpd_string VALUES (900, 'aten::mm'), (901, 'rpdflush');
+            INSERT INTO rocpd_api SELECT s.id, pid, tid, start - 1, end + 1, s.id, 1
+                FROM rocpd_api a, rocpd_string s WHERE a.id = 29 AND s.id >= 900;
+            UPDATE rocpd_api_ops SET api_id = 29 WHERE api_id = (SELECT max(api_ptr_id) FROM rocpd_kernelapi);
+        """)
+    trace = opened(path)
+    graph = rows(trace.kernels, correlation_id=29)
+    assert [(k["grid_x"], k["range"]) for k in graph] == [(None, ["aten::mm"])] * 2
+    assert (trace.kernels["grid_x"].null_count, trace.notes) == (3, [])  # The third is a FillBuffer.
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        "rocprofv3_csv/matmul_systrace_gfx1035/output",
+        "rocpd/bmm_hip_and_kernels/15_results.db",
+        "legacy_rocprof/matmul_trace",
+        "rocprof_compute/vcopy_mi200",
+        "rpd/matmul/matmul_result.rpd",
+    ],
+)
+def test_every_command_takes_every_format(cli, path):
+    path = PROFILES / path
+    for arguments in (
+        ("diff", path, path),
+        ("export", path, "-f", "csv,json,rocpd,pftrace,parquet"),
+        *([("view", path, "--no-open")] if path.suffix == ".rpd" else []),  # It takes seconds.
+    ):
+        done = cli(*arguments)
+        assert done.returncode == 0, done.stderr
+    assert opened(path).kernels["name"][0].as_py()[:12] in cli("show", path).stdout

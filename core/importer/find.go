@@ -27,8 +27,8 @@ type set struct {
 
 var (
 	// ending matches what the profilers put after a prefix. It may be all of a name.
-	ending = regexp.MustCompile(`(?i)(?:^|_)(?:(?:agent_info|counter_collection|pc_sampling_[a-z_]+|` +
-		`(?:kernel|domain|regions|memory_copy|memory_allocation|scratch_memory|[a-z]+_api)_(?:trace|stats))\.csv|` +
+	ending = regexp.MustCompile(`(?i)(?:^|_)(?:(?:agent_info|(?:spm_)?counter_collection|pc_sampling_[a-z_]+|` +
+		`(?:kernel|domain|regions|memory_copy|memory_allocation|scratch_memory|graph_launch|hip_event|[a-z]+_api)_(?:trace|stats))\.csv|` +
 		`results\.(?:json|db)|sdk\.json)(?:\.gz)?$`)
 	candidate  = regexp.MustCompile(`(?i)\.(?:(?:csv|json)(?:\.gz)?|db|rpd)$`)
 	passFolder = regexp.MustCompile(`(^|/)(?:pmc|pass)_(\d{1,6})(/|$)`)
@@ -134,21 +134,39 @@ func withPrefix(ctx context.Context, prefix string) []string {
 	return nil
 }
 
+// onePass matches the tables that rocprof-compute merges into pmc_perf.csv.
+var onePass = regexp.MustCompile(`^(results_.*|pmc_perf_\d+|SQ_[A-Z_]+)\.csv$`)
+
+const timesTable = "timestamps.csv"
+
 // workloads returns, for each folder of rocprof-compute's, the files that are read. Its others repeat them.
 func workloads(paths []string) map[string][]string {
-	found := map[string][]string{}
+	type tables struct{ merged, passes, times, system []string }
+	folders := map[string]tables{}
 	for _, path := range paths {
-		if name := filepath.Base(path); name == mergedTable || name == timesTable || name == "sysinfo.csv" {
-			found[filepath.Dir(path)] = append(found[filepath.Dir(path)], path)
+		in := folders[filepath.Dir(path)]
+		switch name := strings.TrimSuffix(filepath.Base(path), ".gz"); {
+		case name == "pmc_perf.csv":
+			in.merged = append(in.merged, path)
+		case onePass.MatchString(name):
+			in.passes = append(in.passes, path)
+		case name == timesTable:
+			in.times = append(in.times, path)
+		case name == "sysinfo.csv":
+			in.system = append(in.system, path)
+		}
+		folders[filepath.Dir(path)] = in
+	}
+	found := map[string][]string{}
+	for dir, in := range folders {
+		if in.merged != nil {
+			found[dir] = slices.Concat(in.merged, in.times, in.system)
+		} else if in.system != nil && len(in.passes)+len(in.times) > 0 {
+			found[dir] = slices.Concat(in.passes, in.times, in.system)
 		}
 	}
-	maps.DeleteFunc(found, func(_ string, files []string) bool {
-		return len(files) == 1 && filepath.Base(files[0]) == "sysinfo.csv"
-	})
 	return found
 }
-
-const mergedTable, timesTable = "pmc_perf.csv", "timestamps.csv"
 
 // group sorts files into sets. It fails if a profiler's file is broken, or if all are of kinds that are not read.
 func group(ctx context.Context, root string, paths []string) ([]set, error) {

@@ -14,6 +14,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 
 	"wavetap/arrowout"
 	"wavetap/core/importer/internal/build"
@@ -81,8 +82,8 @@ var lastNumber = regexp.MustCompile(`\d{1,9}$`)
 func (j job) readSet(s set) error {
 	chosen := s.chosen()
 	for _, f := range s.files {
-		if f.layout == csvfile.PCSamples && chosen[0].format == csv {
-			j.b.Note("wavetap has no table for PC samples, and left out %s", filepath.Base(f.path))
+		if (f.layout == csvfile.PCSamples || f.layout == csvfile.Others) && chosen[0].format == csv {
+			j.b.Note("wavetap has no table for the records of %s, and left them out", filepath.Base(f.path))
 		} else if f.format != refused && f.format != chosen[0].format {
 			j.b.Note("where a process has files in several formats, the one that says most was read: JSON, or else rocpd")
 		}
@@ -106,13 +107,13 @@ func (j job) readTables(prefix string, files []file) error {
 	tables, merged := csvfile.NewSet(j.b), false
 	for _, f := range files {
 		read := tables.Read
-		if merged && filepath.Base(f.path) == timesTable {
+		if merged && strings.HasPrefix(filepath.Base(f.path), timesTable) {
 			read = tables.Complete
 		}
 		if err := j.read(f, read); err != nil {
 			return err
 		}
-		merged = merged || filepath.Base(f.path) == mergedTable
+		merged = f.layout >= csvfile.Counters
 	}
 	pid, err := strconv.ParseInt(lastNumber.FindString(prefix), 10, 64)
 	if err != nil {

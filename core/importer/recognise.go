@@ -119,9 +119,10 @@ func (f *file) recogniseJSON(text []byte) {
 // refusals says what the files are that their names give away.
 var refusals = map[string]string{
 	".pftrace": perfetto, ".proto": perfetto, ".perfetto-trace": perfetto,
-	".otf2": "an OTF2 archive; " + again,
-	".att":  "a raw stream; give the folder that `rocprofv3 --att` wrote, or use wavetap.decode in Python",
-	".xlsx": workbook, ".xls": workbook, ".ods": workbook,
+	".otf2":    "an OTF2 archive; " + again,
+	".att":     "a raw stream; give the folder that `rocprofv3 --att` wrote, or use wavetap.decode in Python",
+	".parquet": "a Parquet table, which pyarrow, Polars and DuckDB read; give the trace that it was exported from",
+	".xlsx":    workbook, ".xls": workbook, ".ods": workbook,
 	".zip": archive, ".tar": archive, ".tgz": archive, ".xz": archive, ".zst": archive, ".bz2": archive,
 }
 
@@ -143,6 +144,8 @@ func (f *file) recogniseText(head []byte) {
 		f.refusal = "statistics, which have totals and no events; give the file of records beside it, such as NAME_kernel_trace.csv"
 	case f.layout == csvfile.PCSamples:
 		f.refusal = "PC samples, which wavetap does not read; give the file of kernels beside it"
+	case f.layout == csvfile.Others:
+		f.refusal = "records of a kind that wavetap does not read; give the file of kernels beside it"
 	case f.layout == csvfile.Instructions:
 		f.refusal = "the statistics of a thread trace; give the folder that `rocprofv3 --att` wrote"
 	case f.layout != csvfile.Unrecognised:

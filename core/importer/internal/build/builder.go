@@ -154,6 +154,7 @@ type Process struct {
 	ranges      ranges
 
 	lastCall, lastDispatch int64 // The highest ids.
+	unnumbered             int64 // How many dispatches have no id.
 }
 
 // Process begins a process.
@@ -186,6 +187,10 @@ func (p *Process) Unread(kind string) {
 
 func (p *Process) write() {
 	b := p.b
+	if id := max(p.lastCall, p.lastDispatch); id >= 1<<62 { // Records that have none get those above.
+		b.err = fmt.Errorf("it has the id %d, and the limit is 2^62; use the file as the profiler wrote it", id)
+		return
+	}
 	p.key, b.written = b.written, b.written+1
 	p.operations.resolve(p)
 	p.writeAgents()

@@ -93,6 +93,13 @@ func (p *Process) SymbolLike(s *Symbol) SymbolRef {
 	return ref
 }
 
+func (c *code) sameName(a, b SymbolRef) bool {
+	if a == b || a == 0 || b == 0 || c.symbols[a-1] == nil || c.symbols[b-1] == nil {
+		return a == b
+	}
+	return bare(c.symbols[a-1].Name) == bare(c.symbols[b-1].Name)
+}
+
 // CodeObject returns the code object with that id, for the reader to fill in.
 func (p *Process) CodeObject(id int64) *CodeObject {
 	c := &p.code

@@ -35,6 +35,7 @@ type origin struct {
 	traced     bool // A row of api has it.
 	tid, start int64
 	text       Text
+	unnumbered int64 // The position of its first dispatch that has no id, or 0.
 }
 
 // submission is how work came about.

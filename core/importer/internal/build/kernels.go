@@ -35,7 +35,10 @@ type slot struct {
 func (p *Process) AddDispatch(d *Dispatch) {
 	p.queues.see(d.Queue)
 	if d.ID < 0 {
-		p.dispatches.add(*d)
+		at := p.dispatches.add(*d)
+		if p.unnumbered++; d.Correlation > 0 && p.origins.get(d.Correlation).unnumbered == 0 {
+			p.origins.edit(d.Correlation).unnumbered = at
+		}
 		return
 	}
 	switch s := p.slots.get(d.ID); {
@@ -54,16 +57,36 @@ func (p *Process) AddDispatch(d *Dispatch) {
 }
 
 // AddCounted adds a dispatch as the record of its counters gives it, unless it is there already. It
-// reports false if the one that is there ran at another time. d.ID must be known.
-func (p *Process) AddCounted(d *Dispatch) bool {
-	if at := p.slots.get(d.ID).dispatch; at > 0 {
-		known := p.dispatches.get(at)
-		return known.Start <= 0 || d.Start <= 0 || max(known.Start-d.Start, d.Start-known.Start) < int64(time.Millisecond)
+// reports how far the one that is there agrees. d.ID must be known.
+func (p *Process) AddCounted(d *Dispatch) (sameTime, sameKernel bool) {
+	at := p.slots.get(d.ID).dispatch
+	if at == 0 {
+		if at = p.adopt(d); at == 0 {
+			p.queues.see(d.Queue)
+			at = p.dispatches.add(*d)
+		}
+		p.slots.edit(d.ID).dispatch, p.lastDispatch = at, max(p.lastDispatch, d.ID)
 	}
-	p.queues.see(d.Queue)
-	at := p.dispatches.add(*d)
-	p.slots.edit(d.ID).dispatch, p.lastDispatch = at, max(p.lastDispatch, d.ID)
-	return true
+	known := p.dispatches.get(at)
+	sameTime = known.Start <= 0 || d.Start <= 0 || max(known.Start-d.Start, d.Start-known.Start) < int64(time.Millisecond)
+	return sameTime, p.code.sameName(known.Symbol, d.Symbol)
+}
+
+// adopt gives the id of d to the dispatch that has none and the same correlation id, and returns its position, or 0.
+// Before ROCm 6.3, only the file of counters has dispatch ids.
+func (p *Process) adopt(d *Dispatch) int64 {
+	if p.unnumbered == 0 {
+		return 0
+	}
+	at := p.origins.get(max(d.Correlation, 0)).unnumbered
+	if known := p.dispatches.get(at); at == 0 || known.Correlation != d.Correlation || known.ID >= 0 {
+		p.Lose("kernels", "no id ties their counters to the kernel trace, so they may be listed twice; open one file at a time")
+		return 0
+	}
+	p.dispatches.edit(at).ID = d.ID
+	p.origins.edit(d.Correlation).unnumbered++ // A graph's kernels share its id.
+	p.unnumbered--
+	return at
 }
 
 // Complete fills in the thread, queue and times that a dispatch lacks from another record of it. It

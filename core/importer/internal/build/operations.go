@@ -84,7 +84,7 @@ var words = map[string]map[string]string{
 		"ALLOCATE": "ALLOCATE", "ALLOC": "ALLOCATE", "FREE": "FREE",
 		"VMEM_ALLOCATE": "VMEM_ALLOCATE", "VMEM_ALLOC": "VMEM_ALLOCATE", "VMEM_FREE": "VMEM_FREE",
 	},
-	KindScratch: {"ALLOC": "ALLOCATE", "FREE": "FREE", "ASYNC_RECLAIM": "RECLAIM", "RECLAIM": "RECLAIM"},
+	KindScratch: {"ALLOC": "ALLOCATE", "ALLOCATE": "ALLOCATE", "FREE": "FREE", "ASYNC_RECLAIM": "RECLAIM", "RECLAIM": "RECLAIM"},
 }
 
 // libraries gives the domain of a function whose file names none, or names it in its own way.

@@ -22,7 +22,10 @@ func (s *Set) readAgents(t *table) {
 	}
 	guid, kind, name, product, model := text("guid"), text("agenttype"), text("name"), text("productname"), text("modelname")
 	snake := strings.NewReplacer(" ", "_", "-", "_")
-	for t.next() {
+	for node := t.column("nodeid"); t.next(); {
+		if _, err := t.whole(t.row[node]); err != nil {
+			t.failRow(node)
+		}
 		a := build.Agent{
 			Type: strings.ToUpper(t.word(kind)), Name: t.word(name), Product: t.word(product), Model: t.word(model),
 			Properties: map[string]uint64{},
@@ -78,7 +81,7 @@ var numberings = map[string]build.Numbering{
 func (t *table) agent(p *build.Process, c column, kind string) build.AgentRef {
 	cell := strings.Trim(t.word(c), `"`) // rocpd's converter quotes an empty one twice.
 	digits := strings.TrimLeftFunc(cell, func(r rune) bool { return !unicode.IsDigit(r) })
-	by, known := numberings[strings.ToUpper(strings.TrimRight(cell[:len(cell)-len(digits)], " -_"))]
+	by, known := numberings[strings.ToUpper(strings.TrimRight(cell[:len(cell)-len(digits)], " \u00a0-_"))]
 	number, err := t.whole(digits)
 	if !isNull(cell) && (!known || err != nil || digits == "") {
 		t.fail("%.60s is %.40q, which names no agent; write it like \"Agent 2\"", t.names[c], cell)

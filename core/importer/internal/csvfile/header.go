@@ -20,6 +20,7 @@ const (
 	Calls  // And markers.
 	Kernels
 	Copies
+	Scratch
 	Memory
 	Counters // A row for each dispatch and counter.
 	Wide     // A row for each dispatch, with a column for each counter, if any.
@@ -27,6 +28,7 @@ const (
 	// These are not read.
 	Statistics
 	PCSamples
+	Others // Records for which a trace has no table.
 	Instructions
 )
 
@@ -46,7 +48,7 @@ type header struct {
 // findHeader looks past titles and comments for a line that some delimiter splits into columns that we know.
 func findHeader(head []byte) (h header) {
 	const titleLines = 20
-	for line := range bytes.Lines(head) {
+	for line := range bytes.SplitAfterSeq(head, []byte{lineEnd(head)}) {
 		if h.bytes, h.lines = h.bytes+len(line), h.lines+1; h.lines > titleLines || bytes.ContainsRune(bytes.TrimSpace(line), '\r') {
 			break
 		}
@@ -93,18 +95,25 @@ func layoutOf(names []string) Layout {
 		return PCSamples
 	case has["vaddr"] && has["instruction"]:
 		return Instructions
+	case has["countername"] && has["timestamp"], has["roctxid"], has["stoptimestamp"],
+		has["kind"] && (has["kerneldispatchcount"] || has["eventhandle"]):
+		return Others
 	case has["countername"] || has["countervalue"]:
 		return Counters
 	case has["function"] && (has["domain"] || has["starttimestamp"]):
 		return Calls
 	case has["direction"] && (has["kind"] || has["starttimestamp"]):
 		return Copies
-	case has["operation"] && (has["allocflags"] || has["allocationsize"]):
+	case has["operation"] && has["allocflags"]:
+		return Scratch
+	case has["operation"] && has["allocationsize"]:
 		return Memory
 	case has["kernelname"] && has["gpuid"]:
 		return Wide
 	case has["kernelname"] && !has["domain"] && (has["kind"] || has["starttimestamp"] || has["beginns"]), has["kernelid"] && has["kind"]:
 		return Kernels
+	case has["kernelname"] && (has["index"] || has["dispatchid"]): // All that rocprof writes if no kernel ran.
+		return Wide
 	}
 	return Unrecognised
 }

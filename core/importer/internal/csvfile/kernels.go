@@ -43,6 +43,9 @@ func (t *table) dispatch(p *build.Process, c *dispatchColumns) *build.Dispatch {
 		Event: t.event(c.eventColumns), ID: t.int(c.id), Queue: t.int(c.queue), Stream: t.int(c.stream), Enqueue: t.time(c.enqueue),
 		LDS: t.int(c.lds), Scratch: t.int(c.scratch), Symbol: p.SymbolLike(&symbol), Agent: t.agent(p, c.agent, "GPU"),
 	}
+	if symbol.Name == "" && c.name != absent && d.ID < 0 && c.kind == absent {
+		t.failRow(c.name)
+	}
 	if c.gpu != absent {
 		d.Agent = p.Agent(build.Unexplained, t.int(c.gpu), "GPU")
 	}
@@ -67,23 +70,45 @@ func (t *table) counted(p *build.Process, c *dispatchColumns) (d *build.Dispatch
 	return d, t.err == nil
 }
 
+// merge adds a dispatch of one of rocprof-compute's passes, each of which has its own process and times. It
+// reports false if an earlier pass has another kernel under that id.
+func merge(p *build.Process, d *build.Dispatch) bool {
+	_, sameKernel := p.AddCounted(d)
+	if !sameKernel {
+		p.Lose("counters", "their dispatch id is another kernel's in an earlier pass, so they were left out; open each pass's own file")
+	}
+	return sameKernel
+}
+
 func (s *Set) readCounters(t *table) {
 	c, name, value := t.dispatchColumns(), t.required("Counter_Name"), t.required("Counter_Value")
 	c.id, t.mayLoseTimes = t.required("Dispatch_Id", "index"), true
-	merged := c.gpu != absent // rocprof-compute puts all passes in one file, each with its own times.
+	merged := c.gpu != absent // It is rocprof-compute's.
+	if merged {
+		c.owner = owner{absent, absent}
+	}
 	for t.next() {
 		p := s.process(t, c.owner)
 		d, ok := t.counted(p, &c)
-		switch {
-		case !ok:
-		case t.word(name) == "":
+		if t.word(name) == "" {
 			t.fail("%.60s is empty; fill it in, or delete the row", t.names[name])
-		case !p.AddCounted(d) && !merged:
-			t.fail("dispatch %d ran at another time in an earlier row or in the kernel trace, so these are different runs; "+
-				"give each run a file or a name of its own", d.ID)
-		default:
+		} else if ok && merged {
+			ok = merge(p, d)
+		} else if ok {
+			join(t, p, d)
+		}
+		if ok {
 			p.AddSum(d.ID, p.CounterNamed(t.word(name)), t.float(value))
 		}
+	}
+}
+
+// join adds a dispatch of rocprofv3's counters. Names are only compared for want of times, since
+// --kernel-rename does not reach every file.
+func join(t *table, p *build.Process, d *build.Dispatch) {
+	if sameTime, sameKernel := p.AddCounted(d); !sameTime || !sameKernel && d.Start <= 0 {
+		t.fail("dispatch %d ran at another time or another kernel in an earlier row or in the kernel trace, so these are "+
+			"different runs; give each run a file or a name of its own", d.ID)
 	}
 }
 
@@ -91,30 +116,48 @@ func (s *Set) readCounters(t *table) {
 // pass, with a number; pandas adds "Unnamed: 0".
 var notCounters = regexp.MustCompile(`^(|unnamed|index|node|guid|(dispatch|kernel|gpu|agent|queue|stream|process|thread|correlation)id|` +
 	`kernelname|queueindex|xccindex|[pt]id|grd|wgr|(grid|workgroup)size[xyz]?|lds(perworkgroup|blocksize)?|scr|scratch(perworkitem|size)|` +
-	`(arch|accum)?[vs]gpr(count)?|wavesize|fbar|sig|obj|(dispatch|begin|end|complete|duration)ns|(start|end)timestamp)\d*$`)
+	`(arch|accum)?[vs]gpr(count)?|wavesize|fbar|sig|obj|(dispatch|begin|end|complete)ns|duration([nmu]?s)?|` +
+	`(start|end)timestamp)\d*$`)
 
-func (s *Set) readWide(t *table) {
-	c := t.dispatchColumns()
-	var counters []column
+// remark matches text that is neither a number nor a spreadsheet's mark of an error.
+var remark = regexp.MustCompile(`^\pL\D*$`)
+
+// counterColumns returns the columns of counters. One with a remark in the current row is a user's own.
+func (t *table) counterColumns() (counters []column) {
 	for i, name := range t.names {
-		if t.names[i] = strings.TrimSpace(name); notCounters.MatchString(plain(name)) {
+		_, err := new(numbers).real(t.row[i])
+		if notCounters.MatchString(plain(name)) || err != nil && remark.MatchString(t.word(column(i))) {
 			continue
-		} else if slices.Index(t.names, t.names[i]) < i {
+		} else if slices.Index(t.names, name) < i {
 			t.column(plain(name)) // Fails.
 		}
 		counters = append(counters, column(i))
 	}
-	if len(counters) == 0 {
-		s.readKernels(t)
+	return counters
+}
+
+func (s *Set) readWide(t *table) {
+	c, laterPass := t.dispatchColumns(), s.layouts[Wide]
+	if !t.next() {
 		return
 	}
-	c.id, t.mayLoseTimes = t.required("Dispatch_Id", "index"), true
-	for t.next() {
+	counters := t.counterColumns()
+	if t.mayLoseTimes = len(counters) > 0; t.mayLoseTimes || laterPass {
+		c.id = t.required("Dispatch_Id", "index")
+	}
+	if laterPass {
+		c.owner = owner{absent, absent}
+	}
+	for more := t.err == nil; more; more = t.next() {
 		p := s.process(t, c.owner)
-		if d, ok := t.counted(p, &c); ok {
-			p.AddDispatch(d)
+		if len(counters) == 0 && !laterPass {
+			p.AddDispatch(t.dispatch(p, &c))
+		} else if d, ok := t.counted(p, &c); ok && (!laterPass || merge(p, d)) {
+			if !laterPass {
+				p.AddDispatch(d)
+			}
 			for _, counter := range counters {
-				p.AddSum(d.ID, p.CounterNamed(t.names[counter]), t.float(counter))
+				p.AddSum(d.ID, p.CounterNamed(strings.TrimSpace(t.names[counter])), t.float(counter))
 			}
 		}
 	}

@@ -10,12 +10,12 @@ import (
 // eventColumns are those that records of every kind have.
 type eventColumns struct {
 	owner
-	tid, correlation, start, end column
+	kind, tid, correlation, start, end column
 }
 
 func (t *table) eventColumns(timed bool) eventColumns {
 	c := eventColumns{
-		t.owner(), t.column("threadid", "tid"), t.column("correlationid"),
+		t.owner(), t.column("kind"), t.column("threadid", "tid"), t.column("correlationid"),
 		t.column("starttimestamp", "beginns"), t.column("endtimestamp", "endns"),
 	}
 	if timed || c.start != absent || c.end != absent {
@@ -24,7 +24,16 @@ func (t *table) eventColumns(timed bool) eventColumns {
 	return c
 }
 
+// isKind reports whether a cell is one of rocprofv3's kinds of record, such as MEMORY_COPY.
+func isKind(cell string) bool {
+	cell = strings.ToUpper(cell)
+	return strings.Contains(cell, "KERNEL") || strings.Contains(cell, "MEMORY")
+}
+
 func (t *table) event(c eventColumns) build.Event {
+	if c.kind != absent && !isKind(t.row[c.kind]) {
+		t.failRow(c.kind)
+	}
 	e := build.Event{TID: t.int(c.tid), Correlation: t.int(c.correlation), Start: t.time(c.start), End: t.time(c.end)}
 	// A file that is cut in its last number still parses.
 	if e.End > 0 && e.End < e.Start/2 && int(c.end) == len(t.names)-1 {
@@ -41,6 +50,8 @@ func (s *Set) readCalls(t *table) {
 		// A marker's message stands in place of its function.
 		if name := t.text(function); strings.HasPrefix(strings.ToUpper(kind), "MARKER_CORE") && name != "roctxGetThreadId" {
 			c.Operation, c.Text = p.Operation(kind, ""), p.Text([]byte(name))
+		} else if strings.TrimSpace(name) == "" {
+			t.failRow(function)
 		} else {
 			c.Operation = p.Operation(kind, strings.TrimSpace(name))
 		}
@@ -74,7 +85,9 @@ func (s *Set) readMemory(t *table) {
 	for t.next() {
 		p, name := s.process(t, events.owner), strings.ToUpper(t.word(operation))
 		a := build.Allocation{Event: t.event(events), Address: t.int(address), Bytes: t.int(size), Queue: t.int(queue), Flags: t.int(flags)}
-		if flags != absent || strings.HasPrefix(name, build.KindScratch) {
+		if flags == absent && strings.HasPrefix(name, build.KindScratch) && s.layouts[Scratch] {
+			continue // rocpd's converter puts them in both files.
+		} else if flags != absent || strings.HasPrefix(name, build.KindScratch) {
 			a.Operation, a.Agent = p.Operation(build.KindScratch, name), t.agent(p, agent, "GPU")
 		} else if a.Operation = p.Operation(build.KindAllocation, name); !strings.HasSuffix(name, "FREE") {
 			a.Agent = t.agent(p, agent, "")

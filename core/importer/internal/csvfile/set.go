@@ -14,6 +14,7 @@ type Set struct {
 	last    *member
 	agents  []listedAgent
 	system  *system
+	layouts map[Layout]bool // Of the files that have been read.
 }
 
 type member struct {
@@ -23,15 +24,16 @@ type member struct {
 }
 
 // NewSet returns an empty set.
-func NewSet(b *build.Builder) *Set { return &Set{b: b} }
+func NewSet(b *build.Builder) *Set { return &Set{b: b, layouts: map[Layout]bool{}} }
 
 // Read reads a file, which notes call name. Files must come in the order of their layouts.
 func (s *Set) Read(r io.Reader, name string) error {
 	return s.read(r, name, func(t *table) {
 		map[Layout]func(*table){
 			Agents: s.readAgents, System: s.readSystem, Calls: s.readCalls, Kernels: s.readKernels,
-			Copies: s.readCopies, Memory: s.readMemory, Counters: s.readCounters, Wide: s.readWide,
+			Copies: s.readCopies, Scratch: s.readMemory, Memory: s.readMemory, Counters: s.readCounters, Wide: s.readWide,
 		}[t.layout](t)
+		s.layouts[t.layout] = true
 	})
 }
 
@@ -70,7 +72,15 @@ func (s *Set) Finish(pid int64) {
 // owner holds the columns that tell a row's process.
 type owner struct{ guid, pid column }
 
-func (t *table) owner() owner { return owner{t.column("guid"), t.column("processid", "pid")} }
+func (t *table) owner() owner {
+	o := owner{t.column("guid"), t.column("processid", "pid")}
+	if o.guid == absent && t.column("processid") != absent { // The converter of ROCm 7.0 calls the counters' guid so.
+		o.guid = t.column("pid")
+	}
+	return o
+}
+
+const maxProcesses = 10_000
 
 // process returns the process of the table's row.
 func (s *Set) process(t *table, o owner) *build.Process {
@@ -83,6 +93,9 @@ func (s *Set) process(t *table, o owner) *build.Process {
 	if candidates > 1 || m == nil && len(s.members) > 0 && s.members[0].assumed {
 		t.fail("these files are of several processes, and some rows do not say of which; " +
 			"open one file at a time, or move away those of an earlier run")
+	}
+	if m == nil && len(s.members) == maxProcesses {
+		t.fail("it has more than the limit of %d processes; check that Process_Id holds what it says", maxProcesses)
 	}
 	if m == nil {
 		m = &member{Process: s.b.Process()}

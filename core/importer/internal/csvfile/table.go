@@ -9,7 +9,9 @@ import (
 	"math"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"wavetap/core/importer/internal/build"
 	"wavetap/core/importer/internal/input"
@@ -19,7 +21,7 @@ import (
 type table struct {
 	header
 	numbers
-	source  *lastByte
+	source  *lines
 	reader  *csv.Reader
 	columns map[string][]column // By plain name.
 	row     []string
@@ -29,6 +31,8 @@ type table struct {
 
 	mayLoseTimes bool // Its rows are worth having without them.
 	lostTime     string
+	meanTimes    bool
+	notText      bool
 	longTimes    longTimes
 }
 
@@ -37,33 +41,21 @@ type column int
 
 const absent column = -1
 
-type lastByte struct {
-	io.Reader
-	last byte
-}
-
-func (l *lastByte) Read(p []byte) (int, error) {
-	n, err := l.Reader.Read(p)
-	if n > 0 {
-		l.last = p[n-1]
-	}
-	return n, err
-}
-
 func newTable(r io.Reader) (*table, error) {
-	t := &table{source: &lastByte{Reader: r}, columns: map[string][]column{}}
-	buffered := bufio.NewReaderSize(t.source, HeadBytes)
+	t := &table{columns: map[string][]column{}}
+	buffered := bufio.NewReaderSize(r, HeadBytes)
 	head, err := buffered.Peek(HeadBytes)
 	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	}
 	if t.header = findHeader(head); t.layout == Unrecognised {
 		return nil, errors.New("it has no header that names rocprofv3's columns; put back its first line, or move the file away")
-	} else if head[t.bytes-1] != '\n' {
+	} else if head[t.bytes-1] != lineEnd(head) {
 		return nil, input.ErrCut
 	}
+	t.source = &lines{r: buffered, end: lineEnd(head), markers: t.layout == Calls}
 	_, err = buffered.Discard(t.bytes)
-	t.reader, t.semicolons = newReader(buffered, t.delimiter), t.delimiter == ';'
+	t.reader, t.semicolons = newReader(t.source, t.delimiter), t.delimiter == ';'
 	t.reader.ReuseRecord = true
 	for i, name := range t.names {
 		t.columns[plain(name)] = append(t.columns[plain(name)], column(i))
@@ -101,6 +93,7 @@ func blank(cells []string) bool {
 func (t *table) next() bool {
 	for t.err == nil {
 		unfinished := t.row != nil && t.row[len(t.row)-1] == "" && !blank(t.row) && t.names[len(t.names)-1] != ""
+		t.source.inRow = 0
 		switch t.row, t.err = t.reader.Read(); {
 		case errors.Is(t.err, io.EOF):
 			if t.err = nil; unfinished && t.source.last == byte(t.delimiter) {
@@ -145,6 +138,11 @@ func (t *table) failCell(c column, err error) {
 	t.fail("%.60s is %.40q, %w", strings.TrimSpace(t.names[c]), t.row[c], err)
 }
 
+// failRow is for a row that a user added, as one of its cells shows.
+func (t *table) failRow(c column) {
+	t.fail("%.60s is %.40q, so the row is no record; delete rows of totals and remarks", strings.TrimSpace(t.names[c]), t.row[c])
+}
+
 // guarded matches the apostrophe that keeps a spreadsheet from running a name.
 var guarded = regexp.MustCompile(`^'[' \t\r\n]*[-=+@]`)
 
@@ -153,6 +151,7 @@ func (t *table) text(c column) string {
 	if c == absent {
 		return ""
 	}
+	t.notText = t.notText || !utf8.ValidString(t.row[c])
 	if cell := t.row[c]; strings.HasPrefix(cell, "'") && guarded.MatchString(cell) {
 		return cell[1:]
 	}
@@ -174,13 +173,19 @@ func (t *table) int(c column) int64 {
 	return n
 }
 
+// mean matches a time that rocprof-compute averaged over its passes, as pandas writes a float.
+var mean = regexp.MustCompile(`^(\d{4,16}[.,]\d+|[1-8]\.\d{9,}e\+18|\d\.\d{9,}e\+1[67])$`)
+
 // time is int for a timestamp.
 func (t *table) time(c column) int64 {
 	if c == absent {
 		return build.Unknown
 	}
 	n, err := t.whole(t.row[c])
-	if errors.Is(err, errLostDigits) && t.mayLoseTimes {
+	if err != nil && t.layout == Wide && mean.MatchString(t.word(c)) {
+		x, _ := strconv.ParseFloat(strings.Replace(t.word(c), ",", ".", 1), 64)
+		n, t.meanTimes = int64(math.Round(x)), true
+	} else if errors.Is(err, errLostDigits) && t.mayLoseTimes {
 		t.lostTime = strings.Clone(t.row[c])
 	} else if err != nil {
 		t.failCell(c, err)
@@ -220,8 +225,14 @@ func (t *table) float(c column) float64 {
 	return x
 }
 
-// warnings returns what the file's times show of a spreadsheet's work.
+// warnings returns what the cells showed of another program's work.
 func (t *table) warnings() (warnings []string) {
+	if t.meanTimes {
+		warnings = append(warnings, "its times are means over several passes, so durations hold but the gaps between kernels may not")
+	}
+	if t.notText {
+		warnings = append(warnings, "some text is not UTF-8, and has U+FFFD in place of such bytes; save the file as UTF-8")
+	}
 	if t.lostTime != "" {
 		warnings = append(warnings, fmt.Sprintf("times are null where they are written like %.40q, %v", t.lostTime, errLostDigits))
 	}

@@ -3,6 +3,7 @@ package jsonfile
 import (
 	"cmp"
 	"math"
+	"strconv"
 	"strings"
 
 	"wavetap/core/importer/internal/build"
@@ -24,10 +25,12 @@ func Agent(text string) (a build.Agent, err error) {
 func (r *reader) agent() build.Agent {
 	a := build.Agent{Properties: map[string]uint64{}}
 	property := func(name string) {
-		if c := r.peek(); c < '0' || c > '9' {
-			r.skip()
-		} else {
+		if c := r.peek(); c-'0' < 10 {
 			a.Properties[name] = uint64(r.int())
+		} else if c != '"' {
+			r.skip()
+		} else if n, err := strconv.ParseUint(r.string(), 10, 64); err == nil {
+			a.Properties[name] = n
 		}
 	}
 	for key := range r.members() {

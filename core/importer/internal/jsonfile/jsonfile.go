@@ -199,12 +199,17 @@ func (r *reader) bufferRecords() {
 		case isCalls(name):
 			r.each(r.call)
 		default:
-			r.each(func() {
-				r.skip()
-				r.p.Unread(name)
-			})
+			r.unread(name)
 		}
 	}
+}
+
+// unread passes an array of records for which a trace has no table.
+func (r *reader) unread(name string) {
+	r.each(func() {
+		r.skip()
+		r.p.Unread(name)
+	})
 }
 
 func (r *reader) callbackRecords() {
@@ -214,6 +219,8 @@ func (r *reader) callbackRecords() {
 			r.each(r.counted)
 		case r.sdk && (isCalls(name) || name == "kernel_dispatch" || r.definition(name) != nil):
 			r.each(func() { r.callback(name) })
+		case !r.sdk && r.peek() == '[':
+			r.unread(name)
 		default:
 			r.skip()
 		}

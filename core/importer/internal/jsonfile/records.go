@@ -200,7 +200,7 @@ func (r *reader) counted() {
 }
 
 func (r *reader) term() {
-	id, value := int64(0), math.NaN()
+	id, value := int64(build.Unknown), math.NaN()
 	for key := range r.members() {
 		switch string(key) {
 		case "counter_id":
@@ -211,9 +211,7 @@ func (r *reader) term() {
 			r.skip()
 		}
 	}
-	if id != 0 { // ROCm 6.2 pads the records with zeros.
-		r.terms = append(r.terms, term{r.p.CounterWithID(id), value})
-	}
+	r.terms = append(r.terms, term{r.p.CounterWithID(id), value})
 }
 
 func (r *reader) copy() {

@@ -2,6 +2,7 @@ package sqlfile
 
 import (
 	"cmp"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -25,6 +26,11 @@ func readRPD(db *database, b *build.Builder) {
 	d := &rpd{db, b, map[int64]*rpdProcess{}}
 	d.readCalls()
 	d.readOps()
+	if db.columns["rocpd_counter"] != nil {
+		for range db.query("SELECT 1 FROM rocpd_counter LIMIT 1") {
+			b.Note("wavetap does not read the counters of an rpd file, and left them out")
+		}
+	}
 }
 
 func (d *rpd) process(pid int64) *rpdProcess {
@@ -52,6 +58,11 @@ func (p *rpdProcess) stream(text string) int64 {
 	return p.streams[handle]
 }
 
+var (
+	tracersOwn  = regexp.MustCompile(`^(BLOCKING|rpdflush|hcc_activity_callback|\w+Table::writeRows|\w+DataSource::\w+)$`)
+	runtimeCall = regexp.MustCompile(`^(hsa_|(__)?(hip|cuda|cu)[A-Z])`)
+)
+
 func (d *rpd) readCalls() {
 	arguments := "rocpd_string"
 	if d.columns["rocpd_ustring"] != nil { // From version 3.
@@ -66,10 +77,12 @@ func (d *rpd) readCalls() {
 			c.Operation, c.Text = p.Operation(build.KindMarker, "roctxMarkA"), p.Text(r.bytes())
 		case name == "UserMarker":
 			c.Operation, c.Text = p.Operation(build.KindMarker, "roctxRangePushA"), p.Text(r.bytes())
-		case strings.Contains(name, "::") || strings.HasSuffix(name, "_callback"): // The tracer's own work.
+		case tracersOwn.MatchString(name):
 			continue
-		default:
+		case runtimeCall.MatchString(name):
 			c.Operation = p.Operation("", name)
+		default: // A range of the tracer's own interface, such as a Python function.
+			c.Operation, c.Text = p.Operation(build.KindMarker, "roctxRangePushA"), p.Text([]byte(name))
 		}
 		p.AddCall(&c)
 	}
@@ -94,11 +107,13 @@ var rpdDirections = map[string]string{
 	"CopyHostToHost": "HOST_TO_HOST",
 }
 
+// readOps takes an op's size or shape from its call, unless that made several of its type: a graph, or a split copy.
 func (d *rpd) readOps() {
 	fromCalls := d.gridsAreArguments()
 	for r := range d.query(`SELECT a.pid, a.tid, a.id, o.start, o.[end], o.gpuId, o.queueId,
 		(SELECT string FROM rocpd_string WHERE id = o.opType_id), (SELECT string FROM rocpd_string WHERE id = o.description_id),
-		coalesce(k.stream, c.stream), c.size, %s, k.groupSegmentSize, k.privateSegmentSize,
+		coalesce(k.stream, c.stream), count(*) OVER (PARTITION BY a.id, o.opType_id), c.size, %s,
+		k.groupSegmentSize, k.privateSegmentSize,
 		k.gridX, k.gridY, k.gridZ, k.workgroupX, k.workgroupY, k.workgroupZ
 		FROM rocpd_op o LEFT JOIN (SELECT op_id, min(api_id) AS api_id FROM rocpd_api_ops GROUP BY op_id) l ON l.op_id = o.id
 		LEFT JOIN rocpd_api a ON a.id = l.api_id LEFT JOIN rocpd_string n ON n.id = a.apiName_id
@@ -106,7 +121,11 @@ func (d *rpd) readOps() {
 		ORDER BY o.id`, launchesItems) {
 		p, k := d.process(r.int()), build.UnknownDispatch()
 		k.Event = build.Event{TID: r.int(), Correlation: r.int(), Start: r.int(), End: r.int()}
-		gpu, queue, kind, description, stream, size, inItems := r.int(), r.int(), r.text(), r.text(), p.stream(r.text()), r.int(), r.int() == 1
+		gpu, queue, kind, description, stream := r.int(), r.int(), r.text(), r.text(), p.stream(r.text())
+		alone, size, inItems := r.int() == 1, r.int(), r.int() == 1
+		if !alone {
+			size = build.Unknown
+		}
 		switch {
 		case strings.HasPrefix(kind, "Copy"), strings.HasPrefix(kind, build.KindCopy), kind == "Memcpy":
 			p.addCopy(&build.Copy{Event: k.Event, Bytes: size, Stream: stream}, kind, gpu)
@@ -115,7 +134,9 @@ func (d *rpd) readOps() {
 			symbol.Name = cmp.Or(description, kind)
 			p.dispatches++
 			k.ID, k.Queue, k.Stream, k.Symbol, k.Agent = p.dispatches, queue, stream, p.SymbolLike(&symbol), p.Agent(build.Unexplained, gpu, "GPU")
-			readShape(r, &k, fromCalls, inItems)
+			if alone {
+				readShape(r, &k, fromCalls, inItems)
+			}
 			p.AddDispatch(&k)
 		default:
 			p.Unread(kind)
@@ -133,7 +154,7 @@ func (p *rpdProcess) addCopy(c *build.Copy, kind string, gpu int64) {
 	p.AddCopy(c)
 }
 
-// readShape reads the last cells of an op. A graph's launch has zeros there.
+// readShape reads the last cells of an op. Some launches have zeros there.
 func readShape(r *row, k *build.Dispatch, fromCall, inItems bool) {
 	lds, scratch := r.int(), r.int()
 	grid, workgroup := [3]int64{r.int(), r.int(), r.int()}, [3]int64{r.int(), r.int(), r.int()}

@@ -1,0 +1,73 @@
+package csvfile
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+)
+
+const maxRow = 16 << 20
+
+// lines hands encoding/csv the lines of a file one by one, so that it can mend them and bound a row.
+type lines struct {
+	r       *bufio.Reader
+	end     byte // Of a line.
+	markers bool
+	rest    []byte
+	err     error
+	last    byte // The last that was read.
+	inRow   int  // Bytes. The reader of rows resets it.
+}
+
+// lineEnd returns what ends the lines of a file that begins so. Excel's "Macintosh" CSV has carriage returns.
+func lineEnd(head []byte) byte {
+	if bytes.IndexByte(head, '\n') < 0 {
+		return '\r'
+	}
+	return '\n'
+}
+
+func (l *lines) Read(p []byte) (int, error) {
+	if len(l.rest) == 0 && l.err == nil {
+		l.fill()
+	}
+	if len(l.rest) == 0 {
+		return 0, l.err
+	}
+	n := copy(p, l.rest)
+	l.rest, l.last = l.rest[n:], l.rest[n-1]
+	return n, nil
+}
+
+func (l *lines) fill() {
+	switch l.rest, l.err = l.r.ReadSlice(l.end); {
+	case l.err == nil:
+		l.rest[len(l.rest)-1] = '\n'
+	case errors.Is(l.err, bufio.ErrBufferFull):
+		l.err = nil
+	}
+	if l.inRow += len(l.rest); l.inRow > maxRow {
+		l.rest, l.err = nil, fmt.Errorf("a row is longer than the limit of %d MiB; look for a quote that is never closed", maxRow>>20)
+	} else if l.markers {
+		l.rest = doubleQuotes(l.rest)
+	}
+}
+
+// markerRow matches a marker as rocprofv3 writes it: a guid or none, the domain, the message, and five numbers.
+var markerRow = regexp.MustCompile(`^((?:"[\w-]*",)?"MARKER\w*",")(.*".*)("(?:,\d+){5}\s*)$`)
+
+// doubleQuotes doubles the quotes in a marker's message, which rocprofv3 leaves single.
+func doubleQuotes(line []byte) []byte {
+	one, two := []byte(`"`), []byte(`""`)
+	if bytes.Count(line, one) <= 4 || !bytes.Contains(line, []byte(`"MARKER`)) {
+		return line
+	}
+	parts := markerRow.FindSubmatch(line)
+	if parts == nil || bytes.Count(parts[2], one) == 2*bytes.Count(parts[2], two) {
+		return line
+	}
+	return slices.Concat(parts[1], bytes.ReplaceAll(parts[2], one, two), parts[3])
+}
