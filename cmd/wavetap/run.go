@@ -15,6 +15,7 @@ type runOptions struct {
 	flags                     *pflag.FlagSet
 	input, tracePath          string
 	overwrite, quiet, version bool
+	captures                  bool
 	device                    deviceFlags
 	defaults                  []string // Of the environment, as NAME=VALUE.
 	job                       func(groups [][]string) (*job, error)
@@ -32,6 +33,8 @@ func newRunOptions(flags *pflag.FlagSet) *runOptions {
 	o.job = declareJob(flags)
 	flags.StringVar(&o.tracePath, "trace-path", "", "the Python package's: the trace's path, with no placeholders")
 	flags.Lookup("trace-path").Hidden = true
+	flags.BoolVar(&o.captures, "capture", false, "the Python package's: record the parent process")
+	flags.Lookup("capture").Hidden = true
 	return &o
 }
 
@@ -50,6 +53,9 @@ func (o *runOptions) run(args []string) (int, error) {
 	jobs, err := o.jobs()
 	if err != nil {
 		return 0, err
+	}
+	if o.captures && reporting() {
+		return o.capture(jobs)
 	}
 	config, err := o.device.config()
 	if err != nil {

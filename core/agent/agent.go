@@ -1,12 +1,14 @@
 // Package agent intercepts the HSA runtime inside the profiled process: it times dispatches and
-// copies, and follows agents, code objects and memory. The probe loads it when HSA starts, and is its
-// only caller. It calls the runtime and the probe through purego, so it links to neither.
+// copies, and follows agents, code objects and memory. The probe loads it when HSA starts, unless
+// Python's extension has brought it, and is its only caller. It calls the runtime and the probe through purego, so it links to neither.
 package agent
 
 import (
 	"runtime"
 	"sync/atomic"
 	"unsafe"
+
+	"golang.org/x/sys/unix"
 
 	"wavetap/core/internal/wire"
 )
@@ -26,34 +28,44 @@ func Enter(number int, given unsafe.Pointer) (result uintptr) {
 	a, s := (*arguments)(given), current.Load()
 	defer func() {
 		if cause := recover(); cause != nil {
-			current.Load().probe.notePanic(cause)
+			if s := current.Load(); s != nil {
+				s.probe.notePanic(cause)
+			}
 			result = statusError
 			if number == wire.HookPacket {
 				result = passOn(a)
 			}
 		}
 	}()
+	if s == nil && number != wire.HookLoad && number != wire.HookCall {
+		return 0
+	}
 	switch number {
 	case wire.HookNothing:
+	case wire.HookCall:
+		tellOfCall(a)
 	case wire.HookLoad:
 		// With few Ps, threads that take turns to launch wait for one another inside the scheduler.
-		runtime.GOMAXPROCS(16)
+		runtime.GOMAXPROCS(max(16, runtime.GOMAXPROCS(0)))
 		s = newSession(*at[wire.Probe](a[1]))
 		current.Store(s)
 		s.start(a[0])
+	case wire.HookBegin:
+		s.begin(*at[wire.Settings](a[0]), uint16(a[1]), unix.BytePtrToString(at[byte](a[2])))
+	case wire.HookFinish:
+		s.finish()
 	case wire.HookDrain:
 		s.drain()
-		s.instruments.stop()
+		s.stopInstruments()
 	case wire.HookEnd:
 		s.stop()
 	case wire.HookUnload:
 		s.stop()
+		s.finish()
 		s.harvest.signals.destroy(s.original["hsa_signal_destroy"])
 		s.copies.signals.destroy(s.original["hsa_signal_destroy"])
 	case wire.HookCollecting:
-		if s != nil && s.started.Load() {
-			s.followProbe()
-		}
+		s.recording.Load().instruments.followProbe()
 	case wire.HookPacket:
 		return s.rewritePacket(a)
 	default:

@@ -1,10 +1,13 @@
 package agent
 
 import (
+	"cmp"
+	"maps"
 	"slices"
 
 	"golang.org/x/sys/unix"
 
+	"wavetap/core/internal/aqlprofile"
 	"wavetap/core/internal/wire"
 )
 
@@ -35,19 +38,20 @@ type hsaAgent struct {
 	name     string
 	gpu      bool
 
-	// Of a GPU, where they are wanted.
-	meter     *meter
-	tracer    *tracer
-	turnstile *turnstile
+	record  wire.Agent
+	product string
 
-	instrument       uintptr // Its position in instruments.gpus.
-	surveying        bool    // aqlprofile's copies from it are to be skipped.
-	lastDeviceMemory uintptr // That aqlprofile was given.
+	// Of a GPU, for aqlprofile's callbacks.
+	position         uintptr            // In session.gpus.
+	sampling         *aqlprofile.Reader // The one that the library is delivering samples for.
+	tracing          *tracer            // Likewise, thread traces.
+	surveying        bool               // aqlprofile's copies from it are to be skipped.
+	lastDeviceMemory uintptr            // That aqlprofile was given.
 }
 
 func (s *session) describeAgents() {
 	s.agents = map[uintptr]*hsaAgent{}
-	getInfo, gpus := s.original["hsa_agent_get_info"], int32(0)
+	getInfo := s.original["hsa_agent_get_info"]
 	for _, handle := range s.iterate(s.original["hsa_iterate_agents"], 0) {
 		number := func(attribute uintptr) uint32 { return query[uint32](getInfo, handle, attribute) }
 		text := func(attribute uintptr) string {
@@ -64,14 +68,20 @@ func (s *session) describeAgents() {
 			ComputeUnits: number(agentComputeUnits), ClockMHz: number(agentClock),
 		}
 		if a.gpu {
-			record.GPUIndex = gpus
+			record.GPUIndex = int32(len(s.gpus))
 			record.SIMDsPerCU, record.WavesPerCU = number(agentSIMDsPerCU), number(agentWavesPerCU)
 			record.ShaderEngines, record.ShaderArrays = number(agentShaderEngines), number(agentShaderArrays)
 			record.WavefrontSize = number(agentWavefrontSize)
 			record.DeviceID, record.LocationID = number(agentChipID), number(agentBDF)
-			gpus++
+			a.position, s.gpus = uintptr(len(s.gpus)), append(s.gpus, a)
 		}
-		define(s.probe, wire.KindAgent, record, a.name+"\x00"+text(agentProduct))
+		a.record, a.product = record, text(agentProduct)
+	}
+}
+
+func (s *session) defineAgents() {
+	for _, a := range slices.SortedFunc(maps.Values(s.agents), func(a, b *hsaAgent) int { return cmp.Compare(a.id, b.id) }) {
+		define(s.probe, wire.KindAgent, a.record, a.name+"\x00"+a.product)
 	}
 }
 

@@ -72,7 +72,8 @@ func (m *allocations) freer(operation uint32) func(function, *arguments) uintptr
 }
 
 func (m *allocations) record(r wire.Allocation) {
-	if r.End = now(); !hidden(r.Origin) {
+	if m.recording.Load().wants(wire.TraceAllocations, &r.Origin) {
+		r.End = now()
 		event(m.probe, wire.KindAllocation, r)
 	}
 }

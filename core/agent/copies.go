@@ -2,6 +2,7 @@ package agent
 
 import (
 	"sync"
+	"sync/atomic"
 	"unsafe"
 
 	"wavetap/core/internal/wire"
@@ -30,6 +31,7 @@ type pointerInfo struct {
 type copies struct {
 	signals  signalPool
 	callback uintptr
+	arriving atomic.Int64 // Copies that are not yet known to be unwanted, nor among the flights.
 
 	sync.Mutex
 	flights map[signal]*copyFlight // By the agent's signal.
@@ -41,6 +43,12 @@ type copyFlight struct {
 	completed, recorded, notified bool
 }
 
+// A transfer is a copy as the program asks for it: its size, and the address and agent of each end.
+type transfer struct {
+	bytes                        uint64
+	to, toAgent, from, fromAgent uintptr
+}
+
 func (s *session) interceptCopies() {
 	c := &s.copies
 	c.flights = map[signal]*copyFlight{}
@@ -49,15 +57,12 @@ func (s *session) interceptCopies() {
 	// HIP turns it off after each of its own commands that it timed.
 	s.intercept("hsa_amd_profiling_async_copy_enable", func(function, *arguments) uintptr { return statusSuccess })
 	linear := func(f function, a *arguments) uintptr {
-		record := wire.Copy{Bytes: uint64(a[4])}
-		record.Destination, record.DestinationGPU = s.locate(a[0], a[1])
-		record.Source, record.SourceGPU = s.locate(a[2], a[3])
-		return s.trackCopy(f, *a, 7, record)
+		return s.trackCopy(f, *a, 7, transfer{uint64(a[4]), a[0], a[1], a[2], a[3]})
 	}
 	s.intercept("hsa_amd_memory_async_copy", linear)
 	s.intercept("hsa_amd_memory_async_copy_on_engine", linear)
 	s.intercept("hsa_amd_memory_async_copy_rect", func(f function, a *arguments) uintptr {
-		var record wire.Copy
+		var t transfer
 		if a[0] != 0 && a[2] != 0 && a[4] != 0 {
 			size, destination, source := at[[3]uint32](a[4]), a[5], a[5]
 			switch uint32(a[6]) {
@@ -66,11 +71,9 @@ func (s *session) interceptCopies() {
 			case deviceToHost:
 				destination = 0
 			}
-			record.Bytes = uint64(size[0]) * uint64(size[1]) * uint64(size[2])
-			record.Destination, record.DestinationGPU = s.locate(*at[uintptr](a[0]), destination)
-			record.Source, record.SourceGPU = s.locate(*at[uintptr](a[2]), source)
+			t = transfer{uint64(size[0]) * uint64(size[1]) * uint64(size[2]), *at[uintptr](a[0]), destination, *at[uintptr](a[2]), source}
 		}
-		return s.trackCopy(f, *a, 9, record)
+		return s.trackCopy(f, *a, 9, t)
 	})
 }
 
@@ -96,20 +99,25 @@ func (s *session) locate(address, named uintptr) (agent int32, gpu uint32) {
 }
 
 // trackCopy submits a copy whose completion signal is argument n.
-func (s *session) trackCopy(submit function, args arguments, n int, record wire.Copy) uintptr {
+func (s *session) trackCopy(submit function, args arguments, n int, t transfer) uintptr {
 	c := &s.copies
-	record.Origin = s.probe.origin()
-	f := &copyFlight{flight: flight{theirs: signal(args[n]), enqueue: record.Origin.Time}}
+	c.arriving.Add(1)
+	record, r := wire.Copy{Origin: s.probe.origin(), Bytes: t.bytes}, s.recording.Load()
+	f := &copyFlight{flight: flight{recording: r, theirs: signal(args[n]), enqueue: record.Origin.Time}}
 	// ROCr returns from an empty copy without touching its signal.
-	if record.Bytes > 0 && f.theirs != 0 && !hidden(record.Origin) && !s.harvest.stopped.Load() {
+	if record.Bytes > 0 && f.theirs != 0 && r.wants(wire.TraceCopies, &record.Origin) && !s.harvest.stopped.Load() {
 		if f.ours = c.signals.take(); f.ours == 0 {
 			s.probe.note(1<<wire.KindCopy, "the HSA runtime had no signal to time a copy with")
 		}
 	}
 	if f.ours == 0 {
+		c.arriving.Add(-1)
 		s.timings.forget(f.theirs)
 		return submit.status(args[:]...)
 	}
+	defer c.arriving.Add(-1)
+	record.Destination, record.DestinationGPU = s.locate(t.to, t.toAgent)
+	record.Source, record.SourceGPU = s.locate(t.from, t.fromAgent)
 	args[n] = uintptr(f.ours)
 	if status := submit.status(args[:]...); status != statusSuccess {
 		c.signals.give(f.ours)
@@ -147,17 +155,20 @@ func (s *session) completeCopy(f *copyFlight) {
 }
 
 // sweepCopies is the copies' part of a sweep.
-func (s *session) sweepCopies() (finished, left int) {
+func (s *session) sweepCopies(r *recording) (finished, left int) {
 	c := &s.copies
+	left = int(c.arriving.Load())
 	var done []*copyFlight
 	c.Lock()
 	for ours, f := range c.flights {
 		if !ours.done() {
-			left++
+			if f.recording == r {
+				left++
+			}
 			continue
 		}
 		s.completeCopy(f)
-		if !f.recorded {
+		if !f.recorded && f.recording == r {
 			f.recorded, done = true, append(done, f)
 		}
 		if f.notified {

@@ -15,11 +15,11 @@ import (
 
 // A meter collects one GPU's counters for its dispatches. It sends raw events; the collector derives the rest.
 type meter struct {
+	gpu      *hsaAgent
 	filter   *filter.Filter
 	interval uint64
 	groups   []*group
 	counted  atomic.Uint64
-	sampling *aqlprofile.Reader // The one that the library is delivering samples for.
 }
 
 // A group is the events that are counted together. One set of packets serves all its dispatches,
@@ -30,22 +30,19 @@ type group struct {
 	reader *aqlprofile.Reader // Nil if there is nothing to read.
 }
 
-func (s *session) startCounters(o *order.Counters) {
-	in := &s.instruments
-	in.callbacks.Sample = s.gate(func(a *arguments) uintptr {
-		in.gpus[a[4]].meter.sampling.Sample(a[0], a[1], a[2], a[3])
-		return statusSuccess
-	}, 0)
+func (in *instruments) startCounters(o *order.Counters) {
+	s := in.s
 	chosen := in.newFilter(o.Filter)
 	for _, kind := range o.Kinds {
 		for _, gpu := range s.agentsOnNodes(kind.Nodes) {
-			s.serialise(gpu, true)
-			m, err := &meter{filter: chosen, interval: o.Interval}, in.noLibrary
+			rig := in.on(gpu)
+			rig.serialise(s, true)
+			m, err := &meter{gpu: gpu, filter: chosen, interval: o.Interval}, in.noLibrary
 			for i := range kind.Groups {
 				m.groups = append(m.groups, &group{number: uint32(i + 1), meter: m})
 			}
-			if gpu.meter = m; err == nil {
-				err = m.prepare(in.library, kind, in.callbacksFor(gpu))
+			if rig.meter = m; err == nil {
+				err = m.prepare(in.library, kind, s.callbacksFor(gpu))
 			}
 			if err != nil {
 				s.probe.note(1<<wire.KindCounters, err.Error()+"; name the aqlprofile of the program's ROCm in WAVETAP_AQLPROFILE")
@@ -71,13 +68,13 @@ func (m *meter) prepare(library *aqlprofile.Library, kind order.Kind, callbacks 
 		if len(events) == 0 {
 			continue
 		}
-		if m.sampling, err = gpu.NewReader(events, callbacks); err != nil {
+		if m.gpu.sampling, err = gpu.NewReader(events, callbacks); err != nil {
 			return err
 		}
 		// The library's statics are made by its first calls. They must be older than the probe's exit
 		// handler, or they would be destroyed before the last counters are read.
-		m.sampling.Collect()
-		m.groups[i].reader = m.sampling
+		m.gpu.sampling.Collect()
+		m.groups[i].reader = m.gpu.sampling
 	}
 	return nil
 }
@@ -92,7 +89,7 @@ func (m *meter) choose(d *wire.Dispatch) *group {
 
 // report sends what a dispatch's read packet has left. Each event is a record, so that it fits the smallest ring.
 func (g *group) report(p *probe, dispatch uint64) {
-	if g.meter.sampling = g.reader; g.reader == nil || !g.reader.Collect() {
+	if g.meter.gpu.sampling = g.reader; g.reader == nil || !g.reader.Collect() {
 		return
 	}
 	for i, values := range g.reader.Values {

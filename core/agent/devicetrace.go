@@ -36,10 +36,9 @@ func (d *deviceTrace) prepare() (err error) {
 	if d.port, err = d.s.openPort(d.gpu); err != nil {
 		return err
 	}
-	in := &d.s.instruments
-	d.enable = in.library.EnablePacket(d.gpu.handle, func(size uintptr) uintptr {
+	d.enable = d.in.library.EnablePacket(d.gpu.handle, func(size uintptr) uintptr {
 		address := new(uintptr)
-		in.memory.allocate(d.s, d.gpu, address, size, hostAccess)
+		d.s.services.memory.allocate(d.s, d.gpu, address, size, hostAccess)
 		return *address
 	})
 	if d.settings.Streamed {
@@ -49,10 +48,10 @@ func (d *deviceTrace) prepare() (err error) {
 }
 
 // followProbe is wire.HookCollecting.
-func (s *session) followProbe() {
-	for _, gpu := range s.instruments.gpus {
-		if gpu.tracer != nil && gpu.tracer.device != nil {
-			gpu.tracer.device.follow()
+func (in *instruments) followProbe() {
+	for _, rig := range in.rigs {
+		if rig.tracer != nil && rig.tracer.device != nil {
+			rig.tracer.device.follow()
 		}
 	}
 }
@@ -147,8 +146,8 @@ func (d *deviceTrace) sendStop() error {
 func (d *deviceTrace) mark(load aqlprofile.Load) {
 	d.commands.Lock()
 	defer d.commands.Unlock()
-	if in := &d.s.instruments; d.live {
-		if marker, err := in.library.NewMarker(d.gpu.handle, load, in.callbacksFor(d.gpu)); err != nil {
+	if d.live {
+		if marker, err := d.in.library.NewMarker(d.gpu.handle, load, d.s.callbacksFor(d.gpu)); err != nil {
 			d.s.probe.note(0, err.Error())
 		} else if d.send(&marker.Packet) == nil {
 			marker.Close()
@@ -196,8 +195,9 @@ func (c *chosenSpan) add(dispatch uint64, chosen bool, consecutive uint64) {
 	c.growing = consecutive == 0 || c.followers > 0
 }
 
-func startAtEnqueue(gpu *hsaAgent, dispatch *wire.Dispatch) {
-	if t := gpu.tracer; t != nil {
+// enqueued starts a selective trace of the device, if the dispatch asks for that, before it can reach the GPU.
+func (t *tracer) enqueued(dispatch *wire.Dispatch) {
+	if t != nil && t.order.Selective {
 		t.device.control.Lock()
 		defer t.device.control.Unlock()
 		t.device.chosen.add(dispatch.ID, chooses(t.filter, dispatch), t.order.Consecutive)
@@ -205,8 +205,9 @@ func startAtEnqueue(gpu *hsaAgent, dispatch *wire.Dispatch) {
 	}
 }
 
-func stopAtCompletion(gpu *hsaAgent, dispatch uint64) {
-	if t := gpu.tracer; t != nil {
+// completed stops it, if this was the last dispatch that it ran for.
+func (t *tracer) completed(dispatch uint64) {
+	if t != nil && t.order.Selective {
 		t.device.control.Lock()
 		defer t.device.control.Unlock()
 		delete(t.device.chosen.inFlight, dispatch)

@@ -23,6 +23,7 @@ const (
 
 // A flight is a dispatch that the GPU has not been seen to finish.
 type flight struct {
+	recording    *recording // Once that has ended, the flight is only seen to its end.
 	id           uint64
 	ours, theirs signal
 	enqueue      int64
@@ -47,7 +48,6 @@ func (f *flights) add(one flight) {
 type harvester struct {
 	signals signalPool
 	stopped atomic.Bool
-	gaveUp  atomic.Bool // A drain ran out of patience, so later ones do not wait again.
 
 	sync.Mutex // Held during a sweep. It guards the rest, and each flights.list.
 	running    bool
@@ -82,14 +82,14 @@ func (s *session) startHarvest() {
 				idle = 0
 			}
 			sweeps.Add(1)
-			if s.probe.traces(wire.TracePeriods) {
-				s.followProbe()
+			if r := s.recording.Load(); r.traces(wire.TracePeriods) {
+				r.instruments.followProbe()
 			}
 		}
 	}()
 }
 
-// sweep records the dispatches and copies that have finished.
+// sweep records the dispatches and copies that have finished. It leaves 0 only if the recording awaits none.
 func (s *session) sweep() (finished, left int) {
 	h := &s.harvest
 	h.Lock()
@@ -97,14 +97,19 @@ func (s *session) sweep() (finished, left int) {
 	if !h.running {
 		return 0, 0
 	}
-	// The turnstiles come before the queues, to which they hand their dispatches.
-	finished, left = s.instruments.sweep()
-	copiesFinished, copiesLeft := s.sweepCopies()
-	finished, left = finished+copiesFinished, left+copiesLeft
+	// In the order in which a dispatch is handed on, so that it is missed in none.
+	r, backlogged := s.recording.Load(), s.queues.backlogged()
+	finished, left = r.instruments.sweep()
+	copiesFinished, copiesLeft := s.sweepCopies(r)
+	if finished, left = finished+copiesFinished, left+copiesLeft; backlogged && r.traces(wire.TraceKernels) {
+		left++
+	}
 	h.queues = s.queues.appendAll(h.queues[:0])
 	for _, q := range h.queues {
 		finished += s.sweepQueue(q, lookahead)
-		left += len(q.flights.list)
+		if list := q.flights.list; len(list) > 0 && list[len(list)-1].recording == r {
+			left += len(list)
+		}
 	}
 	return finished, left
 }
@@ -145,10 +150,11 @@ func (s *session) finishDispatch(q *queue, f flight, seen int64) int64 {
 	if f.theirs != 0 {
 		s.timings.finish(f.theirs, f.ours, h.times)
 	}
-	h.finish.emit(s.probe, wire.KindFinish)
 	h.signals.give(f.ours)
-	for _, observe := range s.observers.complete {
-		observe(q.agent, f.id)
+	if r := f.recording; r == s.recording.Load() {
+		h.finish.emit(s.probe, wire.KindFinish)
+		r.instruments.on(q.agent).tracer.completed(f.id)
+		r.completions.add(h.finish.record)
 	}
 	return seen
 }
@@ -156,7 +162,7 @@ func (s *session) finishDispatch(q *queue, f flight, seen int64) int64 {
 // retire takes the last from a queue that was destroyed. What had not finished never will.
 func (s *session) retire(q *queue) {
 	if q.lane != nil {
-		q.agent.turnstile.leave(q.lane)
+		q.lane.turnstile.leave(q.lane)
 	}
 	s.harvest.Lock()
 	defer s.harvest.Unlock()
@@ -168,8 +174,8 @@ func (s *session) retire(q *queue) {
 
 // drain waits for the work in flight, as long as some of it keeps finishing.
 func (s *session) drain() {
-	h := &s.harvest
-	for deadline := time.Now().Add(patience); time.Now().Before(deadline) && !h.gaveUp.Load(); nap(int64(busyNap)) {
+	r := s.recording.Load()
+	for deadline := time.Now().Add(patience); time.Now().Before(deadline) && !r.gaveUp.Load(); nap(int64(busyNap)) {
 		finished, left := s.sweep()
 		if left == 0 {
 			return
@@ -178,15 +184,21 @@ func (s *session) drain() {
 			deadline = time.Now().Add(patience)
 		}
 	}
-	h.gaveUp.Store(true)
+	r.gaveUp.Store(true)
 	s.sweep()
+}
+
+// stopInstruments is for the end of the process or of HSA.
+func (s *session) stopInstruments() {
+	s.recording.Load().instruments.stop()
+	s.services.memory.sealed.Store(true)
 }
 
 // stop ends the session. Afterwards nothing touches the runtime's memory, which is about to go.
 func (s *session) stop() {
 	s.stopping.Do(func() {
 		s.drain()
-		s.instruments.stop()
+		s.stopInstruments()
 		s.harvest.Lock()
 		defer s.harvest.Unlock()
 		s.harvest.running = false

@@ -9,11 +9,8 @@ import (
 	"wavetap/core/internal/wire"
 )
 
-const (
-	objectMemory, objectMemorySize = 5, 6 // hsa_ven_amd_loader_loaded_code_object_info_t
-
-	filePiece = 128 << 10 // A code object's bytes go to the collector in pieces that fit the ring.
-)
+// filePiece is the size in which a code object's bytes go to the collector, so that they fit the ring.
+const filePiece = 128 << 10
 
 // markers are the packets that tell a thread trace where a GPU's code objects lie.
 type markers struct {
@@ -29,20 +26,22 @@ type marked struct {
 }
 
 // loaded copies a code object into the trace, and marks it in this and every later capture.
-func (t *tracer) loaded(object wire.CodeObject, handle uintptr) {
-	in, getInfo := &t.s.instruments, t.s.code.loader.getObjectInfo
-	if in.stopped.Load() {
+func (t *tracer) loaded(object wire.CodeObject, file codeFile) {
+	if t.in.stopped.Load() {
 		return
 	}
-	// The loader maps an object that it reads from a file, so either kind is in memory.
-	if base, size := query[uintptr](getInfo, handle, objectMemory), query[uint64](getInfo, handle, objectMemorySize); base != 0 {
-		for piece := range slices.Chunk(unsafe.Slice(at[byte](base), size), filePiece) {
-			define(t.s.probe, wire.KindCodeBytes, wire.CodeBytes{ID: uint64(object.ID), Total: size},
-				unsafe.String(&piece[0], len(piece)))
-		}
+	content, err := file()
+	if err != nil {
+		content = nil
+		t.s.probe.note(1<<wire.KindCodeBytes, "code that was loaded before the capture could not be read again ("+
+			err.Error()+"); keep its file, or load it inside the capture")
+	}
+	for piece := range slices.Chunk(content, filePiece) {
+		define(t.s.probe, wire.KindCodeBytes, wire.CodeBytes{ID: uint64(object.ID), Total: uint64(len(content))},
+			unsafe.String(&piece[0], len(piece)))
 	}
 	load := aqlprofile.Load{ID: uint64(object.ID), Address: uint64(object.LoadDelta), Size: object.LoadSize, FromStart: true}
-	marker, err := in.library.NewMarker(t.gpu.handle, load, in.callbacksFor(t.gpu))
+	marker, err := t.in.library.NewMarker(t.gpu.handle, load, t.s.callbacksFor(t.gpu))
 	if err != nil {
 		t.s.probe.note(0, err.Error())
 		return

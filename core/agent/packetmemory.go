@@ -31,12 +31,12 @@ type packetMemory struct {
 	sealed         atomic.Bool // The GPU may still use what is left, or the runtime may be gone; so it is not freed.
 }
 
-// callbacks returns the library's memory functions. Their data is a position in instruments.gpus.
+// callbacks returns the library's memory functions. Their data is a position in session.gpus.
 func (m *packetMemory) callbacks(s *session) aqlprofile.Callbacks {
 	m.findPools(s)
 	return aqlprofile.Callbacks{
 		Allocate: s.gate(func(a *arguments) uintptr {
-			return m.allocate(s, s.instruments.gpus[a[3]], at[uintptr](a[0]), a[1], a[2])
+			return m.allocate(s, s.gpus[a[3]], at[uintptr](a[0]), a[1], a[2])
 		}, 0),
 		Free: s.gate(func(a *arguments) uintptr {
 			if a[0] == 0 || m.sealed.Load() {
@@ -45,7 +45,7 @@ func (m *packetMemory) callbacks(s *session) aqlprofile.Callbacks {
 			return s.original["hsa_amd_memory_pool_free"].status(a[0])
 		}, 0),
 		Copy: s.gate(func(a *arguments) uintptr {
-			if a[2] == 0 || s.instruments.gpus[a[3]].surveying {
+			if a[2] == 0 || s.gpus[a[3]].surveying {
 				return statusSuccess
 			}
 			return s.original["hsa_memory_copy"].status(a[:3]...) // The source may be in VRAM.

@@ -42,23 +42,29 @@ func (s *session) rewritePacket(a *arguments) uintptr {
 	if q == nil || s.harvest.stopped.Load() {
 		return 1
 	}
-	canTakeTurn := q.lane != nil && in.header&packetType == packetDispatch && !s.code.waits(in.kernelObject)
-	one, kernel := s.trackDispatch(q, in, at[wire.Origin](a[2]), canTakeTurn), *in
+	r, code := s.recording.Load(), &unknownKernel
+	rig, lane := r.instruments.on(q.agent), (*lane)(nil)
+	if in.header&packetType == packetDispatch {
+		if code = s.code.kernel(in.kernelObject); !code.waits {
+			lane = q.laneThrough(rig.turnstile)
+		}
+	}
+	one, kernel := s.trackDispatch(r, q, in, code, at[wire.Origin](a[2]), lane != nil), *in
 	if one.ours != 0 {
 		kernel.signal = one.ours
 	}
 	out = out[:0]
-	if t := q.agent.tracer; t != nil && !q.enabled && t.device != nil && t.device.enable != nil {
-		out, q.enabled = append(out, vendorPacket(t.device.enable, 0)), true
+	if t := rig.tracer; t != nil && t.device != nil && q.enabled != t.device && t.ready.Load() && t.device.enable != nil {
+		out, q.enabled = append(out, vendorPacket(t.device.enable, 0)), t.device
 	}
 	var gate signal
-	if canTakeTurn && (q.agent.turnstile.all || one.tracer != nil) {
+	if lane != nil && (rig.turnstile.all || one.tracer != nil) {
 		var markers []*aqlprofile.Packet
 		if one.tracer != nil { // Before the turn can end, and give them back.
 			markers = one.tracer.markers.borrow(in.kernelObject, wire.DispatchMarkers)
 		}
-		if gate = q.agent.turnstile.enter(q.lane, one); gate != 0 {
-			out = one.surround(out, kernel, markers, q.lane.progress, gate)
+		if gate = rig.turnstile.enter(lane, one); gate != 0 {
+			out = one.surround(out, kernel, markers, lane.progress, gate)
 		}
 	}
 	if gate == 0 {
@@ -86,16 +92,16 @@ func passOn(a *arguments) uintptr {
 }
 
 // trackDispatch records a packet if it is a dispatch that is wanted, and returns how to time, count and trace it.
-func (s *session) trackDispatch(q *queue, p *packet, origin *wire.Origin, canTakeTurn bool) (one turn) {
-	if p.header&packetType != packetDispatch || hidden(*origin) || !s.probe.traces(wire.TraceKernels) {
+func (s *session) trackDispatch(r *recording, q *queue, p *packet, code *kernel, origin *wire.Origin, canTakeTurn bool) (one turn) {
+	if p.header&packetType != packetDispatch || !r.wants(wire.TraceKernels, origin) {
 		return turn{}
 	}
-	record := &q.dispatch.record
+	rig, record := r.instruments.on(q.agent), &q.dispatch.record
 	*record = wire.Dispatch{
-		Origin: *origin, ID: ids.dispatch.Add(1), Kernel: s.code.kernelID(p.kernelObject), Agent: q.agent.id,
+		Origin: *origin, ID: ids.dispatch.Add(1), Kernel: code.ID, Agent: q.agent.id,
 		Queue: q.id, LDS: p.group, Scratch: p.private, Grid: p.grid, Workgroup: p.workgroup,
 	}
-	if m := q.agent.meter; m != nil && canTakeTurn {
+	if m := rig.meter; m != nil && canTakeTurn {
 		if one.group = m.choose(record); one.group != nil {
 			record.Group = uint64(one.group.number)
 		}
@@ -103,17 +109,18 @@ func (s *session) trackDispatch(q *queue, p *packet, origin *wire.Origin, canTak
 	if !q.dispatch.emit(s.probe, wire.KindDispatch) {
 		return turn{}
 	}
-	if t := q.agent.tracer; t != nil && canTakeTurn && t.choose(record) {
+	if r.traces(wire.TraceDispatchHooks) {
+		s.probe.tellOfDispatch(record, code.name)
+	}
+	if t := rig.tracer; t != nil && canTakeTurn && t.choose(record) {
 		one.tracer = t
 	}
-	for _, observe := range s.observers.enqueue {
-		observe(q.agent, record)
-	}
+	rig.tracer.enqueued(record)
 	if p.private > 0 {
-		s.scratchUsed()
+		s.scratchUsed(r)
 	}
 	// Without a signal it never finishes, which the collector counts.
-	one.flight = flight{id: record.ID, ours: s.harvest.signals.take(), theirs: p.signal, enqueue: origin.Time}
+	one.flight = flight{recording: r, id: record.ID, ours: s.harvest.signals.take(), theirs: p.signal, enqueue: origin.Time}
 	if one.ours != 0 && one.theirs != 0 {
 		s.timings.substitute(one.theirs, timing{ours: one.ours})
 	}

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"fmt"
+	"math"
 	"unsafe"
 
 	"github.com/ebitengine/purego"
@@ -32,15 +33,16 @@ func (f function) call(args ...uintptr) uintptr {
 //go:uintptrescapes
 func (f function) status(args ...uintptr) uintptr { return uintptr(uint32(f.call(args...))) }
 
-func (p *probe) traces(bit uint64) bool { return p.Settings.Traced&bit != 0 }
+func (p *probe) mayTrace(bits uint64) bool { return p.Possible&bits != 0 }
+
+// armed reports whether recordings may begin when the program is already running.
+func (p *probe) armed() bool { return p.Possible == math.MaxUint64 }
 
 func (p *probe) origin() wire.Origin {
 	var o wire.Origin
 	function(p.Origin).call(uintptr(unsafe.Pointer(&o)))
 	return o
 }
-
-func hidden(o wire.Origin) bool { return o.Flags&wire.FlagHidden != 0 }
 
 // An emitter writes records of one type without allocating. It must be on the heap, where it does not
 // move, and only one goroutine may use it at a time.

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"sync"
+	"sync/atomic"
 
 	"wavetap/core/internal/wire"
 )
@@ -24,10 +25,26 @@ type queue struct {
 	watched     uintptr // The probe's side.
 	cooperative bool
 	dispatch    emitter[wire.Dispatch]
-	throttle    *throttle // On ROCm 5.
-	lane        *lane     // If its GPU has a turnstile.
-	enabled     bool      // It has had deviceTrace.enable.
+	throttle    *throttle    // On ROCm 5.
+	lane        *lane        // Through the last turnstile that it has met, if any.
+	enabled     *deviceTrace // The last whose enable packet it has had.
 	flights     flights
+}
+
+// backlog is wire.Backlog, which the probe writes.
+type backlog struct{ wanted, handed atomic.Uint64 }
+
+func (q *queue) backlog() *backlog { return at[backlog](q.watched) }
+
+// laneThrough returns nil if the queue cannot take turns there.
+func (q *queue) laneThrough(t *turnstile) *lane {
+	if t == nil {
+		return nil
+	}
+	if q.lane == nil || q.lane.turnstile != t {
+		q.lane = t.join(q)
+	}
+	return q.lane
 }
 
 // queues holds the live queues.
@@ -57,6 +74,11 @@ func (qs *queues) find(wanted func(*queue) bool) *queue {
 
 func (qs *queues) withHandle(handle uintptr) *queue {
 	return qs.find(func(q *queue) bool { return q.handle == handle })
+}
+
+// backlogged reports whether ROCr still holds back packets that a capture wants.
+func (qs *queues) backlogged() bool {
+	return qs.find(func(q *queue) bool { return q.backlog().handed.Load() < q.backlog().wanted.Load() }) != nil
 }
 
 func (qs *queues) appendAll(list []*queue) []*queue {
@@ -116,20 +138,15 @@ func (s *session) createQueue(create function, a *arguments) uintptr {
 	if s.needsThrottle() {
 		q.throttle, everyPacket = &throttle{size: uint64(size)}, 1
 	}
-	if q.agent.turnstile != nil {
-		q.lane = q.agent.turnstile.join(q)
-	}
-	if q.agent.tracer != nil {
-		q.agent.tracer.prepare()
-	}
+	s.recording.Load().instruments.prepare(q.agent)
 	s.original["hsa_amd_profiling_set_profiler_enabled"].call(q.handle, 1)
 	q.watched = function(s.probe.Watch).call(q.handle, uintptr(size), uintptr(q.id), everyPacket)
-	s.queues.Lock()
-	s.queues.byID[q.id] = q
-	s.queues.Unlock()
 	if q.watched == 0 {
 		return statusError
 	}
+	s.queues.Lock()
+	s.queues.byID[q.id] = q
+	s.queues.Unlock()
 	return s.original["hsa_amd_queue_intercept_register"].status(q.handle, s.probe.Packets, q.watched)
 }
 
@@ -162,7 +179,7 @@ func (s *session) queueSize(gpu *hsaAgent, wanted uint32) uintptr {
 	switch {
 	case !s.needsThrottle() || wanted > limit:
 		return uintptr(wanted)
-	case gpu.turnstile != nil:
+	case s.probe.armed() || s.recording.Load().instruments.on(gpu).turnstile != nil:
 		return uintptr(min(16*wanted, limit))
 	}
 	return uintptr(min(4*wanted, limit))

@@ -25,13 +25,14 @@ func (s *session) followScratch() {
 		var begun sync.Map // The origin of the operation in progress, by queue.
 		s.listen(name+"_start", func(e *scratchInfo) { begun.Store(e.queue, s.probe.origin()) })
 		s.listen(name+"_end", func(e *scratchInfo) {
-			origin, started := begun.LoadAndDelete(e.queue)
+			stored, _ := begun.LoadAndDelete(e.queue)
+			origin, started := stored.(wire.Origin)
 			q := s.queues.withHandle(e.queue)
-			if !started || q == nil || hidden(origin.(wire.Origin)) {
+			if !started || q == nil || !s.recording.Load().wants(wire.TraceScratch, &origin) {
 				return
 			}
 			record := wire.Scratch{
-				Origin: origin.(wire.Origin), Operation: operation,
+				Origin: origin, Operation: operation,
 				Agent: q.agent.id, Queue: q.id, Flags: e.flags, End: now(),
 			}
 			if operation == wire.OpAllocate {
@@ -53,9 +54,9 @@ func (s *session) listen(name string, handle func(*scratchInfo)) {
 }
 
 // scratchUsed tells the user once if they asked for scratch events that this runtime cannot give.
-func (s *session) scratchUsed() {
-	s.scratchNoted.Do(func() {
-		if s.probe.traces(wire.TraceScratch) && s.runtime.Slots[scratchEvent+"alloc_start"] == nil {
+func (s *session) scratchUsed(r *recording) {
+	r.scratchNoted.Do(func() {
+		if r.traces(wire.TraceScratch) && s.runtime.Slots[scratchEvent+"alloc_start"] == nil {
 			s.probe.note(0, "kernels used scratch memory, but only ROCm 6.1 and later report its allocation")
 		}
 	})

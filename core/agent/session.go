@@ -15,48 +15,51 @@ const (
 	statusError   = 0x1000
 )
 
-// Ids last as long as the process, so that they stay unique when HSA is started again.
+// Ids last as long as the process, so that they stay unique when HSA is started again. Only
+// dispatches are numbered anew in each capture, because users choose them by number.
 var ids struct {
 	dispatch, copy                            atomic.Uint64
 	agent, queue, codeObject, kernel, capture atomic.Uint32
+	generation                                atomic.Uint32 // Of the latest recording.
 }
 
 // A session lasts from hsa_init to hsa_shut_down.
 type session struct {
 	probe    *probe
 	runtime  rocm.Runtime
+	unusable error // Why its tables could not be patched.
+	covered  map[string]covering
 	original map[string]function // The runtime's functions, as they were before the agent came.
 	hooks    [wire.Hooks]hook
 	nextHook int
 	visitor  visitor
 
 	agents  map[uintptr]*hsaAgent // By handle. Constant once the session has started.
+	gpus    []*hsaAgent
 	code    code
 	queues  queues
 	copies  copies
 	timings timings
 
-	instruments instruments
-	observers   observers
-	started     atomic.Bool
-	harvest     harvester
+	recording atomic.Pointer[recording]
+	services  services
+	spent     []*turnstile // Those of earlier captures, while the GPU may still use their signals.
+	harvest   harvester
 
-	stopping, scratchNoted sync.Once
+	stopping sync.Once
 }
 
 func newSession(p wire.Probe) *session {
-	return &session{probe: &probe{p}, original: map[string]function{}, nextHook: wire.FirstFreeHook}
+	s := &session{probe: &probe{p}, original: map[string]function{}, covered: map[string]covering{}, nextHook: wire.FirstFreeHook}
+	s.recording.Store(&recording{})
+	return s
 }
 
-// start patches the runtime's tables. The program's other threads are still waiting for hsa_init.
+// start patches the runtime's tables for all that may be recorded.
+// The program's other threads are still waiting for hsa_init.
 func (s *session) start(table uintptr) {
-	var err error
-	if s.runtime, err = rocm.Load().Bind(unsafe.Pointer(table)); err != nil {
-		s.probe.note(gpuWork, err.Error()+", so only HIP calls and markers are traced; upgrade wavetap")
+	if s.runtime, s.unusable = rocm.Load().Bind(unsafe.Pointer(table)); s.unusable != nil {
 		return
-	}
-	if s.runtime.Newer {
-		s.probe.note(0, wire.NewerRocm)
 	}
 	for name, slot := range s.runtime.Slots {
 		s.original[name] = function(*slot)
@@ -67,28 +70,26 @@ func (s *session) start(table uintptr) {
 	s.timings.bySignal = map[signal]timing{}
 	s.visitor.callback = s.gate(s.visitor.visit, 0)
 	s.describeAgents()
-	if s.probe.traces(wire.TraceOrder) {
-		s.startInstruments()
+	if s.probe.mayTrace(wire.TraceOrder) {
+		s.serveAQLProfile()
 	}
 	s.followCode()
-	if s.probe.traces(wire.TraceKernels | wire.TraceScratch) {
+	if s.probe.mayTrace(wire.TraceKernels | wire.TraceScratch) {
 		s.interceptQueues()
 	}
-	if s.probe.traces(wire.TraceCopies) {
+	if s.probe.mayTrace(wire.TraceCopies) {
 		s.interceptCopies()
 	}
-	if s.probe.traces(wire.TraceKernels | wire.TraceCopies) {
+	if s.probe.mayTrace(wire.TraceKernels | wire.TraceCopies) {
 		s.keepProgramTimes()
 		s.startHarvest()
 	}
-	if s.probe.traces(wire.TraceAllocations) {
+	if s.probe.mayTrace(wire.TraceAllocations) {
 		s.followAllocations()
 	}
-	if s.probe.traces(wire.TraceScratch) {
+	if s.probe.mayTrace(wire.TraceScratch) {
 		s.followScratch()
 	}
-	s.traceCalls()
-	s.started.Store(true)
 }
 
 // gate returns a C function that runs h; in a forked child it calls original, if any, instead.
@@ -103,18 +104,6 @@ func (s *session) intercept(name string, h func(original function, a *arguments)
 	if slot := s.runtime.Slots[name]; slot != nil {
 		original := s.original[name]
 		*slot = s.gate(func(a *arguments) uintptr { return h(original, a) }, original)
-	}
-}
-
-// traceCalls puts the probe's thunks in front of the functions of the chosen domains. It comes last,
-// so that a call's record covers the agent's work in it, and the agent's own calls leave none.
-func (s *session) traceCalls() {
-	catalog := rocm.Load()
-	for name, slot := range s.runtime.Slots {
-		number, known := catalog.Number(name)
-		if known && *slot != 0 && s.probe.traces(1<<catalog.Functions[number].Domain) {
-			*slot = function(s.probe.Thunk).call(uintptr(number), *slot)
-		}
 	}
 }
 

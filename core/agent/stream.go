@@ -26,7 +26,7 @@ type stream struct {
 
 func newStream(d *deviceTrace) (*stream, error) {
 	s := &stream{
-		deviceTrace: d, cpu: d.s.instruments.memory.cpu,
+		deviceTrace: d, cpu: d.s.services.memory.cpu,
 		copied: d.s.harvest.signals.take(), copy: d.s.original["hsa_amd_memory_async_copy"],
 	}
 	s.machine = streaming.Machine{Device: s, Slots: &d.slots, Deliver: func(size int, flags streaming.Flags) {

@@ -20,6 +20,7 @@ const maxChunk = 256<<20 + 4096
 // A tracer captures the thread traces of one GPU, and hands their chunks to the collector.
 type tracer struct {
 	s        *session
+	in       *instruments
 	gpu      *hsaAgent
 	order    *order.ThreadTrace
 	settings aqlprofile.TraceSettings
@@ -46,15 +47,11 @@ type engineData struct {
 	streaming.Buffer
 }
 
-func (s *session) startThreadTrace(o *order.ThreadTrace) {
-	in := &s.instruments
-	in.callbacks.Trace = s.gate(func(a *arguments) uintptr {
-		in.gpus[a[3]].tracer.onData(engineData{int(uint32(a[0])), streaming.Buffer{Address: a[1], Size: int(a[2])}})
-		return statusSuccess
-	}, 0)
-	s.serveExtension()
+func (in *instruments) startThreadTrace(o *order.ThreadTrace) {
+	s := in.s
+	s.services.extension.Store(in.library)
 	chosen := in.newFilter(o.Filter)
-	for _, gpu := range in.gpus {
+	for _, gpu := range s.gpus {
 		settings, wanted := o.GPUs[gpu.node]
 		if !wanted {
 			continue
@@ -67,23 +64,19 @@ func (s *session) startThreadTrace(o *order.ThreadTrace) {
 			s.probe.note(1<<wire.KindChunk, err.Error())
 			continue
 		}
-		gpu.tracer = &tracer{s: s, gpu: gpu, order: o, settings: settings, filter: chosen}
-		if o.Device {
-			gpu.tracer.device = &deviceTrace{tracer: gpu.tracer}
+		rig := in.on(gpu)
+		rig.tracer = &tracer{s: s, in: in, gpu: gpu, order: o, settings: settings, filter: chosen}
+		if gpu.tracing = rig.tracer; o.Device {
+			rig.tracer.device = &deviceTrace{tracer: rig.tracer}
 		} else {
-			s.serialise(gpu, o.SerializeAll)
+			rig.serialise(s, o.SerializeAll)
 		}
-	}
-	if o.Selective {
-		s.observers.enqueue = append(s.observers.enqueue, startAtEnqueue)
-		s.observers.complete = append(s.observers.complete, stopAtCompletion)
 	}
 }
 
-// prepare is called as the program makes a queue. Only then is HSA wholly up, and known to use this GPU.
 func (t *tracer) prepare() {
 	t.preparing.Do(func() {
-		if t.s.instruments.stopped.Load() {
+		if t.in.stopped.Load() {
 			return
 		}
 		err := t.allocate()
@@ -123,8 +116,7 @@ func (t *tracer) allocate() (err error) {
 }
 
 func (t *tracer) makePackets() (err error) {
-	in := &t.s.instruments
-	t.packets, err = in.library.NewTracer(t.gpu.handle, t.settings, in.callbacksFor(t.gpu))
+	t.packets, err = t.in.library.NewTracer(t.gpu.handle, t.settings, t.s.callbacksFor(t.gpu))
 	return err
 }
 
@@ -213,6 +205,8 @@ func (t *tracer) close(idle bool) {
 	}
 	if t.ready.Swap(false) && idle {
 		t.packets.Close()
+	}
+	if idle {
 		t.markers.close()
 	}
 }

@@ -25,6 +25,7 @@ type turnstile struct {
 	reporting atomic.Bool // A turn's results are on their way to the collector.
 	wake      chan struct{}
 	pending   atomic.Int64 // Turns that are not over.
+	recorded  atomic.Int64 // Those of them whose dispatch is recorded. Others only keep out of their way.
 	over      atomic.Int64 // Turns that have ended since the last sweep.
 
 	sync.Mutex
@@ -37,7 +38,8 @@ type turnstile struct {
 
 // A lane is one queue's way through a turnstile.
 type lane struct {
-	queue *queue
+	queue     *queue
+	turnstile *turnstile
 
 	// The GPU decrements progress as each turn arrives, and again as it ends.
 	progress signal
@@ -58,19 +60,29 @@ type turn struct {
 	ticket uint64
 }
 
+// count adds a turn to those that are pending, or with -1 takes it away.
+func (t *turnstile) count(one turn, change int64) {
+	if t.pending.Add(change); one.recording != nil {
+		t.recorded.Add(change)
+	}
+}
+
 func newTurnstile(s *session) *turnstile {
 	t := &turnstile{s: s, wake: make(chan struct{}, 1)}
 	go t.run()
 	return t
 }
 
-// join returns a lane for a new queue, or nil if the runtime has no signals left.
+// join returns a lane for a queue, or nil if it is open or the runtime has no signals left.
 func (t *turnstile) join(q *queue) *lane {
 	pool := &t.s.harvest.signals
-	l := &lane{queue: q, progress: pool.take(), gates: [2]signal{pool.take(), pool.take()}}
 	t.Lock()
 	defer t.Unlock()
-	if t.opened || l.progress == 0 || slices.Contains(l.gates[:], 0) {
+	if t.opened {
+		return nil
+	}
+	l := &lane{queue: q, turnstile: t, progress: pool.take(), gates: [2]signal{pool.take(), pool.take()}}
+	if l.progress == 0 || slices.Contains(l.gates[:], 0) {
 		return nil
 	}
 	t.lanes = append(t.lanes, l)
@@ -85,10 +97,27 @@ func (t *turnstile) leave(l *lane) {
 		t.owner = nil
 	}
 	t.abandon(l)
-	t.lanes = slices.DeleteFunc(t.lanes, func(other *lane) bool { return other == l })
-	for _, s := range []signal{l.progress, l.gates[0], l.gates[1]} {
-		t.s.harvest.signals.give(s)
-	}
+	t.release(func(other *lane) bool { return other == l })
+}
+
+// recycle frees the lanes of an open turnstile whose turns have all run, and reports whether none is left.
+func (t *turnstile) recycle() bool {
+	t.Lock()
+	defer t.Unlock()
+	t.release(func(l *lane) bool { return l.steps() >= 2*l.ended })
+	return len(t.lanes) == 0
+}
+
+func (t *turnstile) release(unused func(*lane) bool) {
+	t.lanes = slices.DeleteFunc(t.lanes, func(l *lane) bool {
+		if !unused(l) {
+			return false
+		}
+		for _, s := range []signal{l.progress, l.gates[0], l.gates[1]} {
+			t.s.harvest.signals.give(s)
+		}
+		return true
+	})
 }
 
 // abandon hands a lane's dispatches to the harvester, without their counters or threads.
@@ -98,11 +127,11 @@ func (t *turnstile) abandon(l *lane) {
 			l.queue.flights.add(one.flight)
 		}
 		if one.tracer != nil {
-			t.s.probe.note(1<<wire.KindChunk, "a dispatch was not traced: it ran as its process or queue was ending")
+			t.s.probe.note(1<<wire.KindChunk, "a dispatch was not traced: it ran as its process, queue or capture was ending")
 		}
+		t.count(one, -1)
 	}
-	t.pending.Add(-int64(len(l.turns)))
-	l.turns = nil
+	l.turns, l.ended = nil, l.ended+int64(len(l.turns))
 }
 
 // enter adds a turn, and returns the gate that it must wait at; 0 if there is no more waiting.
@@ -116,7 +145,7 @@ func (t *turnstile) enter(l *lane, one turn) signal {
 	t.tickets++
 	one.ticket = t.tickets
 	l.turns = append(l.turns, one)
-	t.pending.Add(1)
+	t.count(one, 1)
 	select {
 	case t.wake <- struct{}{}:
 	default:
@@ -207,18 +236,18 @@ func (t *turnstile) endTurn() bool {
 	}
 	l.turns, l.ended, t.owner = l.turns[1:], l.ended+1, nil
 	t.over.Add(1)
-	t.pending.Add(-1)
+	t.count(one, -1)
 	return true
 }
 
-// open lets everything through from now on, and reports whether nothing was waiting or running.
+// open lets everything through from now on, and reports whether nothing recorded was waiting or running.
 func (t *turnstile) open() (idle bool) {
 	t.Lock()
 	defer t.Unlock()
 	if t.opened {
 		return false
 	}
-	idle, t.opened, t.owner = t.pending.Load() == 0, true, nil
+	idle, t.opened, t.owner = t.recorded.Load() == 0, true, nil
 	for _, l := range t.lanes {
 		t.abandon(l)
 		l.gates[0].store(0)

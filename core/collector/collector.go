@@ -4,6 +4,7 @@
 package collector
 
 import (
+	"cmp"
 	"hash/maphash"
 	"os"
 	"slices"
@@ -147,12 +148,17 @@ func (c *Collector) Listen(pass Pass) (variable string, err error) {
 // Close ends the pass. It lets go of the probes that are left: they stop recording.
 func (c *Collector) Close() { c.listener.Close() }
 
+// Wake has Collect look at once whether the command has ended. Any goroutine may call it.
+func (c *Collector) Wake() { c.listener.Wake() }
+
 // Command is the process that the run started.
 type Command struct {
 	PID   int
 	Args  []string
 	Start int64
 	Ended <-chan syscall.WaitStatus
+
+	Captured bool // It was running before, and Ended tells only of the end of its capture.
 }
 
 // Collect collects until the command has ended. It does not wait for processes that outlive it.
@@ -212,6 +218,12 @@ func (c *Collector) finish(command Command, status syscall.WaitStatus) {
 	}
 	if p.row.ExitCode = arrowout.Some(int32(status.ExitStatus())); status.Signaled() {
 		p.row.ExitCode, p.row.Signal = arrowout.Maybe[int32]{}, arrowout.Some(int32(status.Signal()))
+	}
+	if command.Captured {
+		if p.row.ExitCode.Valid = false; !p.row.End.Valid {
+			c.out.Note("the process ended during the capture")
+		}
+		p.row.End = cmp.Or(p.row.End, arrowout.Some(Now()))
 	}
 	ended := map[*process]bool{}
 	for _, p := range c.live {

@@ -168,6 +168,7 @@ var handlers = [wire.KindCount]func(*process, []byte) bool{
 	wire.KindModule:       handler((*process).loadModule),
 	wire.KindMirrors:      handler((*process).addMirrors),
 	wire.KindModuleEnd:    handler((*process).unloadModule),
+	wire.KindLine:         handler((*process).defineLine),
 	wire.KindNote:         handler((*process).note),
 }
 

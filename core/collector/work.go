@@ -1,6 +1,7 @@
 package collector
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 
@@ -12,9 +13,16 @@ import (
 type work struct {
 	kernels map[uint64]arrowout.Kernel
 	copies  map[uint64]arrowout.Copy
+	lines   map[uint64]arrowout.Maybe[string] // Of Python, that have launched any.
 }
 
-func newWork() work { return work{map[uint64]arrowout.Kernel{}, map[uint64]arrowout.Copy{}} }
+func newWork() work {
+	return work{map[uint64]arrowout.Kernel{}, map[uint64]arrowout.Copy{}, map[uint64]arrowout.Maybe[string]{}}
+}
+
+func (p *process) defineLine(r *wire.Line, file string) {
+	p.work.lines[r.ID] = arrowout.Some(fmt.Sprint(file, ":", r.Number))
+}
 
 func correlation(o *wire.Origin) arrowout.Maybe[int64] { return arrowout.NonZero(int64(o.Correlation)) }
 
@@ -27,6 +35,7 @@ func (p *process) dispatch(r *wire.Dispatch, _ string) {
 		Enqueue: o.Time, GridX: r.Grid[0], GridY: r.Grid[1], GridZ: r.Grid[2],
 		WorkgroupX: int16(r.Workgroup[0]), WorkgroupY: int16(r.Workgroup[1]), WorkgroupZ: int16(r.Workgroup[2]),
 		LDSBytes: int32(r.LDS), ScratchBytes: int32(r.Scratch), Range: p.ranges.names(o.Range),
+		Line: p.work.lines[o.Line],
 	}
 	if k := p.code.kernel(r.Kernel); k != nil {
 		row.Name, row.KernelID = arrowout.Some(k.Name), arrowout.Some(k.KernelID)
@@ -46,7 +55,7 @@ func (p *process) copy(r *wire.Copy, _ string) {
 		Process: p.id, TID: p.thread(o.TID), Correlation: correlation(o),
 		Direction: directions[r.SourceGPU&1][r.DestinationGPU&1], Bytes: int64(r.Bytes),
 		Source: agentID(r.Source), Destination: agentID(r.Destination),
-		Stream: p.stream(o), Enqueue: o.Time, Range: p.ranges.names(o.Range),
+		Stream: p.stream(o), Enqueue: o.Time, Range: p.ranges.names(o.Range), Line: p.work.lines[o.Line],
 	}
 }
 
@@ -80,7 +89,7 @@ func (p *process) complete(r *wire.Finish, untimed string) {
 }
 
 func (p *process) abandonWork() {
-	const reason = "not seen to finish before the process ended, so start and end are null"
+	const reason = "not seen to finish before the process or its capture ended, so start and end are null"
 	for _, id := range slices.Sorted(maps.Keys(p.work.kernels)) {
 		p.complete(&wire.Finish{ID: id}, reason)
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"wavetap/core/att"
+	"wavetap/core/collector"
 	"wavetap/core/internal/order"
 	"wavetap/core/internal/ring"
 	"wavetap/core/internal/wire"
@@ -27,6 +28,7 @@ const maxVariableBytes = 120 << 10
 type Plan struct {
 	Domains     Domains
 	Arguments   bool   // Of calls.
+	Lines       bool   // The Python line of each dispatch and copy.
 	BufferBytes uint64 // Of each thread's ring; rounded up to a power of two.
 	Watermark   uint64 // The fill at which the collector is woken; 0 for a quarter.
 	Discard     bool   // Drop records rather than wait when a ring is full.
@@ -60,6 +62,13 @@ func (p Plan) Validate() error {
 	return p.Host.validate()
 }
 
+func (p Plan) pass(index int32) collector.Pass {
+	return collector.Pass{
+		Index: index, Settings: p.settings(), Counters: p.Counters, ThreadTrace: p.ThreadTrace,
+		Host: p.Host.pass(), InPeriod: p.inPeriod,
+	}
+}
+
 func (p Plan) settings() wire.Settings {
 	s := wire.Settings{Traced: uint64(p.Domains), RingBytes: 1 << bits.Len64(p.BufferBytes-1), Watermark: p.Watermark}
 	if s.Watermark == 0 {
@@ -68,7 +77,7 @@ func (p Plan) settings() wire.Settings {
 	for bits, on := range map[uint64]bool{
 		wire.TraceArguments: p.Arguments, wire.TraceOrder: p.Counters != nil || p.ThreadTrace != nil,
 		wire.TraceRanges: len(p.Ranges) > 0, wire.TracePeriods: len(p.Periods) > 0, wire.TraceResumed: p.SelectedRegions,
-		wire.TraceHost: p.Host.on(),
+		wire.TraceHost: p.Host.on(), wire.TraceLines: p.Lines,
 	} {
 		if on {
 			s.Traced |= bits

@@ -48,10 +48,7 @@ func VirtualGPU(env []string) string { return lookup(env, "WAVETAP_VGPU") }
 
 // Start starts the next pass. The plan must be valid.
 func (p *Profile) Start(plan Plan) (Process, error) {
-	variable, err := p.collector.Listen(collector.Pass{
-		Index: p.passes, Settings: plan.settings(), Counters: plan.Counters, ThreadTrace: plan.ThreadTrace,
-		Host: plan.Host.pass(), InPeriod: plan.inPeriod,
-	})
+	variable, err := p.collector.Listen(plan.pass(p.passes))
 	if err != nil {
 		return Process{}, err
 	}
@@ -89,14 +86,19 @@ func (p *Profile) Wait() syscall.WaitStatus {
 	}
 	if hostOnly := seen.Host && !seen.HIP && !seen.HSA; !seen.Work && !hostOnly && (p.plan.Domains&gpuWork != 0 || !seen.GPU) {
 		p.out.Note(NoWork + p.likelyCause(seen))
-	} else if p.plan.Counters != nil && !seen.Counted {
-		p.out.Note("no dispatch was counted: none ran on the chosen GPUs, or passed the kernel filters and --range")
 	}
-	if p.plan.ThreadTrace != nil && seen.GPU && !seen.Captured {
-		p.out.Note("no thread trace was captured: no queue was made on the chosen GPUs, no dispatch passed the " +
+	p.plan.noteIdleInstruments(seen, p.out)
+	return status
+}
+
+func (p Plan) noteIdleInstruments(seen collector.Seen, out *arrowout.Writer) {
+	if p.Counters != nil && seen.Work && !seen.Counted {
+		out.Note("no dispatch was counted: none ran on the chosen GPUs, or passed the kernel filters and --range")
+	}
+	if p.ThreadTrace != nil && seen.GPU && !seen.Captured {
+		out.Note("no thread trace was captured: no queue was made on the chosen GPUs, no dispatch passed the " +
 			"kernel filters and --range, collection was never resumed, or `losses` says why")
 	}
-	return status
 }
 
 func (p *Profile) likelyCause(seen collector.Seen) string {

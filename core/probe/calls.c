@@ -6,6 +6,9 @@
 #define REGISTER_WORDS 10
 #define TEXT_ARGUMENT_BYTES 1024
 #define TEXT_ARGUMENTS 2              // No function has more.
+#define CAPTURE_WORDS (1 + 2 * FRAME_WORDS + TEXT_ARGUMENTS * (TEXT_ARGUMENT_BYTES / 8 + 1))
+#define HIP_RUNTIME 0                 // rocm.HIPRuntime
+#define NO_RESULT 1                   // Not success, so that nothing is read through the arguments.
 #define HIP_STREAM_LEGACY 1           // hipStreamLegacy
 #define HIP_ERROR_NOT_SUPPORTED 801   // hipErrorNotSupported
 
@@ -29,6 +32,8 @@ struct frame {
   uint64_t registers[REGISTER_WORDS];
   const uint64_t *stack;           // The caller's stack arguments.
   const struct function *function; // NULL if the call is only passed on.
+  void *python;                    // The thread's state, if the GIL was released for the call.
+  uint16_t generation;
   struct context outer;
   struct call call;                // Its correlation is 0 if the call is not traced.
 };
@@ -52,12 +57,14 @@ static uint64_t word(const struct frame *f, int i) {
 // Only a weak reference gets here: it found the thunk although no library has the function.
 static int unsupported(void) { return HIP_ERROR_NOT_SUPPORTED; }
 
-static void note_stream(const struct frame *f, struct context *context) {
+static void enter_hip(const struct frame *f, struct context *context) {
   int at = f->function->stream;
   uint64_t stream = at >= 0 ? word(f, at) : 0;
   if (!stream && f->function->role == PER_THREAD) stream = PER_THREAD_STREAM;
   context->stream = stream == HIP_STREAM_LEGACY ? 0 : stream;
   context->stream_known = at != UNKNOWN_STREAM;
+  context->in_hip = true;
+  context->line = 0;
 }
 
 // Before the call, because HIP may load the kernel inside it.
@@ -67,38 +74,10 @@ static void register_kernel(const struct frame *f) {
   if (name) emit_shared(ROLE_DEFINITIONS, &record.head, name, strlen(name));
 }
 
-void *call_enter(struct frame *f, uint32_t number, const uint64_t *return_address) {
-  const struct function *function = &functions[number];
-  void *target = LOAD(targets[number]);
-  if (!target && !(target = bind_hip(number, NULL))) target = (void *)unsupported;
-  f->function = NULL;
-  // Which of its own entry points HIP calls is its own affair, and differs between builds.
-  if (!recording() || (function->hip && inside_hip((const void *)*return_address))) return target;
-
-  struct thread *t = this_thread();
-  f->function = function;
-  f->stack = return_address + 1;
-  f->outer = t->context;
-  f->call.correlation = 0;
-  if (function->hip) note_stream(f, &t->context);
-  if (function->role == REGISTERS_KERNEL) register_kernel(f);
-  if (!(settings.traced >> function->domain & 1) || hiding(t)) return target;
-
-  f->call = (struct call){HEAD(KIND_CALL, call), t->tid, number, INCREMENT(last_correlation), f->outer.call, now(), 0};
-  t->context.call = f->call.correlation;
-  if (function->hip) t->context.hip_call = f->call.correlation;
-  if (t->context.depth++ < OPEN_CALLS && t->writer) {
-    struct ring *ring = writer_ring(t->writer);
-    ring->open[f->outer.depth] = f->call;
-    STORE(ring->depth, t->context.depth);
-  }
-  return target;
-}
-
-// Writes the call with the capture that rocm.Catalog.Describe reads. Not inlined, for its stack.
-__attribute__((noinline)) static void emit_with_arguments(const struct frame *f, uint64_t result) {
+// Fills in the capture that rocm.Catalog.Describe reads, and returns its size.
+static size_t capture_arguments(const struct frame *f, uint64_t result, uint64_t capture[CAPTURE_WORDS]) {
   const struct function *function = f->function;
-  uint64_t capture[1 + 2 * FRAME_WORDS + TEXT_ARGUMENTS * (TEXT_ARGUMENT_BYTES / 8 + 1)], *end = capture;
+  uint64_t *end = capture;
   *end++ = result;
   for (int i = 0; i < function->words; i++) *end++ = word(f, i);
   for (int i = 0; i < function->words; i++)
@@ -111,21 +90,84 @@ __attribute__((noinline)) static void emit_with_arguments(const struct frame *f,
       *text++ = 0;
       n++;
     }
-  emit_local(&f->call.head, capture, text - (char *)capture);
+  return text - (char *)capture;
 }
 
-struct result call_exit(struct frame *f, uint64_t rax, uint64_t rdx) {
-  if (!f->function) return (struct result){rax, rdx};
+// These two are not inlined, for their stack.
+__attribute__((noinline)) static void emit_with_arguments(const struct frame *f, uint64_t result) {
+  uint64_t capture[CAPTURE_WORDS];
+  emit_local(&f->call.head, capture, capture_arguments(f, result, capture));
+}
+
+__attribute__((noinline)) static void run_call_hooks(struct frame *f, uint64_t result) {
+  if (!f->function || f->function->domain != HIP_RUNTIME || !f->call.correlation || !(settings.traced & TRACE_CALL_HOOKS))
+    return;
+  uint64_t capture[CAPTURE_WORDS];
+  hook_call(&f->call, capture, capture_arguments(f, result, capture));
+  if (!f->call.end) f->call.start = now();
+}
+
+static inline void open_call(struct frame *f, uint32_t number) {
+  const struct function *function = &functions[number];
+  HELD held = hold(RECORDING);
+  if (!held) return;
+  struct thread *t = this_thread();
+  f->function = function;
+  f->generation = generation;
+  f->outer = t->context;
+  f->call.correlation = 0;
+  if (function->hip) enter_hip(f, &t->context);
+  if (function->role == REGISTERS_KERNEL) register_kernel(f);
+  if (!(settings.traced >> function->domain & 1) || hiding(t)) return;
+
+  f->call = (struct call){HEAD(KIND_CALL, call), t->tid, number, INCREMENT(last_correlation), f->outer.call, now(), 0};
+  t->context.call = f->call.correlation;
+  if (function->hip) t->context.hip_call = f->call.correlation;
+  if (t->context.depth++ < OPEN_CALLS && t->writer) {
+    struct ring *ring = writer_ring(t->writer);
+    ring->open[f->outer.depth] = f->call;
+    STORE(ring->depth, t->context.depth);
+  }
+}
+
+void *call_enter(struct frame *f, uint32_t number, const uint64_t *return_address) {
+  const struct function *function = &functions[number];
+  void *target = LOAD(targets[number]);
+  if (!target && !(target = bind_hip(number, NULL))) target = (void *)unsupported;
+  f->function = NULL;
+  f->python = NULL;
+  // Which of its own entry points HIP calls is its own affair, and differs between builds.
+  if (function->hip && inside_hip((const void *)*return_address)) return target;
+  f->stack = return_address + 1;
+  open_call(f, number);
+  // Not for the compiler's calls: constructors make those, and an import would then wait for the linker's lock.
+  if (LOAD(hooked) && function->domain == HIP_RUNTIME) {
+    f->python = python_release();
+    run_call_hooks(f, NO_RESULT);
+  }
+  return target;
+}
+
+// A call that outlasts its capture stays open there, and is nothing to a later one.
+static inline bool close_call(struct frame *f, uint64_t result) {
+  HELD held = !armed || hold(RECORDING);
+  if (!held || f->generation != generation) return false;
   if (f->call.correlation) {
     f->call.end = now();
-    if (settings.traced & TRACE_ARGUMENTS) emit_with_arguments(f, rax);
+    if (settings.traced & TRACE_ARGUMENTS) emit_with_arguments(f, result);
     else emit_local(&f->call.head, NULL, 0);
     if (f->outer.depth < OPEN_CALLS && self.writer) STORE(writer_ring(self.writer)->depth, f->outer.depth);
   }
   self.context = f->outer;
-  if (f->function->role == CREATES_STREAM && (uint32_t)rax == 0) {
+  if (f->function->role == CREATES_STREAM && (uint32_t)result == 0) {
     struct stream record = {HEAD(KIND_STREAM, stream), *(uint64_t *)word(f, 0), now()};
     emit_shared(ROLE_DEFINITIONS, &record.head, NULL, 0);
   }
+  return true;
+}
+
+struct result call_exit(struct frame *f, uint64_t rax, uint64_t rdx) {
+  if (f->function && close_call(f, rax) && LOAD(hooked)) run_call_hooks(f, rax);
+  if (f->python) python_reacquire(f->python);
   return (struct result){rax, rdx};
 }

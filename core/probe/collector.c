@@ -17,12 +17,13 @@ static char token[TOKEN_BYTES + 1];
 static bool gone;
 
 bool collector_configure(void) {
-  const char *text = getenv(VARIABLE);
+  const char *text = setting(VARIABLE);
   struct settings s;
   if (!text || sscanf(text, "%100s %32s %" SCNu64 " %" SCNu64 " %" SCNu64 " %" SCNu64, address.sun_path + 1,
                       token, &s.traced, &s.ring_bytes, &s.watermark, &s.discard) != 6)
     return false;
   settings = s;
+  STORE(gone, false);
   return true;
 }
 

@@ -4,6 +4,7 @@
 
 #include <dlfcn.h>
 #include <limits.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -32,7 +33,17 @@ bool agent_code(const void *function) {
 
 bool gate_open(void) { return LOAD(agent) && !closed; }
 
-void gate_after_fork(void) { closed = agent != NULL; }
+// Held while HSA or a capture starts or ends.
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+void lock_gate(void) { pthread_mutex_lock(&lock); }
+void unlock_gate(void) { pthread_mutex_unlock(&lock); }
+
+void gate_after_fork(void) {
+  closed = agent != NULL;
+  pthread_mutex_init(&lock, NULL);
+}
+
+void adopt_agent(void *entry) { STORE(agent, entry); }
 
 word enter_agent(int hook, const word *arguments) {
   provide_signal_stack();
@@ -106,21 +117,35 @@ __attribute__((destructor)) static void finish(void) { tell_agent(HOOK_END); }
 static bool collector_lives(void) { return collector_wake() || !collector_gone(); }
 
 static void *patched; // The API table, while HSA is up.
+static bool loaded_once;
+
+bool hsa_known(void) { return LOAD(patched); }
+
+// Has the agent record by the present settings, if HSA is up.
+void begin_agent(void) {
+  if (patched && gate_open()) enter_agent(HOOK_BEGIN, (word[HOOK_ARGUMENTS]){(word)&settings, generation, (word)agent_order});
+}
 
 // Hands HSA's API table to the agent. ROCr may offer it twice, but never on two threads at once.
 void hsa_started(void *table) {
-  if (!recording() || patched == table) return;
-  patched = table;
+  if (!(armed || recording()) || patched == table) return;
+  bool first = !loaded_once;
+  loaded_once = true;
+  lock_gate();
+  STORE(patched, table);
   if (closed) emit_note(GPU_KINDS, "HSA was started again after fork; start GPU workers with spawn or exec");
-  bool first = !agent;
-  if (first) with_signals_guarded(load_agent);
+  if (!agent) with_signals_guarded(load_agent);
   static struct probe probe;
-  probe = (struct probe){settings,          (word)emit_shared,   (word)thread_origin,
+  uint64_t possible = armed ? UINT64_MAX : settings.traced;
+  probe = (struct probe){possible,          (word)emit_shared,   (word)thread_origin,
                          (word)gate_for,    (word)thunk_for,     (word)reserver_for,
                          (word)queue_watch, (word)queue_unwatch, (word)&sweeps,
                          (word)on_packets,  (word)share_memory,  (word)writer_emit,
-                         (word)collector_lives, (word)collecting, (word)agent_order};
+                         (word)collector_lives, (word)collecting, (word)run_hook};
   if (gate_open()) enter_agent(HOOK_LOAD, (word[HOOK_ARGUMENTS]){(word)table, (word)&probe});
+  if (!armed) python_check();
+  if (stage == RECORDING) begin_agent();
+  unlock_gate();
   if (first) atexit(drain); // Last, so that it runs before the destructors of what the agent has loaded.
 }
 
@@ -131,6 +156,8 @@ EXPORT bool OnLoad(void *table, uint64_t version, uint64_t failures, const char 
 }
 
 EXPORT void OnUnload(void) {
-  tell_agent(HOOK_UNLOAD);
-  patched = NULL;
+  lock_gate();
+  if (patched) tell_agent(HOOK_UNLOAD);
+  STORE(patched, NULL);
+  unlock_gate();
 }

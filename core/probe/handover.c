@@ -26,14 +26,14 @@ static void trace_table(struct api_table *table, const uint16_t *numbers, size_t
 }
 
 #define HANDOVER(name, domain, ...)                                    \
-  if (!strcmp(library, name) && settings.traced >> domain & 1) {       \
+  if (!strcmp(library, name) && (armed || settings.traced >> domain & 1)) { \
     static const uint16_t numbers[] = {__VA_ARGS__};                   \
     trace_table(tables[0], numbers, sizeof numbers / sizeof *numbers); \
   }
 
 EXPORT int rocprofiler_register_library_api_table(const char *library, void *import, uint32_t version,
                                                   void **tables, uint64_t count, void *id) {
-  if (count && recording()) {
+  if (count && (armed || recording())) {
     if (!strcmp(library, "hsa")) hsa_started(tables[0]);
     HANDOVERS
     // HIP's table is not needed: its functions are caught by name.
@@ -43,3 +43,5 @@ EXPORT int rocprofiler_register_library_api_table(const char *library, void *imp
       find_target(__func__, (void *)rocprofiler_register_library_api_table);
   return real ? real(library, import, version, tables, count, id) : NO_TOOLS;
 }
+extern HIDDEN __typeof__(rocprofiler_register_library_api_table) own_handover
+    __attribute__((alias("rocprofiler_register_library_api_table")));

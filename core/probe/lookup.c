@@ -43,7 +43,9 @@ static void *pin(void *function) {
 // Returns the definition that `ours` hides. It may be in a library that was loaded with RTLD_LOCAL,
 // as Python's extensions and their dependencies are, which RTLD_NEXT does not search.
 void *find_target(const char *symbol, void *ours) {
-  void *found = real_dlsym(RTLD_NEXT, symbol);
+  // Where Python has loaded the probe, the definition may come before it.
+  void *found = real_dlsym(armed || !ours ? RTLD_DEFAULT : RTLD_NEXT, symbol);
+  if (found == ours) found = NULL;
   // One library at a time: dlopen must not be called from inside dl_iterate_phdr.
   for (size_t i = 1; !found; i++) {
     struct nth_library library = {i, NULL};
@@ -109,7 +111,7 @@ static int compare(const char *a, const char *b) {
   return (unsigned char)*a - (unsigned char)*b;
 }
 
-static const struct function *hip_function(const char *name) {
+const struct function *hip_function(const char *name) {
   for (size_t low = 0, high = function_count; low < high;) {
     size_t middle = (low + high) / 2;
     int order = compare(name, functions[middle].symbol);
@@ -120,7 +122,7 @@ static const struct function *hip_function(const char *name) {
   return NULL;
 }
 
-static void *roctx_function(const char *name) {
+void *roctx_function(const char *name) {
   const struct replacement *r = roctx_functions;
   while (r->symbol && compare(r->symbol, name)) r++;
   return r->ours;

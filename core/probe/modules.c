@@ -125,6 +125,7 @@ void modules_changed(void) {
 // Each module's _init calls this, if anything defines it, before the module's constructors. Unlike a
 // wrapper of dlopen, it leaves dlopen its real caller, whose search path it uses.
 EXPORT void __gmon_start__(void) {
+  if (LOAD(armed)) rebind_new();
   if (environ && recording()) modules_changed(); // A module that needs no libc may come before it.
 }
 

@@ -1,6 +1,6 @@
-// The probe is the library that is preloaded into the profiled program. It holds only what cannot be
-// Go: code that runs on every call, before HSA starts, or in a forked child. This header is what its
-// files share; nothing in it is exported.
+// The probe is the library that is preloaded into the profiled program, or that Python loads to trace
+// itself. It holds only what cannot be Go: code that runs on every call, before HSA starts, or in a
+// forked child. This header is what its files share; nothing in it is exported.
 #pragma once
 #define _GNU_SOURCE
 #include <stdbool.h>
@@ -10,6 +10,7 @@
 #include "wire.h"
 
 #define EXPORT __attribute__((visibility("default")))
+#define HIDDEN __attribute__((visibility("hidden")))
 #define LOAD(place) __atomic_load_n(&(place), __ATOMIC_ACQUIRE)
 #define STORE(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELEASE)
 #define INCREMENT(place) __atomic_add_fetch(&(place), 1, __ATOMIC_RELAXED)
@@ -51,6 +52,49 @@ void emit_note(uint64_t lost, const char *text);
 void count_homeless(const struct head *record);
 void emit_exit(int code);
 bool announced_here(void);
+void process_reset(void);
+void process_after_fork(void);
+
+// capture.c
+
+// An armed process goes up through these as a capture begins, and down as it ends. Any other is RECORDING.
+enum stage { IDLE, AGENT_ONLY, RECORDING };
+extern HIDDEN enum stage stage;
+extern HIDDEN bool armed, dormant; // While it is dormant, thunks only jump.
+extern HIDDEN uint16_t generation; // Of the latest capture.
+extern HIDDEN uint64_t holders;
+bool hold_capture(enum stage least);
+void await_zero(const uint64_t *count);
+const char *setting(const char *name);
+
+// `HELD held = hold(stage);` says whether the process is recording, and if so keeps it from falling below
+// that stage until the block ends. Rings may be touched only meanwhile, since a capture's end unmaps them.
+#define HELD __attribute__((cleanup(let_go))) const bool
+static inline bool hold(enum stage least) { return armed ? hold_capture(least) : recording(); }
+static inline void let_go(const bool *held) {
+  if (armed && *held) __atomic_sub_fetch(&holders, 1, __ATOMIC_RELEASE);
+}
+
+// hooks.c
+
+extern HIDDEN bool hooked;
+void hooks_set(void (*next)(const char *));
+void run_hook(const char *event);
+void hook_call(const struct call *call, const void *capture, size_t size);
+
+// python.c
+
+void python_find(void);
+void python_check(void);
+void python_forget_lines(void);
+uint64_t python_line(void);
+void *python_release(void);
+void python_reacquire(void *state);
+
+// rebind.c
+
+void rebind_new(void);
+void rebind_loaded(void);
 
 // selection.c
 
@@ -72,14 +116,17 @@ struct context {
   uint64_t call;       // The innermost traced call.
   uint64_t hip_call;   // The innermost traced HIP call.
   uint64_t stream;     // Of the innermost HIP call, traced or not.
-  bool stream_known;
+  uint64_t line;       // Likewise, once it has been asked for.
+  bool in_hip, stream_known;
   uint32_t depth;      // Of traced calls.
 };
 
 struct thread {
   struct writer *writer;
   uint32_t tid;
+  uint16_t generation; // Of its writer, context and ranges.
   bool paused;
+  uint64_t external;
   struct context context;
   struct open_range *ranges;
   uint32_t range_depth, range_capacity;
@@ -89,13 +136,14 @@ struct thread {
 extern __thread struct thread self __attribute__((tls_model("initial-exec")));
 void thread_start(void);
 void thread_after_fork(void);
+void threads_reset(bool thread_trace_held);
 bool thread_pause(uint64_t tid, bool paused);
 bool collecting(void);
 bool emit_local(const struct head *record, const void *text, size_t text_size);
 void thread_origin(struct origin *origin);
 
 static inline struct thread *this_thread(void) {
-  if (__builtin_expect(!self.tid, 0)) thread_start();
+  if (__builtin_expect(self.generation != generation, 0)) thread_start();
   return &self;
 }
 
@@ -121,7 +169,7 @@ struct function {
 
 extern const struct function functions[];
 extern const size_t function_count;
-extern void *targets[];
+extern HIDDEN void *targets[];
 void *thunk_for(size_t number, void *target);
 
 // lookup.c
@@ -130,6 +178,8 @@ void *real_dlsym(void *handle, const char *name);
 void *find_target(const char *symbol, void *ours);
 void *bind_hip(size_t number, void *target);
 bool inside_hip(const void *address);
+const struct function *hip_function(const char *name);
+void *roctx_function(const char *name);
 struct span {
   uintptr_t start, end;
 };
@@ -148,6 +198,11 @@ extern uint64_t chosen_started; // How many roctxRangeStart ranges with a chosen
 
 uintptr_t enter_agent(int hook, const uintptr_t *arguments);
 void hsa_started(void *table);
+bool hsa_known(void);
+void lock_gate(void);
+void unlock_gate(void);
+void adopt_agent(void *entry);
+void begin_agent(void);
 void tell_agent(int hook);
 void await_sweep(void);
 bool gate_open(void);

@@ -16,7 +16,7 @@
 static pthread_once_t configured = PTHREAD_ONCE_INIT;
 static bool enabled;
 
-// Reset in a forked child, which is announced only once it has something to record.
+// Reset after a capture, and in a forked child, which is announced only once it has something to record.
 static struct process_image {
   pthread_once_t announced, events_opened;
   uint64_t id;
@@ -50,11 +50,16 @@ static void announce(void) {
   if (command != MAP_FAILED) munmap(command, COMMAND_BYTES);
 }
 
-static void after_fork(void) {
-  gate_after_fork();
-  thread_after_fork();
+void process_reset(void) {
   writer_unmap_all();
   image = (struct process_image){.announced = PTHREAD_ONCE_INIT, .events_opened = PTHREAD_ONCE_INIT};
+}
+
+void process_after_fork(void) {
+  gate_after_fork();
+  thread_after_fork();
+  process_reset();
+  python_forget_lines();
   host_after_fork();
 }
 
@@ -77,7 +82,8 @@ static void configure(void) {
   if (!collector_configure()) return;
   selection_configure();
   host_configure();
-  pthread_atfork(NULL, NULL, after_fork);
+  if (settings.traced & TRACE_LINES) python_find();
+  pthread_atfork(NULL, NULL, process_after_fork);
   on_exit(at_exit, NULL);
   STORE(enabled, true);
 }
@@ -117,8 +123,15 @@ void count_homeless(const struct head *record) {
   if (image.definitions) INCREMENT(writer_ring(image.definitions)->homeless[record->kind]);
 }
 
+// Whether it is an event that began in an earlier capture. These kinds have their origin first.
+static bool stale(const struct head *record) {
+  return record->kind >= KIND_DISPATCH && record->kind <= KIND_SCRATCH &&
+         ((const struct origin *)(record + 1))->generation != generation;
+}
+
 bool emit_shared(int role, const struct head *record, const void *text, size_t text_size) {
-  if (!recording()) return false;
+  HELD held = hold(AGENT_ONLY);
+  if (!held || stale(record)) return false;
   struct writer *w = process_writer(role);
   if (!w) count_homeless(record);
   return w && writer_emit(w, record, text, text_size);

@@ -16,6 +16,7 @@ struct packet {
 };
 
 struct watched {
+  struct backlog backlog;
   uint64_t id, mask;
   bool every_packet;
   struct slot {
@@ -33,7 +34,7 @@ void *queue_watch(const void *queue, uint64_t size, uint64_t id, bool every_pack
   // Twice the size: writers reserve slots beyond a full queue, and then wait.
   struct watched *w = calloc(1, sizeof *w + 2 * size * sizeof *w->slots);
   if (!w) return NULL;
-  *w = (struct watched){id, 2 * size - 1, every_packet};
+  *w = (struct watched){{0}, id, 2 * size - 1, every_packet};
   size_t i = 0;
   while (i < used && queues[i]) i++;
   if (i < MAX_QUEUES) {
@@ -57,7 +58,10 @@ static void note_origin(const void *queue, uint64_t first, uint64_t count) {
   if (i == n || !gate_open()) return;
   struct watched *w = watches[i];
   struct origin origin;
+  HELD held = armed && hold(RECORDING); // So that the capture's end sees the backlog.
   thread_origin(&origin);
+  for (uint64_t last = 0; held && !(origin.flags & FLAG_HIDDEN) && last < first + count;)
+    last = __sync_val_compare_and_swap(&w->backlog.wanted, last, first + count);
   for (uint64_t index = first; index - first < count && index - first <= w->mask; index++)
     w->slots[index & w->mask] = (struct slot){index + 1, origin};
 }
@@ -95,7 +99,7 @@ void on_packets(const void *packets, uint64_t count, uint64_t index, void *watch
   struct packet out[REWRITTEN_PACKETS * count], *end = out;
   struct slot slot = w->slots[index & w->mask];
   for (uint64_t i = 0; i < count; i++) {
-    bool wanted = in[i].type == KERNEL_DISPATCH || in[i].completion_signal || w->every_packet;
+    bool wanted = (in[i].type == KERNEL_DISPATCH && LOAD(stage) != IDLE) || in[i].completion_signal || w->every_packet;
     if (!wanted || !gate_open()) {
       *end++ = in[i];
       continue;
@@ -104,5 +108,6 @@ void on_packets(const void *packets, uint64_t count, uint64_t index, void *watch
     uintptr_t arguments[HOOK_ARGUMENTS] = {(uintptr_t)&in[i], w->id, (uintptr_t)&slot.origin, (uintptr_t)end};
     end += enter_agent(HOOK_PACKET, arguments);
   }
+  STORE(w->backlog.handed, index + 1);
   write(out, end - out);
 }

@@ -22,7 +22,6 @@ uint64_t chosen_started;
 
 // Pushed ranges are written even when markers are not wanted, to name the range of each kernel.
 static bool emit_marker(uint16_t flags, uint64_t id, const char *message) {
-  if (!recording()) return false;
   struct thread *t = this_thread();
   if (hiding(t) || !(settings.traced & TRACE_MARKERS)) flags |= FLAG_HIDDEN;
   if (flags & FLAG_HIDDEN && !(flags & FLAG_PUSHED)) return false;
@@ -32,15 +31,15 @@ static bool emit_marker(uint16_t flags, uint64_t id, const char *message) {
 }
 
 static void emit_end(uint16_t flags, uint64_t id) {
-  if (!recording()) return;
   struct marker_end record = {{KIND_MARKER_END, flags, sizeof record}, id, now()};
   this_thread();
   emit_local(&record.head, NULL, 0);
 }
 
 EXPORT void roctxMarkA(const char *message) {
-  emit_marker(0, 0, message);
   FORWARD(roctxMarkA, message);
+  HELD held = hold(RECORDING);
+  if (held) emit_marker(0, 0, message);
 }
 
 EXPORT int roctxRangePushA(const char *message) {
@@ -52,8 +51,9 @@ EXPORT int roctxRangePushA(const char *message) {
     self.range_capacity = 2 * self.range_capacity + 16;
   }
   uint64_t id = INCREMENT(last_pushed);
-  bool recorded = emit_marker(FLAG_PUSHED, id, message);
-  bool chosen = (self.range_depth && self.ranges[self.range_depth - 1].chosen) || range_chosen(message);
+  HELD held = hold(RECORDING);
+  bool recorded = held && emit_marker(FLAG_PUSHED, id, message);
+  bool chosen = held && ((self.range_depth && self.ranges[self.range_depth - 1].chosen) || range_chosen(message));
   self.ranges[self.range_depth] = (struct open_range){id, recorded, false, chosen};
   return self.range_depth++;
 }
@@ -62,7 +62,8 @@ EXPORT int roctxRangePop(void) {
   int depth = -1;
   if (self.range_depth) {
     struct open_range range = self.ranges[depth = --self.range_depth];
-    if (range.recorded) emit_end(FLAG_PUSHED | (range.launched ? FLAG_LAUNCHED : 0), range.id);
+    HELD held = range.recorded && hold(RECORDING);
+    if (held && self.generation == generation) emit_end(FLAG_PUSHED | (range.launched ? FLAG_LAUNCHED : 0), range.id);
   }
   FORWARD(roctxRangePop, );
   return depth;
@@ -73,6 +74,7 @@ static pthread_mutex_t started_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct started {
   uint64_t id, real_id;
   pid_t recorded_in; // A forked child has its parent's list, but not its records.
+  uint16_t generation;
   bool chosen;
   struct started *next;
 } *started;
@@ -87,8 +89,9 @@ EXPORT uint64_t roctxRangeStartA(const char *message) {
   uint64_t real_id = FORWARD(roctxRangeStartA, message), id = INCREMENT(last_started);
   struct started *range = malloc(sizeof *range);
   if (!range) return id;
-  pid_t recorded_in = emit_marker(FLAG_STARTED, id, message) ? getpid() : 0;
-  *range = (struct started){id, real_id, recorded_in, range_chosen(message), NULL};
+  HELD held = hold(RECORDING);
+  pid_t recorded_in = held && emit_marker(FLAG_STARTED, id, message) ? getpid() : 0;
+  *range = (struct started){id, real_id, recorded_in, generation, held && range_chosen(message), NULL};
   if (range->chosen) INCREMENT(chosen_started);
   lock_started();
   range->next = started;
@@ -106,33 +109,39 @@ EXPORT void roctxRangeStop(uint64_t id) {
   unlock_started();
   if (!range) return;
   if (range->chosen) __atomic_sub_fetch(&chosen_started, 1, __ATOMIC_RELAXED);
-  if (range->recorded_in == getpid()) emit_end(FLAG_STARTED, id);
   FORWARD(roctxRangeStop, range->real_id);
+  HELD held = range->recorded_in == getpid() && hold(RECORDING);
+  if (held && range->generation == generation) emit_end(FLAG_STARTED, id);
   free(range);
 }
 
 // The id is a thread's, or 0 for the whole process. A thread that the probe has not met is refused.
 EXPORT int roctxProfilerPause(uint64_t tid) {
   FORWARD(roctxProfilerPause, tid);
-  return recording() && !thread_pause(tid, true);
+  HELD held = hold(RECORDING);
+  return held && !thread_pause(tid, true);
 }
 
 EXPORT int roctxProfilerResume(uint64_t tid) {
   FORWARD(roctxProfilerResume, tid);
-  return recording() && !thread_pause(tid, false);
+  HELD held = hold(RECORDING);
+  return held && !thread_pause(tid, false);
 }
 
 EXPORT int roctxGetThreadId(uint64_t *tid) {
-  *tid = recording() ? this_thread()->tid : syscall(SYS_gettid);
+  HELD held = hold(RECORDING);
+  *tid = held ? this_thread()->tid : syscall(SYS_gettid);
   return 0;
 }
 
 EXPORT int roctxNameOsThread(const char *name) {
-  if (recording() && name) {
+  int result = FORWARD(roctxNameOsThread, name);
+  HELD held = hold(RECORDING);
+  if (held && name) {
     struct thread_name record = {{KIND_THREAD_NAME, FLAG_NAMED, sizeof record}, this_thread()->tid};
     emit_local(&record.head, name, strlen(name));
   }
-  return FORWARD(roctxNameOsThread, name);
+  return result;
 }
 
 #define ENTRY(name) {#name, (void *)name}

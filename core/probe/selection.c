@@ -15,15 +15,17 @@ static const char *ranges = "";
 const char *agent_order = "";
 
 // The program may change its environment, or write over it.
-static const char *keep(const char *variable) {
-  const char *text = getenv(variable), *copy = text ? strdup(text) : NULL;
-  return copy ? copy : "";
+static void keep(const char **place, uint64_t bit, const char *variable) {
+  if (**place) free((char *)*place);
+  const char *text = settings.traced & bit ? setting(variable) : NULL, *copy = text && *text ? strdup(text) : NULL;
+  *place = copy ? copy : "";
 }
 
 void selection_configure(void) {
-  if (settings.traced & TRACE_ORDER) agent_order = keep(ORDER_VARIABLE);
-  if (settings.traced & TRACE_RANGES) ranges = keep(RANGES_VARIABLE);
-  const char *text = settings.traced & TRACE_PERIODS ? getenv(PERIODS_VARIABLE) : NULL;
+  keep(&agent_order, TRACE_ORDER, ORDER_VARIABLE);
+  keep(&ranges, TRACE_RANGES, RANGES_VARIABLE);
+  period_count = 0;
+  const char *text = settings.traced & TRACE_PERIODS ? setting(PERIODS_VARIABLE) : NULL;
   int used;
   if (!text || sscanf(text, "%" SCNd64 "%n", &epoch, &used) != 1) return;
   for (struct period *p = periods; p < periods + MAX_PERIODS; p++, period_count++) {

@@ -14,13 +14,32 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; // Guards the list.
 static struct thread *threads;
 static pthread_key_t ending;
 static enum { AS_AT_START, PAUSED, RESUMED } process_state;
+static bool thread_trace_held;
 
 static bool all_paused(void) {
   int state = LOAD(process_state);
   return state == AS_AT_START ? settings.traced & TRACE_RESUMED : state == PAUSED;
 }
 
-bool collecting(void) { return !all_paused() && (!(settings.traced & TRACE_PERIODS) || in_period()); }
+bool collecting(void) {
+  return !LOAD(thread_trace_held) && !all_paused() && (!(settings.traced & TRACE_PERIODS) || in_period());
+}
+
+// Before HSA starts there is no agent to tell; it asks when it comes.
+static void tell_of_collecting(void) {
+  if (settings.traced & TRACE_ORDER) tell_agent(HOOK_COLLECTING);
+}
+
+EXPORT void wavetap_hold_thread_trace(bool held) {
+  STORE(thread_trace_held, held);
+  tell_of_collecting();
+}
+
+// Each thread resets the rest when it next records something.
+void threads_reset(bool held) {
+  STORE(process_state, AS_AT_START);
+  STORE(thread_trace_held, held);
+}
 
 static void emit_name(void) {
   char name[16] = "";
@@ -31,7 +50,9 @@ static void emit_name(void) {
 
 static void thread_end(void *unused) {
   (void)unused;
-  emit_name(); // Threads are mostly named after they start.
+  HELD held = !armed || hold(RECORDING);
+  if (!held || self.generation != generation) self.writer = NULL;
+  else emit_name(); // Threads are mostly named after they start.
   pthread_mutex_lock(&lock);
   struct thread **link = &threads;
   while (*link && *link != &self) link = &(*link)->next;
@@ -47,29 +68,39 @@ static void thread_end(void *unused) {
 
 static void create_key(void) { pthread_key_create(&ending, thread_end); }
 
+// Ranges from before a fork or a capture can still be popped, but are not the trace's.
+static void forget_past(void) {
+  self.writer = NULL;
+  self.context = (struct context){0};
+  for (uint32_t i = 0; i < self.range_depth; i++) self.ranges[i] = (struct open_range){0};
+}
+
 void thread_start(void) {
   static pthread_once_t once = PTHREAD_ONCE_INIT;
   pthread_once(&once, create_key);
+  bool listed = self.tid;
+  forget_past();
+  self.generation = generation;
   self.tid = syscall(SYS_gettid);
   self.writer = process_writer(ROLE_THREAD);
   pthread_setspecific(ending, &self);
   pthread_mutex_lock(&lock);
   self.paused = all_paused();
-  self.next = threads;
-  threads = &self;
+  if (!listed) {
+    self.next = threads;
+    threads = &self;
+  }
   pthread_mutex_unlock(&lock);
   emit_local(&(struct thread_start){HEAD(KIND_THREAD_START, thread_start), self.tid, thread_index()}.head, NULL, 0);
   emit_name();
 }
 
-// The child's one thread starts anew. Its parent's ranges can still be popped, but are not its own.
+// The child's one thread starts anew.
 void thread_after_fork(void) {
   pthread_mutex_init(&lock, NULL);
   threads = NULL;
-  self.tid = 0;
-  self.writer = NULL;
-  self.context = (struct context){0};
-  for (uint32_t i = 0; i < self.range_depth; i++) self.ranges[i] = (struct open_range){0};
+  self.tid = self.generation = 0;
+  forget_past();
 }
 
 // Pauses or resumes one thread, or with tid 0 all, present and future. Returns whether it found any.
@@ -84,8 +115,7 @@ bool thread_pause(uint64_t tid, bool paused) {
       found = true;
     }
   pthread_mutex_unlock(&lock);
-  // Before HSA starts there is no agent to tell; it asks when it comes.
-  if (!tid && settings.traced & TRACE_ORDER) tell_agent(HOOK_COLLECTING);
+  if (!tid) tell_of_collecting();
   return found;
 }
 
@@ -96,6 +126,11 @@ bool emit_local(const struct head *record, const void *text, size_t text_size) {
 
 // GPU work belongs to the HIP call that made it, even when the HSA calls beneath are traced too.
 void thread_origin(struct origin *origin) {
+  HELD held = hold(RECORDING);
+  if (!held) {
+    *origin = (struct origin){.flags = FLAG_HIDDEN};
+    return;
+  }
   struct thread *t = this_thread();
   struct open_range *range = t->range_depth ? &t->ranges[t->range_depth - 1] : NULL;
   if (range) range->launched = true;
@@ -103,9 +138,14 @@ void thread_origin(struct origin *origin) {
       .tid = t->tid,
       .flags = (hiding(t) ? FLAG_HIDDEN : 0) | (t->context.stream_known ? FLAG_STREAM : 0) |
                ((range && range->chosen) || LOAD(chosen_started) ? FLAG_IN_RANGE : 0),
+      .generation = generation,
       .correlation = t->context.hip_call ? t->context.hip_call : t->context.call,
       .stream = t->context.stream,
       .range = range ? range->id : 0,
+      .external = t->external,
       .time = now(),
   };
+  if (!(settings.traced & TRACE_LINES) || origin->flags & FLAG_HIDDEN) return;
+  origin->line = t->context.line ?: python_line();
+  if (t->context.in_hip) t->context.line = origin->line; // One call may launch a whole graph.
 }

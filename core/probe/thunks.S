@@ -28,7 +28,15 @@
 	.type	traced_call, @function
 traced_call:
 	.cfi_startproc
-	pushq	%rbp
+	cmpb	$0, dormant(%rip)
+	je	1f
+	leaq	targets(%rip), %r10
+	movq	(%r10, %r11, 8), %r10
+	testq	%r10, %r10
+	jz	1f
+	jmp	*%r10
+
+1:	pushq	%rbp
 	.cfi_def_cfa_offset 16
 	.cfi_offset %rbp, -16
 	movq	%rsp, %rbp
@@ -73,6 +81,9 @@ traced_call:
 	.p2align 4
 	.globl	dlsym
 	.type	dlsym, @function
+	.globl	own_dlsym
+	.hidden	own_dlsym
+own_dlsym:
 dlsym:	.cfi_startproc
 	endbr64
 	pushq	%rdi

@@ -37,7 +37,8 @@
 #define KIND_MODULE 30
 #define KIND_MIRRORS 31
 #define KIND_MODULE_END 32
-#define KIND_COUNT 33
+#define KIND_LINE 33
+#define KIND_COUNT 34
 #define FIRST_ESSENTIAL 9
 
 struct head {
@@ -58,13 +59,23 @@ _Static_assert(sizeof(struct head) == 8, "differs from Go");
 
 struct origin {
   uint32_t tid;
-  uint32_t flags;
+  uint16_t flags;
+  uint16_t generation;
   uint64_t correlation;
   uint64_t stream;
   uint64_t range;
+  uint64_t line;
+  uint64_t external;
   int64_t time;
 };
-_Static_assert(sizeof(struct origin) == 40, "differs from Go");
+_Static_assert(sizeof(struct origin) == 56, "differs from Go");
+
+struct line {
+  struct head head;
+  uint64_t id;
+  int64_t number;
+};
+_Static_assert(sizeof(struct line) == 24, "differs from Go");
 
 struct call {
   struct head head;
@@ -107,7 +118,7 @@ struct dispatch {
   uint16_t workgroup[4];
   uint64_t group;
 };
-_Static_assert(sizeof(struct dispatch) == 104, "differs from Go");
+_Static_assert(sizeof(struct dispatch) == 120, "differs from Go");
 
 struct counters {
   struct head head;
@@ -127,7 +138,7 @@ struct copy {
   uint32_t source_gpu;
   uint32_t destination_gpu;
 };
-_Static_assert(sizeof(struct copy) == 80, "differs from Go");
+_Static_assert(sizeof(struct copy) == 96, "differs from Go");
 
 struct finish {
   struct head head;
@@ -151,7 +162,7 @@ struct allocation {
   uint64_t bytes;
   int64_t end;
 };
-_Static_assert(sizeof(struct allocation) == 80, "differs from Go");
+_Static_assert(sizeof(struct allocation) == 96, "differs from Go");
 
 struct scratch {
   struct head head;
@@ -163,7 +174,7 @@ struct scratch {
   uint64_t bytes;
   int64_t end;
 };
-_Static_assert(sizeof(struct scratch) == 80, "differs from Go");
+_Static_assert(sizeof(struct scratch) == 96, "differs from Go");
 
 struct thread_name {
   struct head head;
@@ -314,14 +325,14 @@ struct ring {
   uint64_t tail;
   uint32_t waiting;
   uint32_t padding4[13];
-  uint64_t dropped[33];
-  uint64_t oversized[33];
-  uint64_t homeless[33];
+  uint64_t dropped[34];
+  uint64_t oversized[34];
+  uint64_t homeless[34];
   uint64_t missed[2];
   uint64_t depth;
   struct call open[8];
 };
-_Static_assert(sizeof(struct ring) == 1328, "differs from Go");
+_Static_assert(sizeof(struct ring) == 1352, "differs from Go");
 #define MISSED_IN_PROBE 0
 #define MISSED_NO_ROOM 1
 #define TRACE_KERNELS 65536
@@ -335,6 +346,10 @@ _Static_assert(sizeof(struct ring) == 1328, "differs from Go");
 #define TRACE_PERIODS 16777216
 #define TRACE_RESUMED 33554432
 #define TRACE_HOST 67108864
+#define TRACE_LINES 134217728
+#define TRACE_CALL_HOOKS 268435456
+#define TRACE_DISPATCH_HOOKS 536870912
+#define TRACE_CODE_HOOKS 1073741824
 #define VARIABLE "WAVETAP_PROBE"
 #define ORDER_VARIABLE "WAVETAP_ORDER"
 #define RANGES_VARIABLE "WAVETAP_RANGES"
@@ -351,19 +366,22 @@ struct settings {
 _Static_assert(sizeof(struct settings) == 32, "differs from Go");
 #define HOOK_NOTHING 0
 #define HOOK_LOAD 1
-#define HOOK_END 2
-#define HOOK_UNLOAD 3
-#define HOOK_DRAIN 4
-#define HOOK_COLLECTING 5
-#define HOOK_PACKET 6
-#define FIRST_FREE_HOOK 7
+#define HOOK_BEGIN 2
+#define HOOK_FINISH 3
+#define HOOK_CALL 4
+#define HOOK_END 5
+#define HOOK_UNLOAD 6
+#define HOOK_DRAIN 7
+#define HOOK_COLLECTING 8
+#define HOOK_PACKET 9
+#define FIRST_FREE_HOOK 10
 #define HOOKS 64
 #define HOOK_ARGUMENTS 12
 #define DISPATCH_MARKERS 32
 #define REWRITTEN_PACKETS 43
 
 struct probe {
-  struct settings settings;
+  uint64_t possible;
   uintptr_t emit;
   uintptr_t origin;
   uintptr_t gate;
@@ -377,9 +395,15 @@ struct probe {
   uintptr_t emit_to;
   uintptr_t alive;
   uintptr_t collecting;
-  uintptr_t order;
+  uintptr_t hook;
 };
-_Static_assert(sizeof(struct probe) == 144, "differs from Go");
+_Static_assert(sizeof(struct probe) == 120, "differs from Go");
+
+struct backlog {
+  uint64_t wanted;
+  uint64_t handed;
+};
+_Static_assert(sizeof(struct backlog) == 16, "differs from Go");
 #define WRITE_INDEX_VARIANTS 4
 #define HOST_VARIABLE "WAVETAP_HOST"
 

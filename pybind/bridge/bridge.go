@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"wavetap/arrowout"
+	_ "wavetap/core/agent/entry" // So that a process which traces itself holds one Go runtime.
 	"wavetap/core/analysis"
 )
 

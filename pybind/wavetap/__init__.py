@@ -3,13 +3,17 @@
     trace = wavetap.run(["./app"])
     trace.top_kernels()
 
-Importing this package loads no Go code; opening a trace does.
+Importing this package loads no Go code; opening a trace does, and so does `arm`.
 """
 
+from wavetap._annotate import external_id, mark
+from wavetap._annotate import range as range
+from wavetap._capture import Capture, capture
 from wavetap._decode import decode
 from wavetap._diff import diff
 from wavetap._errors import (
     CalledProcessError,
+    CaptureError,
     CheckError,
     EmulatedError,
     Error,
@@ -23,17 +27,27 @@ from wavetap._errors import (
     TraceWarning,
     UsageError,
 )
+from wavetap._hooks import Call, CodeObject, Dispatch, Hooks
+from wavetap._magic import load_ipython_extension as load_ipython_extension
+from wavetap._probe import arm
 from wavetap._run import Stream, run, stream
 from wavetap._thread_trace import ThreadTrace
 from wavetap._trace import Trace, open
 
+# `range` is public too, but `import *` must not hide the built-in.
 __all__ = [
+    "Call",
     "CalledProcessError",
+    "Capture",
+    "CaptureError",
     "CheckError",
+    "CodeObject",
+    "Dispatch",
     "EmulatedError",
     "Error",
     "ExpectationError",
     "ForkError",
+    "Hooks",
     "LaunchError",
     "MissingExtraError",
     "NewerFormatError",
@@ -44,8 +58,12 @@ __all__ = [
     "Trace",
     "TraceWarning",
     "UsageError",
+    "arm",
+    "capture",
     "decode",
     "diff",
+    "external_id",
+    "mark",
     "open",
     "run",
     "stream",

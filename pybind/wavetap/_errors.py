@@ -27,6 +27,10 @@ class LaunchError(Error):
     """The command did not start: it cannot be run, or its trace cannot be written."""
 
 
+class CaptureError(Error):
+    """This process cannot be traced: it used the GPU before it was armed, or is being traced already."""
+
+
 class MissingExtraError(Error, ImportError):
     """A feature needs a library that is not installed."""
 

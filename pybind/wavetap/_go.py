@@ -7,6 +7,7 @@ import functools
 import importlib
 import os
 import resource
+import signal
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -31,8 +32,13 @@ def _load() -> Any:  # noqa: ANN401 - gopy's modules have no types
     global _loaded_in
     _loaded_in = os.getpid()
     open_files = resource.getrlimit(resource.RLIMIT_NOFILE)  # Go raises it as it starts.
-    bridge = importlib.import_module("wavetap._native.bridge")
-    bridge._gopy.NumHandles()  # Go starts on a thread of its own; any call waits for that.
+    # Go's threads inherit the mask, and so take no signal that the program means to wait for.
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
+    try:
+        bridge = importlib.import_module("wavetap._native.bridge")
+        bridge._gopy.NumHandles()  # Go starts on a thread of its own; any call waits for that.
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
     resource.setrlimit(resource.RLIMIT_NOFILE, open_files)
     for proxy in (bridge.Trace, bridge.Follower, bridge.Decoding, bridge.Job, bridge.Answer):
         proxy.__del__ = _unless_forked(proxy.__del__)
@@ -51,7 +57,8 @@ def entered() -> Iterator[Any]:
     bridge = _load()
     if not usable():
         raise _errors.ForkError(
-            "a trace cannot be read in a process that was forked after wavetap had read one; "
+            "a trace cannot be read or captured in a process that was forked after wavetap had read one, "
+            "or was armed; "
             'fetch the tables before forking, or use multiprocessing.get_context("spawn")'
         )
     try:

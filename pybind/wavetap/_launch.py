@@ -27,13 +27,12 @@ from wavetap._trace import Trace
 _USAGE_STATUS = "2"
 
 
-class Options(TypedDict, total=False):
-    """The keyword arguments of `run` and `stream`, which `run` explains."""
+class RecordingOptions(TypedDict, total=False):
+    """The keyword arguments that `capture` shares with `run`, which explains them."""
 
     trace: str | Sequence[str] | None
     arguments: bool
-    sample: bool | float | None
-    max_threads: int | None
+    lines: bool
     counters: str | Sequence[str] | None
     thread_trace: ThreadTrace | None
     extra_counters: StrPath | None
@@ -46,15 +45,22 @@ class Options(TypedDict, total=False):
     selected_regions: bool
     collection_period: str | Sequence[str] | None
     collection_period_unit: str | None
-    vgpu: str | None
-    vgpu_skip: str | None
-    vgpu_private_vram: bool
-    vgpu_chaos: int | None
     output: StrPath | None
     overwrite: bool
     buffer_size: int | str | None
     buffer_watermark: int | str | None
     buffer_policy: str | None
+
+
+class Options(RecordingOptions, total=False):
+    """The keyword arguments of `run` and `stream`."""
+
+    sample: bool | float | None
+    max_threads: int | None
+    vgpu: str | None
+    vgpu_skip: str | None
+    vgpu_private_vram: bool
+    vgpu_chaos: int | None
     env: Mapping[str, str] | None
     cwd: StrPath | None
     timeout: float | None
@@ -64,9 +70,10 @@ class Options(TypedDict, total=False):
 _NOT_FLAGS = ("output", "env", "cwd", "timeout", "check")
 
 
-def _flags(options: Options) -> list[str]:
-    if unknown := options.keys() - Options.__annotations__.keys():
-        known = ", ".join(Options.__annotations__)
+def flags_for(options: RecordingOptions, allowed: type[RecordingOptions]) -> list[str]:
+    """Return the flags of `wavetap run` that the options stand for."""
+    if unknown := options.keys() - allowed.__annotations__.keys():
+        known = ", ".join(allowed.__annotations__)
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}; choose from {known}")
     settings: dict[str, object] = {name: value for name, value in options.items() if name not in _NOT_FLAGS}
     if (thread_trace := settings.pop("thread_trace", None)) is not None:
@@ -85,19 +92,13 @@ def _flags(options: Options) -> list[str]:
     return flags
 
 
-class Launch:
-    """A command that is being profiled. Once this exists, so does its trace."""
+class _Run:
+    """A `wavetap run` that has started. Once this exists, so does its trace."""
 
-    def __init__(self, command: Sequence[StrPath], options: Options) -> None:
-        if isinstance(command, str | bytes | os.PathLike) or not command:
-            raise UsageError('give the command as a list of its words, such as ["./app", "--size", "8"]')
-        self._command = [os.fspath(word) for word in command]
-        self._options = options
-        flags = _flags(options)
+    def __init__(self, command: list[str], flags: list[str], options: Options) -> None:
+        self._command, self._options = command, options
         self._scratch = Scratch()
         self.path = self._scratch.trace_path(options.get("output"))
-        self._started = time.monotonic()
-        self._timed_out = False
         self._socket, theirs = socket.socketpair()
         self._socket.settimeout(None)  # Whatever the default is.
         theirs.settimeout(None)
@@ -116,6 +117,7 @@ class Launch:
                     env={**(os.environ if env is None else env), "WAVETAP_REPORT_FD": str(theirs.fileno())},
                     cwd=self._options.get("cwd"),
                     pass_fds=[theirs.fileno()],
+                    start_new_session=not self._command,  # Ctrl-C is not for a capture's collector.
                 )
             except OSError as error:
                 raise LaunchError(f"cannot start the command: {error}; check that path") from None
@@ -133,6 +135,35 @@ class Launch:
             message = in_python_terms(message)
             kind = UsageError if status == _USAGE_STATUS else LaunchError
             raise kind(message or f"wavetap ended with status {self._wavetap.returncode}; see its stderr")
+        self.settings = detail
+
+    def kill(self) -> None:
+        """Kill the command if it still runs, or end the capture, and let wavetap finish the trace."""
+        with self._socket, contextlib.suppress(OSError):  # wavetap may have ended.
+            self._socket.send(b"k", socket.MSG_NOSIGNAL)
+        self._wavetap.wait()
+
+
+class Collector(_Run):
+    """The collector of a capture. `settings` is what the probe needs to reach it, in JSON."""
+
+    def __init__(self, flags: list[str], options: RecordingOptions) -> None:
+        super().__init__([], ["--capture", *flags], {"output": options.get("output")})
+
+    def trace(self) -> Trace:
+        """Return the trace, after `kill`."""
+        return Trace(self.path, self._scratch)
+
+
+class Launch(_Run):
+    """A command that is being profiled."""
+
+    def __init__(self, command: Sequence[StrPath], options: Options) -> None:
+        if isinstance(command, str | bytes | os.PathLike) or not command:
+            raise UsageError('give the command as a list of its words, such as ["./app", "--size", "8"]')
+        self._started = time.monotonic()
+        self._timed_out = False
+        super().__init__([os.fspath(word) for word in command], flags_for(options, Options), options)
 
     def wait(self, seconds: float | None = None) -> bool:
         """Return whether the run ended within that time. At the timeout, kill the command."""
@@ -147,12 +178,6 @@ class Launch:
             self._timed_out = True
             self.kill()
         return True
-
-    def kill(self) -> None:
-        """Kill the command if it still runs, and let wavetap finish the trace."""
-        with self._socket, contextlib.suppress(OSError):  # wavetap may have ended.
-            self._socket.send(b"k", socket.MSG_NOSIGNAL)
-        self._wavetap.wait()
 
     def result(self) -> Trace:
         """Return the trace of the run, which has ended, or raise as the options ask."""

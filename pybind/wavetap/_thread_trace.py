@@ -15,6 +15,7 @@ class ThreadTrace:
         mode: `"dispatch"` captures the first launch of each kernel, or those that the filters choose, one
             at a time. `"device"` captures whatever runs while collection is not paused, or around the
             dispatches that the filters choose. The default is dispatch, unless another field needs device.
+            `"manual"` is device mode from a `Capture`'s `start_thread_trace` to its `stop_thread_trace`.
         target_cu: The compute unit of each engine whose instructions are traced; from gfx11, the WGP.
         shader_engine_mask: The shader engines to trace.
         simd_select: The SIMDs to trace: a mask on gfx9, and an index on later GPUs.
@@ -31,7 +32,7 @@ class ThreadTrace:
         activity: In place of those, the period for the usual counters of activity.
     """
 
-    mode: Literal["dispatch", "device"] | None = None
+    mode: Literal["dispatch", "device", "manual"] | None = None
     target_cu: int = 1
     shader_engine_mask: int = 0x1
     simd_select: int = 0xF

@@ -68,6 +68,14 @@ func (l *Listener) Wait(timeout time.Duration) {
 	_, _ = unix.Poll(l.polled, int(timeout.Milliseconds())) // A signal only makes it shorter.
 }
 
+// Wake ends a Wait, as a probe does. Any goroutine may call it.
+func (l *Listener) Wake() {
+	if fd, err := unix.Socket(unix.AF_UNIX, unix.SOCK_SEQPACKET|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, 0); err == nil {
+		_ = unix.Connect(fd, &unix.SockaddrUnix{Name: "@" + l.name}) // Otherwise the wait only runs out.
+		unix.Close(fd)
+	}
+}
+
 // Offers returns the rings that were offered since the last call, oldest first: so a parent's come before
 // its child's, and an image's before those of the one that replaces it.
 func (l *Listener) Offers() (offers []Offer) {

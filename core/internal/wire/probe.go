@@ -13,6 +13,12 @@ const (
 	TracePeriods // PeriodsVariable is set.
 	TraceResumed // Only between roctxProfilerResume and roctxProfilerPause.
 	TraceHost    // From the start, not only once a module with probes is loaded.
+	TraceLines   // The Python line of each dispatch and copy.
+
+	// The events that a capture has hooks for.
+	TraceCallHooks
+	TraceDispatchHooks
+	TraceCodeHooks
 )
 
 // Variable is the environment variable that turns the probe on. It holds, with blanks between, the
@@ -44,6 +50,9 @@ type Settings struct {
 const (
 	HookNothing    = iota // Only waits for the Go runtime to start.
 	HookLoad              // (HsaApiTable*, Probe*)
+	HookBegin             // (Settings*, generation, the text of OrderVariable): recording begins.
+	HookFinish            // A capture ends, and the process goes on.
+	HookCall              // (Call*, capture, its size, external id, Probe.Hook): a call begins, or has ended.
 	HookEnd               // The process is ending.
 	HookUnload            // HSA is shutting down.
 	HookDrain             // The process has begun to exit.
@@ -60,23 +69,30 @@ const (
 	RewrittenPackets = 11 + DispatchMarkers // The most that the agent makes of one packet.
 )
 
-// Probe is what the probe offers the agent: its settings, and the addresses of C functions.
+// Probe is what the probe offers the agent: mostly the addresses of C functions.
 type Probe struct {
-	Settings   Settings
+	Possible   uint64  // The bits that Settings.Traced may have. In an armed process, all.
 	Emit       uintptr // bool (role, record, text, text size): writes a record to a shared ring.
 	Origin     uintptr // void (Origin*): describes the calling thread, now.
 	Gate       uintptr // (hook, original): a function that enters the hook, or after fork calls original.
 	Thunk      uintptr // (function number, target): a function that records the call and makes it.
 	Reserver   uintptr // (variant, original): a write-index function that notes each packet's origin.
-	Watch      uintptr // (hsa_queue_t*, size, id, every packet): the data for Packets.
+	Watch      uintptr // (hsa_queue_t*, size, id, every packet): the data for Packets, which begins with a Backlog.
 	Unwatch    uintptr // void (data): forgets a queue that was destroyed.
 	Sweeps     uintptr // A uint64 that the agent increments after each look at the work in flight; 0 if it makes none.
 	Packets    uintptr // The hsa_amd_queue_intercept_handler.
 	Share      uintptr // Ring* (role, bytes): memory that is shared with the collector, behind a ring's header.
 	EmitTo     uintptr // bool (Ring*, record, text, text size): as Emit, to a ring from Share that has one writer.
 	Alive      uintptr // bool (): whether the collector is.
-	Collecting uintptr // bool (): whether the process is neither paused nor outside its periods.
-	Order      uintptr // The text of OrderVariable.
+	Collecting uintptr // bool (): whether a thread trace of the device may run: nothing is paused, or outside its periods.
+	Hook       uintptr // void (JSON): gives an event to a capture's hooks.
+}
+
+// Backlog says whether a queue holds packets of a capture that ROCr has yet to hand over. Both are
+// a packet's index, plus 1.
+type Backlog struct {
+	Wanted uint64 // The last that a capture wants.
+	Handed uint64
 }
 
 // WriteIndexVariants is how many memory orders hsa_queue_add_write_index has. Probe.Reserver takes

@@ -46,6 +46,7 @@ const (
 	KindModule
 	KindMirrors
 	KindModuleEnd
+	KindLine
 	KindCount
 )
 
@@ -77,11 +78,21 @@ const PerThreadStream = 2
 // Origin says where something was submitted from.
 type Origin struct {
 	TID         uint32
-	Flags       uint32
+	Flags       uint16
+	Generation  uint16 // Tells the captures of a process apart.
 	Correlation uint64 // Of the call that submitted it, or 0.
 	Stream      uint64 // Its hipStream_t.
 	Range       uint64 // The innermost pushed range, or 0.
+	Line        uint64 // The ID of a Line, or 0.
+	External    uint64 // The user's id, for hooks.
 	Time        int64
+}
+
+// Line is a line of Python. Its text is the file's name. It may be defined more than once.
+type Line struct {
+	Head   Head
+	ID     uint64
+	Number int64
 }
 
 // Call is a finished HIP or HSA call. Its text is what rocm.Catalog.Describe reads, if requested.

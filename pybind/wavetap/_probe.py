@@ -1,0 +1,120 @@
+"""The probe inside this process: preloaded by `wavetap run`, or loaded here to arm it."""
+
+from __future__ import annotations
+
+import ctypes
+import gc
+import os
+import threading
+from collections.abc import Callable
+from typing import Any
+
+from wavetap import _go
+from wavetap._command import PROGRAM
+from wavetap._errors import CaptureError
+
+HOOK = ctypes.CFUNCTYPE(None, ctypes.c_char_p)
+
+_LIBRARY = PROGRAM.with_name("libwavetap-probe.so")
+_TOO_LATE = (
+    "this process has already used the GPU, so wavetap can no longer get its hooks in; restart Python (in a "
+    "notebook, the kernel) and call wavetap.arm(), or %load_ext wavetap, before anything uses the GPU. "
+    "Asking whether there is one, as torch.cuda.is_available() does, counts as using it"
+)
+_BOOL, _ID, _POINTER, _TEXT = ctypes.c_bool, ctypes.c_uint64, ctypes.c_void_p, ctypes.c_char_p
+_arming = threading.Lock()
+
+
+class Probe:
+    """The C functions of core/probe. Those that may wait let go of the GIL, and the others keep it."""
+
+    def __init__(self, handle: int) -> None:
+        waiting, brief = ctypes.CDLL(None, handle=handle), ctypes.PyDLL(None, handle=handle)
+
+        def bind(library: ctypes.CDLL, name: str, result: Any, *arguments: Any) -> Callable[..., Any]:  # noqa: ANN401
+            function = library[name]
+            function.restype, function.argtypes = result, arguments
+            return function
+
+        self.preloaded = bind(brief, "wavetap_preloaded", _BOOL)
+        self.too_late = bind(waiting, "wavetap_too_late", _BOOL)
+        self.arm = bind(brief, "wavetap_arm", None, _POINTER)
+        self.rebound = bind(brief, "wavetap_rebound", _POINTER, _TEXT, _POINTER)
+        self.expect_hooks = bind(brief, "wavetap_expect_hooks", None, _BOOL)
+        self.begin = bind(waiting, "wavetap_begin", _BOOL, _POINTER, HOOK, _BOOL, _BOOL, _BOOL, _BOOL)
+        self.end = bind(waiting, "wavetap_end", None)
+        self.in_hook = bind(brief, "wavetap_in_hook", _BOOL)
+        self.external_id = bind(brief, "wavetap_external_id", _ID, _ID)
+        self.hold_thread_trace = bind(waiting, "wavetap_hold_thread_trace", None, _BOOL)
+        self.pause = bind(waiting, "roctxProfilerPause", ctypes.c_int, _ID)
+        self.resume = bind(waiting, "roctxProfilerResume", ctypes.c_int, _ID)
+        self.mark = bind(brief, "roctxMarkA", None, _TEXT)
+        self.push = bind(brief, "roctxRangePushA", ctypes.c_int, _TEXT)
+        self.pop = bind(brief, "roctxRangePop", ctypes.c_int)
+        self.start = bind(brief, "roctxRangeStartA", _ID, _TEXT)
+        self.stop = bind(brief, "roctxRangeStop", None, _ID)
+
+
+def preloaded() -> Probe | None:
+    """Return the probe if this process runs under `wavetap run`."""
+    process = ctypes.CDLL(None)
+    probe = Probe(process._handle) if hasattr(process, "wavetap_preloaded") else None
+    return probe if probe and probe.preloaded() else None
+
+
+_armed: Probe | None = None
+
+
+def arm() -> None:
+    """Get wavetap's hooks into this process, so that `capture` can trace it later.
+
+    Call it before anything uses the GPU; importing a GPU library does not. It may be called again, and
+    under `wavetap run` it does nothing. It loads wavetap's Go runtime, and adds the probe to `HSA_TOOLS_LIB`.
+
+    Raises:
+        CaptureError: If the HSA runtime has already started.
+    """
+    if not preloaded():
+        armed()
+
+
+def armed() -> Probe:
+    """Arm this process unless that was done, and return its probe."""
+    global _armed
+    with _arming, _go.entered() as bridge:
+        probe = _armed or _load(os.RTLD_LOCAL)
+        if probe.too_late():
+            raise CaptureError(_TOO_LATE)
+        if not _armed:
+            _load(os.RTLD_GLOBAL)  # So that later libraries bind to it, and tell it that they have come.
+            probe.arm(ctypes.CDLL(bridge._gopy.__file__).wavetapAgentEnter)
+            _rebind_ctypes(probe)
+            _armed = probe
+        _offer_to_hsa()
+        return probe
+
+
+def _load(mode: int) -> Probe:
+    try:
+        return Probe(ctypes.CDLL(str(_LIBRARY), mode)._handle)
+    except OSError as error:
+        raise CaptureError(
+            f"cannot load wavetap's probe ({error}); call wavetap.arm() before importing large libraries"
+        ) from None
+
+
+def _offer_to_hsa() -> None:
+    """Set what `wavetap run` sets for ROCr. In a child that inherits it, the probe does nothing."""
+    path = str(_LIBRARY).replace("\\", "\\\\").replace('"', '\\"')
+    tool, others = f'"{path}"' if " " in path else path, os.environ.get("HSA_TOOLS_LIB", "")
+    if tool not in others:
+        os.environ["HSA_TOOLS_LIB"] = f"{tool} {others}".rstrip()
+    os.environ["HSA_TOOLS_ROCPROFILER_V1_TOOLS"] = "1"
+
+
+def _rebind_ctypes(probe: Probe) -> None:
+    """Redirect the HIP and ROCTx functions that ctypes has already looked up, as tinygrad's import does."""
+    for function in gc.get_objects():
+        if issubclass(type(function), ctypes._CFuncPtr) and hasattr(function, "__name__"):  # type: ignore[attr-defined]
+            address = _POINTER.from_address(ctypes.addressof(function))
+            address.value = probe.rebound(function.__name__.encode(errors="replace"), address.value)
