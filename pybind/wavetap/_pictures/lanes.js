@@ -60,7 +60,7 @@ function describe({start, end}, longest, count, busy) {
     ? `${durationText(length)}, ${(100 * length / whole).toFixed(1)}% of all`
     : `${durationText(length)}, from ${timeText(start[longest], start[longest], 1)}`
   if (count == 1) return [own, detail]
-  return [own, `The longest of ${count.toLocaleString("en")} here, which take ${durationText(busy)}. Click to zoom in.`]
+  return [own, `The longest of ${count} here, which take ${durationText(busy)}. Click to zoom in.`]
 }
 
 function draw(state) {

@@ -83,7 +83,7 @@ def time_ticks() -> CustomJSTickFormatter:
 def hover(renderer: GlyphRenderer[Any], lines: Sequence[str]) -> HoverTool:
     """Return a tooltip with these columns of the renderer's data. Bokeh escapes their values."""
     first, *rest = (f"@{column}" for column in lines)
-    style = f"max-width:min(520px,45vw);overflow-wrap:anywhere;font:12px/1.45 {FONT};color:{FAINT}"
+    style = f"max-width:min(640px,48vw);overflow-wrap:anywhere;font:12px/1.45 {FONT};color:{FAINT}"
     rows = f'<div style="color:{INK};font-weight:600">{first}</div>' + "".join(
         f"<div>{r}</div>" for r in rest
     )
