@@ -202,6 +202,7 @@ def test_mistakes_name_their_remedy(basic, cli):
         "does not take --range": ["show", "--gaps", "--range", "a"],
         "two traces": ["diff"],
         "0.1% or 10%": ["diff", "--threshold", "0.1", basic.path],
+        "found in no name": ["diff", "--threshold", "10%", "--match", "misspelt", basic.path],
         "absent.wavetap": ["diff", "absent.wavetap"],
     }.items():
         done = cli(*words, basic.path)

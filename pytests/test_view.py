@@ -278,6 +278,18 @@ def test_flame_graphs_add_up_their_paths(store, look):
     ]
 
 
+def test_a_flame_graph_folds_nameless_frames_and_needs_probes_for_probed_calls(store, look):
+    stacks = [["f", "f", "a.so+0x10", "a.so+0x2c", "b.so+0x10", "g"], ["f", "f", "a.so+0x90"]]
+    samples = [{"period": 100, "state": "RUNNING", "stack": stack} for stack in stacks]
+    tree = [
+        {"node": n, "name": name, "parent": n - 1 if n else None, "depth": n, "self": 9, "variance": 0}
+        for n, name in enumerate(["app", "pthread_create", "start_thread"])
+    ]
+    flame = look(store(samples=samples, call_tree=tree).plot.flame_graph()).figure("flame_graph")
+    widths = [(name, end - start) for _, _, name, start, end in sorted(drawn(flame))]
+    assert widths == [("On a CPU", 200), ("f", 200), ("f", 200), ("a.so", 200), ("b.so", 100), ("g", 100)]
+
+
 def expected(capture, table):
     if not CORPUS.exists():
         missing(f"the captures in {CORPUS}")

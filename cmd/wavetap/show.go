@@ -32,6 +32,7 @@ func declareShow(flags *pflag.FlagSet) action {
 	var query analysis.Query
 	declareQuery(flags, &query)
 	flags.Int64SliceVar(&query.Processes, "process", nil, "take only each `KEY` of the table processes, not all of the first pass")
+	flags.Lookup("process").DefValue = "" // Or the help would say "(default [])".
 	flags.StringVar(&query.Target, "target", "", "for --occupancy: the `GPU`, such as gfx942, of a trace that names none")
 	return func(paths []string) (int, error) {
 		var requests []summary.Request

@@ -2,6 +2,7 @@ package analysis
 
 import (
 	"bytes"
+	"cmp"
 	"flag"
 	"fmt"
 	"math/rand/v2"
@@ -14,11 +15,25 @@ import (
 	"wavetap/arrowout"
 )
 
-var dispatches = flag.Int("dispatches", 10_000_000, "the size of the benchmarks' trace, which takes 120 bytes for each")
+var (
+	dispatches = flag.Int("dispatches", 10_000_000, "the size of the benchmarks' trace, which takes 120 bytes for each")
+	kept       = flag.String("keep", "", "the `path` of a trace to measure; if there is none, it is written and kept there")
+)
 
-// largeTrace has 200 kernels of different lengths on four queues, and a range around every thousand.
 func largeTrace(b *testing.B) *arrowout.Trace {
-	path := filepath.Join(b.TempDir(), "large.wavetap")
+	path := cmp.Or(*kept, filepath.Join(b.TempDir(), "large.wavetap"))
+	if _, err := os.Stat(path); err != nil {
+		writeLarge(b, path)
+	}
+	trace, err := arrowout.Open(path)
+	if err != nil {
+		b.Fatal(err)
+	}
+	return trace
+}
+
+// writeLarge writes 200 kernels of different lengths on four queues, and a range around every thousand.
+func writeLarge(b *testing.B, path string) {
 	w, err := arrowout.Create(path, false)
 	if err != nil {
 		b.Fatal(err)
@@ -45,11 +60,6 @@ func largeTrace(b *testing.B) *arrowout.Trace {
 	if err := w.Close(); err != nil {
 		b.Fatal(err)
 	}
-	trace, err := arrowout.Open(path)
-	if err != nil {
-		b.Fatal(err)
-	}
-	return trace
 }
 
 func cpuSeconds() float64 {
@@ -61,6 +71,7 @@ func cpuSeconds() float64 {
 // BenchmarkQuestions reports each one's CPU time and the process's peak memory, mapped files included.
 func BenchmarkQuestions(b *testing.B) {
 	trace := largeTrace(b)
+	ask(b, trace, "top_kernels", Query{}) // So that the files are in the page cache.
 	for _, method := range []string{"top_kernels", "range_times", "gpu_busy", "idle_gaps", "launch_latency", "queue_depth", "kernel_occupancy"} {
 		b.Run(method, func(b *testing.B) {
 			debug.FreeOSMemory()

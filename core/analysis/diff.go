@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strings"
 
 	"wavetap/arrowout"
 )
@@ -42,18 +41,12 @@ var compared = []struct {
 	onGPU       bool
 }{{"kernel", "kernels", true}, {"copy", "copies", true}, {"call", "api", false}, {"range", "markers", false}}
 
-// A side is one name in one of the traces.
-type side struct {
-	name text
-	distribution
-	bytes integer
-}
-
 // A comparer holds what the rows of one Diff have in common.
 type comparer struct {
 	Comparison
 	timed   bool  // The traces' times can be compared.
 	gpuTime int64 // Of the first trace's kernels and copies.
+	matched bool  // The pattern was found in a name.
 }
 
 // Diff returns what appeared, vanished or changed from one trace to another, and how many of its rows are
@@ -82,6 +75,9 @@ func Diff(ctx context.Context, before, after *arrowout.Trace, options Comparison
 			notes = append(notes, s.trace.Name+": "+note)
 		}
 	}
+	if options.Pattern != "" && !c.matched { // Or a misspelt one would let every regression pass.
+		return Answer{}, 0, fmt.Errorf("%w: %q is found in no name that the traces have; `wavetap show` lists them", ErrQuery, options.Pattern)
+	}
 	for _, row := range rows {
 		if row.Regression {
 			regressions++
@@ -102,12 +98,12 @@ func (c *comparer) rows(studies [2]*study) (rows []diffRow, notes []string) {
 			notes = append(notes, fmt.Sprintf("Only one of the traces has rows in `%s`, so they are not compared.", what.table))
 		}
 		if what.onGPU || !lopsided {
-			var total int64
-			pair[0], total = studies[0].sides(what.table)
-			pair[1], _ = studies[1].sides(what.table)
-			if what.onGPU {
-				c.gpuTime += total
+			before, after := studies[0].census(what.table), studies[1].census(what.table)
+			pair = [2]map[text]*side{before.sides, after.sides}
+			if c.matched = c.matched || len(before.sides)+len(after.sides) > 0; what.onGPU {
+				c.gpuTime += before.total
 			}
+			notes = slices.Concat(notes, before.dropUntraced(after), after.dropUntraced(before))
 		}
 		sides = append(sides, pair)
 	}
@@ -115,37 +111,6 @@ func (c *comparer) rows(studies [2]*study) (rows []diffRow, notes []string) {
 		rows = append(rows, c.compareAll(what.kind, what.onGPU, sides[i][0], sides[i][1])...)
 	}
 	return rows, notes
-}
-
-// sides returns the names of a table that match, and the total time of all. The keys have no spaces, in
-// which demanglers differ.
-func (s *study) sides(table string) (_ map[text]*side, total int64) {
-	var all *distributions
-	var traffic map[text]*traffic
-	if table == "copies" {
-		all, traffic = s.copies()
-	} else {
-		all = s.durations(table, nil)
-	}
-	sides := map[text]*side{}
-	for n, d := range all.byName {
-		if total += d.total; d.count == 0 || !s.matches(name(n)) {
-			continue
-		}
-		one := &side{name: s.text(name(n)), distribution: d}
-		if t := traffic[one.name]; t != nil {
-			one.bytes = t.size()
-		}
-		key := one.name
-		if table == "kernels" {
-			key.Value = strings.ReplaceAll(key.Value, " ", "")
-		}
-		for sides[key] != nil { // Two of this trace's differ only so.
-			key.Value += " "
-		}
-		sides[key] = one
-	}
-	return sides, total
 }
 
 // compareAll returns the rows of one kind, the greatest change of total time first.

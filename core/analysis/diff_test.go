@@ -53,6 +53,19 @@ func TestDiff(t *testing.T) {
 	expectNote(t, answer, "emulated")
 }
 
+func TestDiffLeavesOutADomainThatWasNotTraced(t *testing.T) {
+	in := func(domain, name string, id int64) arrowout.Call {
+		call := called(name, id, 0, 10)
+		call.Domain = domain
+		return call
+	}
+	before := tables{calls: []arrowout.Call{in("HIP_RUNTIME_API", "hipMalloc", 1), in("HSA_CORE_API", "hsa_init", 2)}}
+	after := tables{calls: []arrowout.Call{in("HIP_RUNTIME_API", "hipFree", 1)}}
+	answer := compareTables(t, before, after, Comparison{})
+	expect(t, answer, "name status", "hipFree appeared", "hipMalloc vanished")
+	expectNote(t, answer, "calls of HSA_CORE_API, so")
+}
+
 // Runs are drawn from one skewed distribution, which has a spread of a fifth and a slow first launch.
 func TestNoiseIsNotAChangeAndAChangeIsNotNoise(t *testing.T) {
 	random := rand.New(rand.NewPCG(3, 4))

@@ -89,8 +89,8 @@ func (m *Meter) draw() {
 
 func (m *Meter) line(elapsed time.Duration) string {
 	text := fmt.Sprintf("wavetap: %s, %d s", m.doing, int(elapsed.Seconds()))
-	if m.total > 0 { // What follows the counted work takes time too.
-		text += fmt.Sprintf(", %d%%", min(99, 100*m.done.Load()/m.total))
+	if m.total > 1 {
+		text += fmt.Sprintf(", %d%%", min(99, 100*m.done.Load()/m.total)) // What follows the counted work takes time too.
 	}
 	var written int64
 	for _, f := range m.files {

@@ -3,81 +3,85 @@ package progress
 import (
 	"bufio"
 	"fmt"
+	"io"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
 	"golang.org/x/sys/unix"
 )
 
-// terminal makes stderr a terminal, and returns its other side.
-func terminal(t *testing.T) *bufio.Reader {
-	master, err := os.OpenFile("/dev/ptmx", os.O_RDWR|unix.O_NOCTTY, 0)
-	if err != nil {
-		t.Fatal(err)
+const childVariable = "WAVETAP_TEST_PROGRESS"
+
+// TestMain can be a program with a job that is a quarter done, has written 3 MiB, and ends with its input.
+func TestMain(m *testing.M) {
+	path := os.Getenv(childVariable)
+	if path == "" {
+		os.Exit(m.Run())
 	}
-	number, err := unix.IoctlGetUint32(int(master.Fd()), unix.TIOCGPTN)
-	if err == nil {
-		err = unix.IoctlSetPointerInt(int(master.Fd()), unix.TIOCSPTLCK, 0)
+	file, err := os.Create(path)
+	if err != nil || file.Truncate(3<<20) != nil {
+		os.Exit(1)
 	}
-	if err != nil {
-		t.Fatal(err)
-	}
-	redirect(t, fmt.Sprint("/dev/pts/", number))
-	t.Cleanup(func() { master.Close() })
-	t.Setenv("TERM", "xterm")
-	return bufio.NewReader(master)
+	outer, inner := Start("exporting", 0), Start("decoding", 8)
+	inner.Add(2)
+	Watch(file)
+	inner.draw() // As its timer will.
+	_, _ = io.Copy(io.Discard, os.Stdin)
+	inner.Stop()
+	outer.Stop()
+	fmt.Fprint(os.Stderr, "done.")
 }
 
-func redirect(t *testing.T, path string) {
-	f, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|unix.O_NOCTTY, 0o600)
-	if err != nil {
-		t.Fatal(err)
-	}
-	stderr := os.Stderr
-	os.Stderr = f
-	t.Cleanup(func() {
-		os.Stderr = stderr
-		f.Close()
-	})
+func child(t *testing.T) *exec.Cmd {
+	cmd := exec.Command(os.Args[0])
+	cmd.Env = append(os.Environ(), "TERM=xterm", childVariable+"="+filepath.Join(t.TempDir(), "out"))
+	return cmd
 }
 
-func TestATerminalShowsTheLatestJobAndIsWipedAfterIt(t *testing.T) {
-	screen := terminal(t)
-	outer, inner := Start("exporting", 0), Start("importing", 200)
-	inner.Add(50)
-	await := func(pattern string) {
-		for line := ""; !strings.Contains(line, pattern); {
-			var err error
-			if line, err = screen.ReadString('\r'); err != nil {
-				t.Fatal(err)
-			}
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func TestATerminalShowsTheLatestJobUntilItEnds(t *testing.T) {
+	master := must(os.OpenFile("/dev/ptmx", os.O_RDWR|unix.O_NOCTTY, 0))
+	defer master.Close()
+	if err := unix.IoctlSetPointerInt(int(master.Fd()), unix.TIOCSPTLCK, 0); err != nil {
+		t.Fatal(err)
+	}
+	number := must(unix.IoctlGetInt(int(master.Fd()), unix.TIOCGPTN))
+	terminal := must(os.OpenFile(fmt.Sprint("/dev/pts/", number), os.O_RDWR|unix.O_NOCTTY, 0))
+	cmd := child(t)
+	cmd.Stderr = terminal
+	input := must(cmd.StdinPipe())
+	if err := cmd.Start(); err != nil {
+		t.Fatal(err)
+	}
+	terminal.Close()
+
+	screen, line := bufio.NewReader(master), regexp.MustCompile(`wavetap: decoding, \d+ s, 25%, 3 MiB written\r`)
+	for drawn := 0; drawn < 2; { // The second is the timer's.
+		if line.MatchString(must(screen.ReadString('\r'))) {
+			drawn++
 		}
 	}
-	await(", 25%")
-	inner.Stop()
-	written, err := os.Create(filepath.Join(t.TempDir(), "out"))
-	if err != nil || written.Truncate(3<<20) != nil {
-		t.Fatal("no file to watch:", err)
+	input.Close()
+	if rest := must(screen.ReadString('.')); !strings.HasSuffix(rest, wipe+"done.") {
+		t.Errorf("the line was not wiped: %q", rest)
 	}
-	defer written.Close()
-	Watch(written)
-	await(" s, 3 MiB written")
-	outer.Stop()
-	fmt.Fprint(os.Stderr, "$")
-	if rest, _ := screen.ReadString('$'); !strings.HasSuffix(rest, wipe+"$") {
-		t.Errorf("the screen ends with %q", rest)
+	if err := cmd.Wait(); err != nil {
+		t.Error(err)
 	}
 }
 
-func TestAFileGetsNothing(t *testing.T) {
-	path := filepath.Join(t.TempDir(), "log")
-	redirect(t, path)
-	m := Start("importing", 1)
-	m.draw()
-	m.Stop()
-	if text, err := os.ReadFile(path); len(text) > 0 || err != nil {
-		t.Errorf("it got %q (%v)", text, err)
+func TestAPipeGetsNothing(t *testing.T) {
+	if output := must(child(t).CombinedOutput()); string(output) != "done." {
+		t.Errorf("got %q", output)
 	}
 }

@@ -12,7 +12,7 @@ import (
 // hostTotals adds up the host profile.
 type hostTotals struct {
 	profile *analysis.HostProfile // Nil without one.
-	probed  bool                  // The call tree has more than the roots that every profiled process gets.
+	probed  bool                  // The call tree has more than the program and its threads, which need no probes.
 }
 
 func (h *hostTotals) add(table string, batch arrow.Record, skipped map[int64]bool) {
@@ -21,9 +21,9 @@ func (h *hostTotals) add(table string, batch arrow.Record, skipped map[int64]boo
 	}
 	h.profile.Add(table, batch, skipped)
 	if table == "call_tree" {
-		depth := arrowout.ValuesOf(batch, "depth")
+		depth, name := arrowout.ValuesOf(batch, "depth"), arrowout.ValuesOf(batch, "name")
 		for row := 0; row < depth.Len() && !h.probed; row++ {
-			h.probed = depth.Int(row) > 0
+			h.probed = depth.Int(row) > 0 && name.Text(row) != "pthread_create" && name.Text(row) != "start_thread"
 		}
 	}
 }

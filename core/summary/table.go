@@ -3,6 +3,7 @@ package summary
 import (
 	"fmt"
 	"math"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -119,16 +120,25 @@ func (l layout) cell(values arrow.Array, row int, unit string) string {
 	return whole(values.(*array.Int64).Value(row), unit)
 }
 
-// path joins nested ranges or frames. A short one has only the innermost.
+// nameless matches what a function of a stripped file is called.
+var nameless = regexp.MustCompile(`^(.+)\+0x[0-9a-f]+$`)
+
+// path joins nested ranges or frames, with the file's name for each run of its functions that have none.
+// A short one has only the innermost.
 func (l layout) path(lists *array.List, row int) string {
-	const innermost = 3
+	const innermost = 4
 	var items []string
 	start, end := lists.ValueOffsets(row)
-	if l.short && end-start > innermost {
-		items, start = []string{"..."}, end-innermost
-	}
 	for i := start; i < end; i++ {
-		items = append(items, l.cell(lists.ListValues(), int(i), ""))
+		item := l.cell(lists.ListValues(), int(i), "")
+		if file := nameless.FindStringSubmatch(item); file == nil {
+			items = append(items, item)
+		} else if len(items) == 0 || items[len(items)-1] != file[1] {
+			items = append(items, file[1])
+		}
+	}
+	if l.short && len(items) > innermost {
+		items = append([]string{"..."}, items[len(items)-innermost:]...)
 	}
 	return strings.Join(items, " > ")
 }

@@ -7,7 +7,7 @@ import numbers
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from wavetap._errors import Error, UsageError
+from wavetap._errors import MissingExtraError, UsageError
 from wavetap._pictures import caveats, embed, markup
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ _LATEST = 2**63 / 1e9  # Seconds.
 def require_extra() -> None:
     """Raise unless the plotting library is there."""
     if importlib.util.find_spec("bokeh") is None:
-        raise Error("plots need Bokeh, which is an extra: pip install 'wavetap[plot]'")
+        raise MissingExtraError("plots need Bokeh, which is an extra: pip install 'wavetap[plot]'")
 
 
 def window(start: float, end: float | None) -> tuple[int, int | None]:
@@ -41,7 +41,7 @@ class Plot:
     """A picture. A notebook shows it as a cell's value, or through `display`."""
 
     def __init__(self, trace: Trace, *sections: Section) -> None:
-        self._name = trace.path.name
+        self._name = trace._path.name
         self._banners = caveats.banners(trace)
         self._sections = sections
 
@@ -119,4 +119,4 @@ def page(trace: Trace, start: float, end: float | None) -> str:
     drawn = (timeline, plots.top_kernels(), plots.flame_graph(), plots.occupancy(), plots.listing())
     sections = sorted((s for plot in drawn for s in plot._sections), key=lambda section: not section.parts)
     summary = f"<section>{overview.text(trace)}</section>"
-    return embed.page(trace.path.name, sections, overview.heading(trace), summary)
+    return embed.page(trace._path.name, sections, overview.heading(trace), summary)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
@@ -24,15 +24,16 @@ class _Source:
         self.failure: BaseException | None = None
 
     @functools.cached_property
-    def _schema(self) -> pa.Schema:
+    def _schema(self) -> Any:  # noqa: ANN401 (not all of pyarrow's stubs have its C interface)
         return _go.reader(functools.partial(self._trace._go.Export, self._name)).schema
 
     def __arrow_c_schema__(self) -> object:
-        return self._schema.__arrow_c_schema__()  # type: ignore[attr-defined]
+        return self._schema.__arrow_c_schema__()
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         try:
-            return self._trace.batches(self._name).__arrow_c_stream__()  # type: ignore[attr-defined]
+            batches: Any = self._trace.batches(self._name)
+            return batches.__arrow_c_stream__()
         except (Error, KeyboardInterrupt) as error:
             self.failure = error  # DuckDB would keep only its text.
             raise

@@ -1,4 +1,4 @@
-"""Measures a timeline: `python pytests/benchmark_view.py [EVENTS]`.
+"""Measures a timeline: `PYTHONPATH=pytests python pytests/benchmarks/timeline.py [EVENTS]`.
 
 The events are random, in rocprofv3's CSV: half are kernels on 4 queues, and half calls on 4 threads.
 Times are of the CPU, so that other work on the machine matters little.

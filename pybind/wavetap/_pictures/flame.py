@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import dataclasses
+import re
 import zlib
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -19,6 +21,8 @@ if TYPE_CHECKING:
 
 _WAITING = "Waiting"
 _STATES = {"RUNNING": "On a CPU", "WAITING": _WAITING}
+_NAMELESS = re.compile(r"(.+)\+0x[0-9a-f]+")  # A function of a stripped file.
+_THREAD_STARTS = {"pthread_create", "start_thread"}  # A call tree has these without any probe.
 
 
 @dataclasses.dataclass(slots=True)
@@ -66,18 +70,31 @@ def _sampled(trace: Trace, first_pass: pc.Expression) -> _Frame:
             rows.group_by(["state", "path"]).aggregate([("period", "sum"), ([], "count_all")]).to_pylist()
         ):
             frame = root.child(_STATES.get(row["state"], row["state"]))
-            for index in row["path"].split():
-                frame = frame.child(names[int(index)])
+            for name in _folded(names[int(index)] for index in row["path"].split()):
+                frame = frame.child(name)
             frame.own += row["period_sum"]
             frame.count += row["count_all"]
     return root
+
+
+def _folded(stack: Iterable[str]) -> Iterator[str]:
+    """Yield a stack's names, with the file's name for each run of its functions that have none."""
+    previous = None
+    for name in stack:
+        file = nameless[1] if (nameless := _NAMELESS.fullmatch(name)) else None
+        if file is None or file != previous:
+            yield file or name
+        previous = file
 
 
 def _probed(trace: Trace, first_pass: pc.Expression) -> _Frame:
     root = _Frame()
     frames: dict[tuple[int, int | None], _Frame] = {}
     nodes = trace.call_tree.select(["process", "node", "parent", "name", "depth", "count", "self"])
-    for row in nodes.filter(first_pass).sort_by("depth").to_pylist():
+    rows = nodes.filter(first_pass).sort_by("depth").to_pylist()
+    if all(row["depth"] == 0 or row["name"] in _THREAD_STARTS for row in rows):
+        return root
+    for row in rows:
         frame = frames.get((row["process"], row["parent"]), root).child(row["name"])
         frames[row["process"], row["node"]] = frame
         frame.own += max(row["self"], 0)
@@ -111,7 +128,7 @@ def _section(trace: Trace, source: str, root: _Frame, unit: str) -> Section:
             pending.append((frame, depth + 1, start, idle))
             start += frame.total
     track = lanes.Track("", *np.array(spans, np.int64).T)
-    plot = lanes.draw("flame_graph", [track], legend, (0, root.total), whole=max(root.total, 1))
+    plot = lanes.draw("flame_graph", [track], legend, (0, root.total), rows=20, whole=max(root.total, 1))
     plot.xaxis.axis_label = caveats.axis_label(trace, "Time, summed over threads")
     plot.min_border_left = 20
     return Section(f"Host flame graph of {source}", lanes.HINT, lanes.notes(plot), [plot])

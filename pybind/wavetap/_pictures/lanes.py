@@ -28,7 +28,7 @@ Integers = NDArray[np.int64]
 HINT = "Ctrl+scroll zooms, drag pans, a click zooms in on a box and a double click back out."
 # In pixels, which are the units of the y axis too.
 _LANE, _PADDING = 22, 5
-_SHORTEST, _TALLEST = 120, 1400  # The tools need the first.
+_SHORTEST = 100  # The tools need it.
 _BOX_COLUMNS = ("left", "right", "top", "bottom", "from", "to", "colour", "alpha", "name", "time", "detail")
 
 
@@ -72,13 +72,16 @@ def stack(start: Integers, end: Integers) -> Integers:
 
 
 def draw(
-    name: str, tracks: Sequence[Track], legend: Legend, window: tuple[int, int], whole: int = 0
+    name: str, tracks: Sequence[Track], legend: Legend, window: tuple[int, int], rows: int, whole: int = 0
 ) -> figure:
-    """Return the figure. With `whole`, tooltips give a span's share of that in place of its start."""
+    """Return the figure, with room for at most so many rows.
+
+    With `whole`, tooltips give a span's share of that in place of its start.
+    """
     counts = [np.bincount(track.lane) for track in tracks]
     edges = np.cumsum([0] + [len(count) * _LANE + 2 * _PADDING for count in counts])
     bottom = max(int(edges[-1]), _SHORTEST)
-    height = min(bottom, _TALLEST)
+    height = min(bottom, rows * _LANE + 2 * _PADDING)
     left, right = window[0], max(window[1], window[0] + 10)
     x = Range1d(start=left, end=right, bounds=(left, right), min_interval=5)
     y = Range1d(start=height, end=0, bounds=(0, bottom))
@@ -125,7 +128,8 @@ def draw(
 
 def notes(plot: figure) -> list[str]:
     """Return what there is to say of a figure that `draw` made."""
-    return ["There are more rows than fit: drag upwards for the rest."] * (plot.frame_height == _TALLEST)
+    y: Any = plot.y_range
+    return ["There are more rows than fit: drag upwards for the rest."] * (y.start < y.bounds[1])
 
 
 def _label_tracks(plot: figure, labels: list[str], edges: Integers) -> None:

@@ -32,7 +32,7 @@ def heading(trace: Trace) -> str:
     for table, (one, many) in _COUNTED.items():
         if rows := sum(batch.num_rows for batch in _go.drain(trace.batches(table))):
             tiles += f"<li><b>{rows:,}</b> {one if rows == 1 else many}</li>"
-    title = f"<h1>{escape(trace.path.name)}</h1>{markup.paragraphs('hint', [' · '.join(_facts(trace))])}"
+    title = f"<h1>{escape(trace._path.name)}</h1>{markup.paragraphs('hint', [' · '.join(_facts(trace))])}"
     return f'<div class="heading"><div>{title}</div><ul>{tiles}</ul></div>{caveats.banners(trace)}'
 
 

@@ -14,6 +14,7 @@ from bokeh.models import (
     ResetTool,
     WheelZoomTool,
 )
+from bokeh.models.annotations import Title
 from bokeh.models.renderers.glyph_renderer import GlyphRenderer
 from bokeh.plotting import figure
 
@@ -72,7 +73,9 @@ def make_zoomable(plot: figure, pan: Literal["width", "both"] = "width") -> None
     drag = PanTool(dimensions=pan)
     plot.add_tools(drag, wheel, BoxZoomTool(dimensions="width"), ResetTool())
     plot.toolbar.update(active_drag=drag, active_scroll=wheel)
-    plot.toolbar_location = "right"
+    # Apart from the frame, where the mark of the active tool would pass for an event.
+    plot.add_layout(Title(text=" ", text_font_size="4px", standoff=4), "right")
+    plot.update(toolbar_location="right", toolbar_sticky=False)
 
 
 def time_ticks() -> CustomJSTickFormatter:

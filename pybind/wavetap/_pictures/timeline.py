@@ -57,7 +57,7 @@ def section(trace: Trace, start: int, end: int | None) -> Section:
     labels = _Labels(trace, several=len({key["process"] for key, _ in found}) > 1)
     found.sort(key=lambda pair: labels.order(pair[0]))
     tracks = [dataclasses.replace(track, label=labels.of(key)) for key, track in found]
-    plot = lanes.draw("timeline", tracks, legend, chosen.window)
+    plot = lanes.draw("timeline", tracks, legend, chosen.window, rows=60)
     if trace.emulated:
         plot.xaxis.axis_label = caveats.axis_label(trace, "Time")
     return Section("Timeline", lanes.HINT, _notes(chosen) + lanes.notes(plot), [plot])
