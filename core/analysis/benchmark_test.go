@@ -16,7 +16,7 @@ import (
 )
 
 var (
-	dispatches = flag.Int("dispatches", 10_000_000, "the size of the benchmarks' trace, which takes 120 bytes for each")
+	dispatches = flag.Int("dispatches", 10_000_000, "the size of the benchmarks' trace, which takes 130 bytes for each")
 	kept       = flag.String("keep", "", "the `path` of a trace to measure; if there is none, it is written and kept there")
 )
 
