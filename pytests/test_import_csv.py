@@ -239,6 +239,7 @@ def test_rocprof_compute_writes_the_means_of_its_passes_times_as_floats(tmp_path
     assert columns(trace.kernels, "start", "end") == [(round(start), round(end)) for start, end in times]
     assert columns(trace.counters, "counter", "value") == [("SQ_WAVES", 8)] * 3
     assert "means" in trace.notes[0]
+    assert trace.notes[1].endswith("no counters: Remarks")
 
 
 @pytest.mark.parametrize("layout", ["wide", "long"])

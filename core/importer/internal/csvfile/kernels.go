@@ -126,7 +126,10 @@ var remark = regexp.MustCompile(`^\pL\D*$`)
 func (t *table) counterColumns() (counters []column) {
 	for i, name := range t.names {
 		_, err := new(numbers).real(t.row[i])
-		if notCounters.MatchString(plain(name)) || err != nil && remark.MatchString(t.word(column(i))) {
+		if notCounters.MatchString(plain(name)) {
+			continue
+		} else if err != nil && remark.MatchString(t.word(column(i))) {
+			t.remarks = append(t.remarks, name)
 			continue
 		} else if slices.Index(t.names, name) < i {
 			t.column(plain(name)) // Fails.

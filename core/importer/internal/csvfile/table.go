@@ -33,6 +33,7 @@ type table struct {
 	lostTime     string
 	meanTimes    bool
 	notText      bool
+	remarks      []string // The columns that were left out.
 	longTimes    longTimes
 }
 
@@ -229,6 +230,9 @@ func (t *table) float(c column) float64 {
 func (t *table) warnings() (warnings []string) {
 	if t.meanTimes {
 		warnings = append(warnings, "its times are means over several passes, so durations hold but the gaps between kernels may not")
+	}
+	if t.remarks != nil {
+		warnings = append(warnings, fmt.Sprintf("these columns hold text, so they are no counters: %.200s", strings.Join(t.remarks, ", ")))
 	}
 	if t.notText {
 		warnings = append(warnings, "some text is not UTF-8, and has U+FFFD in place of such bytes; save the file as UTF-8")

@@ -107,18 +107,18 @@ var rpdDirections = map[string]string{
 	"CopyHostToHost": "HOST_TO_HOST",
 }
 
-// readOps takes an op's size or shape from its call, unless that made several of its type: a graph, or a split copy.
+// readOps takes an op's size or shape from its call, unless that made several of one type: a graph, or a split copy.
 func (d *rpd) readOps() {
+	const several = `SELECT api_id FROM rocpd_api_ops JOIN rocpd_op x ON x.id = op_id GROUP BY api_id, x.opType_id HAVING count(*) > 1`
 	fromCalls := d.gridsAreArguments()
 	for r := range d.query(`SELECT a.pid, a.tid, a.id, o.start, o.[end], o.gpuId, o.queueId,
 		(SELECT string FROM rocpd_string WHERE id = o.opType_id), (SELECT string FROM rocpd_string WHERE id = o.description_id),
-		coalesce(k.stream, c.stream), count(*) OVER (PARTITION BY a.id, o.opType_id), c.size, %s,
-		k.groupSegmentSize, k.privateSegmentSize,
+		coalesce(k.stream, c.stream), a.id NOT IN (%s), c.size, %s, k.groupSegmentSize, k.privateSegmentSize,
 		k.gridX, k.gridY, k.gridZ, k.workgroupX, k.workgroupY, k.workgroupZ
 		FROM rocpd_op o LEFT JOIN (SELECT op_id, min(api_id) AS api_id FROM rocpd_api_ops GROUP BY op_id) l ON l.op_id = o.id
 		LEFT JOIN rocpd_api a ON a.id = l.api_id LEFT JOIN rocpd_string n ON n.id = a.apiName_id
 		LEFT JOIN rocpd_kernelapi k ON k.api_ptr_id = a.id LEFT JOIN rocpd_copyapi c ON c.api_ptr_id = a.id
-		ORDER BY o.id`, launchesItems) {
+		ORDER BY o.id`, several, launchesItems) {
 		p, k := d.process(r.int()), build.UnknownDispatch()
 		k.Event = build.Event{TID: r.int(), Correlation: r.int(), Start: r.int(), End: r.int()}
 		gpu, queue, kind, description, stream := r.int(), r.int(), r.text(), r.text(), p.stream(r.text())
