@@ -23,7 +23,7 @@ func (s *Set) readAgents(t *table) {
 	guid, kind, name, product, model := text("guid"), text("agenttype"), text("name"), text("productname"), text("modelname")
 	snake := strings.NewReplacer(" ", "_", "-", "_")
 	for node := t.column("nodeid"); t.next(); {
-		if _, err := t.whole(t.row[node]); err != nil {
+		if n, err := t.whole(t.row[node]); err != nil || n == build.Unknown && t.word(kind) == "" {
 			t.failRow(node)
 		}
 		a := build.Agent{
