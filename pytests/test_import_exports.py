@@ -11,7 +11,7 @@ SQ = [f"SQ_INSTS_{kind}" for kind in ("VALU", "SALU", "SMEM", "VMEM_RD", "VMEM_W
 
 # The columns that each format has no place for, or gives otherwise: see docs/import.md.
 EVERYWHERE = {
-    "processes": "parent rank start end exit_code signal",
+    "processes": "parent rank start end exit_code signal clock_offset clock_error",
     "threads": "thread_index name start end",
     "agents": "topology",
     "kernels": "enqueue",
