@@ -118,9 +118,7 @@ def test_kernels_that_may_overlap_each_keep_their_own_times(scenario):
 
 
 def test_exit_waits_for_dispatches_in_flight(scenario):
-    trace = scenario("exit_in_flight")
-    assert len(own_kernels(trace)) == 11
-    assert trace.kernels["end"].null_count == 0
+    scenario("exit_in_flight").expect.kernels(count=11)  # One that had not finished would be a loss.
 
 
 def test_a_killed_program_shows_what_it_was_waiting_for(scenario):

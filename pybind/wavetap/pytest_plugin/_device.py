@@ -1,0 +1,74 @@
+"""The GPU that the tests run on."""
+
+from __future__ import annotations
+
+import contextlib
+import fcntl
+import os
+import shlex
+import subprocess
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+import wavetap
+from wavetap._command import PROGRAM
+
+_RESTARTED = "WAVETAP_PYTEST_VGPU"  # The target that this pytest, or one above it, was restarted on.
+
+
+def virtual() -> bool:
+    """Return whether this process runs under `wavetap vgpu`."""
+    return bool(os.environ.get("WAVETAP_VGPU"))
+
+
+def present() -> bool:
+    """Return whether there is a GPU that this process may use."""
+    return virtual() or os.access("/dev/kfd", os.R_OK | os.W_OK)
+
+
+def arm() -> None:
+    """Get the hooks in, if HSA has not started. If it has, each capture will say so."""
+    with contextlib.suppress(wavetap.Error):
+        wavetap.arm()
+
+
+def _on(target: str) -> list[str]:
+    return [str(PROGRAM), "vgpu", f"--target={target}", "--"]
+
+
+def restart_on(target: str, config: pytest.Config) -> None:
+    """Become the same command under `wavetap vgpu`, since its shim must be preloaded."""
+    if virtual() and os.environ.get(_RESTARTED) == target:
+        return
+    if list(config.invocation_params.args) != sys.argv[1:]:
+        raise pytest.UsageError(
+            "--wavetap-vgpu cannot restart a program that calls pytest.main(); leave it out, and start that "
+            f"program with `wavetap vgpu --target {target} --`"
+        )
+    trial = subprocess.run([*_on(target), sys.executable, "-S", "-c", ""], capture_output=True, text=True)
+    if trial.returncode:
+        raise pytest.UsageError(f"--wavetap-vgpu: {trial.stderr.strip().removeprefix('wavetap: ')}")
+    sys.stdout.flush()
+    os.execve(PROGRAM, [*_on(target), sys.executable, *sys.orig_argv[1:]], os.environ | {_RESTARTED: target})
+
+
+def start_workers_on(target: str, specs: Sequence[Any]) -> None:
+    """Put `wavetap vgpu` before the interpreter of each of xdist's local workers."""
+    for spec in specs:
+        if spec.popen:
+            spec.python = f"{shlex.join(_on(target))} {spec.python or shlex.quote(sys.executable)}"
+
+
+@contextlib.contextmanager
+def turn(lock: Path, alone: bool) -> Iterator[None]:
+    """Wait for the GPU that xdist's workers share. Another's work would be in a test's times and counters."""
+    with lock.open("a") as file:
+        fcntl.flock(file, fcntl.LOCK_EX if alone else fcntl.LOCK_SH)
+        try:
+            yield
+        finally:
+            fcntl.flock(file, fcntl.LOCK_UN)  # A child that the test forked may still have the file.

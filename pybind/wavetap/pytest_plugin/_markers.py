@@ -1,0 +1,76 @@
+"""The markers: one for each expectation, with its arguments, and one that skips without a GPU."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import pytest
+
+from wavetap.pytest_plugin import _device
+
+if TYPE_CHECKING:
+    from wavetap._trace import Trace
+
+__tracebackhide__ = True
+
+NEEDS_GPU = "needs_amd_gpu"
+
+_PREFIX = "expect_"
+_EXPECTATIONS = {
+    "kernels": "(pattern=None, count=, max_count=, max_time=, max_each=, range=): limit kernels",
+    "no_copies": "(direction=None, range=): forbid copies",
+    "no_sync": "(allow=, range=): forbid calls that wait for the GPU",
+    "no_scratch": "(pattern=None, range=): forbid kernels that use scratch memory",
+    "no_leaks": "(allow=, range=): forbid allocations that are not freed",
+    "counter": "(name, pattern=None, equals=, at_least=, at_most=, total=, range=): bound a hardware counter",
+    "gpu_busy": "(at_least, range=): require a share of busy time",
+    "baseline": "(path=None, tolerance=, range=): compare kernels and copies with a saved snapshot",
+}
+
+
+def declare(config: pytest.Config) -> None:
+    """Make them known to `--markers` and `--strict-markers`."""
+    config.addinivalue_line(
+        "markers", f"{NEEDS_GPU}(real=False): skip without an AMD GPU, or without a real one"
+    )
+    for method, text in _EXPECTATIONS.items():
+        config.addinivalue_line("markers", f"{_PREFIX}{method}{text}, as trace.expect.{method} does")
+
+
+def budgets(item: pytest.Item) -> list[pytest.Mark]:
+    """Return the expectations of a test, its class and its module."""
+    return [
+        mark
+        for mark in item.iter_markers()
+        if mark.name.startswith(_PREFIX) and mark.name.removeprefix(_PREFIX) in _EXPECTATIONS
+    ]
+
+
+def counters(marks: list[pytest.Mark]) -> list[str]:
+    """Return the counters that they need."""
+    names = [
+        mark.args[0] if mark.args else mark.kwargs.get("name")
+        for mark in marks
+        if mark.name == "expect_counter"
+    ]
+    return [name for name in names if isinstance(name, str)]
+
+
+def judge(marks: list[pytest.Mark], trace: Trace) -> None:
+    """Hold a trace to them."""
+    for mark in marks:
+        getattr(trace.expect, mark.name.removeprefix(_PREFIX))(*mark.args, **mark.kwargs)
+
+
+def lack(item: pytest.Item) -> str | None:
+    """Return why a test cannot run here, if it cannot."""
+    for mark in item.iter_markers(NEEDS_GPU):
+        if mark.args or mark.kwargs.keys() - {"real"}:
+            raise pytest.UsageError(f"{item.nodeid}: the only argument of {NEEDS_GPU} is real=True")
+        if mark.kwargs.get("real") and (_device.virtual() or not _device.present()):
+            return "needs a real AMD GPU"
+        if not _device.present():
+            return (
+                "needs an AMD GPU, and /dev/kfd cannot be opened; --wavetap-vgpu=gfx90a gives a virtual one"
+            )
+    return None

@@ -1,0 +1,137 @@
+"""What the plugin does around each test."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import hashlib
+import re
+import shutil
+import tempfile
+from collections.abc import Generator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import pytest
+
+from wavetap._expect import ledger
+from wavetap.pytest_plugin import _device, _markers, _summary
+from wavetap.pytest_plugin._fixture import GpuTrace
+
+__tracebackhide__ = True
+
+_LONGEST_STEM = 100
+
+
+@dataclass
+class _Test:
+    """A running test."""
+
+    expectations: ledger.Ledger
+    paths: list[Path] = field(default_factory=list)  # Of its traces.
+    failed: bool = False
+
+
+GPU_TRACE = pytest.StashKey[GpuTrace]()
+_TEST = pytest.StashKey[_Test]()
+
+
+def _stem(item: pytest.Item) -> str:
+    """Return a file name for a test, which no other of its module has."""
+    name = ".".join(node.name for node in item.listchain() if isinstance(node, pytest.Class) or node is item)
+    plain = re.sub(r"[^\w.\[\]-]", "_", name, flags=re.ASCII)[:_LONGEST_STEM]
+    return plain if plain == name else f"{plain}-{hashlib.sha256(ascii(name).encode()).hexdigest()[:8]}"
+
+
+def _has_fixture(item: pytest.Item) -> bool:
+    return "gpu_trace" in getattr(item, "fixturenames", ())
+
+
+def _traces(item: pytest.Item) -> bool:
+    return _has_fixture(item) or bool(_markers.budgets(item))
+
+
+class Tests:
+    """The hooks."""
+
+    def __init__(self, config: pytest.Config) -> None:
+        self._config = config
+
+    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
+        """Skip the tests that lack their GPU."""
+        for item in items:
+            if reason := _markers.lack(item):
+                item.add_marker(pytest.mark.skip(reason=reason))
+
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        """Prepare for captures before any test starts HSA."""
+        if _device.present() and not self._config.option.collectonly and any(map(_traces, session.items)):
+            _device.arm()
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
+        """Give the test a ledger and traces of its own, and its turn on the GPU."""
+        stem = item.path.parent / "gpu_baselines" / item.path.stem / _stem(item)
+        test = item.stash[_TEST] = _Test(ledger.Ledger(stem, self._config.getoption("wavetap_update")))
+        new_path = functools.partial(self._new_path, item)
+        item.stash[GPU_TRACE] = GpuTrace(new_path, _markers.counters(_markers.budgets(item)))
+        outer, ledger.current = ledger.current, test.expectations
+        try:
+            with self._turn(item):
+                return (yield)
+        finally:
+            ledger.current = outer
+            del item.stash[GPU_TRACE], item.stash[_TEST]
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, None, None]:
+        """Judge the markers, and only then skip for what could not be judged."""
+        marks, gpu_trace = _markers.budgets(item), item.stash[GPU_TRACE]
+        with gpu_trace.capture() if marks and not _has_fixture(item) else contextlib.nullcontext():
+            yield
+        if marks and not gpu_trace.traces:
+            pytest.fail(
+                f"{marks[0].name} has no trace to judge; call gpu_trace.run() or .capture()", pytrace=False
+            )
+        for trace in gpu_trace.traces:
+            _markers.judge(marks, trace)
+        if skipped := item.stash[_TEST].expectations.skipped:
+            raise pytest.skip.Exception("; ".join(dict.fromkeys(skipped)), _use_item_location=True)
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_runtest_makereport(
+        self, item: pytest.Item
+    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        """Say where a failed test's traces are, and remove those of any other."""
+        report = yield
+        if (test := item.stash.get(_TEST, None)) is None:
+            return report
+        test.failed |= report.failed
+        kept = [path for path in test.paths if test.failed and path.exists()]
+        if report.failed and kept:
+            report.sections.append(("wavetap", "\n".join(map(_summary.how_to_show, kept))))
+        if report.when == "teardown":
+            _summary.attach(report, test.expectations, item.stash[GPU_TRACE].traces, kept)
+            for path in set(test.paths) - set(kept):
+                shutil.rmtree(path.parent, ignore_errors=True)
+        return report
+
+    @functools.cached_property
+    def _temporary(self) -> Path:
+        factory: pytest.TempPathFactory = self._config._tmp_path_factory  # type: ignore[attr-defined]
+        return factory.getbasetemp()
+
+    def _new_path(self, item: pytest.Item) -> Path:
+        chosen = self._config.getoption("wavetap_dir")
+        root = self._config.invocation_params.dir / Path(chosen).expanduser() if chosen else self._temporary
+        root.mkdir(parents=True, exist_ok=True)
+        name = re.sub(r"\W+", "_", _stem(item))  # It is to be pasted into a shell.
+        path = Path(tempfile.mkdtemp(prefix=f"{name}-", dir=root), "trace.wavetap")
+        item.stash[_TEST].paths.append(path)
+        return path
+
+    def _turn(self, item: pytest.Item) -> contextlib.AbstractContextManager[None]:
+        shared = hasattr(self._config, "workerinput") and self._config.getoption("wavetap_vgpu") is None
+        if shared and _device.present() and (_traces(item) or item.get_closest_marker(_markers.NEEDS_GPU)):
+            return _device.turn(self._temporary.parent / "wavetap.lock", alone=_traces(item))
+        return contextlib.nullcontext()
