@@ -116,6 +116,9 @@ type Call struct {
 	Parent      Maybe[int64] `col:"parent_id" ref:"api"`         // The traced call around this one.
 	Arguments   []Argument   `col:"arguments" null:"true"`       // Values by name, and "return"; on request.
 
+	// Of a HIP call, as in kernels.
+	Line Maybe[string] `col:"source" dict:"32"`
+
 	Lacks struct{ TID bool }
 }
 

@@ -21,7 +21,7 @@ func declarePlan(flags *pflag.FlagSet) func() (_ launch.Plan, named bool, _ erro
 		flags.BoolP(d.Name+"-trace", map[string]string{"sys": "s", "runtime": "r"}[d.Name], false, "trace "+d.Help)
 	}
 	flags.BoolVar(&plan.Arguments, "arguments", false, "record the arguments and result of each call")
-	flags.BoolVar(&plan.Lines, "lines", false, "record the Python file and line that launches each kernel and copy")
+	flags.BoolVar(&plan.Lines, "lines", false, "record the Python file and line of each kernel, copy and HIP call")
 	flags.Var((*size)(&plan.BufferBytes), "buffer-size", "the buffer of each thread, from 4KiB to 1GiB")
 	flags.Var((*size)(&plan.Watermark), "buffer-watermark", "the fill at which it is emptied at once (default a quarter)")
 	policy := flags.String("buffer-policy", "lossless",

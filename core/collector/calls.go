@@ -19,6 +19,9 @@ func (p *process) call(r *wire.Call, capture []byte) bool {
 		Correlation: int64(r.Correlation), Parent: arrowout.NonZero(int64(r.Parent)),
 	}
 	row.End, row.Duration = ending(r.Start, r.End)
+	if r.Line != 0 {
+		row.Line = p.work.lines[r.Line]
+	}
 	if len(capture) > 0 {
 		row.Arguments = describe(catalog, f, capture)
 	}

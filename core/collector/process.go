@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -50,6 +51,7 @@ type process struct {
 type source struct {
 	*ring.Reader
 	lastCall uint64
+	head     uint64 // How far this round reads.
 }
 
 // Now reads the clock of a trace.
@@ -108,8 +110,11 @@ func (p *process) mark() {
 }
 
 func (p *process) drain() {
+	for _, s := range slices.Backward(p.rings) { // A call may refer to a line among the definitions.
+		s.head = s.Head()
+	}
 	for _, s := range p.rings {
-		p.read(s, s.Head())
+		p.read(s, s.head)
 	}
 	if p.events != nil {
 		p.read(&source{Reader: p.events}, p.eventsHead)

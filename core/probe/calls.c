@@ -120,7 +120,9 @@ static inline void open_call(struct frame *f, uint32_t number) {
   if (function->role == REGISTERS_KERNEL) register_kernel(f);
   if (!(settings.traced >> function->domain & 1) || hiding(t)) return;
 
-  f->call = (struct call){HEAD(KIND_CALL, call), t->tid, number, INCREMENT(last_correlation), f->outer.call, now(), 0};
+  uint64_t line = 0;
+  if (settings.traced & TRACE_LINES && function->domain == HIP_RUNTIME) line = t->context.line = python_line();
+  f->call = (struct call){HEAD(KIND_CALL, call), t->tid, number, INCREMENT(last_correlation), f->outer.call, now(), 0, line};
   t->context.call = f->call.correlation;
   if (function->hip) t->context.hip_call = f->call.correlation;
   if (t->context.depth++ < OPEN_CALLS && t->writer) {

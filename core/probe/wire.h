@@ -85,8 +85,9 @@ struct call {
   uint64_t parent;
   int64_t start;
   int64_t end;
+  uint64_t line;
 };
-_Static_assert(sizeof(struct call) == 48, "differs from Go");
+_Static_assert(sizeof(struct call) == 56, "differs from Go");
 
 struct marker {
   struct head head;
@@ -332,7 +333,7 @@ struct ring {
   uint64_t depth;
   struct call open[8];
 };
-_Static_assert(sizeof(struct ring) == 1352, "differs from Go");
+_Static_assert(sizeof(struct ring) == 1416, "differs from Go");
 #define MISSED_IN_PROBE 0
 #define MISSED_NO_ROOM 1
 #define TRACE_KERNELS 65536

@@ -32,7 +32,7 @@ def run(command: Sequence[StrPath], **options: Unpack[Options]) -> Trace:
         trace: The domains to trace, such as `["hip", "hsa", "kernel"]`, or `"sys"` for all. The
             default is `["hip-runtime", "kernel", "memory-copy", "marker"]`.
         arguments: Whether to record the arguments and result of each call.
-        lines: Whether to record, in `source`, the Python file and line that launches each kernel and copy.
+        lines: Whether to record, in `source`, the Python file and line of each kernel, copy and HIP call.
         sample: Whether to sample the host threads' stacks, or how many times a second; `True` is 300.
         max_threads: How many host threads of a process to profile, as they are created; the default is 4096.
         counters: Hardware counters to collect, such as `["SQ_WAVES", "FETCH_SIZE"]`. If they do not fit

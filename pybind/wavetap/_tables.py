@@ -157,6 +157,7 @@ class Tables(abc.ABC):
             correlation_id: From 1, in order of entry.
             parent_id: The traced call around this one.
             arguments: Values by name, and "return"; on request.
+            source: Of a HIP call, as in kernels.
         """
         return self.table("api")
 

@@ -104,6 +104,7 @@ type Call struct {
 	Parent      uint64
 	Start       int64
 	End         int64
+	Line        uint64 // As in Origin.
 }
 
 // Marker is a mark or the start of a range. Its text is the message.
