@@ -17,8 +17,8 @@ def layer(x: Tensor, weights: Tensor) -> Tensor:
 @pytest.fixture
 def operands() -> tuple[Tensor, Tensor]:
     """An input and weights, which are on the GPU before the test begins."""
-    x = Tensor([[1.0, 2.0], [3.0, 4.0]], device="HIP").realize()
-    return x, Tensor([[0.0, 1.0], [1.0, 0.0]], device="HIP").realize()
+    x = Tensor([[1.0, 2.0], [3.0, 4.0]]).realize()
+    return x, Tensor([[0.0, 1.0], [1.0, 0.0]]).realize()
 
 
 def test_layers_stay_on_the_gpu(gpu_trace: GpuTrace, operands: tuple[Tensor, Tensor]) -> None:

@@ -171,6 +171,15 @@ def test_the_fixture_and_the_markers(pytester, run, client):
         def test_failing_program(gpu_trace):
             gpu_trace.run(["false"])
 
+        @pytest.fixture
+        def timed(gpu_trace):
+            with gpu_trace.capture():
+                yield
+            gpu_trace.expect.kernels(max_time="1 min")
+
+        def test_time_in_a_fixture(timed):
+            launch()
+
         @mark.needs_amd_gpu(real=True)
         def test_real(): ...
 
@@ -195,7 +204,7 @@ def test_the_fixture_and_the_markers(pytester, run, client):
     }
     assert result.outcomes == (
         dict.fromkeys(["test_untraced", "test_capture", "test_markers"], "passed")
-        | dict.fromkeys(["test_time", "test_real"], "skipped")
+        | dict.fromkeys(["test_time", "test_time_in_a_fixture", "test_real"], "skipped")
         | dict.fromkeys(failures, "failed")
     )
     assert "the virtual GPU only models times" in result.reports["test_time"]
@@ -212,7 +221,7 @@ def test_the_fixture_and_the_markers(pytester, run, client):
     result.stdout.fnmatch_lines(
         [
             "*= wavetap =*",
-            "* traces. Expectations: 6 held, 8 failed, 2 skipped.",
+            "* traces. Expectations: 6 held, 8 failed, 3 skipped.",
             "Emulated: *",
             "*(emulated) * dispatch*::*",
             "Kept for *::test_copy: wavetap show *",
@@ -289,6 +298,7 @@ def test_when_pytest_cannot_be_restarted(pytester, run):
 
 def test_the_example_on_6_3_passes_and_then_names_a_stray_copy(pytester, run, builder, monkeypatch):
     monkeypatch.setenv("ROCM_PATH", str(release("6.3", builder).hip_library.parent.parent))
+    monkeypatch.setenv("HIP", "1")
     monkeypatch.setenv("CACHELEVEL", "0")
     source, line = (EXAMPLES / "test_tinygrad.py").read_text(), "    return (y / y.max()).realize()"
     broken = source.replace(line, "    return (y / y.max().item()).realize()").replace(

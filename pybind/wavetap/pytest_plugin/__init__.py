@@ -47,6 +47,8 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None
 
 def pytest_configure(config: pytest.Config) -> None:
     """Declare the markers, and follow the tests."""
+    if (target := config.getoption("wavetap_vgpu")) is not None:
+        _device.require_virtual(target)
     _markers.declare(config)
     config.pluginmanager.register(Tests(config), "wavetap-tests")
     config.pluginmanager.register(Summary(), "wavetap-summary")

@@ -44,11 +44,8 @@ def restart_on(target: str, config: pytest.Config) -> None:
     """Become the same command under `wavetap vgpu`, since its shim must be preloaded."""
     if virtual() and os.environ.get(_RESTARTED) == target:
         return
-    if list(config.invocation_params.args) != sys.argv[1:]:
-        raise pytest.UsageError(
-            "--wavetap-vgpu cannot restart a program that calls pytest.main(); leave it out, and start that "
-            f"program with `wavetap vgpu --target {target} --`"
-        )
+    if list(config.invocation_params.args) != sys.argv[1:]:  # Some program has called pytest.main().
+        return
     trial = subprocess.run([*_on(target), sys.executable, "-S", "-c", ""], capture_output=True, text=True)
     if trial.returncode:
         raise pytest.UsageError(f"--wavetap-vgpu: {trial.stderr.strip().removeprefix('wavetap: ')}")
@@ -56,11 +53,22 @@ def restart_on(target: str, config: pytest.Config) -> None:
     os.execve(PROGRAM, [*_on(target), sys.executable, *sys.orig_argv[1:]], os.environ | {_RESTARTED: target})
 
 
+def require_virtual(target: str) -> None:
+    """Refuse to go on if pytest could not be restarted."""
+    if not virtual():
+        raise pytest.UsageError(
+            "--wavetap-vgpu cannot restart a program that calls pytest.main(), or that loads the plugin "
+            f"from a conftest; start it with `wavetap vgpu --target {target} --`"
+        )
+
+
 def start_workers_on(target: str, specs: Sequence[Any]) -> None:
-    """Put `wavetap vgpu` before the interpreter of each of xdist's local workers."""
+    """Put `wavetap vgpu` before the interpreter of each of xdist's workers."""
     for spec in specs:
-        if spec.popen:
-            spec.python = f"{shlex.join(_on(target))} {spec.python or shlex.quote(sys.executable)}"
+        if not spec.popen:
+            raise pytest.UsageError("--wavetap-vgpu reaches only local workers; use -n in place of --tx")
+        launcher = shlex.join([*_on(target), "env", f"{_RESTARTED}={target}"])
+        spec.python = f"{launcher} {spec.python or shlex.quote(sys.executable)}"
 
 
 @contextlib.contextmanager

@@ -76,10 +76,9 @@ class Summary:
         if busiest:
             lines.append("Most time in kernels:")
         for test in busiest[:_MOST_TESTS]:
-            time = duration(test["time"]) + " (emulated)" * test["emulated"]
-            lines.append(
-                f"  {time:>10}  {counted(test['dispatches'], 'dispatch', 'dispatches'):>16}  {test['name']}"
-            )
+            time = duration(test["time"]).rjust(9) + " (emulated)" * test["emulated"]
+            dispatches = counted(test["dispatches"], "dispatch", "dispatches")
+            lines.append(f"  {time}  {dispatches:>18}  {test['name']}")
         lines += [f"Updated {path}" for test in self._tests for path in test["updated"]]
         lines += [f"Kept for {test['name']}: {command}" for test in self._tests for command in test["kept"]]
         return lines

@@ -51,6 +51,11 @@ def _traces(item: pytest.Item) -> bool:
     return _has_fixture(item) or bool(_markers.budgets(item))
 
 
+def _skip_for(reasons: list[str]) -> None:
+    if reasons:
+        raise pytest.skip.Exception("; ".join(dict.fromkeys(reasons)), _use_item_location=True)
+
+
 class Tests:
     """The hooks."""
 
@@ -70,18 +75,25 @@ class Tests:
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
-        """Give the test a ledger and traces of its own, and its turn on the GPU."""
-        stem = item.path.parent / "gpu_baselines" / item.path.stem / _stem(item)
-        test = item.stash[_TEST] = _Test(ledger.Ledger(stem, self._config.getoption("wavetap_update")))
-        new_path = functools.partial(self._new_path, item)
-        item.stash[GPU_TRACE] = GpuTrace(new_path, _markers.counters(_markers.budgets(item)))
-        outer, ledger.current = ledger.current, test.expectations
+        """Give the test its turn on the GPU, and let go of its traces afterwards."""
+        outer = ledger.current  # pytester may run a test inside another.
         try:
             with self._turn(item):
                 return (yield)
         finally:
             ledger.current = outer
-            del item.stash[GPU_TRACE], item.stash[_TEST]
+            if _TEST in item.stash:
+                del item.stash[GPU_TRACE], item.stash[_TEST]
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_runtest_setup(self, item: pytest.Item) -> Generator[None, None, None]:
+        """Give the test a ledger and traces of its own, afresh if it is rerun."""
+        stem = item.path.parent / "gpu_baselines" / item.path.stem / _stem(item)
+        ledger.current = ledger.Ledger(stem, self._config.getoption("wavetap_update"))
+        item.stash[_TEST] = _Test(ledger.current)
+        new_path = functools.partial(self._new_path, item)
+        item.stash[GPU_TRACE] = GpuTrace(new_path, _markers.counters(_markers.budgets(item)))
+        yield
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, None, None]:
@@ -95,8 +107,15 @@ class Tests:
             )
         for trace in gpu_trace.traces:
             _markers.judge(marks, trace)
-        if skipped := item.stash[_TEST].expectations.skipped:
-            raise pytest.skip.Exception("; ".join(dict.fromkeys(skipped)), _use_item_location=True)
+        _skip_for(item.stash[_TEST].expectations.skipped)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_teardown(self, item: pytest.Item) -> Generator[None, None, None]:
+        """Skip for what a fixture could not judge at its end."""
+        skipped = item.stash[_TEST].expectations.skipped
+        before = len(skipped)
+        yield
+        _skip_for(skipped[before:])
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_makereport(
