@@ -67,23 +67,37 @@ func (j job) rankOf(name string) (rank int, owned bool) {
 	return rank, rank < j.Ranks && name == j.partName(rank)
 }
 
-// OpenRank opens one rank's part of a trace, and reads nothing of the others. Of a trace that no job
-// shares, it opens all.
-func OpenRank(path string, rank int) (*Trace, error) {
+// OpenRanks opens the parts of some ranks, which must be in order, and reads nothing of the others. Of a
+// trace that no job shares, it opens all.
+func OpenRanks(path string, ranks ...int) (*Trace, error) {
 	m, err := readManifest(path)
 	if err != nil || m.Job.Ranks == 0 {
 		return Open(path)
 	}
-	p := newPart(filepath.Join(path, m.Job.partName(rank)), rank)
-	return &Trace{Name: path, path: path, job: m.Job, parts: []*part{p}, oneRank: true}, p.readJournal()
+	t := &Trace{Name: path, path: path, job: m.Job, someRanks: true}
+	for _, rank := range ranks {
+		p := newPart(filepath.Join(path, m.Job.partName(rank)), rank)
+		if t.parts = append(t.parts, p); err == nil {
+			err = p.readJournal()
+		}
+	}
+	return t, err
+}
+
+// Present returns the ranks that have parts, in order. A trace that no job shares has rank 0.
+func (t *Trace) Present() (ranks []int) {
+	for _, p := range t.parts {
+		ranks = append(ranks, p.rank)
+	}
+	return slices.Compact(ranks)
 }
 
 // Ranks returns the size of the job that shares the trace, or 0 if none does.
 func (t *Trace) Ranks() int { return t.job.Ranks }
 
-// Rank returns the rank that OpenRank opened.
+// Rank returns the rank that OpenRanks opened, if it was one.
 func (t *Trace) Rank() Maybe[int] {
-	if !t.oneRank {
+	if !t.someRanks || len(t.parts) != 1 {
 		return Maybe[int]{}
 	}
 	return Some(t.parts[0].rank)
@@ -102,7 +116,7 @@ func (t *Trace) RankOf(process int64) int {
 func (t *Trace) OfProcess(process int64) *Trace {
 	view := *t
 	if p := t.partOf(process); p != nil {
-		view.parts, view.oneRank = []*part{p}, true
+		view.parts, view.someRanks = []*part{p}, true
 	}
 	return &view
 }
@@ -118,7 +132,7 @@ func (t *Trace) partOf(process int64) *part {
 
 // absentRanks returns those that have no part.
 func (t *Trace) absentRanks() (absent []int) {
-	if t.oneRank {
+	if t.someRanks {
 		return nil
 	}
 	for rank := range t.job.Ranks {

@@ -19,7 +19,7 @@ type Trace struct {
 	decoded    *Trace // See WithDecoded.
 	unverified bool
 	aligned    bool
-	oneRank    bool
+	someRanks  bool
 }
 
 // Open opens the trace at path. Its error is ErrNotTrace or ErrNewerFormat where that is the cause.

@@ -47,7 +47,7 @@ func (r *recording) create(args []string) (err error) {
 
 // open opens what this process wrote. It waits for no other rank, and reads nothing of theirs.
 func (r *recording) open() (*arrowout.Trace, error) {
-	return arrowout.OpenRank(r.path, r.out.Member().Rank)
+	return arrowout.OpenRanks(r.path, r.out.Member().Rank)
 }
 
 // record runs the passes until one fails, and returns the last one's status.

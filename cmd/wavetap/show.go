@@ -34,6 +34,7 @@ func declareShow(flags *pflag.FlagSet) action {
 	flags.Int64SliceVar(&query.Processes, "process", nil, "take only each `KEY` of the table processes, not all of the first pass")
 	flags.Lookup("process").DefValue = "" // Or the help would say "(default [])".
 	flags.StringVar(&query.Target, "target", "", "for --occupancy: the `GPU`, such as gfx942, of a trace that names none")
+	flags.BoolVar(&query.PerStep, "per-step", false, "for --kernel-skew: a row for each opening of the --range")
 	return func(paths []string) (int, error) {
 		var requests []summary.Request
 		for _, q := range analysis.Questions {
@@ -71,7 +72,7 @@ func declareQuery(flags *pflag.FlagSet, query *analysis.Query) {
 
 // checkNarrowing refuses a flag that would not narrow all that is shown.
 func checkNarrowing(flags *pflag.FlagSet, requests []summary.Request) error {
-	for _, flag := range []string{"match", "range", "any-thread", "limit", "process", "target"} {
+	for _, flag := range []string{"match", "range", "any-thread", "limit", "process", "target", "per-step"} {
 		if !flags.Changed(flag) {
 			continue
 		}

@@ -30,6 +30,7 @@ type Query struct {
 	AnyThread bool    // A pushed range holds what any thread of its process launched, not only its own.
 	Processes []int64 // Only these processes, of whichever pass. Nil is all of the first.
 	Target    string  // For occupancy: the GPU of a trace that names none, such as gfx942.
+	PerStep   bool    // For the skew of kernels: a row for each opening of a range that Range takes.
 	Limit     int     // At most this many rows; 0 is all.
 }
 
@@ -41,27 +42,31 @@ type Question struct {
 
 	TakesPattern, TakesRange bool
 
-	answer func(*study) arrow.Record
+	method method
+	byHost bool // Its rows are of GPUs.
 }
 
 // Questions lists every question.
 var Questions = []Question{
-	{"top_kernels", "kernels", "Kernels", true, true, topKernels},
-	{"top_copies", "copies", "Copies", true, true, topCopies},
-	{"top_calls", "calls", "Calls", true, true, topCalls},
-	{"range_times", "ranges", "Ranges, with what was launched in them", true, false, rangeTimes},
-	{"steps", "steps", "Each opening of a range", true, false, steps},
-	{"gpu_busy", "busy", "Busy and idle time", false, true, gpuBusy},
-	{"idle_gaps", "gaps", "Longest idle gaps", false, false, idleGaps},
-	{"launch_latency", "latency", "Time from launch to start", true, true, launchLatency},
-	{"queue_depth", "queues", "Queue depth", false, true, queueDepth},
-	{"copy_overlap", "overlap", "Overlap of copies and kernels", false, true, copyOverlap},
-	{"peak_memory", "memory", "Peak memory", false, false, peakMemory},
-	{"memory_use", "memory-use", "Memory in use over time", false, false, memoryUse},
-	{"kernel_occupancy", "occupancy", "Theoretical occupancy", true, true, kernelOccupancy},
-	{"top_functions", "functions", "Probed host functions", true, false, tallied("call_tree")},
-	{"top_samples", "samples", "Sampled host functions", true, false, tallied("samples")},
-	{"host_usage", "usage", "Host memory and CPU time", false, false, tallied("usage")},
+	{"top_kernels", "kernels", "Kernels", true, true, stages[spreads]{kernelTimes, (*spreads).merge, topKernels}, false},
+	{"top_copies", "copies", "Copies", true, true, stages[copyTimes]{readCopies, (*copyTimes).merge, topCopies}, false},
+	{"top_calls", "calls", "Calls", true, true, stages[callTimes]{readCalls, (*callTimes).merge, topCalls}, false},
+	{"range_times", "ranges", "Ranges, with what was launched in them", true, false,
+		stages[rangeTotals]{readRangeTotals, (*rangeTotals).merge, rangeTimes}, false},
+	{"steps", "steps", "Each opening of a range", true, false, listed(steps, nil), false},
+	{"gpu_busy", "busy", "Busy and idle time", false, true, listed(gpuBusy, nil), true},
+	{"idle_gaps", "gaps", "Longest idle gaps", false, false, stages[[]gapRow]{idleGaps, concatenate[gapRow], orderGaps}, true},
+	{"launch_latency", "latency", "Time from launch to start", true, true, stages[spreads]{latencies, (*spreads).merge, launchLatency}, false},
+	{"queue_depth", "queues", "Queue depth", false, true, listed(queueDepth, nil), false},
+	{"copy_overlap", "overlap", "Overlap of copies and kernels", false, true, listed(copyOverlap, nil), true},
+	{"peak_memory", "memory", "Peak memory", false, false, listed(peakMemory, comparePeaks), false},
+	{"memory_use", "memory-use", "Memory in use over time", false, false, listed((*study).memoryChanges, compareChanges), false},
+	{"kernel_occupancy", "occupancy", "Theoretical occupancy", true, true, keyed(launchConfigurations, (*configurationUse).merge, kernelOccupancy), false},
+	{"top_functions", "functions", "Probed host functions", true, false, keyed(readFunctions, (*functionRow).merge, topFunctions), false},
+	{"top_samples", "samples", "Sampled host functions", true, false, keyed(readSamples, (*sampleRow).merge, topSamples), false},
+	{"host_usage", "usage", "Host memory and CPU time", false, false, listed(readUsage, compareUsage), false},
+	{"kernel_skew", "kernel-skew", "Kernel time compared between ranks", true, true, keyed(kernelShares, (*shareTotal).merge, kernelSkew), false},
+	{"step_skew", "step-skew", "Steps compared between ranks", true, false, stages[[]stepRow]{steps, concatenate[stepRow], stepSkew}, false},
 }
 
 // Answer is a table, and what its reader should know.
@@ -75,18 +80,29 @@ type Answer struct {
 
 // Ask answers the question whose Method is given.
 func Ask(ctx context.Context, trace *arrowout.Trace, method string, query Query) (Answer, error) {
-	i := slices.IndexFunc(Questions, func(q Question) bool { return q.Method == method })
-	if i < 0 {
-		return Answer{}, fmt.Errorf("%w: there is no question %q", ErrQuery, method)
+	q, err := question(method)
+	if err != nil {
+		return Answer{}, err
 	}
 	s, err := newStudy(ctx, trace, query)
 	if err != nil {
 		return Answer{}, err
 	}
-	rows := Questions[i].answer(s)
+	return s.answer(q.method.answer(s))
+}
+
+func question(method string) (Question, error) {
+	i := slices.IndexFunc(Questions, func(q Question) bool { return q.Method == method })
+	if i < 0 {
+		return Question{}, fmt.Errorf("%w: there is no question %q", ErrQuery, method)
+	}
+	return Questions[i], nil
+}
+
+func (s *study) answer(rows arrow.Record) (Answer, error) {
 	own := len(s.notes)
 	s.noteLosses()
-	return Answer{rows, s.omitted, trace.Emulated(), s.notes, len(s.notes) - own}, s.err
+	return Answer{rows, s.omitted, s.trace.Emulated(), s.notes, len(s.notes) - own}, s.err
 }
 
 // Labelled returns the rows with the rest of the answer in their schema's metadata.
@@ -107,7 +123,7 @@ func result[Row any](s *study, rows []Row) arrow.Record {
 
 func limited[Row any](s *study, rows []Row) []Row {
 	if s.Limit > 0 && len(rows) > s.Limit {
-		s.omitted = len(rows) - s.Limit
+		s.omitted += len(rows) - s.Limit
 		return rows[:s.Limit]
 	}
 	return rows

@@ -32,6 +32,13 @@ func (t *nameTable) intern(s string) name {
 	return n
 }
 
+func (t *nameTable) nameOf(label text) name {
+	if !label.Valid {
+		return noName
+	}
+	return t.intern(label.Value)
+}
+
 func (t *nameTable) text(n name) text {
 	if n == noName {
 		return text{}

@@ -3,8 +3,6 @@ package analysis
 import (
 	"maps"
 	"slices"
-
-	"github.com/apache/arrow/go/v17/arrow"
 )
 
 type busyRow struct {
@@ -103,7 +101,7 @@ func (a *activity) add(w *work, within *rangeIndex) {
 	}
 }
 
-func gpuBusy(s *study) arrow.Record {
+func gpuBusy(s *study) []busyRow {
 	var rows []busyRow
 	all := s.activities(s.readGPUs())
 	for _, g := range sortedGPUs(s, all) {
@@ -123,10 +121,10 @@ func gpuBusy(s *study) arrow.Record {
 		}
 		rows = append(rows, row)
 	}
-	return result(s, rows)
+	return rows
 }
 
-func copyOverlap(s *study) arrow.Record {
+func copyOverlap(s *study) []overlapRow {
 	var rows []overlapRow
 	all := s.activities(s.readGPUs())
 	for _, g := range sortedGPUs(s, all) {
@@ -138,5 +136,5 @@ func copyOverlap(s *study) arrow.Record {
 			overlap, when(known, busy-a.kernelTime.Value), ratio(overlap, a.copyTime), a.untimed,
 		})
 	}
-	return result(s, rows)
+	return rows
 }

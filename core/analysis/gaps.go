@@ -43,7 +43,7 @@ type gap struct {
 
 const frameSeparator = "\x00"
 
-func idleGaps(s *study) arrow.Record {
+func idleGaps(s *study) []gapRow {
 	gpus := s.readGPUs()
 	gaps := s.longestGaps(gpus)
 	if len(gaps) > 0 {
@@ -57,7 +57,19 @@ func idleGaps(s *study) arrow.Record {
 	for _, g := range gaps {
 		rows = append(rows, s.gapRow(g))
 	}
-	return record(rows)
+	return rows
+}
+
+func orderGaps(s *study, rows []gapRow) arrow.Record {
+	slices.SortStableFunc(rows, func(a, b gapRow) int {
+		return cmp.Or(cmp.Compare(b.Duration, a.Duration), cmp.Compare(a.Start, b.Start))
+	})
+	if s.has("markers") {
+		for i := range rows {
+			rows[i].Range = append([]string{}, rows[i].Range...) // Empty, and not null.
+		}
+	}
+	return result(s, rows)
 }
 
 func (s *study) longestGaps(gpus *gpuSet) (gaps []*gap) {
@@ -203,9 +215,6 @@ func (s *study) gapRow(g *gap) gapRow {
 	if g.calls != nil {
 		call := longest(g.calls)
 		row.Call, row.CallTime = s.text(call), maybe(min(g.calls[call], g.length()))
-	}
-	if s.has("markers") {
-		row.Range = []string{}
 	}
 	slices.SortStableFunc(g.ranges, compareRanges)
 	for _, r := range g.ranges {

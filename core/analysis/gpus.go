@@ -48,7 +48,7 @@ func (s *study) readGPUs() *gpuSet {
 }
 
 func (set *gpuSet) add(key agentKey, index int64, target name) *gpu {
-	place := gpu{set.s.hosts[key.process], target, index, null}
+	place := gpu{set.s.hostOf(key.process), target, index, null}
 	if index == null {
 		place.agent = key.agent
 	}

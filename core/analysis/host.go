@@ -45,14 +45,6 @@ func newTallies() map[string]tally {
 	}
 }
 
-func tallied(table string) func(*study) arrow.Record {
-	return func(s *study) arrow.Record {
-		t := newTallies()[table]
-		s.scan(table, t.add)
-		return t.rows(s)
-	}
-}
-
 // HostProfile answers the questions about the host from batches that are handed to it, as a run writes them.
 type HostProfile struct {
 	study   study
@@ -107,13 +99,37 @@ func (t *functionTally) add(b *batch) {
 	}
 }
 
-func (t *functionTally) rows(s *study) arrow.Record {
+func (t *functionTally) rows(s *study) arrow.Record { return topFunctions(s, byText(s, t.byName)) }
+
+// byText returns the rows that are not zero.
+func byText[Row comparable](s *study, byName []Row) map[text]*Row {
+	var zero Row
+	rows := map[text]*Row{}
+	for n, row := range byName {
+		if row != zero {
+			rows[s.text(name(n))] = &row
+		}
+	}
+	return rows
+}
+
+func readFunctions(s *study) map[text]*functionRow {
+	t := functionTally{paths: map[int64]*[]frame{}}
+	s.scan("call_tree", t.add)
+	return byText(s, t.byName)
+}
+
+func (f *functionRow) merge(from *functionRow) {
+	f.Count, f.Total, f.Self = f.Count+from.Count, f.Total+from.Total, f.Self+from.Self
+}
+
+func topFunctions(s *study, functions map[text]*functionRow) arrow.Record {
 	var rows []functionRow
 	var whole int64
-	for n, f := range t.byName {
-		if whole += f.Self; f.Count > 0 && s.matches(name(n)) {
-			f.Name = s.text(name(n))
-			rows = append(rows, f)
+	for label, f := range functions {
+		if whole += f.Self; f.Count > 0 && s.matches(s.nameOf(label)) {
+			f.Name = label
+			rows = append(rows, *f)
 		}
 	}
 	for i := range rows {
@@ -126,10 +142,9 @@ func (t *functionTally) rows(s *study) arrow.Record {
 }
 
 type sampleTally struct {
-	byName  []sampleRow
-	last    []int64 // By name: the last sample that had it, which recursion must not count again.
-	serial  int64
-	running int64
+	byName []sampleRow
+	last   []int64 // By name: the last sample that had it, which recursion must not count again.
+	serial int64
 }
 
 func (t *sampleTally) add(b *batch) {
@@ -146,18 +161,34 @@ func (t *sampleTally) add(b *batch) {
 		}
 		innermost := &t.byName[stack[len(stack)-1]]
 		if innermost.Self += period[row]; state[row] == running {
-			innermost.Running, t.running = innermost.Running+period[row], t.running+period[row]
+			innermost.Running += period[row]
 		}
 	}
 }
 
-func (t *sampleTally) rows(s *study) arrow.Record {
+func (t *sampleTally) rows(s *study) arrow.Record { return topSamples(s, byText(s, t.byName)) }
+
+func readSamples(s *study) map[text]*sampleRow {
+	var t sampleTally
+	s.scan("samples", t.add)
+	return byText(s, t.byName)
+}
+
+func (f *sampleRow) merge(from *sampleRow) {
+	f.Samples, f.Total, f.Self, f.Running = f.Samples+from.Samples, f.Total+from.Total, f.Self+from.Self, f.Running+from.Running
+}
+
+func topSamples(s *study, functions map[text]*sampleRow) arrow.Record {
 	var rows []sampleRow
-	for n, f := range t.byName {
-		if f.Samples > 0 && s.matches(name(n)) {
-			f.Name, f.Share = s.text(name(n)), ratio(maybe(f.Running), maybe(t.running))
-			rows = append(rows, f)
+	var running int64
+	for label, f := range functions {
+		if running += f.Running; s.matches(s.nameOf(label)) {
+			f.Name = label
+			rows = append(rows, *f)
 		}
+	}
+	for i := range rows {
+		rows[i].Share = ratio(maybe(rows[i].Running), maybe(running))
 	}
 	slices.SortFunc(rows, func(a, b sampleRow) int {
 		return cmp.Or(cmp.Compare(b.Running, a.Running), cmp.Compare(b.Self, a.Self), cmp.Compare(b.Total, a.Total),
@@ -177,7 +208,15 @@ func (t usageTally) add(b *batch) {
 }
 
 func (t usageTally) rows(s *study) arrow.Record {
-	return result(s, slices.SortedFunc(maps.Values(t), func(a, b usageRow) int {
-		return cmp.Or(cmp.Compare(b.User+b.System, a.User+a.System), cmp.Compare(a.Process, b.Process))
-	}))
+	return result(s, slices.SortedFunc(maps.Values(t), compareUsage))
+}
+
+func readUsage(s *study) []usageRow {
+	t := usageTally{}
+	s.scan("usage", t.add)
+	return slices.Collect(maps.Values(t))
+}
+
+func compareUsage(a, b usageRow) int {
+	return cmp.Or(cmp.Compare(b.User+b.System, a.User+a.System), cmp.Compare(a.Process, b.Process))
 }

@@ -5,8 +5,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-
-	"github.com/apache/arrow/go/v17/arrow"
 )
 
 type memoryRow struct {
@@ -100,9 +98,9 @@ func (s *study) memoryChanges() (rows []memoryRow) {
 	return rows
 }
 
-func memoryUse(s *study) arrow.Record { return result(s, s.memoryChanges()) }
+func compareChanges(a, b memoryRow) int { return cmp.Compare(a.Time, b.Time) }
 
-func peakMemory(s *study) arrow.Record {
+func peakMemory(s *study) []peakRow {
 	type owner struct {
 		process int64
 		agent   integer
@@ -122,7 +120,9 @@ func peakMemory(s *study) arrow.Record {
 		}
 		peaks[key] = p
 	}
-	return result(s, slices.SortedFunc(maps.Values(peaks), func(a, b peakRow) int {
-		return cmp.Or(cmp.Compare(b.Peak, a.Peak), cmp.Compare(a.Process, b.Process), cmp.Compare(a.Agent.Value, b.Agent.Value))
-	}))
+	return slices.Collect(maps.Values(peaks))
+}
+
+func comparePeaks(a, b peakRow) int {
+	return cmp.Or(cmp.Compare(b.Peak, a.Peak), cmp.Compare(a.Process, b.Process), cmp.Compare(a.Agent.Value, b.Agent.Value))
 }

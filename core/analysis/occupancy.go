@@ -35,12 +35,35 @@ type configuration struct {
 }
 
 type configurationUse struct {
-	count int64
-	total sum
+	Count int64
+	Total sum
 }
 
-func kernelOccupancy(s *study) arrow.Record {
-	uses := s.configurations()
+func (u *configurationUse) merge(from *configurationUse) {
+	u.Count += from.Count
+	u.Total.merge(from.Total)
+}
+
+// A launchConfiguration is a configuration in a form that means the same outside its study.
+type launchConfiguration struct {
+	Name, Target                        text
+	Workgroup, VGPRs, AGPRs, SGPRs, LDS int64
+	Imported                            bool
+}
+
+func launchConfigurations(s *study) map[launchConfiguration]*configurationUse {
+	uses := map[launchConfiguration]*configurationUse{}
+	for c, use := range s.configurations() {
+		uses[launchConfiguration{s.text(c.name), s.text(c.target), c.workgroup, c.vgprs, c.agprs, c.sgprs, c.lds, c.imported}] = use
+	}
+	return uses
+}
+
+func kernelOccupancy(s *study, found map[launchConfiguration]*configurationUse) arrow.Record {
+	uses := map[configuration]*configurationUse{}
+	for c, use := range found {
+		uses[configuration{s.nameOf(c.Name), s.nameOf(c.Target), resources{c.Workgroup, c.VGPRs, c.AGPRs, c.SGPRs, c.LDS}, c.Imported}] = use
+	}
 	scale := s.gfx950Scale(uses)
 	var rows []occupancyRow
 	for c, use := range uses {
@@ -88,8 +111,8 @@ func (s *study) configurations() map[configuration]*configurationUse {
 				c.target = g.target
 			}
 			use := entry(uses, c)
-			use.count++
-			use.total.add(duration[row])
+			use.Count++
+			use.Total.add(duration[row])
 		}
 	})
 	return uses
@@ -132,7 +155,7 @@ func (s *study) rescaled(c configuration, scale int64) configuration {
 
 func (s *study) occupancyRow(c configuration, use *configurationUse) occupancyRow {
 	row := occupancyRow{
-		Name: s.text(c.name), Target: s.text(c.target), Count: use.count, Total: integer(use.total),
+		Name: s.text(c.name), Target: s.text(c.target), Count: use.Count, Total: integer(use.Total),
 		Workgroup: maybe(c.workgroup), VGPRs: maybe(c.vgprs), AGPRs: maybe(c.agprs), SGPRs: maybe(c.sgprs), LDS: maybe(c.lds),
 	}
 	a := architectureOf(row.Target.Value)

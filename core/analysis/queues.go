@@ -32,9 +32,9 @@ type queueRow struct {
 	Untimed      int64   `col:"untimed"`
 }
 
-func launchLatency(s *study) arrow.Record {
+func latencies(s *study) spreads {
 	s.noteSerialized()
-	var latencies distributions
+	var all distributions
 	s.scanWithin("kernels", func(b *batch) {
 		launches, names, start := s.launches(b), b.names("name"), b.ints("start")
 		for _, row := range b.rows {
@@ -44,11 +44,15 @@ func launchLatency(s *study) arrow.Record {
 			} else if start[row] != null {
 				latency = start[row] - l.time
 			}
-			latencies.add(names[row], latency)
+			all.add(names[row], latency)
 		}
 	})
+	return s.spreads(&all)
+}
+
+func launchLatency(s *study, all spreads) arrow.Record {
 	var rows []latencyRow
-	for _, r := range s.top(&latencies) {
+	for _, r := range s.top(s.distributions(all)) {
 		if r.Min.Value < 0 {
 			s.note("Some kernels start before their launch: the GPU's clock and the host's disagree by that much.")
 		}
@@ -66,7 +70,7 @@ type queue struct {
 	ends     []int64
 }
 
-func queueDepth(s *study) arrow.Record {
+func queueDepth(s *study) []queueRow {
 	s.noteSerialized()
 	queues := map[queueKey]*queue{}
 	s.scanWithin("kernels", func(b *batch) {
@@ -88,7 +92,7 @@ func queueDepth(s *study) arrow.Record {
 	}) {
 		rows = append(rows, queues[key].row(key))
 	}
-	return result(s, rows)
+	return rows
 }
 
 func (q *queue) row(key queueKey) queueRow {

@@ -96,7 +96,34 @@ func (s *study) attribute(table string, ranges *rangeIndex, groups int, groupOf 
 	return totals
 }
 
-func rangeTimes(s *study) arrow.Record {
+type rangeTotals struct {
+	Durations spreads
+	Work      map[text]*rangeWork
+}
+
+// rangeWork is the kernels and the copies of the ranges that have one name.
+type rangeWork [2]struct {
+	Count, Untimed, Time int64
+	Unknown              bool
+}
+
+func (w *rangeWork) merge(from *rangeWork) {
+	for i, more := range from {
+		w[i].Count, w[i].Untimed, w[i].Time = w[i].Count+more.Count, w[i].Untimed+more.Untimed, w[i].Time+more.Time
+		w[i].Unknown = w[i].Unknown || more.Unknown
+	}
+}
+
+func (w *rangeWork) launched(i int) *launched {
+	return &launched{count: w[i].Count, untimed: w[i].Untimed, time: w[i].Time, unknown: w[i].Unknown}
+}
+
+func (t *rangeTotals) merge(from rangeTotals) {
+	t.Durations.merge(from.Durations)
+	mergeEach(&t.Work, from.Work, (*rangeWork).merge)
+}
+
+func readRangeTotals(s *study) rangeTotals {
 	ranges := s.readRanges(s.pattern)
 	var durations distributions
 	for _, r := range ranges.all {
@@ -105,10 +132,18 @@ func rangeTimes(s *study) arrow.Record {
 	byName := func(i int) int { return int(ranges.all[i].name) }
 	kernels := s.attribute("kernels", ranges, len(durations.byName), byName)
 	copies := s.attribute("copies", ranges, len(durations.byName), byName)
+	totals := rangeTotals{s.spreads(&durations), map[text]*rangeWork{}}
+	for label := range totals.Durations {
+		k, c := kernels[s.nameOf(label)], copies[s.nameOf(label)]
+		totals.Work[label] = &rangeWork{{k.count, k.untimed, k.time, k.unknown}, {c.count, c.untimed, c.time, c.unknown}}
+	}
+	return totals
+}
+
+func rangeTimes(s *study, totals rangeTotals) arrow.Record {
 	var rows []rangeRow
-	for _, r := range s.top(&durations) {
-		n := s.intern(r.Name.Value)
-		k, c := &kernels[n], &copies[n]
+	for _, r := range s.top(s.distributions(totals.Durations)) {
+		k, c := totals.Work[r.Name].launched(0), totals.Work[r.Name].launched(1)
 		rows = append(rows, rangeRow{
 			r.Name, r.Count, r.Total, r.Mean, r.P50, r.P99, r.Max,
 			k.number(), k.total(), c.number(), c.total(), r.Untimed, k.untimed + c.untimed,
@@ -120,13 +155,13 @@ func rangeTimes(s *study) arrow.Record {
 	return result(s, rows)
 }
 
-func steps(s *study) arrow.Record {
+func steps(s *study) []stepRow {
 	ranges := s.readRanges(s.pattern)
 	itself := func(i int) int { return i }
 	kernels := s.attribute("kernels", ranges, len(ranges.all), itself)
 	copies := s.attribute("copies", ranges, len(ranges.all), itself)
 	var rows []stepRow
-	for i, r := range limited(s, ranges.all) {
+	for i, r := range ranges.all {
 		k, c := &kernels[i], &copies[i]
 		whole := k.whole.widened(c.whole)
 		if !c.timed() {
@@ -144,5 +179,5 @@ func steps(s *study) arrow.Record {
 			k.number(), k.total(), c.number(), c.total(), when(timed, whole.start), when(timed, whole.end), k.untimed + c.untimed,
 		})
 	}
-	return record(rows)
+	return rows
 }

@@ -22,22 +22,49 @@ type study struct {
 	trace *arrowout.Trace
 	err   error
 
-	pattern *regexp.Regexp
-	hosts   map[int64]name // By process.
-	later   map[int64]bool // The processes of later passes.
-	within  *rangeIndex    // The ranges of Query.Range; nil without one.
-	calls   callIndex      // Nil until it is needed.
+	pattern, rangePattern *regexp.Regexp
+
+	ranks  map[int64]int64 // By process.
+	hosts  map[int64]name  // By process.
+	later  map[int64]bool  // The processes of later passes.
+	within *rangeIndex     // The ranges of Query.Range; nil without one.
+	calls  callIndex       // Nil until it is needed.
 
 	read       map[string]bool // The tables so far.
 	incomplete bool            // One of them was.
+	elsewhere  []string        // Of a piece: the tables in which other ranks may have rows.
 	notes      []string
 	omitted    int
 }
 
 func newStudy(ctx context.Context, trace *arrowout.Trace, query Query) (*study, error) {
+	s, err := openStudy(ctx, trace, query)
+	if err != nil {
+		return nil, err
+	}
+	if !s.narrow() && query.Range != "" && s.err == nil {
+		return nil, noSuchRange(query.Range)
+	}
+	return s, s.err
+}
+
+func noSuchRange(pattern string) error {
+	return fmt.Errorf("%w: no marker range matches %q; `wavetap show --ranges` and range_times() list them", ErrQuery, pattern)
+}
+
+// narrow reads the ranges of Query.Range, and reports whether there are any.
+func (s *study) narrow() bool {
+	if s.Range != "" {
+		s.within = s.readRanges(s.rangePattern)
+	}
+	return s.within != nil && len(s.within.all) > 0
+}
+
+// openStudy checks the query, and reads only the processes.
+func openStudy(ctx context.Context, trace *arrowout.Trace, query Query) (*study, error) {
 	s := &study{
 		Query: query, nameTable: newNameTable(), ctx: ctx, trace: trace.Aligned(),
-		hosts: map[int64]name{}, later: map[int64]bool{}, read: map[string]bool{},
+		ranks: map[int64]int64{}, hosts: map[int64]name{}, later: map[int64]bool{}, read: map[string]bool{},
 	}
 	if query.Limit < 0 {
 		return nil, fmt.Errorf("%w: the limit is %d; give a number of rows", ErrQuery, query.Limit)
@@ -45,24 +72,17 @@ func newStudy(ctx context.Context, trace *arrowout.Trace, query Query) (*study, 
 	if query.Target != "" && architectureOf(query.Target) == nil {
 		return nil, fmt.Errorf("%w: the limits of %q are unknown; give a target such as gfx90a, gfx942 or gfx1100", ErrQuery, query.Target)
 	}
+	if query.PerStep && query.Range == "" {
+		return nil, fmt.Errorf("%w: to compare step by step, give the range that is a step", ErrQuery)
+	}
 	var err error
 	if s.pattern, err = compile(query.Pattern); err != nil {
 		return nil, err
 	}
-	ranges, err := compile(query.Range)
-	if err != nil {
+	if s.rangePattern, err = compile(query.Range); err != nil {
 		return nil, err
 	}
-	if err := s.readProcesses(); err != nil {
-		return nil, err
-	}
-	if query.Range != "" {
-		if s.within = s.readRanges(ranges); len(s.within.all) == 0 && s.err == nil {
-			return nil, fmt.Errorf("%w: no marker range matches %q; `wavetap show --ranges` and range_times() list them",
-				ErrQuery, query.Range)
-		}
-	}
-	return s, s.err
+	return s, s.readProcesses()
 }
 
 func compile(pattern string) (*regexp.Regexp, error) {
@@ -75,8 +95,9 @@ func compile(pattern string) (*regexp.Regexp, error) {
 
 func (s *study) readProcesses() error {
 	s.scanAll("processes", func(b *batch) {
-		process, pass, host := b.ints("process"), b.ints("pass_index"), b.names("host")
+		process, pass, host, rank := b.ints("process"), b.ints("pass_index"), b.names("host"), b.ints("rank")
 		for _, row := range b.rows {
+			s.ranks[process[row]] = rank[row]
 			if s.hosts[process[row]] = host[row]; pass[row] > 0 {
 				s.later[process[row]] = true
 			}
@@ -89,6 +110,23 @@ func (s *study) readProcesses() error {
 		}
 	}
 	return s.err
+}
+
+// hostOf and rankOf also know a job's processes that have no row, since their wavetap was killed.
+func (s *study) hostOf(process int64) name {
+	if host, known := s.hosts[process]; known {
+		return host
+	}
+	return s.nameOf(arrowout.NonZero(s.trace.Host(process)))
+}
+
+func (s *study) rankOf(process int64) int64 {
+	if rank, known := s.ranks[process]; known && rank != null {
+		return rank
+	} else if s.trace.Ranks() > 0 {
+		return int64(s.trace.RankOf(process))
+	}
+	return null
 }
 
 func (s *study) takes(process int64) bool {
@@ -152,7 +190,7 @@ func (s *study) scanWithin(table string, visit func(*batch)) {
 // has reports whether a table has rows. Without any, nothing says whether it was traced.
 func (s *study) has(table string) bool {
 	t, _ := arrowout.TableNamed(table)
-	return s.trace.Has(t)
+	return s.trace.Has(t) || slices.Contains(s.elsewhere, table)
 }
 
 // matches reports whether the query's pattern takes a name.

@@ -37,41 +37,67 @@ type copiesRow struct {
 	Bandwidth number  `col:"bandwidth" unit:"bytes/s"`
 }
 
-func topKernels(s *study) arrow.Record { return result(s, s.top(s.durations("kernels", nil))) }
+func kernelTimes(s *study) spreads { return s.spreads(s.durations("kernels", nil)) }
 
-// topCalls gives shares of the time in outermost calls, since HIP's calls hold HSA's.
-func topCalls(s *study) arrow.Record {
+func topKernels(s *study, times spreads) arrow.Record {
+	return result(s, s.top(s.distributions(times)))
+}
+
+type callTimes struct {
+	Durations spreads
+	Outermost sum
+}
+
+func (t *callTimes) merge(from callTimes) {
+	t.Durations.merge(from.Durations)
+	t.Outermost.merge(from.Outermost)
+}
+
+func readCalls(s *study) callTimes {
 	var outermost sum
-	rows := s.top(s.durations("api", func(b *batch, _ []name) {
+	durations := s.durations("api", func(b *batch, _ []name) {
 		duration, parent := b.ints("duration"), b.ints("parent_id")
 		for _, row := range b.rows {
 			if parent[row] == null {
 				outermost.add(duration[row])
 			}
 		}
-	}))
+	})
+	return callTimes{s.spreads(durations), outermost}
+}
+
+// topCalls gives shares of the time in outermost calls, since HIP's calls hold HSA's.
+func topCalls(s *study, times callTimes) arrow.Record {
+	rows := s.top(s.distributions(times.Durations))
 	for i := range rows {
-		rows[i].Share = ratio(rows[i].Total, integer(outermost))
+		rows[i].Share = ratio(rows[i].Total, integer(times.Outermost))
 	}
 	return result(s, rows)
 }
 
 // traffic is the bytes of some copies.
 type traffic struct {
-	bytes        sum
-	unsized      bool // One's size is unknown, and so is their sum.
-	moved, spent sum  // Of those whose size and duration are both known.
+	Bytes        sum
+	Unsized      bool // One's size is unknown, and so is their sum.
+	Moved, Spent sum  // Of those whose size and duration are both known.
 }
 
 func (t *traffic) add(bytes, duration int64) {
-	t.bytes.add(bytes)
-	if t.unsized = t.unsized || bytes == null; bytes != null && duration != null {
-		t.moved.add(bytes)
-		t.spent.add(duration)
+	t.Bytes.add(bytes)
+	if t.Unsized = t.Unsized || bytes == null; bytes != null && duration != null {
+		t.Moved.add(bytes)
+		t.Spent.add(duration)
 	}
 }
 
-func (t *traffic) size() integer { return when(t.bytes.Valid && !t.unsized, t.bytes.Value) }
+func (t *traffic) merge(from *traffic) {
+	t.Bytes.merge(from.Bytes)
+	t.Moved.merge(from.Moved)
+	t.Spent.merge(from.Spent)
+	t.Unsized = t.Unsized || from.Unsized
+}
+
+func (t *traffic) size() integer { return when(t.Bytes.Valid && !t.Unsized, t.Bytes.Value) }
 
 // copies returns the durations and the traffic of each direction.
 func (s *study) copies() (*distributions, map[text]*traffic) {
@@ -84,12 +110,26 @@ func (s *study) copies() (*distributions, map[text]*traffic) {
 	}), byDirection
 }
 
-func topCopies(s *study) arrow.Record {
+type copyTimes struct {
+	Durations spreads
+	Traffic   map[text]*traffic
+}
+
+func (t *copyTimes) merge(from copyTimes) {
+	t.Durations.merge(from.Durations)
+	mergeEach(&t.Traffic, from.Traffic, (*traffic).merge)
+}
+
+func readCopies(s *study) copyTimes {
 	durations, byDirection := s.copies()
+	return copyTimes{s.spreads(durations), byDirection}
+}
+
+func topCopies(s *study, times copyTimes) arrow.Record {
 	var rows []copiesRow
-	for _, r := range s.top(durations) {
-		t := byDirection[r.Name]
-		bandwidth := ratio(integer(t.moved), integer(t.spent))
+	for _, r := range s.top(s.distributions(times.Durations)) {
+		t := times.Traffic[r.Name]
+		bandwidth := ratio(integer(t.Moved), integer(t.Spent))
 		bandwidth.Value *= 1e9
 		rows = append(rows, copiesRow{
 			r.Name, r.Count, r.Total, r.Mean, r.Min, r.P50, r.P90, r.P99, r.Max, r.Share, r.Untimed, t.size(), bandwidth,

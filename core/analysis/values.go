@@ -18,6 +18,13 @@ type (
 
 func maybe(v int64) integer { return when(v != null, v) }
 
+func orNull(v integer) int64 {
+	if !v.Valid {
+		return null
+	}
+	return v.Value
+}
+
 // when returns v, or null unless it is known.
 func when[T any](known bool, v T) arrowout.Maybe[T] {
 	if !known {
@@ -39,6 +46,8 @@ func (s *sum) add(v int64) {
 		s.Value, s.Valid = s.Value+v, true
 	}
 }
+
+func (s *sum) merge(from sum) { s.add(orNull(integer(from))) }
 
 // entry returns the value at a key, which it makes zero if there was none.
 func entry[K comparable, V any](m map[K]*V, key K) *V {
