@@ -95,6 +95,12 @@ func (t *Trace) Present() (ranks []int) {
 // Ranks returns the size of the job that shares the trace, or 0 if none does.
 func (t *Trace) Ranks() int { return t.job.Ranks }
 
+// Run returns what tells the job's trace from one that replaces it.
+func (t *Trace) Run() string { return t.job.owner() }
+
+// Directory returns where the trace is stored.
+func (t *Trace) Directory() string { return t.path }
+
 // Rank returns the rank that OpenRanks opened, if it was one.
 func (t *Trace) Rank() Maybe[int] {
 	if !t.someRanks || len(t.parts) != 1 {
@@ -143,9 +149,12 @@ func (t *Trace) absentRanks() (absent []int) {
 	return absent
 }
 
-// unfinished returns what Damage has to say of ranks and parts that have not ended.
-func (t *Trace) unfinished() (found []string) {
+// Unfinished returns the first sentences of Damage: those for which the journals are enough.
+func (t *Trace) Unfinished() (found []string) {
 	const why = " unfinished: wavetap is still running, was killed, or could not write"
+	if len(t.parts) == 0 {
+		found = append(found, "it holds no tables")
+	}
 	var ranks []int
 	for _, p := range t.parts {
 		if p.ended && !p.trailing {

@@ -83,10 +83,7 @@ func (t *Trace) Status() (status Maybe[int]) {
 // Damage returns one sentence for each way in which the trace is unfinished or its files differ from
 // what was committed. A trace without any is complete. It reads every byte of the trace.
 func (t *Trace) Damage(ctx context.Context) ([]string, error) {
-	found := t.unfinished()
-	if len(t.parts) == 0 {
-		found = append(found, "it holds no tables")
-	}
+	found := t.Unfinished()
 	for _, p := range t.parts {
 		for _, table := range Tables {
 			intact, err := p.intact(ctx, table)

@@ -56,6 +56,16 @@ func (all tables) write(t failer, directory string) *arrowout.Trace {
 	if err != nil {
 		t.Fatalf("%v", err)
 	}
+	all.store(t, w)
+	trace, err := arrowout.Open(path)
+	if err != nil {
+		t.Fatalf("%v", err)
+	}
+	return trace
+}
+
+func (all tables) store(t failer, w *arrowout.Writer) {
+	t.Helper()
 	if all.processes == nil {
 		all.processes = []arrowout.Process{{Process: 1}}
 	}
@@ -79,11 +89,6 @@ func (all tables) write(t failer, directory string) *arrowout.Trace {
 	if err := w.Close(); err != nil {
 		t.Fatalf("%v", err)
 	}
-	trace, err := arrowout.Open(path)
-	if err != nil {
-		t.Fatalf("%v", err)
-	}
-	return trace
 }
 
 func gpuAgent(process int64, agent, index int32, target string) arrowout.Agent {

@@ -14,7 +14,7 @@ import (
 
 // Piece is a question about some ranks of a job's trace.
 type Piece struct {
-	Method string
+	Run    string // The trace's.
 	Query  Query
 	Ranks  []int
 	Tables []string // Those that have rows anywhere in the trace.
@@ -45,7 +45,7 @@ func Split(ctx context.Context, trace *arrowout.Trace, method string, query Quer
 		}
 	}
 	for _, ranks := range groupRanks(trace, q.byHost) {
-		p := Piece{method, query, ranks, tables}
+		p := Piece{trace.Run(), query, ranks, tables}
 		if query.Processes != nil {
 			p.Query.Processes = slices.DeleteFunc(slices.Clone(query.Processes), func(process int64) bool {
 				return !slices.Contains(ranks, trace.RankOf(process))
@@ -73,13 +73,9 @@ func groupRanks(trace *arrowout.Trace, byHost bool) (groups [][]int) {
 	return groups
 }
 
-// ReadPiece returns a piece's partial result. It reads only the files of the piece's ranks.
-func ReadPiece(ctx context.Context, path string, p Piece) ([]byte, error) {
-	q, err := question(p.Method)
-	if err != nil {
-		return nil, err
-	}
-	trace, err := arrowout.OpenRanks(path, p.Ranks...)
+// ReadPiece returns a piece's partial result. The trace must be opened with the piece's ranks.
+func ReadPiece(ctx context.Context, trace *arrowout.Trace, method string, p Piece) ([]byte, error) {
+	q, err := question(method)
 	if err != nil {
 		return nil, err
 	}

@@ -3,6 +3,7 @@ package summary
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/apache/arrow/go/v17/arrow"
@@ -63,6 +64,15 @@ type loss struct {
 // Of returns the text for a stored trace. If that has chunks, it must be what load.Decoded gave.
 func Of(ctx context.Context, trace *arrowout.Trace) (string, error) {
 	s := Summary{stored: trace, decoded: true}
+	if err := s.complete(ctx, trace, nil); err != nil {
+		return "", err
+	}
+	damage, err := trace.Damage(ctx)
+	return s.Text(trace, damage), err
+}
+
+// complete reads all that the overview needs of a stored trace, but for the tables that were added already.
+func (s *Summary) complete(ctx context.Context, trace *arrowout.Trace, added []string) (err error) {
 	tables := []string{
 		"processes", "agents", "skipped", "losses", "kernels", "api", "markers", "copies", "allocations", "counters",
 		"call_tree", "samples", "usage",
@@ -70,33 +80,39 @@ func Of(ctx context.Context, trace *arrowout.Trace) (string, error) {
 	if trace.Has(arrowout.TableOf[arrowout.Chunk]()) { // Other traces have their decoder's losses in losses too.
 		tables = append(tables, "chunks", "decode_losses")
 	}
+	if err := s.scan(ctx, trace, slices.DeleteFunc(tables, func(name string) bool { return slices.Contains(added, name) })); err != nil {
+		return err
+	}
+	if s.threadTraces, err = sqtt.Overview(ctx, trace); err != nil {
+		return err
+	}
+	return s.find(ctx, trace)
+}
+
+func (s *Summary) scan(ctx context.Context, trace *arrowout.Trace, tables []string) error {
 	for _, name := range tables {
 		table, _ := arrowout.TableNamed(name)
 		if err := trace.Scan(ctx, table, func(batch arrow.Record) { s.Add(table, batch) }); err != nil {
-			return "", err
+			return err
 		}
 	}
-	var err error
-	if s.threadTraces, err = sqtt.Overview(ctx, trace); err != nil {
-		return "", err
-	}
-	if err := s.find(ctx, trace); err != nil {
-		return "", err
-	}
-	damage, err := trace.Damage(ctx)
-	return s.Text(trace, damage), err
+	return nil
 }
 
 // EndPass says that all of a pass's batches were added. Only a run in progress needs to: a stored trace's
 // processes are read before its other tables.
 func (s *Summary) EndPass() { s.replaying = true }
 
-// Add counts a batch.
-func (s *Summary) Add(table *arrowout.Table, batch arrow.Record) {
+func (s *Summary) prepare() {
 	if s.groups == nil {
 		s.groups, s.gpus, s.skipped = map[string]map[string]*group{}, map[gpu]bool{}, map[string]bool{}
 		s.counters, s.replayed = map[string]counted{}, map[int64]bool{}
 	}
+}
+
+// Add counts a batch.
+func (s *Summary) Add(table *arrowout.Table, batch arrow.Record) {
+	s.prepare()
 	switch table.Name {
 	case "processes":
 		process, pass := arrowout.ValuesOf(batch, "process"), arrowout.ValuesOf(batch, "pass_index")
@@ -154,9 +170,6 @@ func (s *Summary) addGroups(table string, batch arrow.Record, by string) {
 	if s.rows += batch.NumRows(); s.replaying {
 		return
 	}
-	if s.groups[table] == nil {
-		s.groups[table] = map[string]*group{}
-	}
 	names, duration := arrowout.ValuesOf(batch, by), arrowout.ValuesOf(batch, "duration")
 	var bytes, parent arrowout.Values
 	switch table {
@@ -192,6 +205,9 @@ func (s *Summary) addGroups(table string, batch arrow.Record, by string) {
 }
 
 func (s *Summary) group(table, name string) *group {
+	if s.groups[table] == nil {
+		s.groups[table] = map[string]*group{}
+	}
 	groups := s.groups[table]
 	if groups[name] == nil && len(groups) >= maxGroups {
 		name = otherNames

@@ -14,7 +14,10 @@ import (
 
 // Answer holds the result of an analysis as an Arrow IPC stream. Python copies it, because C may not
 // keep what lies in Go's heap.
-type Answer struct{ stream bytes.Buffer }
+type Answer struct {
+	stream   bytes.Buffer
+	partials [][]byte // See Give.
+}
 
 // NewAnswer returns an answer for one job to fill.
 func NewAnswer() *Answer { return &Answer{} }

@@ -86,8 +86,8 @@ def finish(start: Callable[[], Any]) -> str:
             job.Wait(_CANCEL_MS)  # Lets it clear away what it began.
 
 
-def answer(start: Callable[[Any], Any]) -> pa.Table:
-    """Return the table of a job that `start` starts on a `bridge.Answer`."""
+def filled(start: Callable[[Any], Any]) -> pa.Buffer:
+    """Return the bytes of a job that `start` starts on a `bridge.Answer`."""
     import pyarrow as pa
 
     with entered() as bridge:
@@ -95,7 +95,14 @@ def answer(start: Callable[[Any], Any]) -> pa.Table:
         finish(lambda: start(held))
         stream = pa.allocate_buffer(held.Size())
         held.CopyTo(stream.address)
-    return pa.ipc.open_stream(stream).read_all()
+    return stream
+
+
+def answer(start: Callable[[Any], Any]) -> pa.Table:
+    """Return the table of such a job."""
+    import pyarrow as pa
+
+    return pa.ipc.open_stream(filled(start)).read_all()
 
 
 class _Stream:

@@ -218,3 +218,31 @@ class Questions:
         Columns: process, peak_rss, user_time, system_time.
         """
         return self._ask("host_usage", query(processes=processes))
+
+    def kernel_skew(
+        self,
+        pattern: str | None = None,
+        *,
+        range: str | None = None,
+        per_step: bool = False,
+        any_thread: bool = False,
+        processes: Processes = None,
+    ) -> pa.Table:
+        """Return a row for each kernel name: how its total time differs between ranks, the most skewed first.
+
+        With `per_step`, there is a row for each opening of `range` too.
+
+        Columns: name, range, step, ranks, count, min, p50, max, skew, imbalance, slowest_rank,
+        slowest_process, untimed.
+        """
+        return self._ask("kernel_skew", query(pattern, range, any_thread, processes, perStep=bool(per_step)))
+
+    def step_skew(
+        self, pattern: str | None = None, *, any_thread: bool = False, processes: Processes = None
+    ) -> pa.Table:
+        """Return a row for each opening of a marker range, in order: how the ranks differ in it.
+
+        Columns: name, step, ranks, start, min, p50, max, skew, imbalance, slowest_rank, slowest_process,
+        kernel_skew, start_skew, last_rank, unclosed.
+        """
+        return self._ask("step_skew", query(pattern, None, any_thread, processes))

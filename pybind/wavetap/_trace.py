@@ -6,7 +6,7 @@ import functools
 import weakref
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from wavetap import _go
 from wavetap._errors import UsageError
@@ -15,12 +15,14 @@ from wavetap._scratch import Scratch, StrPath
 from wavetap._tables import DECODED, TABLES, Tables
 
 if TYPE_CHECKING:
+    import dask.dataframe as dd
     import pyarrow as pa
+    from distributed import Client
 
     from wavetap._expect.expect import Expect
     from wavetap._plot import Plots
 
-_Maker = Callable[[object, str, str], object]  # Starts the job that fills a trace of Go's, as its Open does.
+_Maker = Callable[[Any, str, str], object]  # Starts the job that fills a trace of Go's, as its Open does.
 
 
 class Trace(Tables, Questions):
@@ -52,6 +54,7 @@ class Trace(Tables, Questions):
             self.ranks: int | None = self._go.Ranks() or None
             self.notes: list[str] = self._go.Notes().splitlines()
         self._tables: dict[str, pa.Table] = {}
+        self._client: Client | None = None
 
     @property
     def path(self) -> Path:
@@ -60,6 +63,20 @@ class Trace(Tables, Questions):
             _go.finish(self._go.Save)
             self._unsaved = False
         return self._path
+
+    def _ask(self, method: str, options: str) -> pa.Table:
+        if self._client is None:
+            return super()._ask(method, options)
+        from wavetap import _dask
+
+        return _dask.ask(self, self._client, method, options)
+
+    def _overview(self, here: Callable[[], object], from_pieces: Callable[[Any], object]) -> str:
+        if self._client is None:
+            return _go.finish(here)
+        from wavetap import _dask
+
+        return _dask.overview(self, self._client, from_pieces)
 
     def _shift(self, process: int) -> int:
         """Return what to add to a process's times to have them on the job's clock."""
@@ -91,7 +108,7 @@ class Trace(Tables, Questions):
 
         The first use reads every file. Records that never reached the files are in `losses`.
         """
-        return not _go.finish(self._go.Damage)
+        return not self._overview(self._go.Damage, lambda answer: answer.ConcludeDamage(self._go))
 
     @property
     def plot(self) -> Plots:
@@ -126,13 +143,20 @@ class Trace(Tables, Questions):
 
     def batches(self, name: str) -> pa.RecordBatchReader:
         """Read the table called `name` a batch at a time, in little memory."""
-        if name not in TABLES:
-            raise UsageError(f"a trace has no table {name!r}; choose from {', '.join(TABLES)}")
-        if name in DECODED:
+        if _table_named(name) in DECODED:
             _go.finish(self._go.Decode)
         reader = _go.reader(functools.partial(self._go.Export, name))
         weakref.finalize(reader, id, self._scratch)  # Its files must last as long as it does.
         return reader
+
+    def to_dask(self, table: str) -> dd.DataFrame:
+        """Return a table as a Dask DataFrame, with a partition for each rank. It needs `wavetap[dask]`.
+
+        Its columns have pyarrow's types, with plain strings for names. Workers read the files themselves.
+        """
+        from wavetap import _dask
+
+        return _dask.to_dask(self, _table_named(table))
 
     def counters_by_dispatch(self) -> pa.Table:
         """Return one row for each dispatch that was counted, with a column for each counter.
@@ -167,17 +191,30 @@ class Trace(Tables, Questions):
 
     def summary(self) -> str:
         """Return the overview that `wavetap show` prints."""
-        return _go.finish(self._go.Summary)
+        return self._overview(self._go.Summary, lambda answer: answer.ConcludeSummary(self._go))
 
 
-def open(path: StrPath) -> Trace:
+def _table_named(name: str) -> str:
+    if name not in TABLES:
+        raise UsageError(f"a trace has no table {name!r}; choose from {', '.join(TABLES)}")
+    return name
+
+
+def open(path: StrPath, *, client: Client | None = None) -> Trace:
     """Open a trace such as `out.wavetap`, or what one of AMD's profilers wrote.
 
     That may be a file, a folder, or what the paths of some files begin with: rocprofv3's CSV, JSON,
     rocpd or thread traces, the CSV of rocprof or rocprof-compute, or an `.rpd` file.
 
+    With a `distributed.Client`, its workers work out the questions, `summary()` and `complete`. They need
+    wavetap, and must see the trace at the same path.
+
     Raises:
         NotATraceError: If it is something else.
         NewerFormatError: If it needs a newer wavetap.
     """
-    return Trace(path)
+    if client is not None and not hasattr(client, "submit"):
+        raise UsageError(f"client is {client!r}; give a distributed.Client, such as Client(address)")
+    trace = Trace(path)
+    trace._client = client
+    return trace
