@@ -3,6 +3,10 @@
 import os
 import subprocess
 
+from wavetap._command import PROGRAM
+
+RUN = [PROGRAM, "run"]  # The command without its Python, which many ranks would spend most of their time in.
+
 
 def slurm(rank, size, step=0):
     return {"SLURM_JOB_ID": 77, "SLURM_STEP_ID": step, "SLURM_PROCID": rank, "SLURM_STEP_NUM_TASKS": size}

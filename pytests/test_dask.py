@@ -14,7 +14,7 @@ import distributed
 import pytest
 import wavetap
 from conftest import release
-from launchers import finish, slurm, start
+from launchers import RUN, finish, slurm, start
 from tables import by, counts, rows
 from wavetap._questions import Questions
 
@@ -25,13 +25,11 @@ ON_GPU = (
 
 
 @pytest.fixture(scope="module")
-def local(command, builder, tmp_path_factory):
+def local(builder, tmp_path_factory):
     directory, program = tmp_path_factory.mktemp("job"), release("system", builder).program("ranks")
     gpu, host = ["--vgpu=gfx90a", "--runtime-trace", "--", program, STEPS], [builder.markers(), "nest"]
     for first in range(0, RANKS, 8):
-        words = {
-            r: [command, "run", "-o", "t", *(gpu if r in ON_GPU else host)] for r in range(first, first + 8)
-        }
+        words = {r: [*RUN, "-o", "t", *(gpu if r in ON_GPU else host)] for r in range(first, first + 8)}
         finish([start(words[rank], slurm(rank, RANKS), directory) for rank in words])
     return wavetap.open(directory / "t.wavetap")
 
@@ -88,14 +86,14 @@ def test_every_answer_is_the_local_one(local, client):
         remote.top_kernels(range="absent")
 
 
-def test_a_damaged_or_replaced_trace(local, client, command, tmp_path):
+def test_a_damaged_or_replaced_trace(local, client, tmp_path):
     path = shutil.copytree(local.path, tmp_path / "t.wavetap")
     shutil.rmtree(next(path.glob("part-18-*")))
     os.truncate(next(path.glob("part-09-*/kernels.arrows")), 100)
     here, remote = wavetap.open(path), wavetap.open(path, client=client)
     assert (remote.summary(), remote.complete) == (here.summary(), False)
     assert remote.top_kernels().equals(here.top_kernels(), check_metadata=True)
-    finish([start([command, "run", "-o", "t", "--overwrite", "true"], slurm(0, 2, step=1), tmp_path)])
+    finish([start([*RUN, "-o", "t", "--overwrite", "true"], slurm(0, 2, step=1), tmp_path)])
     with pytest.raises(wavetap.Error, match="was replaced"):
         remote.top_kernels()
 

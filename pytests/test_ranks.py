@@ -12,7 +12,7 @@ import pyarrow.parquet
 import pytest
 import wavetap
 from conftest import PROGRAMS, STRICT, missing, release
-from launchers import finish, slurm, start, torchrun
+from launchers import RUN, finish, slurm, start, torchrun
 from pftrace import Timeline
 from tables import by, counts, rows
 from wavetap._pictures import events
@@ -30,11 +30,11 @@ def program(builder):
 
 
 @pytest.fixture
-def job(command, builder, tmp_path):
+def job(builder, tmp_path):
     """Runs ranks at the same time, each of which makes one mark."""
 
     def run(environments, *options, word="hello", status=0):
-        words = [command, "run", "--marker-trace", *options, "--", builder.markers(), "say", word]
+        words = [*RUN, "--marker-trace", *options, "--", builder.markers(), "say", word]
         return finish([start(words, variables, tmp_path) for variables in environments], status)
 
     return run
@@ -131,11 +131,11 @@ def test_a_trace_is_complete_only_with_its_last_rank(job, tmp_path):
 
 
 @pytest.mark.parametrize("victim", ["program", "wavetap"])
-def test_a_killed_rank(job, command, tmp_path, victim):
+def test_a_killed_rank(job, tmp_path, victim):
     job([slurm(0, 2)], "-o", "t")
     script = "kill -9 $$" if victim == "program" else "kill -9 $PPID"
     device = ["--vgpu=gfx90a"] * (victim == "program")  # For a note that is not rank 0's.
-    rank = start([command, "run", *device, "-o", "t", "sh", "-c", script], slurm(1, 2), tmp_path)
+    rank = start([*RUN, *device, "-o", "t", "sh", "-c", script], slurm(1, 2), tmp_path)
     rank.communicate(timeout=200)
     trace = wavetap.open(tmp_path / "t.wavetap")
     trace.check()
@@ -159,17 +159,17 @@ def test_a_name_for_each_rank_gives_each_its_own_trace(job, tmp_path, name):
 
 
 @pytest.mark.parametrize("step", ["", 4294967290, 0], ids=["sbatch", "salloc", "srun --pty"])
-def test_slurms_shells_are_not_ranks(command, tmp_path, step):
+def test_slurms_shells_are_not_ranks(tmp_path, step):
     ours, theirs = pty.openpty()
     terminal = {"stdin": theirs} if step == 0 else {}
-    finish([start([command, "run", "-o", "t", "true"], slurm(0, 8, step), tmp_path, **terminal)])
+    finish([start([*RUN, "-o", "t", "true"], slurm(0, 8, step), tmp_path, **terminal)])
     os.close(ours)
     os.close(theirs)
     assert wavetap.open(tmp_path / "t.wavetap").complete
 
 
-def test_counters_and_thread_traces_stay_with_their_ranks(command, program, tmp_path):
-    words = [command, "run", "--vgpu=gfx90a", "-o", "t", "--att", "--att-target-cu=0", "--pmc", *MANY_PASSES]
+def test_counters_and_thread_traces_stay_with_their_ranks(program, tmp_path):
+    words = [*RUN, "--vgpu=gfx90a", "-o", "t", "--att", "--att-target-cu=0", "--pmc", *MANY_PASSES]
     words += ["--kernel-include-regex=solve", "--", program, 2]
     finish([start(words, slurm(rank, 3), tmp_path) for rank in range(3)])
     trace = whole(tmp_path / "t.wavetap", 3)
@@ -181,7 +181,7 @@ def test_counters_and_thread_traces_stay_with_their_ranks(command, program, tmp_
 
 
 @pytest.fixture(scope="module")
-def hosts(command, program, tmp_path_factory):
+def hosts(program, tmp_path_factory):
     """Six ranks, each with its own host name, pids and time of boot."""
     apart = ["unshare", "--map-root-user", "--uts", "--pid", "--mount-proc", "--time", "--fork"]
     if subprocess.run([*apart, "true"], capture_output=True).returncode:
@@ -189,7 +189,7 @@ def hosts(command, program, tmp_path_factory):
     directory = tmp_path_factory.mktemp("hosts")
     # The next pid can be set, and threads have taken an unknown number of them.
     same_pid = "echo 4999 > /proc/sys/kernel/ns_last_pid; $0 2; true"
-    run = [command, "run", "--vgpu=gfx90a", "-o", "t", "-f", "csv", "chrome", "pftrace", "parquet"]
+    run = [*RUN, "--vgpu=gfx90a", "-o", "t", "-f", "csv", "chrome", "pftrace", "parquet"]
     run += ["--", "sh", "-c", same_pid, program]
     named = 'echo node$SLURM_PROCID > /proc/sys/kernel/hostname && exec "$@"'
     ranks = [[*apart, f"--boottime={rank * 100_000}", "sh", "-c", named, "sh", *run] for rank in range(6)]
