@@ -2,6 +2,7 @@ package arrowout
 
 import (
 	"slices"
+	"unsafe"
 
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/array"
@@ -30,6 +31,11 @@ func NamesOf(positions []int32, names []string) Vector {
 // rows come in millions. The columns are the table's, in order and of their types.
 func (r *Rows[Row]) AddColumns(rows int, columns ...Vector) {
 	r.flush()
+	defer func() {
+		if r.stream.w.err != nil {
+			r.stream.lose(cells{unsafe.Pointer(unsafe.SliceData(columns[0].values)), 8, rows})
+		}
+	}()
 	if rows == 0 || r.stream.w.err != nil {
 		return
 	}

@@ -20,6 +20,7 @@ type fileReader struct {
 	decoder decoder
 	next    int
 	held    []heldBatch // Those yet to be read.
+	open    openRows    // Likewise.
 	window  *memory.Buffer
 	base    int64 // Offset of window in the file.
 	damaged bool  // An extent was missing or altered, so nothing more is read.
@@ -30,13 +31,15 @@ type fileReader struct {
 }
 
 func newFileReader(p *part, table *Table) *fileReader {
-	return &fileReader{part: p, table: table, held: p.held[table], decoder: decoder{schema: table.Schema}}
+	return &fileReader{part: p, table: table, held: p.held[table], open: p.open[table], decoder: decoder{schema: table.Schema}}
 }
 
 func (r *fileReader) path() string { return r.part.file(r.table.Name) }
 
 func (r *fileReader) more() bool {
-	return r.next < len(r.part.extents[r.table.Name]) && !r.damaged && r.err == nil
+	extents := r.part.extents[r.table.Name]
+	return r.next < len(extents) && !r.damaged && r.err == nil &&
+		(r.open.streams == nil || extents[r.next].end() <= r.open.after)
 }
 
 // nextBatch returns the next record batch, which the caller must release, or nil.
@@ -52,7 +55,7 @@ func (r *fileReader) nextBatch() arrow.Record {
 			return shifted(batch, r.shift)
 		}
 	}
-	return nil
+	return r.nextOpen()
 }
 
 // nextExtent returns the bytes of the next extent once they are verified, or nil.
@@ -82,7 +85,7 @@ func (r *fileReader) covers(e extent) bool {
 // mapFrom moves the window to e, unless the file is missing or ends before e does.
 func (r *fileReader) mapFrom(e extent) error {
 	r.dropWindow()
-	f, err := os.OpenFile(r.path(), os.O_RDONLY|unix.O_NONBLOCK, 0)
+	f, err := openInside(r.path())
 	if os.IsNotExist(err) {
 		return nil
 	} else if err != nil {

@@ -14,6 +14,9 @@ func Follow(path string) (*Follower, error) {
 	if err != nil {
 		return nil, err
 	}
+	for _, p := range t.parts {
+		p.open = nil // It gives each row once, when it is final.
+	}
 	return &Follower{t, map[*Table][]*fileReader{}}, nil
 }
 

@@ -1,7 +1,8 @@
 package arrowout
 
 import (
-	"bytes"
+	"bufio"
+	"errors"
 	"fmt"
 	"hash/crc32"
 	"io"
@@ -23,6 +24,9 @@ import (
 //	status CODE            the command's exit code, or minus the signal that killed it
 //	end                    the part is finished
 const journalFile = "journal"
+
+// maxLine keeps a journal that is one endless line out of memory.
+const maxLine = 16 << 20
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
@@ -50,6 +54,8 @@ type part struct {
 	host        string
 	clockOffset Maybe[int64]
 
+	open map[*Table]openRows // See checkpoint.go.
+
 	arena *arena // See held.go.
 	held  map[*Table][]heldBatch
 	save  func() error
@@ -61,25 +67,27 @@ func newPart(dir string, rank int) *part {
 
 // readJournal takes in the lines that were added since it was last called.
 func (p *part) readJournal() error {
-	f, err := os.Open(filepath.Join(p.dir, journalFile))
+	f, err := openInside(filepath.Join(p.dir, journalFile))
 	if os.IsNotExist(err) {
 		return nil
 	} else if err != nil {
 		return err
 	}
 	defer f.Close()
-	text, err := io.ReadAll(io.NewSectionReader(f, p.parsed, math.MaxInt64-p.parsed))
-	if err != nil {
-		return err
-	}
-	for line := range bytes.Lines(text) {
-		entry, whole := strings.CutSuffix(string(line), "\n")
-		if p.trailing = !whole || p.ended || !p.apply(entry); p.trailing {
-			break
+	rest := &io.LimitedReader{R: io.NewSectionReader(f, p.parsed, math.MaxInt64-p.parsed)}
+	for lines := bufio.NewReader(rest); ; {
+		rest.N = maxLine
+		line, err := lines.ReadString('\n')
+		if err != nil && !errors.Is(err, io.EOF) {
+			return err
+		}
+		entry, whole := strings.CutSuffix(line, "\n")
+		if !whole || p.ended || !p.apply(entry) {
+			p.trailing = line != ""
+			return nil
 		}
 		p.parsed += int64(len(line))
 	}
-	return nil
 }
 
 func (p *part) apply(entry string) (understood bool) {

@@ -29,7 +29,10 @@ func Open(path string) (*Trace, error) {
 		return nil, err
 	}
 	t := &Trace{Name: path, path: path, job: m.Job}
-	return t, t.readJournals()
+	if err := t.readJournals(); err != nil {
+		return t, err
+	}
+	return t, t.readCheckpoints()
 }
 
 // readJournals takes in what has been committed since it was last called.

@@ -2,6 +2,7 @@ package arrowout
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"hash/crc32"
@@ -18,7 +19,7 @@ import (
 const batchRows = 1 << 15
 
 // Writer writes a trace as a run goes. Only one goroutine may use it at a time. After a failed write
-// it discards all rows, the trace stays incomplete, and Close returns the failure.
+// it only counts rows, the trace stays incomplete, and Close returns the failure.
 type Writer struct {
 	// OnBatch, if set, sees each batch as it is written, with binary values left empty. It must not keep the batch.
 	OnBatch func(*Table, arrow.Record)
@@ -32,6 +33,9 @@ type Writer struct {
 	replaced string // The directory that holds the trace which this one replaces.
 
 	chunks, codeObjectFiles *blobStream
+
+	checkpoints checkpoints
+	unwritten   unwritten
 }
 
 // Create makes a trace at path. With overwrite, it replaces a trace that is there, and nothing else;
@@ -77,12 +81,14 @@ type Rows[Row any] struct {
 	stream  *stream
 	pending []Row
 	batch   int
+	open    []Row // For the next checkpoint.
+	kept    []Row // For every checkpoint, since they could not be written.
 }
 
 // RowsOf returns the way to add rows to the table whose row type is Row. Call it once for each table.
 func RowsOf[Row any](w *Writer) *Rows[Row] {
 	r := &Rows[Row]{batch: batchRows}
-	r.stream = &stream{w: w, encoder: newRowEncoder(TableOf[Row]()), flush: r.flush}
+	r.stream = &stream{w: w, encoder: newRowEncoder(TableOf[Row]()), flush: r.flush, takeOpen: r.takeOpen}
 	w.streams = append(w.streams, r.stream)
 	return r
 }
@@ -110,6 +116,11 @@ func (r *Rows[Row]) flush() {
 	if len(r.pending) > 0 && r.stream.w.err == nil {
 		r.stream.w.err = r.stream.writeBatch(r.stream.encoder.encode(cellsOf(r.pending)))
 	}
+	if s := r.stream; s.w.err != nil && s.need() > 0 && len(r.kept) < batchRows {
+		r.kept = append(r.kept, r.pending...)
+	} else if s.w.err != nil {
+		s.lose(cellsOf(r.pending))
+	}
 	r.pending = r.pending[:0]
 }
 
@@ -119,7 +130,10 @@ func (w *Writer) Commit() {
 		s.flush()
 	}
 	if w.replaced != "" {
-		w.err, w.replaced = errors.Join(w.err, os.RemoveAll(w.replaced)), ""
+		if err := os.RemoveAll(w.replaced); err != nil {
+			w.Note(fmt.Sprintf("the trace that this one replaced is still there: %v; remove it", err))
+		}
+		w.replaced = ""
 	}
 }
 
@@ -149,6 +163,9 @@ func (w *Writer) abandon() {
 	w.closeBlobs()
 	for _, s := range w.streams {
 		s.file.Close()
+	}
+	for _, f := range w.checkpoints.files {
+		f.Close()
 	}
 	w.journal.Close()
 }
@@ -190,12 +207,19 @@ func (w *Writer) Close() error {
 	}
 	w.closeBlobs()
 	if len(w.part.held) == 0 {
-		w.log("end")
+		w.appendLine("end")
 	}
-	return errors.Join(w.err, w.journal.Close())
+	return errors.Join(w.err, w.closeCheckpoints(), w.journal.Close())
 }
 
+// log adds a line about the run to the journal, or else to the checkpoints.
 func (w *Writer) log(format string, args ...any) {
+	if w.appendLine(format, args...); w.err != nil {
+		w.unwritten.lines = fmt.Appendf(w.unwritten.lines, format+"\n", args...)
+	}
+}
+
+func (w *Writer) appendLine(format string, args ...any) {
 	if w.err == nil {
 		_, w.err = fmt.Fprintf(w.journal, format+"\n", args...)
 	}
@@ -203,14 +227,15 @@ func (w *Writer) log(format string, args ...any) {
 
 // stream is the file of one table. It is created with the first row.
 type stream struct {
-	w       *Writer
-	encoder *rowEncoder
-	flush   func()
-	file    *os.File
-	ipc     *ipc.Writer
-	pieces  [][]byte // What was written since the last commit.
+	w        *Writer
+	encoder  *rowEncoder
+	flush    func()
+	takeOpen func() []byte
+	file     *os.File
+	ipc      *ipc.Writer
+	pieces   [][]byte // What was written since the last commit.
 
-	size, reserved int64 // Of the file.
+	size, reserved, committed int64 // Of the file.
 }
 
 // Write keeps p until the commit, which comes while the batch is alive. What is longer than a message's
@@ -256,7 +281,9 @@ func (s *stream) commit() error {
 			return err
 		}
 	}
-	s.w.log("data %s %d %08x", s.encoder.table.Name, size, crc)
+	if s.w.appendLine("data %s %d %08x", s.encoder.table.Name, size, crc); s.w.err == nil {
+		s.committed = s.size
+	}
 	return s.w.err
 }
 
@@ -275,8 +302,8 @@ func (s *stream) close() error {
 		return nil
 	}
 	err := errors.Join(s.ipc.Close(), s.commit())
-	if err == nil && s.reserved > s.size {
-		err = s.file.Truncate(s.size) // Gives back what is left.
+	if max(s.reserved, s.size) > s.committed { // Gives back what is left, and leaves no half of a message.
+		err = cmp.Or(err, s.file.Truncate(s.committed))
 	}
 	return errors.Join(err, s.file.Close())
 }

@@ -13,6 +13,7 @@ from signal import SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGRTMAX, SIGSTOP, SIGTERM,
 import pytest
 import wavetap
 from conftest import STRICT
+from live import job
 
 # wavetap passes signals on in order, and Linux delivers the lowest first. So when this one has been
 # through both, nothing else is on its way.
@@ -27,17 +28,10 @@ def words(command, builder, tmp_path):
 
 
 @contextlib.contextmanager
-def job(words, *listened):
-    """A run in a process group of its own, as a shell or a scheduler starts it."""
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "bufsize": 1}
-    words = ["env", "--default-signal", *words, *(f"{s}" for s in listened)]
-    with subprocess.Popen(words, preexec_fn=os.setpgrp, **pipes) as run:
+def listening(words, *listened):
+    with job(*words, *(f"{s}" for s in listened)) as run:
         run.program = int(run.stdout.readline().split()[1])
-        try:
-            yield run
-        except BaseException:
-            os.killpg(run.pid, signal.SIGKILL)
-            raise
+        yield run
     assert run.returncode == 7
 
 
@@ -60,7 +54,7 @@ def stop_signal(pid):
 
 def test_a_signal_reaches_the_command_once_however_it_is_sent(words):
     numbers = [SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, signal.SIGALRM, signal.SIGABRT, signal.SIGRTMIN + 3]
-    with job(words, *numbers) as run:
+    with listening(words, *numbers) as run:
         for number in numbers:
             for send in (os.kill, os.killpg):
                 send(run.pid, number)
@@ -68,14 +62,14 @@ def test_a_signal_reaches_the_command_once_however_it_is_sent(words):
 
 
 def test_a_scheduler_that_signals_each_process(words):
-    with job(words, SIGTERM) as run:
+    with listening(words, SIGTERM) as run:
         for pid in [*children(run.pid), run.pid]:
             os.kill(pid, SIGTERM)
         expect_once(run, SIGTERM)
 
 
 def test_only_wavetap_itself_goes_by_its_name(words):
-    with job(words) as run:
+    with listening(words) as run:
         os.kill(run.pid, LAST)
         run.stdout.readline()
         (witness,) = set(children(run.pid)) - {run.program}
@@ -85,14 +79,14 @@ def test_only_wavetap_itself_goes_by_its_name(words):
 
 
 def test_a_command_that_makes_itself_a_group_leader_still_gets_the_groups_signals(words):
-    with job(words, SIGTERM, "leave") as run:
+    with listening(words, SIGTERM, "leave") as run:
         os.killpg(run.pid, SIGTERM)
         expect_once(run, SIGTERM)
 
 
 @pytest.mark.parametrize("send", [os.killpg, os.kill])
 def test_wavetap_stops_and_continues_with_the_command(words, send):
-    with job(words, SIGCONT) as run:
+    with listening(words, SIGCONT) as run:
         for _ in range(2):
             send(run.pid, SIGTSTP)
             assert stop_signal(run.pid) == SIGTSTP
@@ -102,7 +96,7 @@ def test_wavetap_stops_and_continues_with_the_command(words, send):
 
 
 def test_a_command_that_suspends_itself_and_is_continued_alone(words):
-    with job(words, SIGCONT) as run:
+    with listening(words, SIGCONT) as run:
         run.stdin.write("suspend\n")
         assert stop_signal(run.pid) == SIGTSTP
         os.kill(run.program, SIGCONT)
@@ -110,7 +104,7 @@ def test_a_command_that_suspends_itself_and_is_continued_alone(words):
 
 
 def test_a_command_that_catches_sigtstp_decides_when_the_job_stops(words):
-    with job(words, SIGTSTP) as run:
+    with listening(words, SIGTSTP) as run:
         os.killpg(run.pid, SIGTSTP)
         expect_once(run, SIGTSTP)
         run.stdin.write("stop\n")

@@ -6,15 +6,34 @@ import (
 	"wavetap/core/internal/wire"
 )
 
-// call writes a call's row, and reports whether its function exists. A call with no end is still open.
+// call writes a call's row, and reports whether its function exists.
 func (p *process) call(r *wire.Call, capture []byte) bool {
+	var row arrowout.Call
+	exists := p.fillCall(&row, r, capture)
+	if exists {
+		p.rows.calls.Add(row)
+	}
+	return exists
+}
+
+// openCalls gives add the calls that a ring's thread is in.
+func (p *process) openCalls(s *source, add func(arrowout.Call)) {
+	for _, call := range s.OpenCalls() {
+		// The thread may be between writing a call's record and striking it off.
+		if row := new(arrowout.Call); call.Correlation != s.lastCall && p.fillCall(row, &call, nil) {
+			add(*row)
+		}
+	}
+}
+
+func (p *process) fillCall(row *arrowout.Call, r *wire.Call, capture []byte) bool {
 	catalog := rocm.Load()
 	if int(r.Function) >= len(catalog.Functions) {
 		return false
 	}
 	f := &catalog.Functions[r.Function]
 	p.seen.HIP = p.seen.HIP || f.Domain == rocm.HIPRuntime
-	row := arrowout.Call{
+	*row = arrowout.Call{
 		Process: p.id, TID: p.thread(r.TID), Domain: f.Domain.String(), Name: f.Name, Start: r.Start,
 		Correlation: int64(r.Correlation), Parent: arrowout.NonZero(int64(r.Parent)),
 	}
@@ -25,7 +44,6 @@ func (p *process) call(r *wire.Call, capture []byte) bool {
 	if len(capture) > 0 {
 		row.Arguments = describe(catalog, f, capture)
 	}
-	p.rows.calls.Add(row)
 	return true
 }
 

@@ -78,6 +78,9 @@ func (p *process) chunk(r *wire.Chunk, _ string) {
 		Capture: c.row.Capture, SE: int16(r.Engine), Sequence: c.sequences[r.Engine],
 		Flags: int8(r.Flags), Bytes: int64(r.Bytes), Data: data,
 	})
+	if p.out.Failed() {
+		p.out.Lose(p.id, tables[wire.KindChunk])
+	}
 	c.sequences[r.Engine]++
 	p.busy = true
 	if r.Flags&arrowout.ChunkEnd != 0 && r.Flags != arrowout.ChunkEnd {
@@ -134,6 +137,9 @@ func (p *process) codeBytes(r *wire.CodeBytes, piece string) {
 	if p.captures.files[r.ID] = file; uint64(len(file)) >= r.Total {
 		delete(p.captures.files, r.ID)
 		p.out.AddCodeObjectFile(arrowout.CodeObjectFile{Process: p.id, ID: int32(r.ID), Data: file})
+		if p.out.Failed() {
+			p.out.Lose(p.id, tables[wire.KindCodeBytes])
+		}
 	}
 }
 

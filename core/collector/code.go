@@ -99,8 +99,8 @@ func (c *code) kernel(id uint32) *kernel {
 	return k
 }
 
-func (p *process) finishCode() {
-	for _, id := range slices.Sorted(maps.Keys(p.code.objects)) {
-		p.rows.codeObjects.Add(p.code.objects[id].row)
+func (c *code) addLoaded(add func(arrowout.CodeObject)) {
+	for _, id := range slices.Sorted(maps.Keys(c.objects)) {
+		add(c.objects[id].row)
 	}
 }

@@ -164,7 +164,7 @@ type Command struct {
 // Collect collects until the command has ended. It does not wait for processes that outlive it.
 func (c *Collector) Collect(command Command) (syscall.WaitStatus, Seen) {
 	c.began = command.Start
-	for committed := time.Now(); ; c.wait() {
+	for committed := (time.Time{}); ; c.wait() {
 		select {
 		case status := <-command.Ended:
 			c.finish(command, status)
@@ -191,11 +191,6 @@ func (c *Collector) Collect(command Command) (syscall.WaitStatus, Seen) {
 			committed = time.Now()
 		}
 	}
-}
-
-func (c *Collector) commit() {
-	c.hostCalls.flush()
-	c.out.Commit()
 }
 
 func (c *Collector) wait() {

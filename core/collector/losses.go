@@ -64,10 +64,14 @@ func (p *process) note(r *wire.Note, text string) {
 }
 
 func (p *process) countDropped(header *wire.Ring) {
+	if header.UnknownPackets > 0 {
+		p.lose(wire.KindDispatch, header.UnknownPackets,
+			"packets of a type that wavetap does not know went to the GPU, and may be kernels; upgrade wavetap")
+	}
 	for reason, counts := range map[string][wire.KindCount]uint64{
-		"the buffer was full; raise --buffer-size, or use --buffer-policy lossless": header.Dropped,
-		"larger than the buffer; raise --buffer-size":                               header.Oversized,
-		"the process could not make a buffer: it lacked memory or descriptors":      header.Homeless,
+		"the buffer was full; raise --buffer-size, or use --buffer-policy lossless":                                   header.Dropped,
+		"larger than the buffer; raise --buffer-size":                                                                 header.Oversized,
+		"the process could not make a buffer: it lacked memory or descriptors, or `ulimit -f` is below --buffer-size": header.Homeless,
 	} {
 		for kind, count := range counts {
 			if count > 0 {
@@ -77,10 +81,10 @@ func (p *process) countDropped(header *wire.Ring) {
 	}
 }
 
-func (p *process) finishLosses() {
+func (p *process) addLosses(add func(arrowout.Loss)) {
 	order := func(a, b loss) int { return cmp.Or(cmp.Compare(a.table, b.table), cmp.Compare(a.reason, b.reason)) }
 	for _, l := range slices.SortedFunc(maps.Keys(p.losses), order) {
-		p.rows.losses.Add(arrowout.Loss{
+		add(arrowout.Loss{
 			Process: p.id, Table: l.table, Count: arrowout.NonZero(p.losses[l]), Reason: l.reason,
 		})
 	}

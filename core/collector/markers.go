@@ -84,10 +84,12 @@ func (p *process) closeRange(m *openRange, end int64) {
 	}
 }
 
-func (p *process) finishRanges() {
+func (rs *ranges) addOpen(add func(arrowout.Marker)) {
 	byStart := func(a, b *openRange) int { return cmp.Compare(a.row.Start, b.row.Start) }
-	for _, m := range slices.SortedFunc(maps.Values(p.ranges.open), byStart) {
-		p.closeRange(m, 0)
+	for _, m := range slices.SortedFunc(maps.Values(rs.open), byStart) {
+		if !m.hidden {
+			add(m.row)
+		}
 	}
 }
 

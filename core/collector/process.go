@@ -229,14 +229,9 @@ const outlived = "the process outlived the command; make the command wait for it
 // finish writes the rows of all that is still open, and forgets the image.
 func (p *process) finish(ended bool) {
 	for _, s := range p.rings {
+		p.openCalls(s, p.rows.calls.Add)
 		header := s.Close()
 		p.countDropped(&header)
-		for _, call := range header.Open[:min(header.Depth, wire.OpenCalls)] {
-			// The image may have died between writing a call's record and striking it off.
-			if ended && call.Correlation != s.lastCall {
-				p.call(&call, nil)
-			}
-		}
 	}
 	if p.events != nil {
 		header := p.events.Close()
@@ -251,14 +246,14 @@ func (p *process) finish(ended bool) {
 	if !ended && len(p.probes.rings) > 0 {
 		p.lose(wire.KindStep, 0, outlived)
 	}
-	p.finishRanges()
+	p.ranges.addOpen(p.rows.markers.Add)
 	p.abandonWork()
 	p.finishCaptures()
-	p.finishCode()
+	p.code.addLoaded(p.rows.codeObjects.Add)
 	p.finishProbes()
 	p.finishSamples(ended)
-	p.finishThreads()
-	p.finishLosses()
+	p.threads.addAll(p.rows.threads.Add)
+	p.addLosses(p.rows.losses.Add)
 	p.rows.processes.Add(p.row)
 	p.finished = true
 	delete(p.byImage, p.image)

@@ -68,19 +68,19 @@ func (p *process) threadName(r *wire.ThreadName, name string) {
 	t.last.Name = arrowout.Some(name)
 }
 
-func (p *process) finishThreads() {
-	all, highest := p.threads.all, int32(0)
-	for _, t := range all {
-		highest = max(highest, t.Index)
+func (t *threads) addAll(add func(arrowout.Thread)) {
+	all, highest := make([]arrowout.Thread, len(t.all)), int32(0)
+	for i, one := range t.all {
+		all[i], highest = *one, max(highest, one.Index)
 	}
-	for _, t := range all {
-		if t.Index == unnumbered { // It could make no ring.
+	for i := range all {
+		if all[i].Index == unnumbered { // It could make no ring.
 			highest++
-			t.Index = highest
+			all[i].Index = highest
 		}
 	}
-	slices.SortFunc(all, func(a, b *arrowout.Thread) int { return cmp.Compare(a.Index, b.Index) })
-	for _, t := range all {
-		p.rows.threads.Add(*t)
+	slices.SortFunc(all, func(a, b arrowout.Thread) int { return cmp.Compare(a.Index, b.Index) })
+	for _, one := range all {
+		add(one)
 	}
 }

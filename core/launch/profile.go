@@ -104,7 +104,10 @@ func (p Plan) noteIdleInstruments(seen collector.Seen, out *arrowout.Writer) {
 func (p *Profile) likelyCause(seen collector.Seen) string {
 	const useVirtual = "add --vgpu gfx90a to run on the virtual GPU"
 	_, missing := os.Stat("/dev/kfd")
+	var files unix.Rlimit
 	switch {
+	case !seen.Probe && unix.Getrlimit(unix.RLIMIT_FSIZE, &files) == nil && files.Cur <= DefaultBufferBytes:
+		return "the probe's buffers are larger than `ulimit -f` allows; raise that"
 	case !seen.Probe:
 		return "the probe was not loaded; the program may be static or setuid, or may have failed to load"
 	case seen.GPU:

@@ -14,25 +14,35 @@
 struct settings settings;
 static struct sockaddr_un address = {.sun_family = AF_UNIX}; // Abstract: it begins with a NUL.
 static char token[TOKEN_BYTES + 1];
+static uid_t user; // The collector's.
 static bool gone;
 
 bool collector_configure(void) {
   const char *text = setting(VARIABLE);
   struct settings s;
-  if (!text || sscanf(text, "%100s %32s %" SCNu64 " %" SCNu64 " %" SCNu64 " %" SCNu64, address.sun_path + 1,
-                      token, &s.traced, &s.ring_bytes, &s.watermark, &s.discard) != 6)
+  if (!text || sscanf(text, "%100s %32s %u %" SCNu64 " %" SCNu64 " %" SCNu64 " %" SCNu64, address.sun_path + 1,
+                      token, &user, &s.traced, &s.ring_bytes, &s.watermark, &s.discard) != 7)
     return false;
   settings = s;
   STORE(gone, false);
   return true;
 }
 
+// Anyone can take the address of a collector that has died. In a user namespace, its user has this process's id.
+static bool trusted(int fd) {
+  struct ucred peer;
+  return !getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) &&
+         (peer.uid == user || peer.uid == geteuid());
+}
+
 // Returns a connected socket, or -1. The kernel refuses the connection once the collector has died.
 static int dial(int flags) {
   int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | flags, 0);
   socklen_t size = offsetof(struct sockaddr_un, sun_path) + 1 + strlen(address.sun_path + 1);
-  if (fd < 0 || TEMP_FAILURE_RETRY(connect(fd, (struct sockaddr *)&address, size)) == 0) return fd;
-  if (errno == ECONNREFUSED) STORE(gone, true);
+  if (fd < 0) return -1;
+  bool connected = TEMP_FAILURE_RETRY(connect(fd, (struct sockaddr *)&address, size)) == 0;
+  if (connected && trusted(fd)) return fd;
+  if (connected || errno == ECONNREFUSED) STORE(gone, true);
   close(fd);
   return -1;
 }
@@ -42,7 +52,7 @@ bool collector_gone(void) { return LOAD(gone); }
 // Wakes the collector, and returns whether it could be told. It never blocks.
 bool collector_wake(void) {
   int fd = dial(SOCK_NONBLOCK);
-  if (fd < 0) return errno == EAGAIN;
+  if (fd < 0) return errno == EAGAIN && !collector_gone();
   close(fd);
   return true;
 }

@@ -11,7 +11,7 @@
 #include <sys/resource.h>
 
 #define AGENT "libwavetap-agent.so"
-#define SWEEP_WAITS 100
+#define SWEEP_WAITS 2000
 #define GPU_KINDS (1 << KIND_DISPATCH | 1 << KIND_COPY)
 
 typedef uintptr_t word;

@@ -27,11 +27,13 @@ static inline int64_t now(void) {
 struct writer;
 struct writer *writer_open(uint64_t image, int role, uint64_t bytes);
 void writer_unmap_all(void);
+void writer_disown_all(void);
 struct ring *writer_ring(struct writer *w);
 struct writer *writer_borrow(int role);
 void writer_return(struct writer *w);
 char *writer_data(struct writer *w);
 uint64_t writer_limit(struct writer *w);
+bool writer_crowded(struct writer *w);
 bool writer_emit(struct writer *w, const struct head *record, const void *text, size_t text_size);
 
 // collector.c
@@ -50,6 +52,7 @@ struct writer *process_writer(int role);
 bool emit_shared(int role, const struct head *record, const void *text, size_t text_size);
 void emit_note(uint64_t lost, const char *text);
 void count_homeless(const struct head *record);
+void count_unknown_packet(void);
 void emit_exit(int code);
 bool announced_here(void);
 void process_reset(void);

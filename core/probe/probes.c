@@ -37,6 +37,7 @@ static __thread struct steps {
   uintptr_t *busy; // The slot of the probe that the thread is in.
   struct open_call *calls; // The first is the thread's own region.
   uint32_t depth, capacity;
+  uint32_t dropped_at; // The depth of the outermost call that is dropped, or 0.
   bool hidden;
 
   struct writer *writer;
@@ -82,11 +83,23 @@ static struct memory read_memory(void) {
 }
 
 static void emit(const struct head *record, const void *text, size_t text_size) {
+  if (!steps.writer) return; // A signal handler has forked in the middle of a probe.
   if (!writer_emit(steps.writer, record, text, text_size) && collector_gone()) steps.state = OFF;
-  steps.limit = host_settings.memory ? 0 : writer_limit(steps.writer);
+  steps.limit = host_settings.memory || steps.dropped_at ? 0 : writer_limit(steps.writer);
+}
+
+// A call that finds its ring crowded is dropped with all those inside it, so that the rest keep their places.
+static bool drop(const struct step *step) {
+  bool ends_dropped = steps.dropped_at && step->depth == steps.dropped_at, begins = step->function != NO_FUNCTION;
+  if (step->depth <= steps.dropped_at) steps.dropped_at = 0;
+  if (begins && !steps.dropped_at && steps.writer && writer_crowded(steps.writer))
+    steps.dropped_at = step->depth, steps.limit = 0;
+  if (steps.dropped_at && step->function >= FIRST_FUNCTION) steps.ring->dropped[KIND_STEP]++;
+  return steps.dropped_at || (ends_dropped && !begins);
 }
 
 static void emit_step(void *step) {
+  if (drop(step)) return;
   struct memory memory = host_settings.memory ? read_memory() : (struct memory){0};
   emit(step, &memory, host_settings.memory ? sizeof memory : 0);
 }
@@ -289,5 +302,5 @@ void steps_release(void) {
 
 void steps_after_fork(void) {
   memset(labelled, 0, labelled_below);
-  steps.state = UNSEEN, steps.writer = NULL, steps.limit = 0;
+  steps.state = UNSEEN, steps.writer = NULL, steps.limit = 0, steps.dropped_at = 0;
 }

@@ -58,6 +58,7 @@ void process_reset(void) {
 void process_after_fork(void) {
   gate_after_fork();
   thread_after_fork();
+  writer_disown_all();
   process_reset();
   python_forget_lines();
   host_after_fork();
@@ -121,6 +122,11 @@ struct ring *share_memory(int role, uint64_t bytes) {
 
 void count_homeless(const struct head *record) {
   if (image.definitions) INCREMENT(writer_ring(image.definitions)->homeless[record->kind]);
+}
+
+void count_unknown_packet(void) {
+  HELD held = hold(RECORDING);
+  if (held && image.definitions) INCREMENT(writer_ring(image.definitions)->unknown_packets);
 }
 
 // Whether it is an event that began in an earlier capture. These kinds have their origin first.

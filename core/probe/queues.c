@@ -7,11 +7,13 @@
 #include <stdlib.h>
 
 #define MAX_QUEUES 1024   // Packets of further queues get the origin of the thread that hands them over.
-#define KERNEL_DISPATCH 2 // HSA_PACKET_TYPE_KERNEL_DISPATCH
+
+enum { VENDOR_SPECIFIC, KERNEL_DISPATCH = 2, BARRIER_OR = 5 };      // hsa_packet_type_t
+enum { PM4_IB = 1, BARRIER_VALUE = 2, INTERCEPT_MARKER = 0xfe }; // The formats of AMD's vendor packets.
 
 struct packet {
   _Alignas(64) uint8_t type;
-  uint8_t rest[55];
+  uint8_t fences, format, rest[53];
   uint64_t completion_signal;
 };
 
@@ -89,6 +91,11 @@ void *reserver_for(size_t variant, void *original) {
   return ours[variant];
 }
 
+static bool known(const struct packet *p) {
+  if (p->type != VENDOR_SPECIFIC) return p->type <= BARRIER_OR;
+  return p->format == PM4_IB || p->format == BARRIER_VALUE || p->format == INTERCEPT_MARKER;
+}
+
 // ROCr's hsa_amd_queue_intercept_handler. The agent rewrites a packet, and this writes the result,
 // which is cheaper than a call from Go back to C. ROCr wants one write for each packet of the
 // program's, and hands over more than one only when another tool has already rewritten it.
@@ -99,6 +106,7 @@ void on_packets(const void *packets, uint64_t count, uint64_t index, void *watch
   struct packet out[REWRITTEN_PACKETS * count], *end = out;
   struct slot slot = w->slots[index & w->mask];
   for (uint64_t i = 0; i < count; i++) {
+    if (!known(&in[i]) && settings.traced & TRACE_KERNELS && collecting()) count_unknown_packet();
     bool wanted = (in[i].type == KERNEL_DISPATCH && LOAD(stage) != IDLE) || in[i].completion_signal || w->every_packet;
     if (!wanted || !gate_open()) {
       *end++ = in[i];

@@ -7,11 +7,14 @@
 #include <pthread.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 // When records may be dropped, this much stays free for those that may not, so that they seldom wait.
 #define RESERVE_BYTES 512
+// Likewise for the ends of probed calls, of which many can be due; but at most a quarter of the ring.
+#define STEP_RESERVE_BYTES 65536
 // A writer that cannot tell whether the collector lives gives up after this many waits in a row.
 #define BLIND_WAITS 100
 
@@ -34,12 +37,26 @@ struct ring *writer_ring(struct writer *w) { return &w->ring; }
 
 char *writer_data(struct writer *w) { return (char *)w + RING_HEADER_BYTES; }
 
-// For a thread that writes records by itself: how far it may move the head before the ring wraps,
-// or the collector should be woken or waited for.
+// The fill from which probed calls are dropped, if any.
+static uint64_t crowd(const struct writer *w) {
+  uint64_t reserve = w->bytes / 4 < STEP_RESERVE_BYTES ? w->bytes / 4 : STEP_RESERVE_BYTES;
+  return w->bytes - (settings.discard ? reserve : 0);
+}
+
+bool writer_crowded(struct writer *w) { return settings.discard && w->ring.head - LOAD(w->ring.tail) >= crowd(w); }
+
+// For a thread that writes records by itself: how far it may move the head before the ring wraps or is
+// crowded, or the collector should be woken or waited for.
 uint64_t writer_limit(struct writer *w) {
   uint64_t head = w->ring.head, tail = LOAD(w->ring.tail), wrap = (head | (w->bytes - 1)) + 1;
-  uint64_t limit = tail + (w->woke_at == tail + 1 ? w->bytes : settings.watermark);
+  uint64_t limit = tail + (w->woke_at == tail + 1 || settings.watermark > crowd(w) ? crowd(w) : settings.watermark);
   return limit < wrap ? limit : wrap;
+}
+
+// `ulimit -f` holds for a memfd too, and Linux kills a process that goes beyond it.
+static bool may_make_file(size_t size) {
+  struct rlimit limit;
+  return getrlimit(RLIMIT_FSIZE, &limit) || size <= limit.rlim_cur;
 }
 
 struct writer *writer_open(uint64_t image, int role, uint64_t bytes) {
@@ -48,7 +65,7 @@ struct writer *writer_open(uint64_t image, int role, uint64_t bytes) {
   size_t size = RING_HEADER_BYTES + bytes;
   struct writer *w = MAP_FAILED;
   int fd = memfd_create("wavetap", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-  if (fd >= 0 && !ftruncate(fd, size) && !fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK))
+  if (fd >= 0 && may_make_file(size) && !ftruncate(fd, size) && !fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK))
     w = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
   if (w != MAP_FAILED && !collector_send(image, role, fd)) {
     munmap(w, size);
@@ -76,13 +93,29 @@ struct writer *writer_borrow(int role) {
   return NULL;
 }
 
-// A forked child must not write to its parent's rings.
 void writer_unmap_all(void) {
   while (all) {
     struct writer *w = all;
     all = w->next;
     munmap(w, RING_HEADER_BYTES + w->bytes);
   }
+}
+
+// A forked child must not write to its parent's rings. But if a signal handler forked, the thread may be in
+// the middle of that; so each ring gives way to an empty one that nobody reads.
+void writer_disown_all(void) {
+  for (struct writer *w = all, *next; w; w = next) {
+    uint64_t bytes = w->bytes, size = RING_HEADER_BYTES + bytes;
+    int flags = MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
+    next = w->next;
+    if (w->role < ROLE_SLOTS && mmap(w, size, PROT_READ | PROT_WRITE, flags, -1, 0) == w) {
+      w->bytes = bytes;
+      w->seen_tail = w->ring.head = w->ring.tail = 1ull << 62; // Not the tail that the thread may wait at.
+    } else {
+      munmap(w, size);
+    }
+  }
+  all = NULL;
 }
 
 static bool wake(void) {

@@ -329,11 +329,12 @@ struct ring {
   uint64_t dropped[34];
   uint64_t oversized[34];
   uint64_t homeless[34];
+  uint64_t unknown_packets;
   uint64_t missed[2];
   uint64_t depth;
   struct call open[8];
 };
-_Static_assert(sizeof(struct ring) == 1416, "differs from Go");
+_Static_assert(sizeof(struct ring) == 1424, "differs from Go");
 #define MISSED_IN_PROBE 0
 #define MISSED_NO_ROOM 1
 #define TRACE_KERNELS 65536

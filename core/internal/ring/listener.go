@@ -22,6 +22,13 @@ const MaxBytes = 1 << 30
 // maxMapping is the most memory that a probe may offer, which is for the slots of a thread trace.
 const maxMapping = 128 << 30
 
+const (
+	backlog = 1 << 16
+	// maxStrangers is how many silent connections other users may hold. One may be a process of the
+	// program's that has changed its user; the token will tell.
+	maxStrangers = 64
+)
+
 // Listener takes the rings that probes offer. Its socket is abstract, so it leaves nothing behind, and
 // the kernel tells the probes when it is gone.
 type Listener struct {
@@ -50,7 +57,7 @@ func Listen() (*Listener, error) {
 		return nil, os.NewSyscallError("socket", err)
 	}
 	l.polled = []unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}
-	if err := errors.Join(unix.Bind(fd, &unix.SockaddrUnix{Name: "@" + l.name}), unix.Listen(fd, 1<<16)); err != nil {
+	if err := errors.Join(unix.Bind(fd, &unix.SockaddrUnix{Name: "@" + l.name}), unix.Listen(fd, backlog)); err != nil {
 		l.Close()
 		return nil, os.NewSyscallError("listen", err)
 	}
@@ -59,8 +66,8 @@ func Listen() (*Listener, error) {
 
 // Variable returns the entry of the environment that sends a probe here.
 func (l *Listener) Variable(s wire.Settings) string {
-	return fmt.Sprintf("%s=%s %s %d %d %d %d",
-		wire.Variable, l.name, l.token, s.Traced, s.RingBytes, s.Watermark, s.Discard)
+	return fmt.Sprintf("%s=%s %s %d %d %d %d %d",
+		wire.Variable, l.name, l.token, os.Geteuid(), s.Traced, s.RingBytes, s.Watermark, s.Discard)
 }
 
 // Wait returns when a probe has something to say, or after the timeout.
@@ -91,21 +98,30 @@ func (l *Listener) Offers() (offers []Offer) {
 		unix.Close(int(c.Fd))
 		return true
 	}
-	for {
+	for range backlog {
 		fd, _, err := unix.Accept4(int(l.polled[0].Fd), unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK)
 		if err != nil {
 			break
 		}
 		l.accepted++
 		l.turns[int32(fd)] = l.accepted
-		if c := (unix.PollFd{Fd: int32(fd), Events: unix.POLLIN}); !finished(c) {
+		switch c := (unix.PollFd{Fd: int32(fd), Events: unix.POLLIN}); {
+		case finished(c):
+		case len(l.polled) <= maxStrangers || ours(fd):
 			l.polled = append(l.polled, c)
+		default:
+			unix.Close(fd)
 		}
 	}
 	// Those that were slow to speak are read last, so that none is missed which spoke before another here.
 	l.polled = l.polled[:1+len(slices.DeleteFunc(l.polled[1:], finished))]
 	slices.SortFunc(offers, func(a, b Offer) int { return a.turn - b.turn })
 	return offers
+}
+
+func ours(connection int) bool {
+	peer, err := unix.GetsockoptUcred(connection, unix.SOL_SOCKET, unix.SO_PEERCRED)
+	return err == nil && int(peer.Uid) == os.Geteuid()
 }
 
 var errNoOffer = errors.New("the connection offers no ring")

@@ -37,11 +37,11 @@ func (r *Reader) Head() uint64 { return atomic.LoadUint64(&r.header.Head) }
 // ErrCorrupt the ring can still be read.
 func (r *Reader) Take(head uint64, scratch *[]byte) ([]byte, error) {
 	size := head - r.tail
-	if size == 0 {
+	if size == 0 && atomic.LoadUint64(&r.header.Tail) == head { // With another, its writer could wait for ever.
 		return nil, nil
 	}
 	defer r.release(head)
-	if size > uint64(len(r.data)) {
+	if size > min(uint64(len(r.data)), MaxBytes) {
 		return nil, ErrCorrupt
 	}
 	first := r.data[r.tail%uint64(len(r.data)):]
@@ -102,9 +102,29 @@ func Parse[T any](record []byte) (_ *T, text []byte, ok bool) {
 	return (*T)(unsafe.Pointer(&record[0])), record[size:], true
 }
 
-// Close unmaps the ring, and returns its header: the counts of losses, and the calls still open.
+// OpenCalls returns the calls that the ring's thread is in, outermost first. It leaves out any that
+// changes while it looks.
+func (r *Reader) OpenCalls() []wire.Call {
+	depth := atomic.LoadUint64(&r.header.Depth)
+	if depth == 0 {
+		return nil
+	}
+	calls := r.header.Open
+	depth = min(depth, atomic.LoadUint64(&r.header.Depth), wire.OpenCalls)
+	for i := range depth {
+		if calls[i] != r.header.Open[i] {
+			return calls[:i]
+		}
+	}
+	return calls[:depth]
+}
+
+// Header returns a copy of the ring's header, with its counts of losses.
+func (r *Reader) Header() wire.Ring { return *r.header }
+
+// Close unmaps the ring, and returns its header.
 func (r *Reader) Close() wire.Ring {
-	header := *r.header
+	header := r.Header()
 	_ = unix.Munmap(r.mapping) // It fails only for a range that is not a mapping.
 	return header
 }

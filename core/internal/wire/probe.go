@@ -22,7 +22,7 @@ const (
 )
 
 // Variable is the environment variable that turns the probe on. It holds, with blanks between, the
-// collector's socket, the token, and the fields of Settings in decimal.
+// collector's socket, the token, its user's id, and the fields of Settings in decimal.
 const Variable = "WAVETAP_PROBE"
 
 // The environment variables that bits of Settings.Traced announce.

@@ -42,6 +42,8 @@ type Ring struct {
 	Oversized [KindCount]uint64 // Records larger than the ring.
 	Homeless  [KindCount]uint64 // In the first ring only: records for which no ring could be made.
 
+	UnknownPackets uint64 // Likewise: AQL packets of a type that may be a dispatch.
+
 	Missed [2]uint64 // In a ring of RoleHost: calls that were not recorded, by the reasons below.
 
 	// Open holds the calls that the thread is in, outermost first, for when it never returns.
