@@ -114,5 +114,7 @@ func (r *fileReader) nextOpen() arrow.Record {
 	}
 	window := memory.NewBufferWithAllocator(data, unmapper{})
 	defer window.Release()
-	return r.decoder.decode(span{window, 0, copy(data, stream)})
+	batch := r.decoder.decode(span{window, 0, copy(data, stream)})
+	require(batch != nil, "its checkpoint lacks a batch")
+	return shifted(batch, r.shift)
 }

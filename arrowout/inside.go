@@ -3,10 +3,14 @@ package arrowout
 import (
 	"errors"
 	"fmt"
+	"io"
 	"os"
 
 	"golang.org/x/sys/unix"
 )
+
+var errOutside = errors.New("is a link or a special file, which a trace may not hold; " +
+	"if you trust it, copy the trace with `cp -rL`")
 
 // openInside opens one of a trace's files. A trace may come from anyone, so a link is not followed, and
 // a pipe or device is not read.
@@ -20,6 +24,23 @@ func openInside(path string) (*os.File, error) {
 	} else if !errors.Is(err, unix.ELOOP) {
 		return nil, err
 	}
-	return nil, fmt.Errorf("%s is a link or a special file, which a trace may not hold; "+
-		"if you trust it, copy the trace with `cp -rL`", path)
+	return nil, fmt.Errorf("%s %w", path, errOutside)
+}
+
+// readInside returns the beginning of one of a trace's files.
+func readInside(path string, atMost int64) ([]byte, error) {
+	f, err := openInside(path)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	return io.ReadAll(io.LimitReader(f, atMost))
+}
+
+// checkInside is for a part's directory, which need not exist.
+func checkInside(dir string) error {
+	if info, err := os.Lstat(dir); err == nil && !info.IsDir() {
+		return fmt.Errorf("%s %w", dir, errOutside)
+	}
+	return nil
 }

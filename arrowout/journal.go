@@ -67,6 +67,9 @@ func newPart(dir string, rank int) *part {
 
 // readJournal takes in the lines that were added since it was last called.
 func (p *part) readJournal() error {
+	if err := checkInside(p.dir); err != nil {
+		return err
+	}
 	f, err := openInside(filepath.Join(p.dir, journalFile))
 	if os.IsNotExist(err) {
 		return nil

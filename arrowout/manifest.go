@@ -52,7 +52,10 @@ func setAside(path string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return aside, os.Rename(path, filepath.Join(aside, filepath.Base(path)))
+	if err := os.Rename(path, filepath.Join(aside, filepath.Base(path))); err != nil {
+		return "", errors.Join(err, os.Remove(aside))
+	}
+	return aside, nil
 }
 
 // createDirectory makes an empty trace.
@@ -65,7 +68,10 @@ func createDirectory(path string, j job) error {
 	} else if err != nil {
 		return err
 	}
-	return writeManifest(filepath.Join(path, manifestFile), j)
+	if err := writeManifest(filepath.Join(path, manifestFile), j); err != nil {
+		return errors.Join(err, os.RemoveAll(path))
+	}
+	return nil
 }
 
 func writeManifest(file string, j job) error {
@@ -87,9 +93,11 @@ func readManifest(path string) (m manifest, _ error) {
 	case !info.IsDir():
 		return m, notTrace("it is not a directory")
 	}
-	text, err := os.ReadFile(filepath.Join(path, manifestFile))
+	text, err := readInside(filepath.Join(path, manifestFile), maxLine)
 	if errors.Is(err, fs.ErrNotExist) {
 		return m, notTrace("it has no " + manifestFile)
+	} else if errors.Is(err, errOutside) {
+		return m, fmt.Errorf("%s %w: %w", path, ErrNotTrace, err)
 	} else if err != nil {
 		return m, err
 	}

@@ -81,7 +81,10 @@ func OpenRanks(path string, ranks ...int) (*Trace, error) {
 			err = p.readJournal()
 		}
 	}
-	return t, err
+	if err != nil {
+		return t, err
+	}
+	return t, t.readCheckpoints()
 }
 
 // Present returns the ranks that have parts, in order. A trace that no job shares has rank 0.

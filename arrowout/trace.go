@@ -46,7 +46,7 @@ func (t *Trace) readJournals() error {
 		known[filepath.Base(p.dir)] = true
 	}
 	for _, e := range entries {
-		if rank, owned := t.job.rankOf(e.Name()); owned && e.IsDir() && !known[e.Name()] {
+		if rank, owned := t.job.rankOf(e.Name()); owned && !e.Type().IsRegular() && !known[e.Name()] {
 			t.parts = append(t.parts, newPart(filepath.Join(t.path, e.Name()), rank))
 		}
 	}

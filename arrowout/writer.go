@@ -48,11 +48,16 @@ func Create(path string, overwrite bool) (w *Writer, err error) {
 	if err == nil {
 		err = createDirectory(path, job{})
 	}
-	if errors.Is(err, ErrExists) {
+	if errors.Is(err, ErrExists) && w.replaced != "" {
+		return nil, fmt.Errorf("another run has just made %s, and the trace that was there is now in %s; choose another name",
+			path, w.replaced)
+	} else if errors.Is(err, ErrExists) {
 		return nil, err
 	}
 	if err == nil {
-		err = w.createPart()
+		if err = w.createPart(); err != nil {
+			err = errors.Join(err, os.RemoveAll(path))
+		}
 	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot write the trace: %w; choose a writable directory", errors.Join(err, w.restore()))

@@ -13,6 +13,10 @@ import (
 // Python may then send a byte, to have the command killed and not run again.
 const reportVariable = "WAVETAP_REPORT_FD"
 
+// lifelineVariable names a descriptor to hold, so that a killed Python's temporary trace is removed only
+// after the run.
+const lifelineVariable = "WAVETAP_LIFELINE_FD"
+
 var python struct {
 	socket   *os.File
 	answered bool
@@ -23,11 +27,20 @@ var python struct {
 }
 
 func openReport() {
-	if fd, err := strconv.Atoi(os.Getenv(reportVariable)); err == nil {
-		syscall.CloseOnExec(fd)
+	if fd, given := takeDescriptor(reportVariable); given {
 		python.socket = os.NewFile(uintptr(fd), reportVariable)
-		os.Unsetenv(reportVariable)
 	}
+	takeDescriptor(lifelineVariable)
+}
+
+// takeDescriptor keeps a descriptor, and the variable that names it, from the command.
+func takeDescriptor(variable string) (fd int, given bool) {
+	fd, err := strconv.Atoi(os.Getenv(variable))
+	if err == nil {
+		syscall.CloseOnExec(fd)
+		os.Unsetenv(variable)
+	}
+	return fd, err == nil
 }
 
 func reporting() bool { return python.socket != nil }

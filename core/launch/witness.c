@@ -10,6 +10,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/select.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -49,7 +50,7 @@ static void serve(int socket, pid_t parent, const char *parent_stat, const sigse
 }
 
 // Returns its pid, or -1. argument_bytes is the size of this program's arguments in memory.
-int start_witness(int socket, int other_end, size_t argument_bytes) {
+int start_witness(int socket, size_t argument_bytes) {
   sigset_t all, mask;
   sigfillset(&all);
   pthread_sigmask(SIG_SETMASK, &all, &mask);
@@ -61,7 +62,9 @@ int start_witness(int socket, int other_end, size_t argument_bytes) {
     // `pkill wavetap` must not find it, or the signal would count as one that the command has had.
     prctl(PR_SET_NAME, NAME);
     strncpy(program_invocation_name, NAME, argument_bytes - 1);
-    close(other_end);
+    // Above all the collector's socket, whose end tells the probes that nobody reads their rings.
+    for (int fd = 0; fd < FD_SETSIZE || fd < socket; fd++)
+      if (fd != socket) close(fd);
     serve(socket, parent, parent_stat, &all);
     syscall(SYS_exit_group, 0);
   }

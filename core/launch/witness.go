@@ -1,7 +1,7 @@
 package launch
 
 // #include <stddef.h>
-// int start_witness(int socket, int other_end, size_t argument_bytes);
+// int start_witness(int socket, size_t argument_bytes);
 import "C"
 
 import (
@@ -33,7 +33,7 @@ func startWitness() (witness, error) {
 		return witness{}, os.NewSyscallError("socketpair", err)
 	}
 	defer unix.Close(ends[1])
-	pid, err := C.start_witness(C.int(ends[1]), C.int(ends[0]), C.size_t(len(strings.Join(os.Args, " "))+1))
+	pid, err := C.start_witness(C.int(ends[1]), C.size_t(len(strings.Join(os.Args, " "))+1))
 	if pid < 0 {
 		unix.Close(ends[0])
 		return witness{}, os.NewSyscallError("fork", err)

@@ -110,13 +110,14 @@ class _Run:
 
     def _start(self, flags: list[str], theirs: socket.socket) -> None:
         env = self._options.get("env")
+        inherited = {"WAVETAP_REPORT_FD": theirs.fileno(), "WAVETAP_LIFELINE_FD": self._scratch.lifeline}
         with self._socket.makefile(errors="replace") as report:
             try:
                 self._wavetap = subprocess.Popen(
                     [PROGRAM, "run", *flags, "--", *self._command],
-                    env={**(os.environ if env is None else env), "WAVETAP_REPORT_FD": str(theirs.fileno())},
+                    env={**(os.environ if env is None else env), **{k: str(v) for k, v in inherited.items()}},
                     cwd=self._options.get("cwd"),
-                    pass_fds=[theirs.fileno()],
+                    pass_fds=list(inherited.values()),
                     start_new_session=not self._command,  # Ctrl-C is not for a capture's collector.
                 )
             except OSError as error:

@@ -166,7 +166,7 @@ func mapRing(fd int) (*Reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	return newReader(mapping), nil
+	return NewReader(mapping), nil
 }
 
 // Close stops listening. From then on no probe waits for the collector.

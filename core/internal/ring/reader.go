@@ -26,7 +26,8 @@ type Reader struct {
 	tail    uint64
 }
 
-func newReader(mapping []byte) *Reader {
+// NewReader reads the ring in a mapping, and takes that over.
+func NewReader(mapping []byte) *Reader {
 	return &Reader{mapping, (*wire.Ring)(unsafe.Pointer(&mapping[0])), mapping[wire.RingHeaderBytes:], 0}
 }
 

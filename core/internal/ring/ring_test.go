@@ -18,7 +18,7 @@ func FuzzDrain(f *testing.F) {
 	f.Add([]byte("\x01\x00\x00\x00\xff\xff\xff\xff"), uint64(0), uint64(64))
 	f.Add([]byte{}, uint64(8), uint64(1<<64-8))
 	f.Fuzz(func(t *testing.T, data []byte, tail, fill uint64) {
-		r := newReader(make([]byte, wire.RingHeaderBytes+4096))
+		r := NewReader(make([]byte, wire.RingHeaderBytes+4096))
 		r.tail = tail
 		for i, b := range data {
 			r.data[(tail+uint64(i))%4096] = b
