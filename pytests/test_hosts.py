@@ -82,7 +82,7 @@ def test_a_fork_in_a_signal_handler(quick, profile, capfd):
 def test_a_sanitized_program(quick, command, tmp_path, sanitizer, runtime, preload):
     path = subprocess.check_output(["cc", f"-print-file-name={runtime}"], text=True).strip()
     flags = ["--vgpu=gfx90a", "-o", tmp_path / "t", *(["--preload", path] if preload else [])]
-    # ROCm leaks, and is not built for TSan; which in turn needs an address space that is less random than some.
+    # ROCm leaks, and is not built for TSan. That cannot start if addresses are very random.
     env = os.environ | {"ASAN_OPTIONS": "detect_leaks=0", "TSAN_OPTIONS": "report_bugs=0"}
     program = hosts(quick, f"-fsanitize={sanitizer}")
     subprocess.run(["setarch", "-R", command, "run", *flags, "--", program, "three"], env=env, check=True)
