@@ -104,7 +104,7 @@ __attribute__((noinline)) static void run_call_hooks(struct frame *f, uint64_t r
     return;
   uint64_t capture[CAPTURE_WORDS];
   hook_call(&f->call, capture, capture_arguments(f, result, capture));
-  if (!f->call.end) f->call.start = now();
+  if (!f->call.end) f->call.start = thread_time();
 }
 
 static inline void open_call(struct frame *f, uint32_t number) {
@@ -122,7 +122,7 @@ static inline void open_call(struct frame *f, uint32_t number) {
 
   uint64_t line = 0;
   if (settings.traced & TRACE_LINES && function->domain == HIP_RUNTIME) line = t->context.line = python_line();
-  f->call = (struct call){HEAD(KIND_CALL, call), t->tid, number, INCREMENT(last_correlation), f->outer.call, now(), 0, line};
+  f->call = (struct call){HEAD(KIND_CALL, call), t->tid, number, INCREMENT(last_correlation), f->outer.call, thread_time(), 0, line};
   t->context.call = f->call.correlation;
   if (function->hip) t->context.hip_call = f->call.correlation;
   if (t->context.depth++ < OPEN_CALLS && t->writer) {
@@ -155,14 +155,14 @@ static inline bool close_call(struct frame *f, uint64_t result) {
   HELD held = !armed || hold(RECORDING);
   if (!held || f->generation != generation) return false;
   if (f->call.correlation) {
-    f->call.end = now();
+    f->call.end = thread_time();
     if (settings.traced & TRACE_ARGUMENTS) emit_with_arguments(f, result);
     else emit_local(&f->call.head, NULL, 0);
     if (f->outer.depth < OPEN_CALLS && self.writer) STORE(writer_ring(self.writer)->depth, f->outer.depth);
   }
   self.context = f->outer;
   if (f->function->role == CREATES_STREAM && (uint32_t)result == 0) {
-    struct stream record = {HEAD(KIND_STREAM, stream), *(uint64_t *)word(f, 0), now()};
+    struct stream record = {HEAD(KIND_STREAM, stream), *(uint64_t *)word(f, 0), thread_time()};
     emit_shared(ROLE_DEFINITIONS, &record.head, NULL, 0);
   }
   return true;

@@ -130,6 +130,7 @@ struct thread {
   uint16_t generation; // Of its writer, context and ranges.
   bool paused;
   uint64_t external;
+  int64_t time; // The latest that it has recorded.
   struct context context;
   struct open_range *ranges;
   uint32_t range_depth, range_capacity;
@@ -261,6 +262,16 @@ struct ticks {
 };
 #define TICK_SHIFT 20
 int64_t ticks_anchor(struct ticks *t);
+extern __thread struct ticks call_ticks __attribute__((tls_model("initial-exec")));
+
+// The time of something that the thread does. It never goes back.
+static inline int64_t thread_time(void) {
+  const volatile struct ticks *t = &call_ticks; // A signal handler may move the anchor.
+  uint64_t anchor = t->anchor, ticks = __builtin_ia32_rdtsc() - anchor;
+  int64_t time = t->time + (ticks * t->scale >> TICK_SHIFT);
+  if (__builtin_expect(ticks >= t->span || t->anchor != anchor, 0)) time = ticks_anchor(&call_ticks);
+  return self.time = time > self.time ? time : self.time;
+}
 
 // probes.c
 

@@ -46,7 +46,6 @@ static __thread struct steps {
   uint64_t limit; // Up to here, steps are written straight to the ring.
 
   struct ticks ticks;
-  int64_t time; // Of the last step.
 } steps __attribute__((tls_model("initial-exec")));
 
 uintptr_t real_returns[RETURN_STUBS];
@@ -113,7 +112,7 @@ HOT_INLINE int64_t step_time(void) {
   uint64_t ticks = __builtin_ia32_rdtsc() - steps.ticks.anchor;
   int64_t time = steps.ticks.time + (ticks * steps.ticks.scale >> TICK_SHIFT);
   if (UNLIKELY(ticks >= steps.ticks.span)) with_vectors_saved(ask_time, &time);
-  return steps.time = time > steps.time ? time : steps.time;
+  return self.time = time > self.time ? time : self.time;
 }
 
 HOT_INLINE void write_step(uint32_t function, uint32_t depth, int64_t time) {

@@ -26,12 +26,12 @@ static bool emit_marker(uint16_t flags, uint64_t id, const char *message) {
   if (hiding(t) || !(settings.traced & TRACE_MARKERS)) flags |= FLAG_HIDDEN;
   if (flags & FLAG_HIDDEN && !(flags & FLAG_PUSHED)) return false;
   uint64_t parent = t->range_depth ? t->ranges[t->range_depth - 1].id : 0;
-  struct marker record = {{KIND_MARKER, flags, sizeof record}, t->tid, t->range_depth, id, parent, now()};
+  struct marker record = {{KIND_MARKER, flags, sizeof record}, t->tid, t->range_depth, id, parent, thread_time()};
   return emit_local(&record.head, message, message ? strlen(message) : 0);
 }
 
 static void emit_end(uint16_t flags, uint64_t id) {
-  struct marker_end record = {{KIND_MARKER_END, flags, sizeof record}, id, now()};
+  struct marker_end record = {{KIND_MARKER_END, flags, sizeof record}, id, thread_time()};
   this_thread();
   emit_local(&record.head, NULL, 0);
 }

@@ -143,7 +143,7 @@ void thread_origin(struct origin *origin) {
       .stream = t->context.stream,
       .range = range ? range->id : 0,
       .external = t->external,
-      .time = now(),
+      .time = thread_time(),
   };
   if (!(settings.traced & TRACE_LINES) || origin->flags & FLAG_HIDDEN) return;
   origin->line = t->context.line ?: python_line();
