@@ -6,13 +6,14 @@ import itertools
 import json
 import re
 import sqlite3
+import subprocess
 from pathlib import Path
 
 import pyarrow.parquet
 import pytest
 import wavetap
 from benchmarks.sizes import find_needle, record_calls
-from conftest import release
+from conftest import missing, release
 from exporting import export, read_csv, read_results
 from pftrace import Timeline
 from tables import counts, only, own_kernels, rows
@@ -185,3 +186,21 @@ def test_memory_does_not_grow_with_the_trace(command, program, tmp_path):
     assert large.file_mib - small.file_mib > 100
     assert large.peak_mib - small.peak_mib < 50
     assert find_needle(command, tmp_path / "3000000.wavetap", 3_000_000)
+
+
+def test_the_code_of_huge_libraries_is_not_read_for_three_functions(builder, cli, tmp_path):
+    huge = Path(subprocess.check_output(["cc", "-print-file-name=libclang-cpp.so.19.1"], text=True).strip())
+    if not huge.is_absolute():
+        missing("clang 19")
+    (tmp_path / "libown.so").symlink_to(huge)  # The system's libraries are left out in any case.
+    stub = builder.make("libown.so", "cc", "-shared", "-xc", "/dev/null", "-Wl,-soname,libown.so")
+    link = ["-Wl,--no-as-needed", stub, f"-Wl,-rpath,{tmp_path}"]
+    program = builder.make("three", "cc", builder.sources / "three.c", *link)
+    done = cli("instrument", "-R", "^(main|peak|parse)$", "--name", "t", "--", program, check=True)
+    assert set(counts(wavetap.open(tmp_path / "t.wavetap").top_functions())) == {
+        "three",
+        "main",
+        "peak",
+        "parse",
+    }
+    assert int(done.stdout) << 10 < huge.stat().st_size * 3 // 2  # To decode it takes several times its size.

@@ -112,7 +112,7 @@ func (o *instrumentOptions) run(args []string) (int, error) {
 	}
 	var linked instrument.Linked
 	if !rewrites && !module.IsLibrary() {
-		linked = module.LoadLibraries()
+		linked = module.LoadLibraries(o.simulate || o.report.listsAll())
 	} else if !rewrites && !o.simulate {
 		return 0, usagef("%s is a library, which cannot be run; add -o to rewrite it, or give the program that links it", path)
 	}

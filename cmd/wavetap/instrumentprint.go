@@ -61,6 +61,11 @@ func declareSelectionReport(flags *pflag.FlagSet, r *selectionReport) func() err
 	}
 }
 
+// listsAll reports whether it tells of functions that get no probes.
+func (r *selectionReport) listsAll() bool {
+	return r.verbosity > 0 || slices.ContainsFunc(r.lists, func(l functionList) bool { return l.styles != nil })
+}
+
 func (r *selectionReport) print(modules []*instrument.Module, leftOut []string) error {
 	out := bufio.NewWriter(os.Stdout)
 	decision := func(level int, subject, verb, reason, name string) {

@@ -28,8 +28,9 @@ type Linked struct {
 	Failed  []error
 }
 
-// LoadLibraries loads those that an executable starts with in this environment.
-func (m *Module) LoadLibraries() (linked Linked) {
+// LoadLibraries loads those that an executable starts with in this environment. Unless their functions
+// are to be listed, it passes over those of which it can quickly tell that none is wanted.
+func (m *Module) LoadLibraries(listed bool) (linked Linked) {
 	if m.options.None {
 		return linked
 	}
@@ -42,6 +43,8 @@ func (m *Module) LoadLibraries() (linked Linked) {
 		asked := patterns.Include.match(name) || patterns.Restrict.match(name)
 		if underProbes.MatchString(name) || !asked && (runtimes.MatchString(name) || systemDirectory.MatchString(filepath.Clean(path))) {
 			linked.LeftOut = append(linked.LeftOut, path)
+		} else if !listed && m.options.wantsNothingOf(path) {
+			continue
 		} else if library, err := Load(path, m.options); err == nil {
 			linked.Modules = append(linked.Modules, library)
 		} else if !errors.Is(err, errInstrumented) { // Its own probes will work.
