@@ -1,7 +1,6 @@
 """Looks at wavetap's pages in headless Chromium."""
 
 import contextlib
-import itertools
 import json
 import shutil
 
@@ -107,7 +106,7 @@ class Figure:
         const {x_scale, y_scale} = view.frame
         return [left + x_scale.compute(argument[0]), top + y_scale.compute(argument[1])]"""
         self._reveal()
-        for attempt in itertools.count():  # A move that comes before the scroll is painted is lost.
+        for attempt in range(1000):  # A move that comes before the scroll is painted is lost.
             left, top = self.run(body, [x, y])
             if self.frame.parent_frame:
                 around = self.frame.frame_element().bounding_box()
@@ -116,7 +115,7 @@ class Figure:
             self.frame.evaluate(_PAINTED)
             if shown := tip.all_inner_texts():
                 return shown[0].splitlines()
-            assert attempt < 1000, self.frame.locator(".wavetap-tip").all_inner_texts()
+        raise AssertionError(self.frame.locator(".wavetap-tip").all_inner_texts())
 
     def hover_on(self, box):
         return self.hover((box["left"] + box["right"]) / 2, (box["top"] + box["bottom"]) / 2, box["name"])

@@ -88,7 +88,7 @@ func Ask(ctx context.Context, trace *arrowout.Trace, method string, query Query)
 	if err != nil {
 		return Answer{}, err
 	}
-	return s.answer(q.method.answer(s))
+	return s.answer(method, q.method.answer(s))
 }
 
 func question(method string) (Question, error) {
@@ -99,7 +99,10 @@ func question(method string) (Question, error) {
 	return Questions[i], nil
 }
 
-func (s *study) answer(rows arrow.Record) (Answer, error) {
+func (s *study) answer(method string, rows arrow.Record) (Answer, error) {
+	if rows.NumRows() == 0 {
+		s.noteRemedy(method)
+	}
 	own := len(s.notes)
 	s.noteLosses()
 	return Answer{rows, s.omitted, s.trace.Emulated(), s.notes, len(s.notes) - own}, s.err

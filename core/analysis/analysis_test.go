@@ -14,7 +14,8 @@ import (
 func TestEveryQuestionAnswersAnEmptyTrace(t *testing.T) {
 	trace := tables{}.write(t, t.TempDir())
 	for _, q := range Questions {
-		if a := ask(t, trace, q.Method, Query{}); a.Rows.NumRows() != 0 || a.Rows.NumCols() == 0 || a.Notes != nil {
+		a := ask(t, trace, q.Method, Query{})
+		if a.Rows.NumRows() != 0 || a.Rows.NumCols() == 0 || len(a.Notes) != 1 || !strings.HasPrefix(a.Notes[0], "The trace has no ") {
 			t.Errorf("%s: %v, %q", q.Method, a.Rows, a.Notes)
 		}
 	}

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
 import os
 import signal
 import sys
 import webbrowser
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NoReturn
 
@@ -66,11 +67,24 @@ def _destination(trace: Path, chosen: Path | None) -> Path:
     return path.absolute()
 
 
+@contextlib.contextmanager
+def _status(doing: str) -> Iterator[None]:
+    """Show a line on a terminal meanwhile, as imports and decodes do."""
+    shown = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
+    print(f"wavetap: {doing}\r" * shown, end="", file=sys.stderr, flush=True)
+    try:
+        yield
+    finally:
+        print("\r\x1b[K" * shown, end="", file=sys.stderr, flush=True)
+
+
 def _view(options: argparse.Namespace) -> None:
     _plot.require_extra()
     _plot.window(options.start, options.end)  # Before an import, which may be long.
     path = _destination(options.trace, options.output_file)
-    page = _plot.page(Trace(options.trace), options.start, options.end)
+    trace = Trace(options.trace)
+    with _status("drawing"):
+        page = _plot.page(trace, options.start, options.end)
     try:
         path.write_text(page, encoding="utf-8")
     except OSError as error:
