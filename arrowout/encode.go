@@ -54,16 +54,19 @@ func validityOf(bits []byte, n int) validity {
 	return validity{memory.NewBufferBytes(bits), n - bitutil.CountSetBits(bits, 0, n)}
 }
 
-// appendBits appends a bit for each cell. It is set for those that are zero, or else for the others.
-func appendBits[T comparable](bits []byte, c cells, zero bool) []byte {
-	for first := 0; first < c.n; first += 8 {
-		var set byte
-		for i := range min(8, c.n-first) {
-			if cell[T](c, first+i) == *new(T) == zero {
-				set |= 1 << (i & 7)
-			}
+// appendBits appends cells of bool as bits, each byte of them xor flip.
+func appendBits(bits []byte, c cells, flip byte) []byte {
+	first := 0
+	for ; first+8 <= c.n; first += 8 {
+		bit := func(i int) byte { return cell[byte](c, first+i) << i }
+		bits = append(bits, (bit(0)|bit(1)|bit(2)|bit(3)|bit(4)|bit(5)|bit(6)|bit(7))^flip)
+	}
+	if first < c.n {
+		var last byte
+		for i := range c.n - first {
+			last |= cell[byte](c, first+i) << i
 		}
-		bits = append(bits, set)
+		bits = append(bits, last^flip)
 	}
 	return bits
 }
@@ -115,11 +118,15 @@ func (e *rowEncoder) addTile(rows cells) {
 		c, bits := &e.table.Columns[i], e.valid[i]
 		switch {
 		case c.valid != 0:
-			e.valid[i] = appendBits[bool](bits, rows.field(c.valid), false)
+			e.valid[i] = appendBits(bits, rows.field(c.valid), 0)
 		case c.lacks != 0:
-			e.valid[i] = appendBits[bool](bits, rows.field(c.lacks), true)
+			e.valid[i] = appendBits(bits, rows.field(c.lacks), 0xff)
 		case c.nilIsNull:
-			e.valid[i] = appendBits[unsafe.Pointer](bits, rows.field(c.offset), false)
+			var given [tileRows]bool
+			for row, lists := 0, rows.field(c.offset); row < rows.n; row++ {
+				given[row] = cell[unsafe.Pointer](lists, row) != nil
+			}
+			e.valid[i] = appendBits(bits, cellsOf(given[:rows.n]), 0)
 		}
 		e.columns[i].add(rows.field(c.offset), e.valid[i][len(bits):])
 	}
@@ -259,5 +266,5 @@ type booleanEncoder struct{ integerEncoder[int8] }
 func (e *booleanEncoder) finish(nulls validity) arrow.ArrayData {
 	values := cellsOf(e.values)
 	e.values = nil
-	return nulls.array(arrow.FixedWidthTypes.Boolean, values.n, nil, appendBits[bool](nil, values, false))
+	return nulls.array(arrow.FixedWidthTypes.Boolean, values.n, nil, appendBits(nil, values, 0))
 }

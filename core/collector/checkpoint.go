@@ -49,7 +49,7 @@ func (p *process) checkpoint() {
 		p.ranges.addOpen(p.rows.markers.AddOpen)
 	}
 	for _, row := range inOrder(p.work.kernels) {
-		p.rows.kernels.AddOpen(row)
+		p.rows.kernels.AddOpen(*row)
 	}
 	for _, row := range inOrder(p.work.copies) {
 		p.rows.copies.AddOpen(row)

@@ -18,7 +18,7 @@ import (
 	"wavetap/core/internal/wire"
 )
 
-func check(t *testing.T, err error) {
+func check(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
@@ -34,7 +34,7 @@ func record[T any](kind wire.Kind, value T, text string) []byte {
 }
 
 // filled returns a ring that holds the records. The part of its header after the tail is given too.
-func filled(t *testing.T, header, records []byte) *ring.Reader {
+func filled(t testing.TB, header, records []byte) *ring.Reader {
 	memory, err := unix.Mmap(-1, 0, wire.RingHeaderBytes+len(records)+8, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS)
 	check(t, err)
 	binary.LittleEndian.PutUint64(memory, uint64(len(records)))

@@ -11,13 +11,23 @@ import (
 
 // work holds the dispatches and copies of a process that are waiting for their times.
 type work struct {
-	kernels map[uint64]arrowout.Kernel
+	kernels map[uint64]*arrowout.Kernel
+	spare   []*arrowout.Kernel // Those that were written.
 	copies  map[uint64]arrowout.Copy
 	lines   map[uint64]arrowout.Maybe[string] // Of Python, that have launched any.
 }
 
 func newWork() work {
-	return work{map[uint64]arrowout.Kernel{}, map[uint64]arrowout.Copy{}, map[uint64]arrowout.Maybe[string]{}}
+	return work{map[uint64]*arrowout.Kernel{}, nil, map[uint64]arrowout.Copy{}, map[uint64]arrowout.Maybe[string]{}}
+}
+
+func (w *work) newKernel() (row *arrowout.Kernel) {
+	last := len(w.spare) - 1
+	if last < 0 {
+		return new(arrowout.Kernel)
+	}
+	row, w.spare = w.spare[last], w.spare[:last]
+	return row
 }
 
 func (p *process) defineLine(r *wire.Line, file string) {
@@ -28,8 +38,8 @@ func correlation(o *wire.Origin) arrowout.Maybe[int64] { return arrowout.NonZero
 
 func (p *process) dispatch(r *wire.Dispatch, _ string) {
 	p.seen.Work = true
-	o := &r.Origin
-	row := arrowout.Kernel{
+	o, row := &r.Origin, p.work.newKernel()
+	*row = arrowout.Kernel{
 		Process: p.id, TID: p.thread(o.TID), Dispatch: int64(r.ID),
 		Correlation: correlation(o), Agent: int32(r.Agent), Queue: int32(r.Queue), Stream: p.stream(o),
 		Enqueue: o.Time, GridX: r.Grid[0], GridY: r.Grid[1], GridZ: r.Grid[2],
@@ -41,7 +51,7 @@ func (p *process) dispatch(r *wire.Dispatch, _ string) {
 		row.Name, row.KernelID = arrowout.Some(k.Name), arrowout.Some(k.KernelID)
 		row.VGPRs, row.SGPRs = k.VGPRs, k.SGPRs
 	}
-	row.Launch = p.launch(&row)
+	row.Launch = p.launch(row)
 	p.work.kernels[r.ID] = row
 	p.expectCounters(r)
 }
@@ -77,11 +87,12 @@ func (p *process) complete(r *wire.Finish, untimed string) {
 	} else if row, waiting := p.work.kernels[r.ID]; waiting {
 		delete(p.work.kernels, r.ID)
 		row.Start, row.End, row.Duration = start, end, duration
-		p.rows.kernels.Add(row)
+		p.rows.kernels.Add(*row)
 		if p.virtualGPU != "" {
 			p.noteSkipped(row.KernelID.Value)
 		}
-		p.writeCounters(&row)
+		p.writeCounters(row)
+		p.work.spare = append(p.work.spare, row)
 	}
 	if !end.Valid {
 		p.lose(kind, 1, untimed)

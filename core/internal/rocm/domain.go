@@ -24,11 +24,11 @@ var tableDomains = map[string]Domain{
 	"core": HSACore, "amd_ext": HSAAMD, "image_ext": HSAImage, "finalizer_ext": HSAFinalizer,
 }
 
-// String returns the name that rocprofv3 gives the domain.
-func (d Domain) String() string {
-	return [...]string{
-		"HIP_RUNTIME_API", "HIP_COMPILER_API",
-		"HSA_CORE_API", "HSA_AMD_EXT_API", "HSA_IMAGE_EXT_API", "HSA_FINALIZE_EXT_API",
-		"RCCL_API", "ROCDECODE_API", "ROCJPEG_API",
-	}[d]
+var domainNames = [...]string{
+	"HIP_RUNTIME_API", "HIP_COMPILER_API",
+	"HSA_CORE_API", "HSA_AMD_EXT_API", "HSA_IMAGE_EXT_API", "HSA_FINALIZE_EXT_API",
+	"RCCL_API", "ROCDECODE_API", "ROCJPEG_API",
 }
+
+// String returns the name that rocprofv3 gives the domain.
+func (d Domain) String() string { return domainNames[d] }
