@@ -213,7 +213,7 @@ def test_a_domain_that_was_not_traced_passes_nothing(budgets):
 
 
 def test_a_traced_domain_without_rows_is_known_to_be_empty(builder, profile):
-    trace = profile(release("system", builder).program("scenarios"), "streams")
+    trace = profile(release("system", builder).program("scenarios"), "scratch")
     assert trace.copies.num_rows == 0
     trace.expect.no_copies()
 

@@ -53,9 +53,14 @@ def client(pytester, builder):
 
 
 @pytest.fixture
-def run(pytester, monkeypatch):
+def run(pytester, monkeypatch, tmp_path_factory):
     """Runs pytest, and gives the result with each test's outcome and report."""
     monkeypatch.setenv("COLUMNS", "300")
+    monkeypatch.delenv("PYTEST_XDIST_WORKER", raising=False)
+    # Otherwise most of the time goes to compiling, and to pyarrow's import of pandas.
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
+    monkeypatch.setenv("PYTHONPYCACHEPREFIX", str(tmp_path_factory.getbasetemp() / "bytecode"))
+    pytester.makepyfile(pandas="raise ImportError")
     pytester.makeconftest("""
         import json, os
         def pytest_runtest_logreport(report):
@@ -80,7 +85,6 @@ def run(pytester, monkeypatch):
         result.reports = {name: text for name, _, text in rows}
         return result
 
-    monkeypatch.delenv("PYTEST_XDIST_WORKER", raising=False)
     return run
 
 

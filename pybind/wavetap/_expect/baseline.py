@@ -145,7 +145,7 @@ def _model(case: Case) -> str:
 def _read(path: Path) -> Snapshot | None:
     try:
         content = json.loads(path.read_bytes())
-        if content["format"] == _HEADER["format"] and content["version"] != _HEADER["version"]:
+        if content["format"] == _HEADER["format"] and int(content["version"]) != _HEADER["version"]:
             raise UsageError(f"{path} is a baseline of version {content['version']}; upgrade wavetap")
         return Snapshot(
             {name: int(count) for name, count in content["kernels"].items()},
