@@ -1,5 +1,6 @@
 """Measures what must not grow with a program's size: python pytests/benchmarks/sizes.py [calls | graphs]."""
 
+import os
 import resource
 import shutil
 import subprocess
@@ -9,7 +10,7 @@ import time
 from pathlib import Path
 from types import SimpleNamespace
 
-QUERY_MIB = 256
+QUERY_MIB = 512  # Of private address space, which includes each thread's whole stack.
 
 
 def output(*words, **options):
@@ -30,7 +31,8 @@ def find_needle(command, path, calls):
         resource.setrlimit(resource.RLIMIT_DATA, (QUERY_MIB << 20, QUERY_MIB << 20))
 
     words = [command, "show", path, "--kernels", "--calls", "--match", "^(needle|hipGetDevice)$"]
-    lines = [line.split() for line in output(*words, preexec_fn=cap).splitlines()]
+    shown = output(*words, preexec_fn=cap, env=os.environ | {"GOMAXPROCS": "2"})
+    lines = [line.split() for line in shown.splitlines()]
     counts = {line[-1]: line[0] for line in lines if line}
     return (counts["needle"], counts["hipGetDevice"]) == ("1", str(calls))
 
