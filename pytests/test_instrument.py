@@ -103,6 +103,7 @@ def test_rewrite_caller(cli, app, tmp_path):
         (r"-R \(", set()),
         (r"-R \(char.const --label args", {"parse", "library_work"}),
         ("--caller-include ^atoi$ helper", {"large", "parse", "library_work"}),
+        (r"-R ^in++er$ ^\w+ter$", {"inner", "outer"}),
         ("-MI libchosen", {"large"} | LIBRARY),
         (r"-MR=^chosen\.cpp$", OWN),
         (r"-MR library\.c -R work|main", {"library_work"}),

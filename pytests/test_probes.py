@@ -265,6 +265,16 @@ def test_dead_threads_leave_no_descriptor_timer_or_mapping(churn, cli):
     assert few == many
 
 
+@pytest.mark.parametrize("function", ["locked_take", "locked_copy"])
+def test_probes_inside_a_programs_own_malloc_and_memcpy(builder, command, function, tmp_path):
+    program = builder.make("ownlibc", "cc", *STRICT, "-fno-builtin", "-pthread", PROGRAMS / "ownlibc.c")
+    flags = ["-R", function, "work", "--sample", "--name", "t", "-d", tmp_path]
+    assert output(command, "instrument", *flags, "--", program) == "3\n"
+    called = counts(whole(tmp_path / "t.wavetap", lossless=False).host_calls)
+    assert called["work"] == 3
+    assert set(called) <= {"work", function}
+
+
 def test_the_agents_threads_are_not_the_programs(rocm, cli, tmp_path):
     program = ["--", rocm.program("guards"), "late_mask"]
     cli("run", "--vgpu=gfx90a", "--sample", "-o", "all", *program)

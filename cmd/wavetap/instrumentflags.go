@@ -121,9 +121,12 @@ func compilePatterns(flag string, texts []string) (patterns instrument.Patterns,
 			return nil, usagef("--%s needs a pattern; . matches everything", flag)
 		}
 		pattern, err := regexp.Compile(text)
-		if err != nil {
+		if err != nil { // Only POSIX's syntax lets a repetition follow another, as in libstdc++.
+			pattern, _ = regexp.CompilePOSIX(text)
+		}
+		if pattern == nil {
 			return nil, usagef("--%s: %w; it takes a regular expression, so write .* for any text, "+
-				"and put a backslash before ( [ and * to match them", flag, err)
+				"and put a backslash before ( [ + and * to match them", flag, err)
 		}
 		patterns = append(patterns, pattern)
 	}

@@ -159,7 +159,7 @@ func (p *process) abandonCalls(s *stepper, end int64) {
 
 // missedReasons explains wire.Ring.Missed.
 var missedReasons = [...]string{
-	wire.MissedInProbe: "a signal handler made the calls while its thread was in a probe",
+	wire.MissedInProbe: "their thread was inside wavetap: a signal handler made the calls, or wavetap itself",
 	wire.MissedNoRoom:  "there were too many call sites, or no memory was left; probe fewer functions",
 }
 

@@ -18,7 +18,7 @@ static pthread_key_t ending;
 
 static __thread struct life {
   uint32_t index;
-  bool indexed, started, profiled, lingered;
+  bool indexed, started, profiled, sampled, lingered;
 } life __attribute__((tls_model("initial-exec")));
 
 // A thread that pthread_create did not number here gets its index when it is first seen.
@@ -41,7 +41,8 @@ static void host_thread_end(void *unused) {
   }
 }
 
-// Returns whether the thread is profiled.
+// Returns whether the thread is profiled. It allocates nothing: a probe calls it, and that may be inside the
+// program's own allocator.
 bool host_thread_start(void) {
   if (life.started || !recording()) return life.profiled;
   life.started = true;
@@ -53,8 +54,13 @@ bool host_thread_start(void) {
   if (!steps_start(life.index)) return false;
   life.profiled = true;
   pthread_setspecific(ending, &life);
-  sampler_thread_start();
   return true;
+}
+
+static void start_with_sampler(void) {
+  if (!host_thread_start() || life.sampled) return;
+  life.sampled = true;
+  sampler_thread_start();
 }
 
 void host_configure(void) {
@@ -68,7 +74,7 @@ void host_configure(void) {
 
 void host_enable(void) {
   STORE(enabled, true);
-  host_thread_start();
+  start_with_sampler();
 }
 
 // Unless it is sampled, the child is profiled only from its first probed call, as most only exec.
@@ -77,7 +83,7 @@ void host_after_fork(void) {
   life = (struct life){0};
   steps_after_fork();
   sampler_after_fork();
-  if (enabled && host_settings.sample_period) host_thread_start();
+  if (enabled && host_settings.sample_period) start_with_sampler();
 }
 
 // What a new thread is to run. A C11 thread's function returns an int, which passes through unharmed.
@@ -92,7 +98,7 @@ static void *run_thread(void *data) {
   int saved_errno = errno;
   life = (struct life){.index = birth.index, .indexed = true};
   free(data);
-  host_thread_start();
+  start_with_sampler();
   errno = saved_errno;
   return birth.function(birth.argument);
 }

@@ -34,6 +34,7 @@ void writer_return(struct writer *w);
 char *writer_data(struct writer *w);
 uint64_t writer_limit(struct writer *w);
 bool writer_crowded(struct writer *w);
+extern __thread bool writing __attribute__((tls_model("initial-exec"))); // The thread is in writer_emit.
 bool writer_emit(struct writer *w, const struct head *record, const void *text, size_t text_size);
 
 // collector.c

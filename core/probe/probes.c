@@ -207,7 +207,7 @@ HOT_INLINE void enter(uintptr_t *slot, uint32_t function) {
 }
 
 HOT void probe_enter(uintptr_t *slot, uint32_t function) {
-  if (UNLIKELY(steps.busy)) {
+  if (UNLIKELY(steps.busy || writing)) {
     if (steps.state == ON) steps.ring->missed[MISSED_IN_PROBE]++;
     return;
   }

@@ -32,6 +32,7 @@ struct writer {
 _Static_assert(sizeof(struct writer) <= RING_HEADER_BYTES, "the header outgrew its page");
 
 static struct writer *all;
+__thread bool writing __attribute__((tls_model("initial-exec")));
 
 struct ring *writer_ring(struct writer *w) { return &w->ring; }
 
@@ -195,7 +196,6 @@ static inline bool append(struct writer *w, const struct head *record, const voi
 // stored; if not, the ring counts it.
 bool writer_emit(struct writer *w, const struct head *record, const void *text, size_t text_size) {
   // A signal handler may call a traced function, or exit, while its thread is in here.
-  static __thread bool writing __attribute__((tls_model("initial-exec")));
   if (writing) {
     INCREMENT(w->ring.dropped[record->kind]);
     return false;

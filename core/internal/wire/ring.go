@@ -53,6 +53,6 @@ type Ring struct {
 
 // Why a probed call was missed.
 const (
-	MissedInProbe = iota // A signal handler made it while its thread was in a probe.
+	MissedInProbe = iota // It was made while its thread was in a probe, or writing a record.
 	MissedNoRoom         // There was no stub for its return address, or no memory for its depth.
 )
