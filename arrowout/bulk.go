@@ -22,6 +22,9 @@ func VectorOf[T arrow.NumericType](values []T, nulls []int32) Vector {
 	return Vector{values: arrow.GetBytes(values), nulls: nulls}
 }
 
+// Nulls is a column of any type whose rows are all null.
+var Nulls Vector
+
 // NamesOf returns a Vector of names, each given by its position in a list that only ever grows.
 func NamesOf(positions []int32, names []string) Vector {
 	return Vector{values: arrow.GetBytes(positions), names: names}
@@ -42,6 +45,10 @@ func (r *Rows[Row]) AddColumns(rows int, columns ...Vector) {
 	schema := r.stream.encoder.table.Schema
 	arrays := make([]arrow.Array, len(columns))
 	for i, c := range columns {
+		if c.values == nil {
+			arrays[i] = array.MakeFromData(encodeNulls(r.stream.encoder.columns[i], rows))
+			continue
+		}
 		if d, ok := r.stream.encoder.columns[i].(*dictionaryEncoder); ok {
 			arrays[i] = array.MakeFromData(d.encodeListed(arrow.GetData[int32](c.values)[:rows], c.names))
 			continue
@@ -52,6 +59,12 @@ func (r *Rows[Row]) AddColumns(rows int, columns ...Vector) {
 	if batch := array.NewRecord(schema, arrays, int64(rows)); !r.stream.hold(batch) {
 		r.stream.w.err = r.stream.writeBatch(batch)
 	}
+}
+
+func encodeNulls(e encoder, rows int) arrow.ArrayData {
+	none := make([]byte, bitutil.BytesForBits(int64(rows)))
+	e.add(cells{unsafe.Pointer(new([]byte)), 0, rows}, none) // No value is larger than a slice.
+	return e.finish(validity{memory.NewBufferBytes(none), rows})
 }
 
 func (v Vector) validity(rows int) validity {

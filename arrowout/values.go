@@ -5,6 +5,7 @@ import (
 
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/array"
+	"github.com/apache/arrow/go/v17/arrow/bitutil"
 )
 
 // Scan calls visit with each batch of a table. The batch is valid only during the call.
@@ -25,14 +26,24 @@ type Values struct {
 	arrow.Array
 	data  []byte
 	width int
+	valid []byte // Nil if no row is null.
 }
 
 // ValuesOf returns the batch's column of that name, which must hold signed integers or a dictionary.
 func ValuesOf(batch arrow.Record, name string) Values {
 	v := Values{Array: batch.Column(batch.Schema().FieldIndices(name)[0])}
 	v.data, v.width = v.Data().Buffers()[1].Bytes(), width(v.DataType())
+	if v.NullN() > 0 {
+		v.valid = v.NullBitmapBytes()
+	}
 	return v
 }
+
+// IsValid is the array's own, without the cost of an interface.
+func (v Values) IsValid(row int) bool { return v.valid == nil || bitutil.BitIsSet(v.valid, row) }
+
+// IsNull is the opposite.
+func (v Values) IsNull(row int) bool { return !v.IsValid(row) }
 
 // Int returns the integer in a row, or the row's index into the dictionary.
 func (v Values) Int(row int) int64 { return integerAt(v.data, v.width, row) }

@@ -17,9 +17,10 @@ import (
 // BenchmarkRecords measures the way from a full ring to the trace's files and the run's summary.
 func BenchmarkRecords(b *testing.B) {
 	const count, burst, names = 8192, 64, 16
-	var calls, dispatches, definitions []byte
+	var calls, dispatches []byte
+	definitions := record(wire.KindCodeObject, wire.CodeObject{ID: 1}, "memory://1")
 	for i := range uint32(names) {
-		definitions = append(definitions, record(wire.KindSymbol, wire.Symbol{ID: i + 1}, "kernel"+string('a'+rune(i)))...)
+		definitions = append(definitions, record(wire.KindSymbol, wire.Symbol{ID: i + 1, CodeObject: 1}, "kernel"+string('a'+rune(i)))...)
 	}
 	for i := range uint64(count) {
 		at := int64(i + 1)

@@ -8,12 +8,20 @@ import (
 
 // call writes a call's row, and reports whether its function exists.
 func (p *process) call(r *wire.Call, capture []byte) bool {
+	if p.pass.Settings.Traced&(wire.TraceArguments|wire.TraceLines) == 0 {
+		return p.plainCall(r)
+	}
 	var row arrowout.Call
 	exists := p.fillCall(&row, r, capture)
 	if exists {
 		p.rows.calls.Add(row)
 	}
 	return exists
+}
+
+func (p *process) addCall(row arrowout.Call) {
+	p.plainCalls.flush()
+	p.rows.calls.Add(row)
 }
 
 // openCalls gives add the calls that a ring's thread is in.

@@ -13,6 +13,7 @@ const maxOpenRanges = 1 << 16
 // commit puts all that is known in the trace, so that little is lost if this process is killed.
 func (c *Collector) commit() {
 	c.hostCalls.flush()
+	c.plainCalls.flush()
 	for _, p := range c.live {
 		if !p.finished {
 			p.checkpoint()

@@ -42,6 +42,7 @@ type Collector struct {
 	gaps        gaps
 	sampling    sampling
 	hostCalls   hostCalls
+	plainCalls  *plainCalls
 
 	// Of the current pass.
 	pass     Pass
@@ -125,6 +126,7 @@ func New(passes int, virtualGPU string, out *arrowout.Writer) (*Collector, error
 	bind(&r.skipped, out)
 	bind(&r.losses, out)
 	bind(&c.hostCalls.rows, out)
+	c.plainCalls = newPlainCalls(r.calls)
 	bind(&r.callTree, out)
 	bind(&r.captures, out)
 	bind(&r.counters, out)

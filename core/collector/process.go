@@ -229,7 +229,7 @@ const outlived = "the process outlived the command; make the command wait for it
 // finish writes the rows of all that is still open, and forgets the image.
 func (p *process) finish(ended bool) {
 	for _, s := range p.rings {
-		p.openCalls(s, p.rows.calls.Add)
+		p.openCalls(s, p.addCall)
 		header := s.Close()
 		p.countDropped(&header)
 	}
