@@ -9,6 +9,7 @@ import (
 	"github.com/apache/arrow/go/v17/arrow/bitutil"
 	"github.com/apache/arrow/go/v17/arrow/ipc"
 	"github.com/apache/arrow/go/v17/arrow/memory"
+	"github.com/apache/arrow/go/v17/arrow/memory/mallocator"
 	flatbuffers "github.com/google/flatbuffers/go"
 )
 
@@ -37,6 +38,7 @@ func (s span) cut(offset, size int) span {
 // Go's own reader copies every buffer. It panics on a malformed message.
 type decoder struct {
 	schema       *arrow.Schema
+	stored       int // How many of its columns the stream has. The others were added after it was written.
 	dictionaries map[int64]*array.Data
 }
 
@@ -69,8 +71,13 @@ func (d *decoder) decode(rest span) arrow.Record {
 // parser is not used, because a malformed schema makes it allocate without bound.
 func (d *decoder) start(schema flatbuffers.Table) {
 	fields := flatbuffers.UOffsetT(schema.Offset(schemaFields))
-	require(schema.VectorLen(fields) == d.schema.NumFields(), "it has other columns")
+	d.stored = schema.VectorLen(fields)
+	require(0 < d.stored && d.stored <= d.schema.NumFields(), "it has other columns")
 	for i, want := range d.schema.Fields() {
+		if i >= d.stored {
+			require(want.Nullable, "it lacks a column")
+			continue
+		}
 		field := flatbuffers.Table{Bytes: schema.Bytes, Pos: schema.Indirect(schema.Vector(fields) + flatbuffers.UOffsetT(4*i))}
 		name := field.ByteVector(field.Pos + flatbuffers.UOffsetT(field.Offset(fieldName)))
 		require(string(name) == want.Name, "it has other columns")
@@ -90,9 +97,13 @@ func (d *decoder) replace(id int64, l *loader) {
 func (d *decoder) batch(rows int64, l *loader) arrow.Record {
 	columns := make([]arrow.Array, d.schema.NumFields())
 	for i := range columns {
-		data := l.load(d.schema.Field(i).Type)
-		columns[i] = array.MakeFromData(data)
-		data.Release()
+		if t := d.schema.Field(i).Type; i < d.stored {
+			data := l.load(t)
+			columns[i] = array.MakeFromData(data)
+			data.Release()
+		} else {
+			columns[i] = array.MakeArrayOfNull(mallocator.NewMallocator(), t, int(rows)) // It may be handed to C.
+		}
 		defer columns[i].Release()
 		require(int64(columns[i].Len()) == rows, "columns differ in length")
 	}

@@ -33,6 +33,33 @@ def test_others_read_the_files_without_wavetap(scenario):
     assert duckdb.sql("select range[2] from kernels where name like '%scale%'").fetchall() == [("step",)]
 
 
+@pytest.mark.parametrize(("name", "first_added"), [("api", "parent_id"), ("kernels", "vgprs")])
+def test_columns_that_were_added_later_are_null(rocm, profile, tmp_path, name, first_added):
+    now = profile(rocm.program("scenarios"), "basic", arguments=True)
+    table, part = now.table(name).combine_chunks(), tmp_path / "part-0"
+    kept = table.column_names[: table.column_names.index(first_added)]
+    part.mkdir()
+    shutil.copy(now.path / "manifest.json", tmp_path)
+    with pa.ipc.new_stream(part / f"{name}.arrows", table.select(kept).schema) as stream:
+        stream.write(table.select(kept))
+    data = (part / f"{name}.arrows").read_bytes()
+    (part / "journal").write_text(f"data {name} {len(data)} {crc32c(data):08x}\nend\n")
+    old = wavetap.open(tmp_path).table(name)
+    old.validate(full=True)
+    assert old.to_pylist() == [
+        dict.fromkeys(table.column_names) | row for row in table.select(kept).to_pylist()
+    ]
+
+
+def crc32c(data):
+    crc = 0xFFFFFFFF
+    for byte in data:
+        crc ^= byte
+        for _ in range(8):
+            crc = crc >> 1 ^ 0x82F63B78 * (crc & 1)
+    return crc ^ 0xFFFFFFFF
+
+
 def test_polars_reads_a_dictionary_that_keeps_changing(whole):
     frame = polars.read_ipc_stream(whole.path / "part-0/markers.arrows")
     assert frame["name"].to_list() == whole.markers["name"].to_pylist()
