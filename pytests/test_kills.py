@@ -96,6 +96,22 @@ def test_a_killed_wavetap_leaves_the_hang_too(rocm, start, cli, tmp_path, kill):
     assert '"quick"' in (tmp_path / "out/t_kernel_trace.csv").read_text()
 
 
+def test_a_killed_wavetap_leaves_the_call_tree(builder, command, tmp_path):
+    (tmp_path / "waits.c").write_text(
+        "#include <stdio.h>\nint leaf(void) { return 1; }\nint waits(void) { return getchar(); }\n"
+        "int main(void) { leaf(), leaf(), leaf(), waits(); }"
+    )
+    program = builder.make("waits", "cc", tmp_path / "waits.c")
+    with job(command, "instrument", "-i", 0, "-d", tmp_path, "--name=t", "--", program, cwd=tmp_path) as run:
+        trace_with(tmp_path / "t.wavetap", lambda trace: "waits" in counts(trace.host_calls))
+        os.killpg(run.pid, signal.SIGKILL)
+    trace = wavetap.open(tmp_path / "t.wavetap")
+    assert [call["name"] for call in rows(trace.host_calls, "depth", end=None)][-2:] == ["main", "waits"]
+    tree = rows(trace.call_tree, "node")
+    assert [(node["name"], node["count"]) for node in tree][-3:] == [("main", 1), ("leaf", 3), ("waits", 1)]
+    assert all(0 <= node["self"] <= node["total"] for node in tree)
+
+
 STEPS, STEP = 1 << 16, struct.Struct("qqq")
 BLOWS = [
     ("program", signal.SIGKILL),

@@ -3,6 +3,7 @@ package collector
 import (
 	"maps"
 	"math"
+	"path/filepath"
 	"slices"
 
 	"wavetap/arrowout"
@@ -13,7 +14,7 @@ import (
 type node struct {
 	label      *label
 	thread     int32
-	children   []*node // As first called, with the threads that it made.
+	children   []*node // As first called.
 	byLabel    map[*label]*node
 	latest     *node // The child that was called last.
 	time       moments
@@ -91,18 +92,22 @@ func (m *moments) columns() (sum, least, most arrowout.Maybe[int64], variance ar
 	return arrowout.Some(m.sum), arrowout.Some(m.min), arrowout.Some(m.max), arrowout.Some(m.variance())
 }
 
-// writeCallTree hangs each thread under the call that made it, and writes the nodes depth first.
-func (p *process) writeCallTree() {
+// callTree hangs each thread under the call that made it, and yields the nodes depth first.
+func (p *process) callTree(yield func(arrowout.CallNode) bool) {
+	if len(p.row.Command) > 0 && p.row.Command[0] != "" {
+		p.probes.labels[wire.RegionProgram].name = filepath.Base(p.row.Command[0])
+	}
 	type visit struct {
 		*node
 		parent arrowout.Maybe[int32]
 		depth  int32
 	}
 	var pending []visit
+	made := map[*node][]*node{}
 	for _, index := range slices.Sorted(maps.Keys(p.probes.roots)) {
 		// A thread is made by an earlier one; anything else could form a cycle.
 		if root, creator := p.probes.roots[index], p.probes.creators[index]; creator != nil && creator.thread < index {
-			creator.children = append(creator.children, root)
+			made[creator] = append(made[creator], root)
 		} else {
 			pending = append(pending, visit{node: root})
 		}
@@ -118,11 +123,13 @@ func (p *process) writeCallTree() {
 		}
 		row.PeakRSS, row.PeakRSSMin, row.PeakRSSMax, row.PeakRSSVariance = v.peak.columns()
 		row.PageRSS, row.PageRSSMin, row.PageRSSMax, row.PageRSSVariance = v.page.columns()
-		for _, child := range slices.Backward(v.children) {
+		for _, child := range slices.Backward(append(slices.Clip(v.children), made[v.node]...)) {
 			if pending = append(pending, visit{child, arrowout.Some(id), v.depth + 1}); child.thread == v.thread {
 				row.Self -= child.time.sum
 			}
 		}
-		p.rows.callTree.Add(row)
+		if !yield(row) {
+			return
+		}
 	}
 }

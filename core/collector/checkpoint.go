@@ -1,14 +1,18 @@
 package collector
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
 	"wavetap/arrowout"
 )
 
-// maxOpenRanges is the most that a checkpoint takes of one process. Some programs never pop theirs.
-const maxOpenRanges = 1 << 16
+// A checkpoint leaves out those of a process that has more, since they would slow the run.
+const (
+	maxOpenRanges = 1 << 16 // Some programs never pop theirs.
+	maxTreeNodes  = 1 << 13
+)
 
 // commit puts all that is known in the trace, so that little is lost if this process is killed.
 func (c *Collector) commit() {
@@ -35,16 +39,10 @@ func (p *process) checkpoint() {
 	}
 	for _, s := range p.probes.rings {
 		p.countDropped(new(s.Header()))
-		for depth, call := range s.open {
-			if l := call.node.label; depth > 0 && l.position != unlisted {
-				p.hostCalls.rows.AddOpen(arrowout.HostCall{
-					Process: p.id, TID: s.thread.TID, Name: l.name, Depth: int32(depth - 1), Start: call.start,
-				})
-			}
-		}
 	}
 	p.addLosses(p.rows.losses.AddOpen)
 	p.losses = counted
+	p.checkpointProbes()
 
 	if len(p.ranges.open) <= maxOpenRanges {
 		p.ranges.addOpen(p.rows.markers.AddOpen)
@@ -61,6 +59,31 @@ func (p *process) checkpoint() {
 	p.code.addLoaded(p.rows.codeObjects.AddOpen)
 	p.threads.addAll(p.rows.threads.AddOpen)
 	p.rows.processes.AddOpen(p.row)
+}
+
+// checkpointProbes gives the open probed calls, and the tree as it would be if they ended now.
+func (p *process) checkpointProbes() {
+	end := cmp.Or(p.row.End.Value, Now())
+	for _, s := range p.probes.rings {
+		for depth, call := range s.open[:min(len(s.open), maxTreeNodes+1)] {
+			if l := call.node.label; depth > 0 && l.position != unlisted {
+				p.hostCalls.rows.AddOpen(arrowout.HostCall{
+					Process: p.id, TID: s.thread.TID, Name: l.name, Depth: int32(depth - 1), Start: call.start,
+				})
+			}
+			defer func(before moments) { call.node.time = before }(call.node.time)
+			call.node.time.add(max(end-call.start, 0))
+		}
+	}
+	var tree []arrowout.CallNode
+	for row := range p.callTree {
+		if tree = append(tree, row); len(tree) > maxTreeNodes {
+			return
+		}
+	}
+	for _, row := range tree {
+		p.rows.callTree.AddOpen(row)
+	}
 }
 
 func inOrder[K uint32 | uint64, V any](m map[K]V) []V {

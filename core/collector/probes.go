@@ -2,7 +2,6 @@ package collector
 
 import (
 	"fmt"
-	"path/filepath"
 	"unsafe"
 
 	"wavetap/arrowout"
@@ -74,7 +73,8 @@ var plainStep = wire.Head{Kind: wire.KindStep, Size: uint32(unsafe.Sizeof(wire.S
 
 func (p *process) readSteps(s *stepper) {
 	records, err := s.Take(s.head, &p.scratch)
-	for ok := true; len(records) > 0; {
+	for len(records) > 0 {
+		var ok bool
 		// With a constant size, the next record need not wait for this one's head to be loaded.
 		if step, rest, whole := ring.Parse[wire.Step](records); whole && step.Head == plainStep {
 			records, ok = rest, p.step(s, step, nil)
@@ -178,10 +178,9 @@ func (p *process) finishProbes() {
 		}
 		p.abandonCalls(s, end)
 	}
-	if len(p.row.Command) > 0 && p.row.Command[0] != "" {
-		p.probes.labels[wire.RegionProgram].name = filepath.Base(p.row.Command[0])
+	for row := range p.callTree {
+		p.rows.callTree.Add(row)
 	}
-	p.writeCallTree()
 	if p.probes.leftOut > 0 {
 		p.lose(wire.KindLeftOut, uint64(p.probes.leftOut), fmt.Sprintf("Maximum allowed thread limit (%d) reached. "+
 			"Later threads ran unprofiled; raise --max-threads or ROCPROFSYS_MAX_THREADS", p.pass.Host.Threads))

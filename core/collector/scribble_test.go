@@ -43,8 +43,10 @@ func filled(t testing.TB, header, records []byte) *ring.Reader {
 	return ring.NewReader(memory)
 }
 
-// FuzzRings fills each kind of ring with anything. The collector must still write a whole trace that reads back.
-func FuzzRings(f *testing.F) {
+type rings struct{ header, definitions, events, steps, samples []byte }
+
+// spoilt returns rings with every kind of record, and then copies that are spoilt at each stride.
+func spoilt(stride int) []rings {
 	origin := wire.Origin{TID: 1, Flags: wire.FlagStream, Correlation: 1, Stream: 8, Range: 1}
 	definitions := slices.Concat(
 		record(wire.KindProcess, wire.Process{PID: 1, Time: 1}, "app\x00"),
@@ -63,6 +65,7 @@ func FuzzRings(f *testing.F) {
 		record(wire.KindSampled, wire.Sampled{TID: 1}, ""),
 		record(wire.KindMarker, wire.Marker{Head: wire.Head{Flags: wire.FlagPushed}, TID: 1, ID: 1}, "step"),
 		record(wire.KindCall, wire.Call{TID: 1, Function: 40, Correlation: 1, End: 2}, string(make([]byte, 96))),
+		record(wire.KindLine, wire.Line{ID: 1}, "train.py"),
 		record(wire.KindNote, wire.Note{Lost: 1}, "lost"),
 	)
 	events := slices.Concat(
@@ -90,40 +93,52 @@ func FuzzRings(f *testing.F) {
 	sample.Registers[wire.SampleRegisters-1] = 0x900
 	samples := record(wire.KindSample, sample, string(make([]byte, 8+wire.StackBlockBytes)))
 	header := slices.Repeat([]byte{1, 0, 0, 0, 0, 0, 0, 0}, 200)
-	f.Add(header, definitions, events, steps, samples)
-	for at := 0; at < len(definitions); at += 20 {
+	all := []rings{{header, definitions, events, steps, samples}}
+	for at := 0; at < len(definitions); at += stride {
 		spoil := func(data []byte) []byte {
 			data = slices.Clone(data)
 			copy(data[at%len(data):], "\xff\xff\xff\xff")
 			return data
 		}
-		f.Add(spoil(header), spoil(definitions), spoil(events), spoil(steps), spoil(samples))
+		all = append(all, rings{spoil(header), spoil(definitions), spoil(events), spoil(steps), spoil(samples)})
 	}
+	return all
+}
 
-	f.Fuzz(func(t *testing.T, header, definitions, events, steps, samples []byte) {
+const noProcess = 1 << 30
+
+// collect has a new collector read the rings.
+func collect(t *testing.T, out *arrowout.Writer, r rings) (*Collector, *process) {
+	c, err := New(2, "", out)
+	check(t, err)
+	_, err = c.Listen(Pass{
+		ThreadTrace: &att.Plan{}, Host: Host{HostSettings: wire.HostSettings{SamplePeriod: 1}},
+		InPeriod: func(time.Duration) bool { return true },
+	})
+	check(t, err)
+	defer c.Close()
+	p := c.newProcess(1, noProcess)
+	for role, records := range map[uint64][]byte{
+		wire.RoleDefinitions: r.definitions, wire.RoleEvents: r.events, wire.RoleHost: r.steps,
+		wire.RoleSamples: r.samples, wire.RoleSlots: r.samples,
+	} {
+		p.attach(ring.Offer{Reader: filled(t, r.header, records), Role: role})
+	}
+	c.drain()
+	c.sampleProcesses()
+	return c, p
+}
+
+func TestSpoiltRingsStillGiveATraceThatReadsBack(t *testing.T) {
+	for i, r := range spoilt(68) {
 		path := filepath.Join(t.TempDir(), "t.wavetap")
 		out, err := arrowout.Create(path, false)
 		check(t, err)
-		c, err := New(2, "", out)
-		check(t, err)
-		_, err = c.Listen(Pass{
-			ThreadTrace: &att.Plan{}, Host: Host{HostSettings: wire.HostSettings{SamplePeriod: 1}},
-			InPeriod: func(time.Duration) bool { return true },
-		})
-		check(t, err)
-		defer c.Close()
-		const noProcess = 1 << 30
-		p := c.newProcess(1, noProcess)
-		for role, records := range map[uint64][]byte{
-			wire.RoleDefinitions: definitions, wire.RoleEvents: events, wire.RoleHost: steps, wire.RoleSamples: samples,
-			wire.RoleSlots: samples,
-		} {
-			p.attach(ring.Offer{Reader: filled(t, header, records), Role: role})
-		}
-		c.drain()
-		c.sampleProcesses()
+		c, p := collect(t, out, r)
 		c.commit()
-		c.finish(Command{PID: noProcess}, 0)
+		p.finish(true)
+		c.sampling.names.flush()
+		c.commit()
 		check(t, out.Close())
 
 		trace, err := arrowout.Open(path)
@@ -134,5 +149,25 @@ func FuzzRings(f *testing.F) {
 		if err := trace.Check(t.Context()); !errors.Is(err, arrowout.ErrInvariant) {
 			check(t, err)
 		}
+		for _, name := range []string{"api", "kernels", "chunks", "host_calls", "samples", "code_objects"} {
+			if table, _ := arrowout.TableNamed(name); i == 0 && !trace.Has(table) {
+				t.Errorf("the rings that are not spoilt gave no %s", name)
+			}
+		}
+	}
+}
+
+// FuzzRings fills each kind of ring with anything. The collector must not crash or hang.
+func FuzzRings(f *testing.F) {
+	for _, r := range spoilt(20) {
+		f.Add(r.header, r.definitions, r.events, r.steps, r.samples)
+	}
+	f.Fuzz(func(t *testing.T, header, definitions, events, steps, samples []byte) {
+		out := new(arrowout.Writer)
+		out.MarkEmulated() // It has no journal, so this fails, and then it spends no time on files.
+		c, p := collect(t, out, rings{header, definitions, events, steps, samples})
+		p.checkpoint()
+		p.finish(true)
+		c.sampling.names.flush()
 	})
 }
