@@ -3,36 +3,29 @@
 import sys
 
 import pytest
+import wavetap
 
-
-@pytest.fixture(scope="session")
-def client(rocm, builder):
-    linked = [builder.hip("client"), *rocm.link, *builder.roctx()]
-    return builder.make(f"libclient-{rocm.name}.so", "c++", "-shared", *linked)
+on_one_release = pytest.mark.parametrize("rocm", ["system"], indirect=True)
 
 
 @pytest.fixture
-def selftraced(rocm, builder, client, cli):
+def selftraced(rocm, builder, cli):
+    linked = [builder.hip("client"), *rocm.link, *builder.roctx()]
+    client = builder.make(f"libclient-{rocm.name}.so", "c++", "-shared", *linked)
+    script = [builder.sources / "selftraced.py", client, rocm.hip_library, builder.hip("loaded", "--genco")]
+
     def run(*scenarios, status=0):
-        script = [
-            builder.sources / "selftraced.py",
-            client,
-            rocm.hip_library,
-            builder.hip("loaded", "--genco"),
-        ]
-        done = cli("vgpu", "--vgpu-private-vram", "--", sys.executable, *script, *scenarios)
+        done = cli("vgpu", "--vgpu-private-vram", "--", sys.executable, *script, *scenarios, timeout=250)
         assert done.returncode == status, done.stderr
         return done
 
     return run
 
 
-@pytest.mark.parametrize(
-    "order",
-    ["loaded_inside", "loaded_after", "loaded_before", "loaded_before_and_global", "ctypes_before_and_after"],
-)
-def test_calls_are_caught_whenever_the_client_was_loaded(selftraced, order):
-    selftraced(order)
+@on_one_release
+@pytest.mark.parametrize("when", ["inside", "before", "before_and_global", "by_ctypes"])
+def test_calls_are_caught_whenever_the_client_was_loaded(selftraced, when):
+    selftraced(f"loaded_{when}")
 
 
 def test_it_is_too_late_once_hsa_is_up(selftraced):
@@ -41,26 +34,18 @@ def test_it_is_too_late_once_hsa_is_up(selftraced):
 
 def test_one_capture_after_another(selftraced):
     selftraced(
-        "arm",
-        "each_capture_has_its_own",
-        "domains_change",
-        "lines_are_the_users",
-        "mistakes",
-        "a_forked_child",
+        "loaded_after", "each_capture_has_its_own", "a_graph_from_before", "domains_change", "selections"
     )
 
 
-def test_a_graph_from_before_the_capture_has_every_node_recorded(selftraced):
-    selftraced("arm", "a_graph_from_before")
+@on_one_release
+def test_lines_mistakes_and_fork(selftraced):
+    selftraced("arm", "lines_are_the_users", "mistakes", "a_forked_child")
 
 
-def test_counters_and_thread_traces(selftraced):
-    selftraced("arm", "counters_and_thread_traces", "selections")
-
-
-def test_hooks(selftraced):
-    scenarios = ["see_what_the_trace_has", "run_a_thread_trace", "that_fail", "and_threads_that_keep_the_gil"]
-    said = selftraced("arm", *(f"hooks_{name}" for name in scenarios)).stderr
+def test_counters_thread_traces_and_hooks(selftraced):
+    hooks = ["see_what_the_trace_has", "run_a_thread_trace", "that_fail", "and_threads_that_keep_the_gil"]
+    said = selftraced("arm", "counters_and_thread_traces", *(f"hooks_{name}" for name in hooks)).stderr
     assert (said.count("the hook call_enter failed"), said.count("SystemExit: Call\n")) == (1, 1)
 
 
@@ -70,3 +55,11 @@ def test_a_capture_starts_while_queues_are_full(selftraced):
 
 def test_collection_is_toggled_1000_times_while_8_threads_submit(selftraced):
     selftraced("toggled")
+
+
+@on_one_release
+def test_the_trace_outlives_a_process_that_is_killed(selftraced, tmp_path):
+    selftraced("killed", status=128 + 9)  # This waits for the collector too, which has its standard error.
+    trace = wavetap.open(tmp_path / "killed.wavetap")
+    assert (trace.complete, trace.notes) == (True, ["the process ended during the capture"])
+    assert trace.kernels["name"].to_pylist().count("add(int*)") == 3

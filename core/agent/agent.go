@@ -55,7 +55,7 @@ func Enter(number int, given unsafe.Pointer) (result uintptr) {
 	case wire.HookFinish:
 		s.finish()
 	case wire.HookDrain:
-		s.drain()
+		s.drain(patience)
 		s.stopInstruments()
 	case wire.HookEnd:
 		s.stop()

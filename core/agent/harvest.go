@@ -19,6 +19,9 @@ const (
 
 	// patience is how long exit waits for the next dispatch or copy to finish. A kernel may never.
 	patience = 2 * time.Second
+
+	// capturePatience is that of a capture's end. It is longer, since programs seldom synchronise first.
+	capturePatience = 20 * time.Second
 )
 
 // A flight is a dispatch that the GPU has not been seen to finish.
@@ -173,7 +176,7 @@ func (s *session) retire(q *queue) {
 }
 
 // drain waits for the work in flight, as long as some of it keeps finishing.
-func (s *session) drain() {
+func (s *session) drain(patience time.Duration) {
 	r := s.recording.Load()
 	for deadline := time.Now().Add(patience); time.Now().Before(deadline) && !r.gaveUp.Load(); nap(int64(busyNap)) {
 		finished, left := s.sweep()
@@ -197,7 +200,7 @@ func (s *session) stopInstruments() {
 // stop ends the session. Afterwards nothing touches the runtime's memory, which is about to go.
 func (s *session) stop() {
 	s.stopping.Do(func() {
-		s.drain()
+		s.drain(patience)
 		s.stopInstruments()
 		s.harvest.Lock()
 		defer s.harvest.Unlock()

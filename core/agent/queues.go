@@ -31,10 +31,13 @@ type queue struct {
 	flights     flights
 }
 
-// backlog is wire.Backlog, which the probe writes.
-type backlog struct{ wanted, handed atomic.Uint64 }
+// tally is wire.Tally.
+type tally struct {
+	wanted, handed atomic.Uint64
+	spare          uint64
+}
 
-func (q *queue) backlog() *backlog { return at[backlog](q.watched) }
+func (q *queue) tally() *tally { return at[tally](q.watched) }
 
 // laneThrough returns nil if the queue cannot take turns there.
 func (q *queue) laneThrough(t *turnstile) *lane {
@@ -78,7 +81,7 @@ func (qs *queues) withHandle(handle uintptr) *queue {
 
 // backlogged reports whether ROCr still holds back packets that a capture wants.
 func (qs *queues) backlogged() bool {
-	return qs.find(func(q *queue) bool { return q.backlog().handed.Load() < q.backlog().wanted.Load() }) != nil
+	return qs.find(func(q *queue) bool { return q.tally().handed.Load() < q.tally().wanted.Load() }) != nil
 }
 
 func (qs *queues) appendAll(list []*queue) []*queue {
@@ -134,15 +137,16 @@ func (s *session) createQueue(create function, a *arguments) uintptr {
 		return status
 	}
 	q.id, q.handle = ids.queue.Add(1), *at[uintptr](a[7])
-	size, everyPacket := at[hsaQueue](q.handle).size, uintptr(0)
-	if s.needsThrottle() {
-		q.throttle, everyPacket = &throttle{size: uint64(size)}, 1
-	}
+	size := at[hsaQueue](q.handle).size
 	s.recording.Load().instruments.prepare(q.agent)
 	s.original["hsa_amd_profiling_set_profiler_enabled"].call(q.handle, 1)
-	q.watched = function(s.probe.Watch).call(q.handle, uintptr(size), uintptr(q.id), everyPacket)
+	q.watched = function(s.probe.Watch).call(q.handle, uintptr(size), uintptr(q.id))
 	if q.watched == 0 {
 		return statusError
+	}
+	if s.needsThrottle() {
+		q.throttle = &throttle{size: uint64(size), spare: &q.tally().spare}
+		q.throttle.grant()
 	}
 	s.queues.Lock()
 	s.queues.byID[q.id] = q

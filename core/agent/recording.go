@@ -56,7 +56,7 @@ func (s *session) begin(settings wire.Settings, generation uint16, order string)
 	s.queues.creating.Lock()
 	defer s.queues.creating.Unlock()
 	for _, q := range s.queues.appendAll(nil) {
-		q.backlog().wanted.Store(0)
+		q.tally().wanted.Store(0)
 		r.instruments.prepare(q.agent)
 	}
 	s.traceCalls(r)
@@ -65,7 +65,7 @@ func (s *session) begin(settings wire.Settings, generation uint16, order string)
 // finish is wire.HookFinish. It waits for the work that was recorded, and holds up no queue.
 func (s *session) finish() {
 	r := s.recording.Load()
-	s.drain()
+	s.drain(capturePatience)
 	r.instruments.stop()
 	for _, rig := range r.instruments.rigs {
 		if rig.turnstile != nil {

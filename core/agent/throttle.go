@@ -12,6 +12,8 @@ const checkpoints = 8
 type throttle struct {
 	size, written, read uint64
 	pending             []checkpoint
+	spare               *uint64 // As in wire.Tally.
+	granted             uint64  // What that was last set to.
 }
 
 type checkpoint struct {
@@ -21,14 +23,25 @@ type checkpoint struct {
 
 func (s *session) needsThrottle() bool { return s.runtime.Major == 1 }
 
+// unchecked returns how many packets have been written since the last checkpoint.
+func (t *throttle) unchecked() uint64 {
+	if len(t.pending) > 0 {
+		return t.written - t.pending[len(t.pending)-1].index
+	}
+	return t.written - t.read
+}
+
+// grant lets the probe pass as many packets as would neither need a checkpoint nor fill the queue.
+func (t *throttle) grant() {
+	room := min(int64(t.size/checkpoints-t.unchecked()), int64(t.size-(t.written-t.read)))
+	t.granted = uint64(max(0, room-1))
+	*t.spare = t.granted
+}
+
 // admit waits until there is room for the packets, as the program would at a full queue, and may add one.
 func (t *throttle) admit(s *session, packets []packet) []packet {
-	t.written += uint64(len(packets))
-	last := t.read
-	if len(t.pending) > 0 {
-		last = t.pending[len(t.pending)-1].index
-	}
-	if t.written-last >= t.size/checkpoints {
+	t.written += t.granted - *t.spare + uint64(len(packets))
+	if t.unchecked() >= t.size/checkpoints {
 		if mark := s.harvest.signals.take(); mark != 0 {
 			packets = append(packets, packet{header: packetBarrierAnd, signal: mark})
 			t.pending = append(t.pending, checkpoint{mark, t.written})
@@ -46,6 +59,7 @@ func (t *throttle) admit(s *session, packets []packet) []packet {
 			nap(50_000)
 		}
 	}
+	t.grant()
 	return packets
 }
 

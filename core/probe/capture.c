@@ -52,8 +52,8 @@ static void stop_in_child(void) {
   process_after_fork();
 }
 
-// Whether `wavetap run` preloaded the probe.
-EXPORT bool wavetap_preloaded(void) { return recording(); }
+// Whether `wavetap run` preloaded the probe, even if that has ended since.
+EXPORT bool wavetap_preloaded(void) { return recording() || (!armed && collector_gone()); }
 
 // Whether HSA is up, and was started without the probe.
 EXPORT bool wavetap_too_late(void) {

@@ -40,8 +40,7 @@ EXPORT int rocprofiler_register_library_api_table(const char *library, void *imp
     if (!strcmp(library, "hip") && version >= NEWEST_HIP + 100) emit_note(0, NEWER_ROCM);
   }
   __typeof__(&rocprofiler_register_library_api_table) real =
-      find_target(__func__, (void *)rocprofiler_register_library_api_table);
+      find_target(__func__, (void *)own_handover);
   return real ? real(library, import, version, tables, count, id) : NO_TOOLS;
 }
-extern HIDDEN __typeof__(rocprofiler_register_library_api_table) own_handover
-    __attribute__((alias("rocprofiler_register_library_api_table")));
+__typeof__(own_handover) own_handover __attribute__((alias("rocprofiler_register_library_api_table")));

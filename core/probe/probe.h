@@ -97,6 +97,9 @@ void python_reacquire(void *state);
 
 // rebind.c
 
+// The probe's own dlsym and rocprofiler_register_library_api_table, whichever comes first in the process.
+HIDDEN void *own_dlsym(void *handle, const char *name);
+HIDDEN int own_handover(const char *library, void *import, uint32_t version, void **tables, uint64_t count, void *id);
 void rebind_new(void);
 void rebind_loaded(void);
 
@@ -226,7 +229,7 @@ void keep_signal_stack(void);
 // queues.c
 
 void *reserver_for(size_t variant, void *original);
-void *queue_watch(const void *queue, uint64_t size, uint64_t id, bool every_packet);
+void *queue_watch(const void *queue, uint64_t size, uint64_t id);
 void queue_unwatch(void *watched);
 void on_packets(const void *packets, uint64_t count, uint64_t index, void *watched,
                 void (*write)(const void *, uint64_t));

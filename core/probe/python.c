@@ -29,7 +29,8 @@ static const struct layout {
     {13, 72, -1, 0, 8, 56, 112, 200, 40, 56},
     {14, 72, -1, 0, 8, 56, 112, 208, 40, 56},
 };
-enum { OBJECT_TYPE = 8, STR_LENGTH = 16, STR_STATE = 32, STR_COMPACT = 1 << 5, STR_ASCII = 1 << 6 };
+enum { OBJECT_TYPE = 8, OBJECT_BYTES = 16, TYPE_BASIC_SIZE = 32 };
+enum { STR_LENGTH = 16, STR_STATE = 32, STR_COMPACT = 1 << 5, STR_ASCII = 1 << 6 };
 
 static struct {
   const struct layout *layout; // NULL if the process has no Python, or one that is not known.
@@ -52,8 +53,9 @@ void python_find(void) {
   python.running_state = symbol("PyThreadState_GetUnchecked") ?: symbol("_PyThreadState_UncheckedGet");
   python.release = symbol("PyEval_SaveThread");
   python.reacquire = symbol("PyEval_RestoreThread");
-  // Builds without the GIL, and those that trace references, have larger objects.
-  bool usual = !symbol("_Py_DecRefShared") && !symbol("_Py_ForgetReference");
+  // Builds without the GIL, and older ones that trace references, have larger objects.
+  const void *object = symbol("PyBaseObject_Type");
+  bool usual = object && FIELD(int64_t, object, TYPE_BASIC_SIZE) == OBJECT_BYTES;
   int minor = 0;
   if (version && usual) sscanf(version(), "3.%d", &minor);
   for (size_t i = 0; i < sizeof layouts / sizeof *layouts; i++)

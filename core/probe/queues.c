@@ -18,9 +18,8 @@ struct packet {
 };
 
 struct watched {
-  struct backlog backlog;
+  struct tally tally;
   uint64_t id, mask;
-  bool every_packet;
   struct slot {
     uint64_t reserved; // The packet's index, plus 1.
     struct origin origin;
@@ -32,11 +31,11 @@ static struct watched *watches[MAX_QUEUES];
 static size_t used;
 
 // The agent makes one call of these two at a time. No packet is written to the queue meanwhile.
-void *queue_watch(const void *queue, uint64_t size, uint64_t id, bool every_packet) {
+void *queue_watch(const void *queue, uint64_t size, uint64_t id) {
   // Twice the size: writers reserve slots beyond a full queue, and then wait.
   struct watched *w = calloc(1, sizeof *w + 2 * size * sizeof *w->slots);
   if (!w) return NULL;
-  *w = (struct watched){{0}, id, 2 * size - 1, every_packet};
+  *w = (struct watched){{.spare = UINT64_MAX}, id, 2 * size - 1};
   size_t i = 0;
   while (i < used && queues[i]) i++;
   if (i < MAX_QUEUES) {
@@ -60,10 +59,10 @@ static void note_origin(const void *queue, uint64_t first, uint64_t count) {
   if (i == n || !gate_open()) return;
   struct watched *w = watches[i];
   struct origin origin;
-  HELD held = armed && hold(RECORDING); // So that the capture's end sees the backlog.
+  HELD held = armed && hold(RECORDING); // So that the capture's end sees the tally.
   thread_origin(&origin);
   for (uint64_t last = 0; held && !(origin.flags & FLAG_HIDDEN) && last < first + count;)
-    last = __sync_val_compare_and_swap(&w->backlog.wanted, last, first + count);
+    last = __sync_val_compare_and_swap(&w->tally.wanted, last, first + count);
   for (uint64_t index = first; index - first < count && index - first <= w->mask; index++)
     w->slots[index & w->mask] = (struct slot){index + 1, origin};
 }
@@ -107,8 +106,9 @@ void on_packets(const void *packets, uint64_t count, uint64_t index, void *watch
   struct slot slot = w->slots[index & w->mask];
   for (uint64_t i = 0; i < count; i++) {
     if (!known(&in[i]) && settings.traced & TRACE_KERNELS && collecting()) count_unknown_packet();
-    bool wanted = (in[i].type == KERNEL_DISPATCH && LOAD(stage) != IDLE) || in[i].completion_signal || w->every_packet;
+    bool wanted = (in[i].type == KERNEL_DISPATCH && LOAD(stage) != IDLE) || in[i].completion_signal || !w->tally.spare;
     if (!wanted || !gate_open()) {
+      w->tally.spare -= !wanted;
       *end++ = in[i];
       continue;
     }
@@ -116,6 +116,6 @@ void on_packets(const void *packets, uint64_t count, uint64_t index, void *watch
     uintptr_t arguments[HOOK_ARGUMENTS] = {(uintptr_t)&in[i], w->id, (uintptr_t)&slot.origin, (uintptr_t)end};
     end += enter_agent(HOOK_PACKET, arguments);
   }
-  STORE(w->backlog.handed, index + 1);
+  STORE(w->tally.handed, index + 1);
   write(out, end - out);
 }

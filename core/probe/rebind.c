@@ -9,16 +9,13 @@
 
 #define PAGE 4096
 
-// The probe's own, whichever definition comes first in the process.
-extern HIDDEN char own_dlsym[], own_handover[];
-
 static unsigned long long loads; // How many modules had been loaded at the last pass. Under the linker's lock.
 
 static void *ours_for(const char *name) {
   const struct function *function = hip_function(name);
   if (function) return (void *)function->thunk;
-  if (!strcmp(name, "dlsym")) return own_dlsym;
-  if (!strcmp(name, "rocprofiler_register_library_api_table")) return own_handover;
+  if (!strcmp(name, "dlsym")) return (void *)own_dlsym;
+  if (!strcmp(name, "rocprofiler_register_library_api_table")) return (void *)own_handover;
   return strncmp(name, "roctx", 5) ? NULL : roctx_function(name);
 }
 

@@ -12,7 +12,7 @@
 #define REAL(name)                                                                  \
   ({                                                                                \
     static void *found = (void *)1;                                                 \
-    if (LOAD(found) == (void *)1) STORE(found, find_target(#name, (void *)name));   \
+    if (LOAD(found) == (void *)1) STORE(found, find_target(#name, roctx_function(#name))); \
     (__typeof__(&name))found;                                                       \
   })
 #define FORWARD(name, ...) ({ __auto_type real = REAL(name); real ? real(__VA_ARGS__) : 0; })
@@ -144,10 +144,11 @@ EXPORT int roctxNameOsThread(const char *name) {
   return result;
 }
 
-#define ENTRY(name) {#name, (void *)name}
-const struct replacement roctx_functions[] = {
-    ENTRY(roctxMarkA),         ENTRY(roctxRangePushA),     ENTRY(roctxRangePop),
-    ENTRY(roctxRangeStartA),   ENTRY(roctxRangeStop),      ENTRY(roctxProfilerPause),
-    ENTRY(roctxProfilerResume), ENTRY(roctxGetThreadId),   ENTRY(roctxNameOsThread),
-    {NULL, NULL},
-};
+// Through aliases: in an armed process the names themselves may stand for a library that came first.
+#define EVERY_FUNCTION(X)                                                                    \
+  X(roctxMarkA) X(roctxRangePushA) X(roctxRangePop) X(roctxRangeStartA) X(roctxRangeStop)    \
+  X(roctxProfilerPause) X(roctxProfilerResume) X(roctxGetThreadId) X(roctxNameOsThread)
+#define ALIAS(name) static __typeof__(name) own_##name __attribute__((alias(#name)));
+#define ENTRY(name) {#name, (void *)own_##name},
+EVERY_FUNCTION(ALIAS)
+const struct replacement roctx_functions[] = {EVERY_FUNCTION(ENTRY){NULL, NULL}};

@@ -401,11 +401,12 @@ struct probe {
 };
 _Static_assert(sizeof(struct probe) == 120, "differs from Go");
 
-struct backlog {
+struct tally {
   uint64_t wanted;
   uint64_t handed;
+  uint64_t spare;
 };
-_Static_assert(sizeof(struct backlog) == 16, "differs from Go");
+_Static_assert(sizeof(struct tally) == 24, "differs from Go");
 #define WRITE_INDEX_VARIANTS 4
 #define HOST_VARIABLE "WAVETAP_HOST"
 

@@ -104,7 +104,7 @@ class Capture:
                 self._collector.kill()
 
     def stop(self) -> Trace:
-        """Wait for the recorded GPU work, as long as some of it finishes every 2 s, and return the trace."""
+        """Wait for the recorded GPU work, as long as some of it finishes every 20 s, and return the trace."""
         if self._running().in_hook():
             raise UsageError("a hook cannot end its capture, which waits for it; call pause() there")
         self._end()

@@ -13,6 +13,7 @@ from wavetap._probe import arm
 from wavetap._trace import Trace
 
 _LINE = re.compile(r"\s*(?:([^\W\d]\w*)(?!\w|\s*=)[\s,]*)?(.*)", re.DOTALL)
+_BLANK_START = re.compile(r"^\s*")  # IPython drops it, and the magic's own line; the notebook numbers both.
 
 
 class _Summary:
@@ -54,8 +55,8 @@ def load_ipython_extension(shell: Any) -> None:  # noqa: ANN401 - IPython is no 
         The trace goes into the variable NAME, or `wavetap_trace`. The options are those of `wavetap.capture`.
         """
         name, options = _parse(line, shell.user_ns)
-        # With the magic's own line, so that the numbers are those that the notebook shows.
-        file, text = f"<cell {shell.execution_count}>", "\n" + shell.transform_cell(cell)
+        file = f"<cell {len(shell.history_manager.input_hist_raw) - 1}>"
+        text = "\n" * (1 + _BLANK_START.findall(cell)[0].count("\n")) + shell.transform_cell(cell)
         linecache.cache[file] = len(text), None, text.splitlines(keepends=True), file
         statements = shell.transform_ast(shell.compile.ast_parse(text, file))
         last = (

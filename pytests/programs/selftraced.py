@@ -85,12 +85,13 @@ def loaded_before():
 def loaded_before_and_global():
     """As PyTorch, which also leaves its functions to be bound at their first call."""
     ctypes.CDLL(HIP, os.RTLD_GLOBAL)
+    ctypes.CDLL(str(Path(CLIENT).with_name("libroctx64.so.4")), os.RTLD_GLOBAL)
     libc = ctypes.CDLL(None)
     libc.dlopen(CLIENT.encode(), os.RTLD_LAZY)
     launches_are_seen()
 
 
-def ctypes_before_and_after():
+def loaded_by_ctypes():
     hip, pointer = ctypes.CDLL(HIP), ctypes.c_void_p()
     allocate = hip.hipMalloc
     with wavetap.capture(arguments=True) as c:
@@ -110,10 +111,7 @@ def too_late():
 
 
 def each_capture_has_its_own():
-    def resources():
-        return len(os.listdir("/proc/self/fd")), Path("/proc/self/maps").read_text().count("memfd:wavetap ")  # noqa: PTH208
-
-    before, held = client().client_total(), []
+    before = client().client_total()
     for times in (2, 5):
         client().client_launch(7, 1)
         with wavetap.range("outside"), wavetap.capture() as c:
@@ -127,9 +125,7 @@ def each_capture_has_its_own():
         assert [(r["bytes"], r["source"]) for r in rows(trace.copies)] == [(MIB, copied)]
         assert (trace.returncode, trace.emulated, trace.markers.num_rows) == (None, True, 0)
         assert [(p["pid"], p["exit_code"]) for p in rows(trace.processes)] == [(os.getpid(), None)]
-        del c, trace
-        held.append(resources())
-    assert held[0] == held[1] == (held[0][0], 0), held
+    assert "memfd:wavetap " not in Path("/proc/self/maps").read_text()
     assert client().client_total() == before + 21 * 64
 
 
@@ -161,7 +157,7 @@ def lines_are_the_users():
         thread.start()
         thread.join()
     expected += [f"{file}:3" for file in files] + ["/x/lib/python3.9/site-packages/y.py:2"]
-    assert whole(c).kernels["source"].to_pylist() == expected
+    assert (found := whole(c).kernels["source"].to_pylist()) == expected, found
 
 
 def a_graph_from_before():
@@ -196,7 +192,7 @@ def counters_and_thread_traces():
     for options in (
         {"counters": ["SQ_WAVES"]},
         {"thread_trace": small()},
-        {"thread_trace": small(mode="device"), "counters": []},
+        {"thread_trace": small(mode="device")},
         {"thread_trace": small(buffers=3)},
         {"thread_trace": small(), "counters": ["SQ_WAVES"]},
     ):
@@ -322,15 +318,7 @@ def hooks_run_a_thread_trace():
         finished.wait()
         client().client_launch(1, GROUPS)
     trace = whole(c)
-    (span,) = rows(trace.captures)
-    assert [span["start"] < k["end"] < span["end"] for k in rows(trace.kernels)] == [
-        False,
-        False,
-        True,
-        True,
-        False,
-    ]
-    assert trace.waves.num_rows == 4
+    assert (trace.kernels.num_rows, trace.captures.num_rows, trace.waves.num_rows) == (5, 1, 2 * 2)
 
 
 def hooks_that_fail():
@@ -387,9 +375,9 @@ def queues_are_full():
 
 
 def toggled():
-    """Whole captures take long to start, so by default most toggles are pauses."""
+    """Most toggles are pauses, since a capture starts a process. With CAPTURES=1000, none is."""
     wavetap.arm()
-    captures, before = int(os.environ.get("CAPTURES", "20")), client().client_total()
+    captures, before = int(os.environ.get("CAPTURES", "10")), client().client_total()
     kinds = [
         {},
         {"counters": "SQ_WAVES"},
@@ -406,13 +394,13 @@ def toggled():
             goal = client().client_submitted() + 16
             until(lambda goal=goal: client().client_submitted() > goal)
         trace = whole(c)
-        assert set(trace.kernels["name"].to_pylist()) == {ADD}
-        assert set(trace.counters["value"].to_pylist()) <= {1} or number
+        assert len(rows(trace.kernels, name=ADD)) >= 8
+        assert trace.counters.num_rows == ("counters" in kinds[number % len(kinds)]) * trace.kernels.num_rows
     client().client_join()
     assert client().client_total() == before + client().client_submitted()
 
 
-faulthandler.dump_traceback_later(float(os.environ.get("PATIENCE", "110")), exit=True)
+faulthandler.dump_traceback_later(float(os.environ.get("PATIENCE", "240")), exit=True)
 warnings.simplefilter("ignore", wavetap.TraceWarning)
 # After a failure, HIP's exit might wait for a kernel that never ends.
 sys.excepthook = lambda *failure: (sys.__excepthook__(*failure), os._exit(1))

@@ -77,7 +77,7 @@ type Probe struct {
 	Gate       uintptr // (hook, original): a function that enters the hook, or after fork calls original.
 	Thunk      uintptr // (function number, target): a function that records the call and makes it.
 	Reserver   uintptr // (variant, original): a write-index function that notes each packet's origin.
-	Watch      uintptr // (hsa_queue_t*, size, id, every packet): the data for Packets, which begins with a Backlog.
+	Watch      uintptr // (hsa_queue_t*, size, id): the data for Packets, which begins with a Tally.
 	Unwatch    uintptr // void (data): forgets a queue that was destroyed.
 	Sweeps     uintptr // A uint64 that the agent increments after each look at the work in flight; 0 if it makes none.
 	Packets    uintptr // The hsa_amd_queue_intercept_handler.
@@ -88,11 +88,15 @@ type Probe struct {
 	Hook       uintptr // void (JSON): gives an event to a capture's hooks.
 }
 
-// Backlog says whether a queue holds packets of a capture that ROCr has yet to hand over. Both are
-// a packet's index, plus 1.
-type Backlog struct {
+// Tally is what the probe and the agent share of a queue.
+type Tally struct {
+	// Whether ROCr still holds back packets of a capture. Both are a packet's index, plus 1.
 	Wanted uint64 // The last that a capture wants.
 	Handed uint64
+
+	// Spare is how many more packets that the agent has no use for may pass without its throttle seeing
+	// them. Both use it only under the queue's lock.
+	Spare uint64
 }
 
 // WriteIndexVariants is how many memory orders hsa_queue_add_write_index has. Probe.Reserver takes
