@@ -2,6 +2,7 @@ package driver
 
 import (
 	"math"
+	"slices"
 	"time"
 
 	"wavetap/vgpu/internal/event"
@@ -53,6 +54,11 @@ const (
 	waitFail
 )
 
+// A waiter that gives no event age misses a set that another thread takes just before it sleeps. All of
+// ROCr's queues share one event, so ROCr 5 could sleep for ever in hsa_queue_destroy. The way to this
+// process makes that likely, where a system call does not. ROCr looks at its signals again after a timeout.
+const longestAgelessWait = time.Second
+
 func (p *process) waitEvents(a *waitArgs) error {
 	p.engine.Wake()
 	a.result = waitFail
@@ -63,6 +69,9 @@ func (p *process) waitEvents(a *waitArgs) error {
 	timeout := time.Duration(a.milliseconds) * time.Millisecond
 	if a.milliseconds == math.MaxUint32 {
 		timeout = math.MaxInt64
+	}
+	if !slices.ContainsFunc(list, func(d event.Data) bool { return *d.Age() != 0 }) {
+		timeout = min(timeout, longestAgelessWait)
 	}
 	fired, err := p.events.Wait(list, a.all != 0, timeout)
 	if err != nil {
