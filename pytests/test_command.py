@@ -93,7 +93,7 @@ def test_signals_reach_the_command(command, tmp_path, number):
         ("run", 2, "needs COMMAND"),
         ("profile", 2, 'unknown command "profile"'),
         ("show missing", 1, "missing is not a wavetap trace: no such file"),
-        ("show /etc/passwd", 1, "not a directory"),
+        ("show /etc/passwd", 1, "a file of some other kind; give rocprofv3"),
         ("show .", 1, "no manifest.json"),
         ("show a b", 2, "one operand too many"),
         ("export . -f att-ui", 1, "no raw thread trace"),

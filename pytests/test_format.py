@@ -93,15 +93,10 @@ def test_a_damaged_file_gives_what_was_committed(whole, path, damage, name, shar
 
 def commit(path, table, data):
     """Replace a table's file as if wavetap had written it."""
-    crc = 0xFFFFFFFF
-    for byte in data:
-        crc ^= byte
-        for _ in range(8):
-            crc = crc >> 1 ^ 0x82F63B78 * (crc & 1)
     (path / f"part-0/{table}.arrows").write_bytes(data)
     journal = path / "part-0/journal"
     others = [line for line in journal.read_text().splitlines(True) if not line.startswith(f"data {table} ")]
-    journal.write_text("".join([f"data {table} {len(data)} {crc ^ 0xFFFFFFFF:08x}\n", *others]))
+    journal.write_text("".join([f"data {table} {len(data)} {crc32c(data):08x}\n", *others]))
 
 
 def test_check_names_the_rows_that_break_a_rule(whole, path):

@@ -12,8 +12,8 @@ import (
 
 	"wavetap/arrowout"
 	"wavetap/core/export"
-	"wavetap/core/launcher"
 	"wavetap/core/placeholder"
+	"wavetap/core/rank"
 )
 
 const traceSuffix = ".wavetap"
@@ -33,7 +33,7 @@ func prefix(directory, folder, name string, process placeholder.Process) string 
 func (j *job) tracePath(command []string, pid int) string {
 	unique := "%tag%-" + launched.Format("20060102-150405") + "-%pid%"
 	process := placeholder.Process{Command: command, PID: pid, ParentPID: os.Getppid(), Launched: launched}
-	if m := launcher.Find(); m.Ranks > 0 {
+	if m := rank.Find(); m.Ranks > 0 {
 		process.Rank = fmt.Sprint(m.Rank)
 	}
 	if m := j.member(); m.Ranks > 0 {
@@ -44,7 +44,7 @@ func (j *job) tracePath(command []string, pid int) string {
 
 // member returns this process's place among the ranks that share the trace. Its Ranks is 0 if none do.
 func (j *job) member() arrowout.Member {
-	if m := launcher.Find(); m.Ranks > 1 && !placeholder.Individual(j.directory+"/"+j.name) {
+	if m := rank.Find(); m.Ranks > 1 && !placeholder.Individual(j.directory+"/"+j.name) {
 		return m
 	}
 	return arrowout.Member{}

@@ -62,7 +62,7 @@ func newRecorder(tb testing.TB) *recorder {
 func (r *recorder) load(process int64, from corpus.Capture) {
 	for _, o := range from.CodeObjects {
 		id := cmp.Or(o.ID, 9)
-		r.AddCodeObjectFile(arrowout.CodeObjectFile{Process: process, ID: id, Data: from.Read(r, o.File)})
+		r.AddCodeObjectFile(arrowout.CodeObjectFile{Process: process, ID: id, Data: from.Read(r.TB, o.File)})
 		r.objects.Add(arrowout.CodeObject{
 			Process: process, ID: id, Agent: arrowout.Maybe[int32]{Value: 4, Valid: process == 0},
 			LoadBase: o.LoadBase, LoadDelta: int64(o.LoadBase), LoadSize: 1 << 20,
@@ -89,7 +89,7 @@ func (r *recorder) segment(capture int32, streams map[int16][]byte, flags int8) 
 func (r *recorder) streams(from corpus.Capture) map[int16][]byte {
 	streams := map[int16][]byte{}
 	for _, se := range from.ShaderEngines {
-		streams[se] = from.Stream(r, se)
+		streams[se] = from.Stream(r.TB, se)
 	}
 	return streams
 }

@@ -1,6 +1,6 @@
-// Package launcher finds this process's place in a parallel job, from what mpirun, srun and their like
+// Package rank finds this process's place in a parallel job, from what mpirun, srun and their like
 // put into the environment.
-package launcher
+package rank
 
 import (
 	"cmp"
