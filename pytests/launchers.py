@@ -3,7 +3,7 @@
 import os
 import subprocess
 
-from wavetap._command import PROGRAM
+from wavetap._program import PROGRAM
 
 RUN = [PROGRAM, "run"]  # The command without its Python, which many ranks would spend most of their time in.
 

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 from tables import by, counts, only, rows
-from wavetap._command import PROGRAM
+from wavetap._program import PROGRAM
 
 # What HIP exports that is no part of its runtime API.
 NOT_API = ("hiprtc", "amd_dbgapi", "_ZN8hip_impl", "hipGetCmdName", "hipRegisterTracerCallback")

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 import wavetap
 from tables import counts, only
-from wavetap._command import PROGRAM
+from wavetap._program import PROGRAM
 
 
 def test_run_prints_what_show_begins_with(cli, rocm, tmp_path):

@@ -450,10 +450,10 @@ def test_only_the_figures_need_the_extra(store):
     script = """if True:
         import sys
         sys.modules["bokeh"] = sys.modules["numpy"] = None
-        import wavetap._command
+        import _wavetap_command
         trace = wavetap.open(sys.argv[2])
         print(trace._repr_html_(), trace.plot.listing()._repr_html_())
-        wavetap._command.main()"""
+        _wavetap_command.main()"""
     trace = store(kernels=[span("k<1>", 0, 9)], captures=[{}], hotspots=[{"pc": 16, "text": "s_nop"}])
     done = subprocess.run([sys.executable, "-c", script, "view", trace.path], capture_output=True, text=True)
     assert done.stderr == "wavetap: plots need Bokeh, which is an extra: pip install 'wavetap[plot]'\n"

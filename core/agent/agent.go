@@ -62,6 +62,9 @@ func Enter(number int, given unsafe.Pointer) (result uintptr) {
 	case wire.HookUnload:
 		s.stop()
 		s.finish()
+		for _, q := range s.queues.appendAll(nil) {
+			q.flights.closeShortcut()
+		}
 		s.harvest.signals.destroy(s.original["hsa_signal_destroy"])
 		s.copies.signals.destroy(s.original["hsa_signal_destroy"])
 	case wire.HookCollecting:

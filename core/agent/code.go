@@ -230,6 +230,7 @@ func (s *session) removeCode(handle uintptr) (*recording, []*codeObject) {
 			delete(c.kernels, k.KernelObject)
 		}
 		c.Unlock()
+		s.probe.endEpoch()
 		define(s.probe, wire.KindUnload, wire.Unload{ID: uint64(o.ID), Time: now()}, "")
 		if t := r.instruments.on(o.gpu).tracer; t != nil && !r.instruments.stopped.Load() {
 			t.unloading(o.ID)

@@ -24,28 +24,6 @@ const (
 	capturePatience = 20 * time.Second
 )
 
-// A flight is a dispatch that the GPU has not been seen to finish.
-type flight struct {
-	recording    *recording // Once that has ended, the flight is only seen to its end.
-	id           uint64
-	ours, theirs signal
-	enqueue      int64
-}
-
-// flights are a queue's, oldest first.
-type flights struct {
-	sync.Mutex
-	added []flight // Since the last sweep.
-
-	list []flight // The harvester's.
-}
-
-func (f *flights) add(one flight) {
-	f.Lock()
-	f.added = append(f.added, one)
-	f.Unlock()
-}
-
 // harvester polls the signals of dispatches. They raise no interrupt, which keeps them cheap, and
 // the driver has only 4096 events.
 type harvester struct {
@@ -71,6 +49,7 @@ func (s *session) startHarvest() {
 		defer func() {
 			if cause := recover(); cause != nil {
 				h.stopped.Store(true)
+				s.probe.endEpoch()
 				s.probe.notePanic(cause)
 			}
 		}()
@@ -119,9 +98,7 @@ func (s *session) sweep() (finished, left int) {
 
 func (s *session) sweepQueue(q *queue, lookahead int) (finished int) {
 	f := &q.flights
-	f.Lock()
-	f.list, f.added = append(f.list, f.added...), f.added[:0]
-	f.Unlock()
+	f.gather()
 	kept, next, seen := 0, 0, int64(0)
 	for ; next < len(f.list) && kept < lookahead; next++ {
 		if one := f.list[next]; one.ours.done() {
@@ -170,6 +147,7 @@ func (s *session) retire(q *queue) {
 	s.harvest.Lock()
 	defer s.harvest.Unlock()
 	if s.harvest.running {
+		q.flights.closeShortcut()
 		s.sweepQueue(q, 1<<31)
 		q.flights.list = nil
 	}
@@ -206,5 +184,6 @@ func (s *session) stop() {
 		defer s.harvest.Unlock()
 		s.harvest.running = false
 		s.harvest.stopped.Store(true)
+		s.probe.endEpoch()
 	})
 }

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"sync/atomic"
 	"unsafe"
 
 	"wavetap/core/internal/aqlprofile"
@@ -39,6 +40,7 @@ type barrierPacket struct {
 func (s *session) rewritePacket(a *arguments) uintptr {
 	in, q := at[packet](a[0]), s.queues.get(uint32(a[1]))
 	out := append(at[[wire.RewrittenPackets]packet](a[3])[:0], *in)
+	epoch := atomic.LoadUint64(&s.probe.dispatching().Epoch) // Before all that it could outdate.
 	if q == nil || s.harvest.stopped.Load() {
 		return 1
 	}
@@ -52,6 +54,10 @@ func (s *session) rewritePacket(a *arguments) uintptr {
 	one, kernel := s.trackDispatch(r, q, in, code, at[wire.Origin](a[2]), lane != nil), *in
 	if one.ours != 0 {
 		kernel.signal = one.ours
+		if *rig == bare && code != &unknownKernel && !r.traces(wire.TraceDispatchHooks) {
+			q.flights.openShortcut(&q.tally().shortcut, r, &s.harvest.signals)
+			*at[wire.PlainKernel](a[4]) = wire.PlainKernel{Object: in.kernelObject, Epoch: epoch, ID: code.ID, Agent: q.agent.id}
+		}
 	}
 	out = out[:0]
 	if t := rig.tracer; t != nil && t.device != nil && q.enabled != t.device && t.ready.Load() && t.device.enable != nil {
@@ -98,7 +104,7 @@ func (s *session) trackDispatch(r *recording, q *queue, p *packet, code *kernel,
 	}
 	rig, record := r.instruments.on(q.agent), &q.dispatch.record
 	*record = wire.Dispatch{
-		Origin: *origin, ID: ids.dispatch.Add(1), Kernel: code.ID, Agent: q.agent.id,
+		Origin: *origin, ID: atomic.AddUint64(&s.probe.dispatching().LastID, 1), Kernel: code.ID, Agent: q.agent.id,
 		Queue: q.id, LDS: p.group, Scratch: p.private, Grid: p.grid, Workgroup: p.workgroup,
 	}
 	if m := rig.meter; m != nil && canTakeTurn {

@@ -3,6 +3,7 @@ package agent
 import (
 	"fmt"
 	"math"
+	"sync/atomic"
 	"unsafe"
 
 	"github.com/ebitengine/purego"
@@ -37,6 +38,11 @@ func (p *probe) mayTrace(bits uint64) bool { return p.Possible&bits != 0 }
 
 // armed reports whether recordings may begin when the program is already running.
 func (p *probe) armed() bool { return p.Possible == math.MaxUint64 }
+
+func (p *probe) dispatching() *wire.Dispatching { return at[wire.Dispatching](p.Dispatching) }
+
+// endEpoch has each queue's next dispatch of each kernel come to the agent. Call it after the change that needs that.
+func (p *probe) endEpoch() { atomic.AddUint64(&p.dispatching().Epoch, 1) }
 
 func (p *probe) origin() wire.Origin {
 	var o wire.Origin

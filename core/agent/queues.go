@@ -35,6 +35,7 @@ type queue struct {
 type tally struct {
 	wanted, handed atomic.Uint64
 	spare          uint64
+	shortcut       wire.Shortcut
 }
 
 func (q *queue) tally() *tally { return at[tally](q.watched) }

@@ -33,7 +33,7 @@ func (r *recording) wants(kind uint64, o *wire.Origin) bool {
 // begin is wire.HookBegin. The program may be using the GPU meanwhile.
 func (s *session) begin(settings wire.Settings, generation uint16, order string) {
 	if ids.generation.Swap(uint32(generation)) != uint32(generation) {
-		ids.dispatch.Store(0)
+		atomic.StoreUint64(&s.probe.dispatching().LastID, 0)
 	}
 	if s.unusable != nil {
 		s.probe.note(gpuWork, s.unusable.Error()+", so only HIP calls and markers are traced; upgrade wavetap")
@@ -76,6 +76,7 @@ func (s *session) finish() {
 	s.code.changing.Lock()
 	s.harvest.Lock()
 	s.recording.Store(idle)
+	s.probe.endEpoch()
 	s.harvest.Unlock()
 	s.code.changing.Unlock()
 	r.completions.stop()

@@ -15,10 +15,10 @@ const (
 	statusError   = 0x1000
 )
 
-// Ids last as long as the process, so that they stay unique when HSA is started again. Only
-// dispatches are numbered anew in each capture, because users choose them by number.
+// Ids last as long as the process, so that they stay unique when HSA is started again. Those of
+// dispatches are in wire.Dispatching; they begin anew in each capture, because users choose dispatches by number.
 var ids struct {
-	dispatch, copy                            atomic.Uint64
+	copy                                      atomic.Uint64
 	agent, queue, codeObject, kernel, capture atomic.Uint32
 	generation                                atomic.Uint32 // Of the latest recording.
 }

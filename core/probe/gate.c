@@ -140,8 +140,8 @@ void hsa_started(void *table) {
   probe = (struct probe){possible,          (word)emit_shared,   (word)thread_origin,
                          (word)gate_for,    (word)thunk_for,     (word)reserver_for,
                          (word)queue_watch, (word)queue_unwatch, (word)&sweeps,
-                         (word)on_packets,  (word)share_memory,  (word)writer_emit,
-                         (word)collector_lives, (word)collecting, (word)run_hook};
+                         (word)&dispatching, (word)on_packets,   (word)share_memory,
+                         (word)writer_emit, (word)collector_lives, (word)collecting, (word)run_hook};
   if (gate_open()) enter_agent(HOOK_LOAD, (word[HOOK_ARGUMENTS]){(word)table, (word)&probe});
   if (!armed) python_check();
   if (stage == RECORDING) begin_agent();

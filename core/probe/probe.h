@@ -231,6 +231,7 @@ void keep_signal_stack(void);
 void *reserver_for(size_t variant, void *original);
 void *queue_watch(const void *queue, uint64_t size, uint64_t id);
 void queue_unwatch(void *watched);
+extern struct dispatching dispatching;
 void on_packets(const void *packets, uint64_t count, uint64_t index, void *watched,
                 void (*write)(const void *, uint64_t));
 

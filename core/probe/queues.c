@@ -11,11 +11,15 @@
 enum { VENDOR_SPECIFIC, KERNEL_DISPATCH = 2, BARRIER_OR = 5 };      // hsa_packet_type_t
 enum { PM4_IB = 1, BARRIER_VALUE = 2, INTERCEPT_MARKER = 0xfe }; // The formats of AMD's vendor packets.
 
+// hsa_kernel_dispatch_packet_t. Every kind of packet has its type and signal.
 struct packet {
   _Alignas(64) uint8_t type;
-  uint8_t fences, format, rest[53];
-  uint64_t completion_signal;
+  uint8_t fences, format, setup;
+  uint16_t workgroup[4];
+  uint32_t grid[3], private_bytes, group_bytes;
+  uint64_t kernel_object, kernarg, reserved, completion_signal;
 };
+_Static_assert(sizeof(struct packet) == 64, "an AQL packet");
 
 struct watched {
   struct tally tally;
@@ -30,12 +34,14 @@ static const void *queues[MAX_QUEUES];
 static struct watched *watches[MAX_QUEUES];
 static size_t used;
 
+_Alignas(64) struct dispatching dispatching = {.epoch = 1};
+
 // The agent makes one call of these two at a time. No packet is written to the queue meanwhile.
 void *queue_watch(const void *queue, uint64_t size, uint64_t id) {
   // Twice the size: writers reserve slots beyond a full queue, and then wait.
   struct watched *w = calloc(1, sizeof *w + 2 * size * sizeof *w->slots);
   if (!w) return NULL;
-  *w = (struct watched){{.spare = UINT64_MAX}, id, 2 * size - 1};
+  w->tally.spare = UINT64_MAX, w->id = id, w->mask = 2 * size - 1;
   size_t i = 0;
   while (i < used && queues[i]) i++;
   if (i < MAX_QUEUES) {
@@ -95,8 +101,34 @@ static bool known(const struct packet *p) {
   return p->format == PM4_IB || p->format == BARRIER_VALUE || p->format == INTERCEPT_MARKER;
 }
 
-// ROCr's hsa_amd_queue_intercept_handler. The agent rewrites a packet, and this writes the result,
-// which is cheaper than a call from Go back to C. ROCr wants one write for each packet of the
+// A kernel object is the address of a descriptor of 64 bytes. Those of one code object are neighbours.
+static struct plain_kernel *place_of(struct watched *w, uint64_t object) {
+  return &w->tally.shortcut.kernels[(object >> 6 ^ object >> 14) % SHORTCUT_KERNELS];
+}
+
+// Records a plain dispatch and gives it a signal, or returns false; see wire.Shortcut.
+static bool take_shortcut(struct watched *w, const struct origin *origin, struct packet *p) {
+  struct shortcut *s = &w->tally.shortcut;
+  const struct plain_kernel *kernel = place_of(w, p->kernel_object);
+  if (p->type != KERNEL_DISPATCH || p->completion_signal || origin->flags & FLAG_HIDDEN) return false;
+  if (origin->generation != generation) return false;
+  if (kernel->object != p->kernel_object || kernel->epoch != LOAD(dispatching.epoch)) return false;
+  if (!w->tally.spare || s->taken == LOAD(s->stocked)) return false;
+  w->tally.spare--;
+  struct dispatch record = {
+      HEAD(KIND_DISPATCH, dispatch), *origin, INCREMENT(dispatching.last_id), kernel->id, kernel->agent, w->id,
+      p->group_bytes, p->private_bytes, {p->grid[0], p->grid[1], p->grid[2]},
+      {p->workgroup[0], p->workgroup[1], p->workgroup[2], p->workgroup[3]}, 0};
+  if (!emit_shared(ROLE_EVENTS, &record.head, NULL, 0)) return true;
+  struct ticket *ticket = &s->tickets[s->taken % SHORTCUT_TICKETS];
+  ticket->id = record.id, ticket->enqueue = origin->time;
+  p->completion_signal = ticket->signal;
+  STORE(s->taken, s->taken + 1);
+  return true;
+}
+
+// ROCr's hsa_amd_queue_intercept_handler. The agent rewrites a packet that is not plain, and this writes
+// the result, which is cheaper than a call from Go back to C. ROCr wants one write for each packet of the
 // program's, and hands over more than one only when another tool has already rewritten it.
 void on_packets(const void *packets, uint64_t count, uint64_t index, void *watched,
                 void (*write)(const void *, uint64_t)) {
@@ -113,7 +145,13 @@ void on_packets(const void *packets, uint64_t count, uint64_t index, void *watch
       continue;
     }
     if (slot.reserved != index + 1) thread_origin(&slot.origin);
-    uintptr_t arguments[HOOK_ARGUMENTS] = {(uintptr_t)&in[i], w->id, (uintptr_t)&slot.origin, (uintptr_t)end};
+    *end = in[i];
+    if (take_shortcut(w, &slot.origin, end)) {
+      end++;
+      continue;
+    }
+    uintptr_t arguments[HOOK_ARGUMENTS] = {(uintptr_t)&in[i], w->id, (uintptr_t)&slot.origin, (uintptr_t)end,
+                                           (uintptr_t)place_of(w, in[i].kernel_object)};
     end += enter_agent(HOOK_PACKET, arguments);
   }
   STORE(w->tally.handed, index + 1);

@@ -337,6 +337,38 @@ struct ring {
 _Static_assert(sizeof(struct ring) == 1424, "differs from Go");
 #define MISSED_IN_PROBE 0
 #define MISSED_NO_ROOM 1
+#define SHORTCUT_KERNELS 256
+#define SHORTCUT_TICKETS 128
+
+struct dispatching {
+  uint64_t last_id;
+  uint64_t padding1[7];
+  uint64_t epoch;
+};
+_Static_assert(sizeof(struct dispatching) == 72, "differs from Go");
+
+struct ticket {
+  uintptr_t signal;
+  uint64_t id;
+  int64_t enqueue;
+};
+_Static_assert(sizeof(struct ticket) == 24, "differs from Go");
+
+struct plain_kernel {
+  uint64_t object;
+  uint64_t epoch;
+  uint32_t id;
+  uint32_t agent;
+};
+_Static_assert(sizeof(struct plain_kernel) == 24, "differs from Go");
+
+struct shortcut {
+  uint64_t stocked;
+  uint64_t taken;
+  struct ticket tickets[128];
+  struct plain_kernel kernels[256];
+};
+_Static_assert(sizeof(struct shortcut) == 9232, "differs from Go");
 #define TRACE_KERNELS 65536
 #define TRACE_COPIES 131072
 #define TRACE_ALLOCATIONS 262144
@@ -392,6 +424,7 @@ struct probe {
   uintptr_t watch;
   uintptr_t unwatch;
   uintptr_t sweeps;
+  uintptr_t dispatching;
   uintptr_t packets;
   uintptr_t share;
   uintptr_t emit_to;
@@ -399,14 +432,15 @@ struct probe {
   uintptr_t collecting;
   uintptr_t hook;
 };
-_Static_assert(sizeof(struct probe) == 120, "differs from Go");
+_Static_assert(sizeof(struct probe) == 128, "differs from Go");
 
 struct tally {
   uint64_t wanted;
   uint64_t handed;
   uint64_t spare;
+  struct shortcut shortcut;
 };
-_Static_assert(sizeof(struct tally) == 24, "differs from Go");
+_Static_assert(sizeof(struct tally) == 9256, "differs from Go");
 #define WRITE_INDEX_VARIANTS 4
 #define HOST_VARIABLE "WAVETAP_HOST"
 

@@ -1,5 +1,5 @@
 """Lets `python -m wavetap` stand for the `wavetap` command."""
 
-from wavetap._command import main
+from _wavetap_command import main
 
 main()

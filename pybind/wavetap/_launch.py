@@ -11,7 +11,6 @@ import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TypedDict
 
-from wavetap._command import PROGRAM
 from wavetap._errors import (
     CalledProcessError,
     LaunchError,
@@ -20,6 +19,7 @@ from wavetap._errors import (
     UsageError,
     in_python_terms,
 )
+from wavetap._program import PROGRAM
 from wavetap._scratch import Scratch, StrPath
 from wavetap._thread_trace import ThreadTrace
 from wavetap._trace import Trace

@@ -10,8 +10,8 @@ from collections.abc import Callable
 from typing import Any
 
 from wavetap import _go
-from wavetap._command import PROGRAM
 from wavetap._errors import CaptureError
+from wavetap._program import PROGRAM
 
 HOOK = ctypes.CFUNCTYPE(None, ctypes.c_char_p)
 

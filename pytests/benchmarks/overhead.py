@@ -2,7 +2,7 @@
 
 from measuring import RUN, clock_pair, report, run, workshop
 
-ROUNDS = 7
+ROUNDS = 11
 # Its name, the arguments of costs and of wavetap, the figure, and the target.
 CASES = [
     ("HIP call", ["hip", 2_000_000], [], "median", 1.25),

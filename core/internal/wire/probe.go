@@ -57,7 +57,7 @@ const (
 	HookUnload            // HSA is shutting down.
 	HookDrain             // The process has begun to exit.
 	HookCollecting        // The process was paused or resumed.
-	HookPacket            // (packet, queue id, Origin*, packet[RewrittenPackets] out), returns how many packets it wrote.
+	HookPacket            // (packet, queue id, Origin*, packet[RewrittenPackets] out, PlainKernel* out), returns how many it wrote.
 	FirstFreeHook
 )
 
@@ -71,21 +71,22 @@ const (
 
 // Probe is what the probe offers the agent: mostly the addresses of C functions.
 type Probe struct {
-	Possible   uint64  // The bits that Settings.Traced may have. In an armed process, all.
-	Emit       uintptr // bool (role, record, text, text size): writes a record to a shared ring.
-	Origin     uintptr // void (Origin*): describes the calling thread, now.
-	Gate       uintptr // (hook, original): a function that enters the hook, or after fork calls original.
-	Thunk      uintptr // (function number, target): a function that records the call and makes it.
-	Reserver   uintptr // (variant, original): a write-index function that notes each packet's origin.
-	Watch      uintptr // (hsa_queue_t*, size, id): the data for Packets, which begins with a Tally.
-	Unwatch    uintptr // void (data): forgets a queue that was destroyed.
-	Sweeps     uintptr // A uint64 that the agent increments after each look at the work in flight; 0 if it makes none.
-	Packets    uintptr // The hsa_amd_queue_intercept_handler.
-	Share      uintptr // Ring* (role, bytes): memory that is shared with the collector, behind a ring's header.
-	EmitTo     uintptr // bool (Ring*, record, text, text size): as Emit, to a ring from Share that has one writer.
-	Alive      uintptr // bool (): whether the collector is.
-	Collecting uintptr // bool (): whether a thread trace of the device may run: nothing is paused, or outside its periods.
-	Hook       uintptr // void (JSON): gives an event to a capture's hooks.
+	Possible    uint64  // The bits that Settings.Traced may have. In an armed process, all.
+	Emit        uintptr // bool (role, record, text, text size): writes a record to a shared ring.
+	Origin      uintptr // void (Origin*): describes the calling thread, now.
+	Gate        uintptr // (hook, original): a function that enters the hook, or after fork calls original.
+	Thunk       uintptr // (function number, target): a function that records the call and makes it.
+	Reserver    uintptr // (variant, original): a write-index function that notes each packet's origin.
+	Watch       uintptr // (hsa_queue_t*, size, id): the data for Packets, which begins with a Tally.
+	Unwatch     uintptr // void (data): forgets a queue that was destroyed.
+	Sweeps      uintptr // A uint64 that the agent increments after each look at the work in flight; 0 if it makes none.
+	Dispatching uintptr // The process's Dispatching.
+	Packets     uintptr // The hsa_amd_queue_intercept_handler.
+	Share       uintptr // Ring* (role, bytes): memory that is shared with the collector, behind a ring's header.
+	EmitTo      uintptr // bool (Ring*, record, text, text size): as Emit, to a ring from Share that has one writer.
+	Alive       uintptr // bool (): whether the collector is.
+	Collecting  uintptr // bool (): whether a thread trace of the device may run: nothing is paused, or outside its periods.
+	Hook        uintptr // void (JSON): gives an event to a capture's hooks.
 }
 
 // Tally is what the probe and the agent share of a queue.
@@ -97,6 +98,8 @@ type Tally struct {
 	// Spare is how many more packets that the agent has no use for may pass without its throttle seeing
 	// them. Both use it only under the queue's lock.
 	Spare uint64
+
+	Shortcut Shortcut
 }
 
 // WriteIndexVariants is how many memory orders hsa_queue_add_write_index has. Probe.Reserver takes

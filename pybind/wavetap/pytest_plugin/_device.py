@@ -15,7 +15,7 @@ from typing import Any
 import pytest
 
 import wavetap
-from wavetap._command import PROGRAM
+from wavetap._program import PROGRAM
 
 _RESTARTED = "WAVETAP_PYTEST_VGPU"  # The target that this pytest, or one above it, was restarted on.
 

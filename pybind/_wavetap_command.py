@@ -1,15 +1,16 @@
-"""The `wavetap` command, which is a Go program inside the package."""
+"""The `wavetap` command, which is a Go program inside the package.
+
+This is outside the package, and imports next to nothing, because every import delays the profiled program.
+"""
 
 import os
 import signal
 import sys
-from pathlib import Path
-from typing import NoReturn
 
-PROGRAM = Path(__file__).parent / "_native" / "wavetap"
+PROGRAM = f"{__file__.rpartition('/')[0]}/wavetap/_native/wavetap"
 
 
-def main() -> NoReturn:
+def main() -> None:
     """Become the Go program, unless the subcommand is `view`."""
     if sys.argv[1:2] == ["view"]:
         from wavetap import _view
@@ -19,5 +20,6 @@ def main() -> NoReturn:
     for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores them, and that would be inherited.
         signal.signal(number, signal.SIG_DFL)
     # Not os.environ: Python adds LC_CTYPE to it in the C locale, and the profiled program would inherit that.
-    entries = (entry.partition(b"=") for entry in Path("/proc/self/environ").read_bytes().split(b"\0"))
+    with open("/proc/self/environ", "rb") as file:  # noqa: PTH123
+        entries = [entry.partition(b"=") for entry in file.read().split(b"\0")]
     os.execve(PROGRAM, ["wavetap", *sys.argv[1:]], {name: value for name, _, value in entries if name})
