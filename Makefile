@@ -7,6 +7,8 @@ BIN := $(VENV)/bin
 export PATH := $(PATH):/opt/rocm/bin
 # As the wheel is built, so that the linter and the tests find its packages compiled.
 export GOFLAGS += -trimpath
+# pip compiles nothing here, so Python must be free to keep what it compiles.
+unexport PYTHONDONTWRITEBYTECODE
 
 # The second ROCm that the tests run on, if micromamba is there to install it.
 ROCM63 := $(abspath build/rocm-6.3)
@@ -41,15 +43,16 @@ build/saxpy build/saxpy-gfx90a: examples/saxpy.hip | rocm
 test: $(VENV)/installed rocm test-tools $(filter $(ROCM63),$(WAVETAP_TEST_ROCM63))
 	$(MAKE) -j2 --output-sync --no-print-directory test-go test-python
 
-# The packages that share memory between goroutines are also tested under the race detector.
+# What shares memory between goroutines, or with C, is also tested under the race detector and cgo's checks.
+# `make lint` does the vetting.
 RACY := ./core/agent ./core/launch ./core/internal/ring ./core/internal/streaming
 test-go:
-	go test ./...
-	go test -race $(RACY)
-	GOEXPERIMENT=cgocheck2 go test ./arrowout
+	go test -vet=off ./...
+	GOEXPERIMENT=cgocheck2 go test -vet=off -race $(RACY)
+	GOEXPERIMENT=cgocheck2 go test -vet=off -race -run CStream ./arrowout
 
 test-python:
-	$(BIN)/pytest
+	$(BIN)/pytest -n 2
 
 test-install: $(VENV)/installed build/saxpy-gfx90a
 	$(BIN)/auditwheel show dist/*.whl | tr '\n' ' ' | grep -q "platform tag: *\"$$(ls dist | grep -o 'manylinux.*_64')\""
@@ -64,6 +67,7 @@ test-matrix: test
 bench: $(VENV)/installed rocm
 	$(ON_GPU) $(BIN)/python pytests/benchmarks/overhead.py
 	$(ON_GPU) $(BIN)/python pytests/benchmarks/growth.py
+	$(BIN)/python pytests/benchmarks/armed.py
 
 lint: $(VENV)/installed
 	golangci-lint run

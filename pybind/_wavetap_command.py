@@ -3,8 +3,8 @@
 This is outside the package, and imports next to nothing, because every import delays the profiled program.
 """
 
+import _signal as signal  # type: ignore[import-not-found]  # signal would import enum.
 import os
-import signal
 import sys
 
 PROGRAM = f"{__file__.rpartition('/')[0]}/wavetap/_native/wavetap"

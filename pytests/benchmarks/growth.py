@@ -1,5 +1,6 @@
 """Measures the collector, start and exit, the files and reading them, at one size and at ten times that."""
 
+import importlib
 import json
 import shutil
 import subprocess
@@ -24,10 +25,16 @@ def size(*paths):
     return sum(path.stat().st_size for path in paths)
 
 
+def export(kind):
+    subprocess.run(
+        [WAVETAP, "export", "out.wavetap", "-f", kind, "-d", kind], check=True, capture_output=True
+    )
+
+
 def report_files(table, rows, limit):
     stored = size(*Path("out.wavetap").glob(f"*/{table}.arrows")) / rows
     report("  on disk", [stored], "bytes each", at_most=limit)
-    subprocess.run([WAVETAP, "export", "out.wavetap", "-f", "parquet", "-d", "parquet"], check=True)
+    export("parquet")
     exported = size(*Path("parquet").rglob(f"*{table}.parquet")) / rows
     report("  as Parquet", [exported], "bytes each", at_most=limit / 4)
     shutil.rmtree("parquet")
@@ -56,7 +63,7 @@ def report_collector(work, records):
 
 
 def report_reading():
-    subprocess.run([WAVETAP, "export", "out.wavetap", "-f", "json", "-d", "json"], check=True)
+    export("json")
     times = [(timed("wavetap"), timed("json")) for _ in range(3)]
     report("  open, and sum by kernel", [ours * 1e3 for ours, _ in times], "ms")
     report("  against json.load", [theirs / ours for ours, theirs in times], "times as fast", at_least=100)
@@ -69,13 +76,13 @@ def timed(reader):
 
 
 def read(reader):
-    opened = wavetap.open  # Imports its modules, which is not the reading.
+    importlib.import_module("pyarrow")  # Like json's import, that is not the reading.
     start = time.perf_counter()
     if reader == "json":
         with next(Path("json").rglob("*.json")).open() as file:
             json.load(file)
     else:
-        opened("out.wavetap").top_kernels()
+        wavetap.open("out.wavetap").top_kernels()
     print("seconds", time.perf_counter() - start)
 
 

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"math"
 	"strconv"
-	"strings"
 )
 
 // The probe saves a call's arguments as a frame of 8-byte words, in this order.
@@ -21,8 +20,8 @@ func (t Type) words() int {
 	if t == Dim3 {
 		return 2
 	}
-	if size, err := strconv.Atoi(strings.TrimPrefix(string(t), "s")); err == nil {
-		return (size + 7) / 8
+	if len(t) > 1 && t[0] == 's' && '0' <= t[1] && t[1] <= '9' {
+		return int(number(string(t[1:]))+7) / 8
 	}
 	return 1
 }
@@ -122,8 +121,8 @@ func (c *Catalog) format(t Type, words []uint64) string {
 	case t[0] == 'u':
 		return strconv.FormatUint(w<<unused>>unused, 10)
 	case t[0] == 'e':
-		if name, known := c.enums[string(t[2:])][int64(int32(w))]; known {
-			return name
+		if names := c.enums[string(t[2:])]; names != nil && names()[int64(int32(w))] != "" {
+			return names()[int64(int32(w))]
 		}
 		return strconv.Itoa(int(int32(w)))
 	case t.words() > 1:

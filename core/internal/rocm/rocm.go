@@ -81,20 +81,23 @@ type Catalog struct {
 	Layouts   []Layout   // Oldest first.
 	Handovers []Handover
 	NewestHIP int // 10000 * major + 100 * minor, as rocprofiler-register counts.
-	enums     map[string]map[int64]string
+	enums     map[string]func() map[int64]string
 }
 
 // Load returns the catalog. Where releases describe a function differently, the newest counts.
 var Load = sync.OnceValue(func() *Catalog {
-	c := &Catalog{enums: map[string]map[int64]string{}}
-	functions := map[string]Function{}
+	// Every run waits for this. So of each function and enum, only the last release's line is parsed, and an
+	// enum's only when it is used.
+	c := &Catalog{enums: map[string]func() map[int64]string{}}
+	functions := map[string]declaration{}
 	files, _ := fs.Glob(releases, "releases/*")
 	for _, file := range files {
 		text, _ := releases.ReadFile(file)
 		c.parse(string(text), functions)
 	}
+	c.Functions = make([]Function, 0, len(functions))
 	for _, symbol := range slices.Sorted(maps.Keys(functions)) {
-		c.Functions = append(c.Functions, functions[symbol])
+		c.Functions = append(c.Functions, functions[symbol].parse())
 	}
 	return c
 })
@@ -106,10 +109,21 @@ func (c *Catalog) Number(symbol string) (int, bool) {
 	})
 }
 
-func (c *Catalog) parse(text string, functions map[string]Function) {
+func (c *Catalog) parse(text string, functions map[string]declaration) {
 	domains := map[string]Domain{}
 	for line := range strings.Lines(text) {
-		switch w := strings.Fields(line); w[0] {
+		kind, rest, _ := strings.Cut(line, " ")
+		name, rest, _ := strings.Cut(rest, " ")
+		switch kind {
+		case "func":
+			symbol, _, _ := strings.Cut(rest, " ")
+			functions[symbol] = declaration{line, domains[name]}
+			continue
+		case "enum":
+			c.enums[name] = sync.OnceValue(func() map[int64]string { return parseEnum(rest) })
+			continue
+		}
+		switch w := strings.Fields(line); kind {
 		case "hip":
 			c.NewestHIP = max(c.NewestHIP, int(10000*number(w[1])+100*number(w[2])))
 		case "handover":
@@ -125,28 +139,40 @@ func (c *Catalog) parse(text string, functions map[string]Function) {
 			for _, name := range w[3:] {
 				domains[name] = tableDomains[w[1]]
 			}
-		case "func":
-			f := Function{Name: w[1], Symbol: w[2], Domain: domains[w[1]], Result: Type(w[3])}
-			if strings.HasPrefix(f.Name, "hip") {
-				f.Domain = HIPRuntime
-			} else if strings.HasPrefix(f.Name, "__hip") {
-				f.Domain = HIPCompiler
-			}
-			for _, p := range w[4:] {
-				name, t, _ := strings.Cut(p, ":")
-				f.Parameters = append(f.Parameters, Parameter{Name: name, Type: Type(t)})
-			}
-			f.place()
-			functions[f.Symbol] = f
-		case "enum":
-			names := map[int64]string{}
-			for _, e := range w[2:] {
-				value, name, _ := strings.Cut(e, "=")
-				names[number(value)] = name
-			}
-			c.enums[w[1]] = names
 		}
 	}
+}
+
+// A declaration is the line that describes a function, and the domain of the table that has it.
+type declaration struct {
+	line   string
+	domain Domain
+}
+
+func (d declaration) parse() Function {
+	w := strings.Fields(d.line)
+	f := Function{Name: w[1], Symbol: w[2], Domain: d.domain, Result: Type(w[3])}
+	if strings.HasPrefix(f.Name, "hip") {
+		f.Domain = HIPRuntime
+	} else if strings.HasPrefix(f.Name, "__hip") {
+		f.Domain = HIPCompiler
+	}
+	f.Parameters = slices.Grow(f.Parameters, len(w[4:]))
+	for _, p := range w[4:] {
+		name, t, _ := strings.Cut(p, ":")
+		f.Parameters = append(f.Parameters, Parameter{Name: name, Type: Type(t)})
+	}
+	f.place()
+	return f
+}
+
+func parseEnum(text string) map[int64]string {
+	names := map[int64]string{}
+	for e := range strings.FieldsSeq(text) {
+		value, name, _ := strings.Cut(e, "=")
+		names[number(value)] = name
+	}
+	return names
 }
 
 func number(s string) int64 {
