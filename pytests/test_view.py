@@ -450,7 +450,7 @@ def test_only_the_figures_need_the_extra(store):
     script = """if True:
         import sys
         sys.modules["bokeh"] = sys.modules["numpy"] = None
-        import _wavetap_command
+        import _wavetap_command, wavetap
         trace = wavetap.open(sys.argv[2])
         print(trace._repr_html_(), trace.plot.listing()._repr_html_())
         _wavetap_command.main()"""
