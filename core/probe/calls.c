@@ -122,12 +122,14 @@ static inline void open_call(struct frame *f, uint32_t number) {
 
   uint64_t line = 0;
   if (settings.traced & TRACE_LINES && function->domain == HIP_RUNTIME) line = t->context.line = python_line();
-  f->call = (struct call){HEAD(KIND_CALL, call), t->tid, number, INCREMENT(last_correlation), f->outer.call, thread_time(), 0, line};
+  // A local, since copying from fields that were just stored would stall.
+  const struct call call = {HEAD(KIND_CALL, call), t->tid, number, INCREMENT(last_correlation), f->outer.call, thread_time(), 0, line};
+  f->call = call;
   t->context.call = f->call.correlation;
   if (function->hip) t->context.hip_call = f->call.correlation;
   if (t->context.depth++ < OPEN_CALLS && t->writer) {
     struct ring *ring = writer_ring(t->writer);
-    ring->open[f->outer.depth] = f->call;
+    ring->open[f->outer.depth] = call;
     STORE(ring->depth, t->context.depth);
   }
 }

@@ -138,7 +138,8 @@ void on_packets(const void *packets, uint64_t count, uint64_t index, void *watch
   struct slot slot = w->slots[index & w->mask];
   for (uint64_t i = 0; i < count; i++) {
     if (!known(&in[i]) && settings.traced & TRACE_KERNELS && collecting()) count_unknown_packet();
-    bool wanted = (in[i].type == KERNEL_DISPATCH && LOAD(stage) != IDLE) || in[i].completion_signal || !w->tally.spare;
+    bool traced = in[i].type == KERNEL_DISPATCH && LOAD(stage) != IDLE && settings.traced & (TRACE_KERNELS | TRACE_ORDER);
+    bool wanted = traced || in[i].completion_signal || !w->tally.spare;
     if (!wanted || !gate_open()) {
       w->tally.spare -= !wanted;
       *end++ = in[i];

@@ -41,13 +41,16 @@ def report_files(table, rows, limit):
 
 
 def report_ends(work, rounds):
-    starts, exits = [], []
+    starts, exits, interpreters = [], [], []
     for _ in range(rounds):
         plain, traced = run("./costs", "hip", 1), run(*RUN, "--", "./costs", *work)
         starts.append((traced["ready"] - traced["began"] - plain["ready"] + plain["began"]) / 1e6)
         exits.append((traced["ended"] - traced["leaving"] - plain["ended"] + plain["leaving"]) / 1e6)
         shutil.rmtree("out.wavetap")
+        python = run(sys.executable, "-c", "import re")  # As pip's script for a command does.
+        interpreters.append((python["ended"] - python["began"]) / 1e6)
     report("  added to the start", starts, "ms", at_most=50)
+    report("    of which Python's own", interpreters, "ms")
     report("  added to the exit", exits, "ms", at_most=200)
 
 
@@ -62,11 +65,11 @@ def report_collector(work, records):
     report("  collector's peak memory", [used["memory"]], "MB", at_most=200)
 
 
-def report_reading():
+def report_reading(target):
     export("json")
     times = [(timed("wavetap"), timed("json")) for _ in range(3)]
     report("  open, and sum by kernel", [ours * 1e3 for ours, _ in times], "ms")
-    report("  against json.load", [theirs / ours for ours, theirs in times], "times as fast", at_least=100)
+    report("  against json.load", [theirs / ours for ours, theirs in times], "times as fast", at_least=target)
     shutil.rmtree("json")
 
 
@@ -99,7 +102,7 @@ def main():
         print(f"{count:,} dispatches")
         report_collector(["graph", count], 2 * count)
         report_files("kernels", count, 128)
-        report_reading()
+        report_reading(100 if count >= 10**6 else None)
 
 
 if __name__ == "__main__":

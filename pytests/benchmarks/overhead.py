@@ -2,28 +2,30 @@
 
 from measuring import RUN, clock_pair, report, run, workshop
 
-ROUNDS = 11
-# Its name, the arguments of costs and of wavetap, the figure, and the target.
+ROUNDS = 15
+# Its name, the arguments of costs and of wavetap, and the target.
 CASES = [
-    ("HIP call", ["hip", 2_000_000], [], "median", 1.25),
-    ("HIP call, 2 threads", ["hip", 2_000_000, 2], [], "median", 1.25),
-    ("HSA call", ["hsa", 2_000_000], ["--hsa-trace"], "median", 1.25),
-    ("HSA call, 2 threads", ["hsa", 2_000_000, 2], ["--hsa-trace"], "median", 1.25),
-    ("launch, in bursts", ["bursts", 6400], [], "median", 25),
-    ("graph node", ["graph", 6400], [], "median", 25),
-    ("launch, 1 ms apart", ["apart", 300], [], "median", 25),
-    ("launch, 1 ms apart on 4 threads", ["apart", 300, 4], [], "median", 25),
-    ("launch, 1 ms apart on 4 threads, mean", ["apart", 300, 4], [], "mean", None),
+    ("HIP call", ["hip", 2_000_000], [], 1.25),
+    ("HIP call, 2 threads", ["hip", 2_000_000, 2], [], 1.25),
+    ("HSA call", ["hsa", 2_000_000], ["--hsa-trace"], 1.25),
+    ("HSA call, 2 threads", ["hsa", 2_000_000, 2], ["--hsa-trace"], 1.25),
+    ("launch, in bursts", ["bursts", 6400], [], 25),
+    ("graph node", ["graph", 6400], [], 25),
+    ("launch, 1 ms apart", ["apart", 300], [], 25),
+    ("launch, 1 ms apart on 4 threads", ["apart", 300, 4], [], 25),
+    # With this alone, packets pass through ROCr's intercept queue, and nothing of them is recorded.
+    ("launch in bursts by ROCr's queue", ["bursts", 6400], ["--scratch-memory-trace"], None),
+    ("launch 1 ms apart by ROCr's queue", ["apart", 300], ["--scratch-memory-trace"], None),
 ]
 
 
 def main():
     report("A clock pair", [clock_pair() for _ in range(ROUNDS)], "ns")
-    for name, work, options, figure, target in CASES:
+    for name, work, options, target in CASES:
         added = []
         for _ in range(ROUNDS):
             plain, traced = (
-                run(*before, "./costs", *work)[figure] for before in ([], [*RUN, *options, "--"])
+                run(*before, "./costs", *work)["median"] for before in ([], [*RUN, *options, "--"])
             )
             added.append((traced - plain) / clock_pair())
         report(f"Added to a {name}", added, "clock pairs", at_most=target)
