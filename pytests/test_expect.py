@@ -372,3 +372,11 @@ def test_twelve_passes_of_rocprofv3():
     for row in csv.DictReader(file.read_text().splitlines()):
         trace.expect.counter(row["Counter_Name"], equals=float(row["Counter_Value"]))
     assert "take turns" in doubt(trace.expect.gpu_busy, "1%")
+
+
+def test_a_name_as_it_is_printed_finds_its_kernel(trace):
+    (add,) = trace.top_kernels("^add").to_pylist()
+    assert add["name"].endswith("*)")
+    trace.expect.kernels(add["name"], count=add["count"])
+    with pytest.raises(wavetap.ExpectationError):
+        trace.expect.kernels(add["name"], count=0)

@@ -318,3 +318,12 @@ def test_the_example_on_6_3_passes_and_then_names_a_stray_copy(pytester, run, bu
     }
     place = f"{pytester.path / 'test_stray.py'}:{source.splitlines().index(line) + 1}"
     assert f"3 x hipMemcpy, device-to-host (12 B) at {place}" in result.reports["test_stray_stay_on_the_gpu"]
+
+
+def test_a_misspelt_budget_is_refused_and_others_markers_are_not(pytester):
+    test = "import pytest\n@pytest.mark.{}\ndef test_it(): pass"
+    pytester.makepyfile(test_ours=test.format("expect_no_copy"), test_theirs=test.format("expect_failure"))
+    pytester.runpytest_subprocess("test_theirs.py").assert_outcomes(passed=1)
+    refused = pytester.runpytest_subprocess("test_ours.py")
+    refused.assert_outcomes(errors=1)
+    refused.stdout.fnmatch_lines(["*no marker expect_no_copy; did you mean expect_no_copies?"])

@@ -249,3 +249,14 @@ def test_stack_exports_hold_every_sample(sampled, command, tmp_path):
     frames = sum(len(stack) or 1 for stack in sampled.samples["stack"].to_pylist())
     assert sum(s.notes["samples"] for s in timeline.of("timer_sampling")) == frames
     assert timeline.counters["Resident memory"] == [(u["time"], u["rss"]) for u in rows(sampled.usage)]
+
+
+def test_stack_exports_cut_deep_recursion_short_and_keep_its_time(builder, cli, tmp_path):
+    deep = builder.make("deep", "cc", "-O1", builder.sources / "deep.c")
+    assert cli("instrument", "-R", "^dive$", "-i", "0", "--name", "d", "--", deep, 5000).returncode == 0
+    assert cli("export", "d.wavetap", "-f", "folded", "pprof").returncode == 0
+    lines = dict(line.rsplit(" ", 1) for line in (tmp_path / "d.folded").read_text().splitlines())
+    assert len(lines) == 2049
+    assert max(lines, key=len).split(";") == ["deep", *["dive"] * 2047, "[truncated]"]
+    (root,) = rows(wavetap.open(tmp_path / "d.wavetap").call_tree, name="deep")
+    assert sum(map(int, lines.values())) == root["total"]

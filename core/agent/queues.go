@@ -156,6 +156,8 @@ func (s *session) createQueue(create function, a *arguments) uintptr {
 }
 
 func (s *session) destroyQueue(destroy function, a *arguments) uintptr {
+	s.queues.creating.Lock() // Or a new queue could get this one's address while that is still listed.
+	defer s.queues.creating.Unlock()
 	q := s.queues.withHandle(a[0])
 	if q == nil {
 		return destroy.status(a[0])
@@ -168,8 +170,6 @@ func (s *session) destroyQueue(destroy function, a *arguments) uintptr {
 		return status
 	}
 	s.retire(q)
-	s.queues.creating.Lock()
-	defer s.queues.creating.Unlock()
 	s.queues.Lock()
 	delete(s.queues.byID, q.id)
 	s.queues.Unlock()

@@ -85,12 +85,12 @@ func openStudy(ctx context.Context, trace *arrowout.Trace, query Query) (*study,
 	return s, s.readProcesses()
 }
 
+// compile also finds the pattern's own text: a pasted name, such as f(int*), is an expression that misses itself.
 func compile(pattern string) (*regexp.Regexp, error) {
-	compiled, err := regexp.Compile(pattern)
-	if err != nil {
+	if _, err := regexp.Compile(pattern); err != nil {
 		return nil, fmt.Errorf("%w: %w; to find those very characters, give %s", ErrQuery, err, regexp.QuoteMeta(pattern))
 	}
-	return compiled, nil
+	return regexp.Compile(regexp.QuoteMeta(pattern) + "|" + pattern)
 }
 
 func (s *study) readProcesses() error {

@@ -42,6 +42,8 @@ void *queue_watch(const void *queue, uint64_t size, uint64_t id) {
   struct watched *w = calloc(1, sizeof *w + 2 * size * sizeof *w->slots);
   if (!w) return NULL;
   w->tally.spare = UINT64_MAX, w->id = id, w->mask = 2 * size - 1;
+  for (size_t i = 0; i < used; i++)
+    if (queues[i] == queue) STORE(queues[i], NULL); // It was never destroyed, and went when HSA shut down.
   size_t i = 0;
   while (i < used && queues[i]) i++;
   if (i < MAX_QUEUES) {

@@ -157,7 +157,8 @@ def lines_are_the_users():
         thread.start()
         thread.join()
     expected += [f"{file}:3" for file in files] + ["/x/lib/python3.9/site-packages/y.py:2"]
-    assert (found := whole(c).kernels["source"].to_pylist()) == expected, found
+    found = [k["source"] for k in rows(whole(c).kernels) if "rocclr" not in k["name"]]
+    assert found == expected, found
 
 
 def a_graph_from_before():

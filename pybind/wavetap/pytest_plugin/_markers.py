@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import difflib
+import re
 from typing import TYPE_CHECKING
 
 import pytest
@@ -44,6 +46,18 @@ def budgets(item: pytest.Item) -> list[pytest.Mark]:
         for mark in item.iter_markers()
         if mark.name.startswith(_PREFIX) and mark.name.removeprefix(_PREFIX) in _EXPECTATIONS
     ]
+
+
+def refuse_misspelt(item: pytest.Item) -> None:
+    """Such a budget would never be judged. Other plugins' markers may begin as ours do."""
+    for mark in item.iter_markers():
+        method = mark.name.removeprefix(_PREFIX)
+        if method == mark.name or method in _EXPECTATIONS:
+            continue
+        declared = {re.split("[(:]", line)[0].strip() for line in item.config.getini("markers")}
+        meant = difflib.get_close_matches(method, _EXPECTATIONS, n=1, cutoff=0.7)
+        if meant and mark.name not in declared:
+            pytest.fail(f"there is no marker {mark.name}; did you mean {_PREFIX}{meant[0]}?", pytrace=False)
 
 
 def counters(marks: list[pytest.Mark]) -> list[str]:

@@ -94,6 +94,7 @@ class Tests:
         new_path = functools.partial(self._new_path, item)
         item.stash[GPU_TRACE] = GpuTrace(new_path, _markers.counters(_markers.budgets(item)))
         yield
+        _markers.refuse_misspelt(item)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, None, None]:

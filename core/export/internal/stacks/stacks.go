@@ -43,20 +43,36 @@ func ofSamples(p *run.Process) (stacks []*stack) {
 	return stacks
 }
 
+// maxFrames keeps deep recursion from making the stacks' size quadratic.
+const maxFrames = 2048
+
 // ofCalls ends a thread's stacks at its start, and does not go on into the thread that made it.
 func ofCalls(p *run.Process) (stacks []*stack) {
+	type place struct {
+		stack  *stack
+		frames int
+	}
+	places := map[*calltree.Node]place{}
 	for n := range calltree.Durations(p).All() {
-		s := &stack{thread: n.Thread, count: n.Count, wall: n.Sum}
+		wall := n.Sum
 		for _, child := range n.Children {
 			if child.Thread == n.Thread {
-				s.wall = max(s.wall-child.Sum, 0)
+				wall = max(wall-child.Sum, 0)
 			}
 		}
-		for at := n; at.Parent != nil && at.Thread == n.Thread; at = at.Parent {
-			s.names = append(s.names, at.Name)
+		s, frames, name := &stack{thread: n.Thread}, 1, n.Name
+		if above, known := places[n.Parent]; known && n.Parent.Thread == n.Thread {
+			s, frames = above.stack, above.frames+1
 		}
-		slices.Reverse(s.names)
-		stacks = append(stacks, s)
+		if frames > maxFrames {
+			name = "[truncated]"
+		}
+		if frames <= maxFrames+1 { // What is deeper still is added to that one.
+			s = &stack{thread: n.Thread, names: slices.Concat(s.names, []string{name})}
+			stacks = append(stacks, s)
+		}
+		s.count, s.wall = s.count+n.Count, s.wall+wall
+		places[n] = place{s, frames}
 	}
 	return stacks
 }
