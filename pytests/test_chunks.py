@@ -8,18 +8,10 @@ import pyarrow as pa
 import pyarrow.parquet
 import pytest
 import wavetap
-from test_decode import SMALL, _corpus, inputs  # noqa: F401 - an autouse fixture
+from test_decode import SMALL, inputs
+from test_format import crc32c
 
 END = 1
-
-
-def crc32c(data):
-    crc = 0xFFFFFFFF
-    for byte in data:
-        crc ^= byte
-        for _ in range(8):
-            crc = crc >> 1 ^ 0x82F63B78 * (crc & 1)
-    return crc ^ 0xFFFFFFFF
 
 
 @pytest.fixture(scope="module")

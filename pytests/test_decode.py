@@ -29,7 +29,8 @@ def _corpus():
 
 
 def inputs(name):
-    folder = CORPUS / name
+    if not (folder := CORPUS / name).exists():
+        missing(f"the captures in {CORPUS}")
     meta = json.loads((folder / "meta.json").read_text())
     return {
         "streams": {se: folder / f"se{se}.att" for se in meta["shader_engines"]},
