@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 from test_analysis import corpus
 from test_decode import SMALL
+from test_ranks import LOCAL
 
 ROOT = Path(__file__).parents[1]
 PAGES = {path.name: path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
@@ -90,6 +91,7 @@ def test_examples(page, builder, cli, tmp_path):
         "BROWSER": "true",
         "IPYTHONDIR": str(tmp_path),
         "PIP_NO_INDEX": "1",
+        **{f"OMPI_MCA_{name}": value for name, value in LOCAL.items()},
     }
     reader = [sys.executable, builder.sources / "reader.py", PAGES[page], SETUP.get(page, "")]
     done = cli("vgpu", "--", *reader, env=env, timeout=280)

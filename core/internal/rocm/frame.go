@@ -121,8 +121,10 @@ func (c *Catalog) format(t Type, words []uint64) string {
 	case t[0] == 'u':
 		return strconv.FormatUint(w<<unused>>unused, 10)
 	case t[0] == 'e':
-		if names := c.enums[string(t[2:])]; names != nil && names()[int64(int32(w))] != "" {
-			return names()[int64(int32(w))]
+		if names := c.enums[string(t[2:])]; names != nil {
+			if name, known := names()[int64(int32(w))]; known {
+				return name
+			}
 		}
 		return strconv.Itoa(int(int32(w)))
 	case t.words() > 1:

@@ -48,11 +48,7 @@ const maxFrames = 2048
 
 // ofCalls ends a thread's stacks at its start, and does not go on into the thread that made it.
 func ofCalls(p *run.Process) (stacks []*stack) {
-	type place struct {
-		stack  *stack
-		frames int
-	}
-	places := map[*calltree.Node]place{}
+	stackOf := map[*calltree.Node]*stack{}
 	for n := range calltree.Durations(p).All() {
 		wall := n.Sum
 		for _, child := range n.Children {
@@ -60,19 +56,19 @@ func ofCalls(p *run.Process) (stacks []*stack) {
 				wall = max(wall-child.Sum, 0)
 			}
 		}
-		s, frames, name := &stack{thread: n.Thread}, 1, n.Name
-		if above, known := places[n.Parent]; known && n.Parent.Thread == n.Thread {
-			s, frames = above.stack, above.frames+1
+		s, name := stackOf[n.Parent], n.Name
+		if s == nil || s.thread != n.Thread {
+			s = &stack{}
 		}
-		if frames > maxFrames {
+		if len(s.names) == maxFrames {
 			name = "[truncated]"
 		}
-		if frames <= maxFrames+1 { // What is deeper still is added to that one.
+		if len(s.names) <= maxFrames { // What is deeper still is added to that one.
 			s = &stack{thread: n.Thread, names: slices.Concat(s.names, []string{name})}
 			stacks = append(stacks, s)
 		}
 		s.count, s.wall = s.count+n.Count, s.wall+wall
-		places[n] = place{s, frames}
+		stackOf[n] = s
 	}
 	return stacks
 }
