@@ -15,7 +15,8 @@ from typing import Any
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 GO_BUILD = ["go", "build", "-trimpath", "-buildvcs=false"]
-C_FLAGS = ["-O2", "-Wall", "-Wextra", "-shared", "-fPIC", "-fvisibility=hidden"]
+CC = os.environ.get("CC", "cc")
+C_FLAGS = ["-O2", "-Wall", "-Wextra", "-fPIC", "-fvisibility=hidden"]
 # Go must send no SIGURG: the signal may be the program's, or another Go runtime's.
 NO_PREEMPTION = "-X runtime.godebugDefault=asyncpreemptoff=1"
 PYTHON_ABI = "0x030A0000"
@@ -67,7 +68,7 @@ def build_tools(root: Path, out: Path, version: str) -> None:
     for name, directory in libraries.items():
         sources = sorted(root.glob(f"{directory}/*.[cS]"))
         library = out / f"libwavetap-{name}.so"
-        run(os.environ.get("CC", "cc"), *C_FLAGS, *sources, "-o", library, "-ldl", "-lpthread", cwd=root)
+        run(CC, *C_FLAGS, "-shared", *sources, "-o", library, "-ldl", "-lpthread", cwd=root)
 
 
 def build_extension(root: Path, out: Path) -> None:
@@ -112,22 +113,22 @@ def build_extension(root: Path, out: Path) -> None:
     shutil.rmtree(gen)
 
 
-def platform_tag(directory: Path) -> str:
+def platform_tag(paths: list[Path]) -> str:
     """Name the oldest glibc that has all that the native parts ask for. They need no other library."""
-    files = [path for path in directory.iterdir() if path.suffix != ".py"]
+    files = [path for path in paths if path.suffix != ".py"]
     needed = subprocess.check_output(["readelf", "--version-info", *files], text=True)
     minor = max(int(number) for number in re.findall(r"GLIBC_2\.(\d+)", needed))
     return f"manylinux_2_{minor}_x86_64"
 
 
 class NativeHook(BuildHookInterface[Any]):
-    """Puts the native parts in the package, as `wavetap/_native`."""
+    """Puts the native parts in the package, as `wavetap/_native`, and `wavetap` among its scripts."""
 
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
         """Build them."""
         if (sys.platform, platform.machine()) != ("linux", "x86_64"):
             raise RuntimeError("wavetap builds only on x86-64 Linux, as ROCm runs only there")
-        for tool, remedy in {"go": "Go 1.26 or later", os.environ.get("CC", "cc"): "gcc"}.items():
+        for tool, remedy in {"go": "Go 1.26 or later", CC: "gcc"}.items():
             if not shutil.which(tool):
                 raise RuntimeError(f"building wavetap needs `{tool}`: install {remedy}, and put it on PATH")
         root = Path(self.root)
@@ -143,4 +144,8 @@ class NativeHook(BuildHookInterface[Any]):
         (out / "__init__.py").touch()
         if not editable:
             build_data["force_include"][str(out)] = "wavetap/_native"
-        build_data.update(pure_python=False, tag=f"cp310-abi3-{platform_tag(out)}")
+        command = root / "build/command"
+        command.parent.mkdir(exist_ok=True)
+        run(CC, *C_FLAGS, "pybind/command.c", "-o", command, cwd=root)
+        build_data["shared_scripts"][str(command)] = "wavetap"
+        build_data.update(pure_python=False, tag=f"cp310-abi3-{platform_tag([command, *out.iterdir()])}")

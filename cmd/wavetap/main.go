@@ -147,7 +147,7 @@ func printOverview(w io.Writer) {
 	for _, c := range subcommands {
 		fmt.Fprintf(w, "  %-10s %s\n", c.name, c.purpose)
 	}
-	// The Python script that starts this program keeps view for itself.
+	// pybind/command.c, which starts this program, gives view to Python.
 	fmt.Fprintf(w, "  %-10s %s\n", "view", "Draw a trace in one HTML file, and open it in a browser")
 	fmt.Fprint(w, "\n`wavetap COMMAND --help` gives a command's options, and `wavetap --version` the version.\n")
 }

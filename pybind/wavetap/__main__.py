@@ -1,5 +1,25 @@
-"""Lets `python -m wavetap` stand for the `wavetap` command."""
+"""The `wavetap` command by way of Python. pybind/command.c says when that is needed."""
 
-from _wavetap_command import main
+import os
+import signal
+import sys
+from pathlib import Path
 
-main()
+from wavetap import _view
+from wavetap._program import PROGRAM
+
+
+def main() -> None:
+    """Become the Go program, unless the subcommand is `view`."""
+    if sys.argv[1:2] == ["view"]:
+        signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that an import's files are removed.
+        sys.exit(_view.main(sys.argv[2:]))
+    for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores them, and that would be inherited.
+        signal.signal(number, signal.SIG_DFL)
+    # Not os.environ: Python adds LC_CTYPE to it in the C locale, and the profiled program would inherit that.
+    entries = [entry.partition(b"=") for entry in Path("/proc/self/environ").read_bytes().split(b"\0")]
+    os.execve(PROGRAM, ["wavetap", *sys.argv[1:]], {name: value for name, _, value in entries if name})
+
+
+if __name__ == "__main__":
+    main()

@@ -2,6 +2,4 @@
 
 from pathlib import Path
 
-import _wavetap_command
-
-PROGRAM = Path(_wavetap_command.PROGRAM)
+PROGRAM = Path(__file__).with_name("_native") / "wavetap"
