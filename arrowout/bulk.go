@@ -46,7 +46,7 @@ func (r *Rows[Row]) AddColumns(rows int, columns ...Vector) {
 	arrays := make([]arrow.Array, len(columns))
 	for i, c := range columns {
 		if c.values == nil {
-			arrays[i] = array.MakeFromData(encodeNulls(r.stream.encoder.columns[i], rows))
+			arrays[i] = r.nullColumn(i, rows)
 			continue
 		}
 		if d, ok := r.stream.encoder.columns[i].(*dictionaryEncoder); ok {
@@ -61,15 +61,22 @@ func (r *Rows[Row]) AddColumns(rows int, columns ...Vector) {
 	}
 }
 
-func encodeNulls(e encoder, rows int) arrow.ArrayData {
-	none := make([]byte, bitutil.BytesForBits(int64(rows)))
-	e.add(cells{unsafe.Pointer(new([]byte)), 0, rows}, none) // No value is larger than a slice.
-	return e.finish(validity{memory.NewBufferBytes(none), rows})
+// nullColumn returns that many nulls of a column's type. Batches are mostly of one size, so it keeps them.
+func (r *Rows[Row]) nullColumn(column, rows int) arrow.Array {
+	if kept := r.nulls[column]; kept == nil || kept.Len() != rows {
+		e := newEncoder(r.stream.encoder.table.Schema.Field(column).Type)
+		none := make([]byte, bitutil.BytesForBits(int64(rows)))
+		e.add(cells{unsafe.Pointer(new([]byte)), 0, rows}, none) // No value is larger than a slice.
+		r.nulls[column] = array.MakeFromData(e.finish(validity{memory.NewBufferBytes(none), rows}))
+	}
+	return r.nulls[column]
 }
 
 func (v Vector) validity(rows int) validity {
 	if len(v.nulls) == 0 {
 		return validity{}
+	} else if len(v.nulls) == rows {
+		return validity{memory.NewBufferBytes(make([]byte, bitutil.BytesForBits(int64(rows)))), rows}
 	}
 	bits := slices.Repeat([]byte{0xff}, int(bitutil.BytesForBits(int64(rows))))
 	for _, row := range v.nulls {

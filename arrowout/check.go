@@ -97,7 +97,7 @@ func (c *checker) collect(table *Table, batch arrow.Record) {
 			c.lossy[lossKey{process.Int(row), strings.Clone(names.Text(row))}] = true
 		}
 	}
-	var key []Values
+	var key []*Values
 	var last Column
 	for _, column := range table.Columns {
 		if column.Key {

@@ -22,7 +22,7 @@ type Cursor[Row any] struct {
 	process Maybe[int64]
 	columns []columnReader
 
-	owners  Values  // The batch's process column.
+	owners  *Values // The batch's process column.
 	scanned int     // Rows of the batch that were looked at.
 	picked  []int32 // Those that are in block.
 	block   []Row

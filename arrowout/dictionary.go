@@ -1,6 +1,7 @@
 package arrowout
 
 import (
+	"slices"
 	"unsafe"
 
 	"github.com/apache/arrow/go/v17/arrow"
@@ -73,12 +74,13 @@ func (e *dictionaryEncoder) add(values cells, valid []byte) {
 func (e *dictionaryEncoder) encodeListed(positions []int32, names []string) arrow.ArrayData {
 	e.begin()
 	e.listed = append(e.listed, make([]int32, len(names)-len(e.listed))...)
-	e.indices = append(e.indices, positions...)
-	for i, position := range e.indices {
-		if e.listed[position] == 0 {
-			e.listed[position] = e.lookup(names[position]) + 1
+	e.indices = slices.Grow(e.indices, len(positions))[:len(positions)]
+	listed, indices := e.listed, e.indices // In registers.
+	for i, position := range positions {
+		if listed[position] == 0 {
+			listed[position] = e.lookup(names[position]) + 1
 		}
-		e.indices[i] = e.listed[position] - 1
+		indices[i] = listed[position] - 1
 	}
 	return e.finish(validity{})
 }

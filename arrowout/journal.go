@@ -3,7 +3,6 @@ package arrowout
 import (
 	"bufio"
 	"errors"
-	"fmt"
 	"hash/crc32"
 	"io"
 	"math"
@@ -96,14 +95,7 @@ func (p *part) readJournal() error {
 func (p *part) apply(entry string) (understood bool) {
 	switch verb, rest, _ := strings.Cut(entry, " "); verb {
 	case "data":
-		var table string
-		var e extent
-		_, err := fmt.Sscanf(rest, "%s %d %x", &table, &e.size, &e.crc)
-		if err != nil || e.size <= 0 || e.size > math.MaxInt32 {
-			return false
-		}
-		e.offset = p.committed(table)
-		p.extents[table] = append(p.extents[table], e)
+		return p.applyData(rest)
 	case "note":
 		note, err := strconv.Unquote(rest)
 		if err != nil {
@@ -127,6 +119,19 @@ func (p *part) apply(entry string) (understood bool) {
 	default:
 		return false
 	}
+	return true
+}
+
+// applyData does without Sscanf, whose cost would show at the end of a long run.
+func (p *part) applyData(words string) (understood bool) {
+	table, words, _ := strings.Cut(words, " ")
+	sizeText, crcText, _ := strings.Cut(words, " ")
+	size, sizeErr := strconv.ParseInt(sizeText, 10, 32)
+	crc, crcErr := strconv.ParseUint(crcText, 16, 32)
+	if sizeErr != nil || crcErr != nil || size <= 0 {
+		return false
+	}
+	p.extents[table] = append(p.extents[table], extent{p.committed(table), size, uint32(crc)})
 	return true
 }
 

@@ -30,8 +30,8 @@ type Values struct {
 }
 
 // ValuesOf returns the batch's column of that name, which must hold signed integers or a dictionary.
-func ValuesOf(batch arrow.Record, name string) Values {
-	v := Values{Array: batch.Column(batch.Schema().FieldIndices(name)[0])}
+func ValuesOf(batch arrow.Record, name string) *Values {
+	v := &Values{Array: batch.Column(batch.Schema().FieldIndices(name)[0])}
 	v.data, v.width = v.Data().Buffers()[1].Bytes(), width(v.DataType())
 	if v.NullN() > 0 {
 		v.valid = v.NullBitmapBytes()
@@ -40,21 +40,24 @@ func ValuesOf(batch arrow.Record, name string) Values {
 }
 
 // IsValid is the array's own, without the cost of an interface.
-func (v Values) IsValid(row int) bool { return v.valid == nil || bitutil.BitIsSet(v.valid, row) }
+func (v *Values) IsValid(row int) bool { return v.valid == nil || bitutil.BitIsSet(v.valid, row) }
 
 // IsNull is the opposite.
-func (v Values) IsNull(row int) bool { return !v.IsValid(row) }
+func (v *Values) IsNull(row int) bool { return !v.IsValid(row) }
 
 // Int returns the integer in a row, or the row's index into the dictionary.
-func (v Values) Int(row int) int64 { return integerAt(v.data, v.width, row) }
+func (v *Values) Int(row int) int64 { return integerAt(v.data, v.width, row) }
+
+// Int64s returns all the integers of a column of int64, without a copy. Those of null rows mean nothing.
+func (v *Values) Int64s() []int64 { return v.Array.(*array.Int64).Int64Values() }
 
 // Dictionary returns the strings that the column's indices stand for. They die with the batch.
-func (v Values) Dictionary() *array.String {
+func (v *Values) Dictionary() *array.String {
 	return v.Array.(*array.Dictionary).Dictionary().(*array.String)
 }
 
 // Text returns the string in a row of a dictionary column, or "" for null. It dies with the batch.
-func (v Values) Text(row int) string {
+func (v *Values) Text(row int) string {
 	if v.IsNull(row) {
 		return ""
 	}

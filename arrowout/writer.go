@@ -86,13 +86,14 @@ type Rows[Row any] struct {
 	stream  *stream
 	pending []Row
 	batch   int
-	open    []Row // For the next checkpoint.
-	kept    []Row // For every checkpoint, since they could not be written.
+	open    []Row               // For the next checkpoint.
+	kept    []Row               // For every checkpoint, since they could not be written.
+	nulls   map[int]arrow.Array // See nullColumn.
 }
 
 // RowsOf returns the way to add rows to the table whose row type is Row. Call it once for each table.
 func RowsOf[Row any](w *Writer) *Rows[Row] {
-	r := &Rows[Row]{batch: batchRows}
+	r := &Rows[Row]{batch: batchRows, nulls: map[int]arrow.Array{}}
 	r.stream = &stream{w: w, encoder: newRowEncoder(TableOf[Row]()), flush: r.flush, takeOpen: r.takeOpen}
 	w.streams = append(w.streams, r.stream)
 	return r

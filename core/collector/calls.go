@@ -8,13 +8,10 @@ import (
 
 // call writes a call's row, and reports whether its function exists.
 func (p *process) call(r *wire.Call, capture []byte) bool {
-	if p.pass.Settings.Traced&(wire.TraceArguments|wire.TraceLines) == 0 {
-		return p.plainCall(r)
-	}
 	var row arrowout.Call
 	exists := p.fillCall(&row, r, capture)
 	if exists {
-		p.rows.calls.Add(row)
+		p.addCall(row)
 	}
 	return exists
 }

@@ -1,6 +1,8 @@
 package collector
 
 import (
+	"unsafe"
+
 	"wavetap/arrowout"
 	"wavetap/core/internal/rocm"
 	"wavetap/core/internal/wire"
@@ -31,22 +33,31 @@ func newPlainCalls(rows *arrowout.Rows[arrowout.Call]) *plainCalls {
 	return c
 }
 
-// plainCall takes a call that has returned, and reports whether its function exists.
-func (p *process) plainCall(r *wire.Call) bool {
-	c, i := p.plainCalls, p.plainCalls.count
-	if int(r.Function) >= len(c.functions) {
-		return false
+// takePlainCalls takes the calls with which some records begin, and returns the other records. It leaves
+// what is malformed.
+func (p *process) takePlainCalls(s *source, records []byte) []byte {
+	const size = int(unsafe.Sizeof(wire.Call{}))
+	if p.pass.Settings.Traced&(wire.TraceArguments|wire.TraceLines) != 0 {
+		return records
 	}
-	p.seen.HIP = p.seen.HIP || c.functions[r.Function].Domain == rocm.HIPRuntime
-	c.process[i], c.tid[i], c.function[i] = p.id, p.thread(r.TID), int32(r.Function)
-	c.start[i], c.end[i], c.duration[i] = r.Start, r.End, r.End-r.Start
-	if c.correlation[i], c.parent[i] = int64(r.Correlation), int64(r.Parent); r.Parent == 0 {
-		c.outermost = append(c.outermost, int32(i))
+	c := p.plainCalls
+	for ; len(records) >= size; records = records[size:] {
+		r, i := (*wire.Call)(unsafe.Pointer(&records[0])), c.count
+		if r.Head.Kind != wire.KindCall || int(r.Head.Size) != size || int(r.Function) >= len(c.names) {
+			break
+		}
+		p.seen.HIP = p.seen.HIP || c.functions[r.Function].Domain == rocm.HIPRuntime
+		c.process[i], c.tid[i], c.function[i] = p.id, p.thread(r.TID), int32(r.Function)
+		c.start[i], c.end[i], c.duration[i] = r.Start, r.End, r.End-r.Start
+		c.correlation[i], c.parent[i] = int64(r.Correlation), int64(r.Parent)
+		if s.lastCall = r.Correlation; r.Parent == 0 {
+			c.outermost = append(c.outermost, int32(i))
+		}
+		if c.count++; c.count == plainCallRows {
+			c.flush()
+		}
 	}
-	if c.count++; c.count == plainCallRows {
-		c.flush()
-	}
-	return true
+	return records
 }
 
 func (c *plainCalls) flush() {

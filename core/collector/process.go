@@ -128,22 +128,32 @@ func (p *process) drain() {
 }
 
 func (p *process) read(s *source, head uint64) {
-	err := s.Drain(head, &p.scratch, func(h wire.Head, record []byte) bool {
-		if h.Kind == wire.KindCall {
-			call, capture, ok := ring.Parse[wire.Call](record)
-			if ok {
-				s.lastCall = call.Correlation
-			}
-			return ok && p.call(call, capture)
+	records, err := s.Take(head, &p.scratch)
+	for err == nil {
+		if records = p.takePlainCalls(s, records); len(records) == 0 {
+			return
 		}
-		return h.Kind < wire.KindCount && handlers[h.Kind] != nil && handlers[h.Kind](p, record)
-	})
-	if err != nil {
-		p.loseAll(1<<wire.KindCount-1, err.Error())
+		h, record, rest, ok := ring.Next(records)
+		if records = rest; !ok || !p.handle(s, h.Kind, record) {
+			err = ring.ErrCorrupt
+		}
 	}
+	p.loseAll(1<<wire.KindCount-1, err.Error())
 }
 
-// handlers take the records other than calls, and report whether they were well-formed.
+// handle takes a record, and reports whether it was well-formed.
+func (p *process) handle(s *source, kind wire.Kind, record []byte) bool {
+	if kind != wire.KindCall {
+		return kind < wire.KindCount && handlers[kind] != nil && handlers[kind](p, record)
+	}
+	call, capture, ok := ring.Parse[wire.Call](record)
+	if ok {
+		s.lastCall = call.Correlation
+	}
+	return ok && p.call(call, capture)
+}
+
+// handlers are for the records other than calls.
 var handlers = [wire.KindCount]func(*process, []byte) bool{
 	wire.KindMarker:       handler((*process).marker),
 	wire.KindMarkerEnd:    handler((*process).markerEnd),

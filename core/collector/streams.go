@@ -17,7 +17,7 @@ type streams struct {
 
 type streamKey struct {
 	handle uint64
-	tid    uint32 // For hipStreamPerThread.
+	tid    uint64 // For hipStreamPerThread.
 }
 
 type generation struct {
@@ -55,7 +55,7 @@ func (p *process) stream(o *wire.Origin) arrowout.Maybe[int32] {
 	}
 	key := streamKey{handle: o.Stream}
 	if o.Stream == wire.PerThreadStream {
-		key.tid = o.TID
+		key.tid = uint64(o.TID)
 	}
 	list := p.streams.byHandle[key]
 	if len(list) == 0 {

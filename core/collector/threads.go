@@ -18,23 +18,29 @@ type threads struct {
 	byIndex map[uint32]*arrowout.Thread
 	named   map[*arrowout.Thread]bool // Through ROCTx.
 	last    *arrowout.Thread
+	lastTID int64
 }
 
 func newThreads() threads {
 	return threads{
 		byTID: map[uint32]*arrowout.Thread{}, byIndex: map[uint32]*arrowout.Thread{}, named: map[*arrowout.Thread]bool{},
+		lastTID: -1,
 	}
 }
 
 // thread notes that the thread exists, and returns its id as the tables have it.
 func (p *process) thread(tid uint32) int32 {
-	t := &p.threads
-	if t.last == nil || t.last.TID != int32(tid) {
-		if t.last = t.byTID[tid]; t.last == nil {
-			p.addThread(tid)
-		}
+	if p.threads.lastTID != int64(tid) {
+		p.switchThread(tid)
 	}
 	return int32(tid)
+}
+
+func (p *process) switchThread(tid uint32) {
+	t := &p.threads
+	if t.last, t.lastTID = t.byTID[tid], int64(tid); t.last == nil {
+		p.addThread(tid)
+	}
 }
 
 func (p *process) addThread(tid uint32) {

@@ -43,7 +43,7 @@ struct result {
   uint64_t rax, rdx;
 };
 
-static uint64_t last_correlation;
+static struct contended correlations;
 
 void *thunk_for(size_t number, void *target) {
   STORE(targets[number], target);
@@ -123,7 +123,7 @@ static inline void open_call(struct frame *f, uint32_t number) {
   uint64_t line = 0;
   if (settings.traced & TRACE_LINES && function->domain == HIP_RUNTIME) line = t->context.line = python_line();
   // A local, since copying from fields that were just stored would stall.
-  const struct call call = {HEAD(KIND_CALL, call), t->tid, number, INCREMENT(last_correlation), f->outer.call, thread_time(), 0, line};
+  const struct call call = {HEAD(KIND_CALL, call), t->tid, number, INCREMENT(correlations.count), f->outer.call, thread_time(), 0, line};
   f->call = call;
   t->context.call = f->call.correlation;
   if (function->hip) t->context.hip_call = f->call.correlation;

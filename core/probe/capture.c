@@ -12,15 +12,15 @@
 bool armed, dormant;
 enum stage stage = RECORDING;
 uint16_t generation = 1;
-uint64_t holders;
+struct contended holders;
 static const char *const *variables;
 
 // Each side writes its own variable and then reads the other's, so both are sequentially consistent.
 bool hold_capture(enum stage least) {
   if (LOAD(stage) < least || collector_gone()) return false;
-  __atomic_add_fetch(&holders, 1, __ATOMIC_SEQ_CST);
+  __atomic_add_fetch(&holders.count, 1, __ATOMIC_SEQ_CST);
   if (__atomic_load_n(&stage, __ATOMIC_SEQ_CST) >= least) return true;
-  __atomic_sub_fetch(&holders, 1, __ATOMIC_RELEASE);
+  __atomic_sub_fetch(&holders.count, 1, __ATOMIC_RELEASE);
   return false;
 }
 
@@ -33,7 +33,7 @@ static void move_to(enum stage next) {
   bool ending = next < stage;
   __atomic_store_n(&stage, next, __ATOMIC_SEQ_CST);
   STORE(dormant, next != RECORDING && !hooked);
-  if (ending) await_zero(&holders);
+  if (ending) await_zero(&holders.count);
 }
 
 // A capture's settings come as entries of an environment, but not in the process's, which its children inherit.
@@ -46,7 +46,7 @@ const char *setting(const char *name) {
 }
 
 static void stop_in_child(void) {
-  holders = 0;
+  holders.count = 0;
   hooked = false;
   move_to(IDLE);
   process_after_fork();

@@ -16,6 +16,11 @@
 #define INCREMENT(place) __atomic_add_fetch(&(place), 1, __ATOMIC_RELAXED)
 #define HEAD(kind, type) {kind, 0, sizeof(struct type)}
 
+// What every thread changes has a cache line to itself, or reading its neighbours would be as slow.
+struct contended {
+  _Alignas(64) uint64_t count;
+};
+
 static inline int64_t now(void) {
   struct timespec t;
   clock_gettime(CLOCK_BOOTTIME, &t);
@@ -66,7 +71,7 @@ enum stage { IDLE, AGENT_ONLY, RECORDING };
 extern HIDDEN enum stage stage;
 extern HIDDEN bool armed, dormant; // While it is dormant, thunks only jump.
 extern HIDDEN uint16_t generation; // Of the latest capture.
-extern HIDDEN uint64_t holders;
+extern HIDDEN struct contended holders;
 bool hold_capture(enum stage least);
 void await_zero(const uint64_t *count);
 const char *setting(const char *name);
@@ -76,7 +81,7 @@ const char *setting(const char *name);
 #define HELD __attribute__((cleanup(let_go))) const bool
 static inline bool hold(enum stage least) { return armed ? hold_capture(least) : recording(); }
 static inline void let_go(const bool *held) {
-  if (armed && *held) __atomic_sub_fetch(&holders, 1, __ATOMIC_RELEASE);
+  if (armed && *held) __atomic_sub_fetch(&holders.count, 1, __ATOMIC_RELEASE);
 }
 
 // hooks.c

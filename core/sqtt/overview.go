@@ -72,7 +72,7 @@ func (h *hotspotSums) addCaptures(batch arrow.Record) {
 }
 
 func (h *hotspotSums) add(batch arrow.Record) {
-	column := func(name string) arrowout.Values { return arrowout.ValuesOf(batch, name) }
+	column := func(name string) *arrowout.Values { return arrowout.ValuesOf(batch, name) }
 	object, address, text, source := column("code_object_id"), column("pc"), column("text"), column("source")
 	capture, hits, duration, stall := column("capture"), column("hits"), column("duration"), column("stall")
 	kernel := column("name")
@@ -139,7 +139,7 @@ func (units unitLoads) addSegments(batch arrow.Record) {
 }
 
 func (units unitLoads) add(batch arrow.Record) {
-	column := func(name string) arrowout.Values { return arrowout.ValuesOf(batch, name) }
+	column := func(name string) *arrowout.Values { return arrowout.ValuesOf(batch, name) }
 	capture, se, cu := column("capture"), column("se"), column("cu")
 	time, isStart := column("time"), column("is_start")
 	for row := range int(batch.NumRows()) {

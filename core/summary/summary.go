@@ -171,7 +171,7 @@ func (s *Summary) addGroups(table string, batch arrow.Record, by string) {
 		return
 	}
 	names, duration := arrowout.ValuesOf(batch, by), arrowout.ValuesOf(batch, "duration")
-	var bytes, parent arrowout.Values
+	var bytes, parent *arrowout.Values
 	switch table {
 	case "copies":
 		bytes = arrowout.ValuesOf(batch, "bytes")
@@ -180,7 +180,7 @@ func (s *Summary) addGroups(table string, batch arrow.Record, by string) {
 	}
 	process := arrowout.ValuesOf(batch, "process")
 	byIndex := make([]*group, names.Dictionary().Len())
-	for row := range names.Len() {
+	for row, d := range duration.Int64s() {
 		if len(s.replayed) > 0 && s.replayed[process.Int(row)] {
 			continue
 		}
@@ -192,13 +192,12 @@ func (s *Summary) addGroups(table string, batch arrow.Record, by string) {
 			byIndex[names.Int(row)] = g
 		}
 		if g.count++; duration.IsValid(row) {
-			d := duration.Int(row)
 			g.timed, g.total, g.most = g.timed+1, g.total+d, max(g.most, d)
-			if parent.Array != nil && parent.IsValid(row) {
+			if parent != nil && parent.IsValid(row) {
 				g.nested += d
 			}
 		}
-		if bytes.Array != nil && bytes.IsValid(row) {
+		if bytes != nil && bytes.IsValid(row) {
 			g.bytes += bytes.Int(row)
 		}
 	}
