@@ -118,3 +118,24 @@ func byAMD(b *testing.B, amd *corpus.AMD, from corpus.Capture) func() error {
 		return nil
 	}
 }
+
+// BenchmarkSmallCaptures decodes, and advises on, a trace with a capture for each of 1,000 dispatches.
+func BenchmarkSmallCaptures(b *testing.B) {
+	r, from := newRecorder(b), corpus.Named(b, "gfx942/bmm_20251223_0902_d1")
+	r.load(0, from)
+	for i := range int32(1000) {
+		r.AddChunk(arrowout.Chunk{Capture: i, Flags: arrowout.ChunkEnd, Data: from.Stream(b, 0)})
+		r.capture(arrowout.Capture{Capture: i, Detail: arrowout.Some[int8](1)}, int64(i+1))
+	}
+	trace := r.finish()
+	b.Run("decode", func(b *testing.B) {
+		for b.Loop() {
+			decoded(b, trace)
+		}
+	})
+	b.Run("advice", func(b *testing.B) {
+		for b.Loop() {
+			must(load.Advice(b.Context(), trace))
+		}
+	})
+}

@@ -149,3 +149,16 @@ func compareRows(t *testing.T, table string, got, want [][]int64) {
 		}
 	}
 }
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func decodeInto(tb testing.TB, c Capture, sink Sink) {
+	if err := Decode(context.Background(), c, sink); err != nil {
+		tb.Fatal(err)
+	}
+}

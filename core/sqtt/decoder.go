@@ -8,6 +8,7 @@ import (
 	"io"
 	"math"
 
+	"wavetap/arrowout"
 	"wavetap/core/sqtt/internal/isa"
 )
 
@@ -207,4 +208,18 @@ func (d *decoder) batch() *Rows {
 func (d *decoder) sendBatch() {
 	d.rows.family, d.rows.realtimeHertz = d.family, d.loads.realtimeHertz
 	d.rows.send(d.sink)
+}
+
+func (d *decoder) addShaderData(s seat, time int64, value uint64) {
+	b := d.batch()
+	b.ShaderData = append(b.ShaderData, arrowout.ShaderData{
+		Capture: d.capture, SE: d.se, Time: time, CU: s.cu, SIMD: s.simd, Slot: s.slot, Value: uint32(value),
+	})
+}
+
+func (d *decoder) addRealtime(shader, realtime int64) {
+	b := d.batch()
+	b.Realtime = append(b.Realtime, arrowout.Realtime{
+		Capture: d.capture, SE: d.se, ShaderClock: shader, RealtimeClock: realtime,
+	})
 }

@@ -73,17 +73,3 @@ func (d *decoder) forgetResidents() {
 }
 
 const unfinishedCause = "the trace stopped first, its buffer was too small, or the stream is damaged"
-
-func (d *decoder) addShaderData(s seat, time int64, value uint64) {
-	b := d.batch()
-	b.ShaderData = append(b.ShaderData, arrowout.ShaderData{
-		Capture: d.capture, SE: d.se, Time: time, CU: s.cu, SIMD: s.simd, Slot: s.slot, Value: uint32(value),
-	})
-}
-
-func (d *decoder) addRealtime(shader, realtime int64) {
-	b := d.batch()
-	b.Realtime = append(b.Realtime, arrowout.Realtime{
-		Capture: d.capture, SE: d.se, ShaderClock: shader, RealtimeClock: realtime,
-	})
-}

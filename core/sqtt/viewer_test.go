@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
 	"wavetap/arrowout"
 	"wavetap/core/sqtt/internal/corpus"
 )
@@ -42,27 +43,18 @@ func TestStatisticsAreRocprofs(t *testing.T) {
 func TestViewerFilesAgreeWithTheCorpus(t *testing.T) {
 	from := corpus.Named(t, "gfx950/wave_gemm_32se")
 	folder := export(t, from)
-	read := func(name string, into any) {
-		must(0, json.Unmarshal(must(os.ReadFile(filepath.Join(folder, name))), into))
-	}
-	var index struct {
+	index := readJSON[struct {
 		Gfxip int
 		Waves map[int]map[int]map[int]map[int][]any `json:"wave_filenames"`
-	}
-	var code struct{ Code [][]any }
-	var wave struct {
-		Wave struct{ Instructions [][]int64 }
-	}
-	var occupancy map[string]json.RawMessage
-	var samples struct{ Data [][]int64 }
-	var stalled struct{ State []int }
-	read("filenames.json", &index)
-	read("code.json", &code)
-	read("occupancy.json", &occupancy)
-	read("se0_perfcounter.json", &samples)
-	read("wstates4.json", &stalled)
+	}](folder, "filenames.json")
+	code := readJSON[struct{ Code [][]any }](folder, "code.json")
+	occupancy := readJSON[map[string]json.RawMessage](folder, "occupancy.json")
+	samples := readJSON[struct{ Data [][]int64 }](folder, "se0_perfcounter.json")
+	stalled := readJSON[struct{ State []int }](folder, "wstates4.json")
 	first := from.Numbers(t, "waves")[0]
-	read(index.Waves[int(first[1])][int(first[3])][int(first[4])][0][0].(string), &wave)
+	wave := readJSON[struct {
+		Wave struct{ Instructions [][]int64 }
+	}](folder, index.Waves[int(first[1])][int(first[3])][int(first[4])][0][0].(string))
 
 	var got [][]int64
 	for _, i := range wave.Wave.Instructions {

@@ -1,0 +1,32 @@
+package sqtt
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"wavetap/core/sqtt/internal/corpus"
+)
+
+func TestOverview(t *testing.T) {
+	from := corpus.Named(t, "gfx950/aiter_fp4gemm_bm32_bn128_ns2_orig")
+	text := must(Overview(context.Background(), stored(t, CaptureOf(from))))
+	top := slices.MaxFunc(from.Numbers(t, "pc_stats"), func(a, b []int64) int { return cmp.Compare(a[4], b[4]) })
+	first := strings.Fields(strings.Split(text, "\n")[3])
+	want := fmt.Sprintf("%d %d %d %d:%#x", top[4], top[3], top[2], top[0], top[1])
+	if got := strings.Join(slices.Delete(first, 1, 2)[:4], " "); got != want {
+		t.Errorf("the first row has %s, want %s", got, want)
+	}
+	waves := len(from.Numbers(t, "occupancy")) / 2
+	for _, part := range []string{"Source lines", ".py:", "  in " + from.Kernel, fmt.Sprint("waves ", waves, ",")} {
+		if !strings.Contains(text, part) {
+			t.Errorf("no %q in:\n%s", part, text)
+		}
+	}
+	if text := must(Overview(context.Background(), stored(t, Capture{}))); text != "" {
+		t.Errorf("a trace without thread traces gives %q", text)
+	}
+}
