@@ -6,12 +6,12 @@ import (
 	"wavetap/core/sqtt/internal/object"
 )
 
-// cacheBytes is how much a Cache holds before it starts anew.
+// cacheBytes is how much an objectCache holds before it starts anew.
 const cacheBytes = 512 << 20
 
-// Cache keeps parsed code objects, and their source lines, for captures that are decoded one after
-// another. Those of one process must agree on their CodeObjects. The zero Cache is empty.
-type Cache struct {
+// An objectCache keeps parsed code objects, and their source lines, for captures that are decoded one
+// after another. Those of one process must agree on their CodeObjects. A nil one keeps nothing.
+type objectCache struct {
 	mutex   sync.Mutex
 	objects map[objectKey]*object.Object
 	bytes   int
@@ -22,7 +22,7 @@ type objectKey struct {
 	id      int32
 }
 
-func (c *Cache) read(process int64, id int32, source Source) (*object.Object, error) {
+func (c *objectCache) read(process int64, id int32, source Source) (*object.Object, error) {
 	if c == nil {
 		return readObject(source)
 	}

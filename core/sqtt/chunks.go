@@ -14,11 +14,11 @@ import (
 	"wavetap/arrowout"
 )
 
-// UnknownProcess is the Process of a capture that lacks its row, when several could have made it.
-const UnknownProcess = -1
+// unknownProcess is the Process of a capture that lacks its row, when several could have made it.
+const unknownProcess = -1
 
 // Recordings returns the captures whose chunks a trace holds, by number. Their sources read the trace's
-// files. Their Agent is left to the caller.
+// files. Their Agent is left to the caller, and their Process is -1 if it is not known.
 func Recordings(ctx context.Context, trace *arrowout.Trace) ([]Recording, error) {
 	streams, streamsErr := storedStreams(ctx, trace)
 	files, filesErr := storedObjects(ctx, trace)
@@ -28,7 +28,7 @@ func Recordings(ctx context.Context, trace *arrowout.Trace) ([]Recording, error)
 		return nil, err
 	}
 	// A capture's row is written at its end, so a killed wavetap leaves chunks without one.
-	rows, likely := map[int32]arrowout.Capture{}, int64(UnknownProcess)
+	rows, likely := map[int32]arrowout.Capture{}, int64(unknownProcess)
 	if len(files) == 1 {
 		likely = slices.Collect(maps.Keys(files))[0]
 	}
@@ -41,12 +41,12 @@ func Recordings(ctx context.Context, trace *arrowout.Trace) ([]Recording, error)
 		}
 	}
 	var found []Recording
-	loaded, cache := newLoadFinder(objects), new(Cache)
+	loaded, cache := newLoadFinder(objects), new(objectCache)
 	for _, id := range slices.Sorted(maps.Keys(rows)) {
 		row := rows[id]
 		found = append(found, Recording{Row: row, Capture: Capture{
 			ID: id, Process: row.Process, Streams: streams[id], CodeObjects: files[row.Process],
-			Loads: loaded.during(row), Cache: cache,
+			Loads: loaded.during(row), cache: cache,
 		}})
 	}
 	return found, nil

@@ -58,7 +58,7 @@ func FindRecordings(folder string) ([]Recording, error) {
 	}
 	var found []Recording
 	var index folderIndex
-	process, cache := int64(-1), new(Cache)
+	process, cache := int64(-1), new(objectCache)
 	for i, k := range slices.SortedFunc(maps.Keys(streams), func(a, b key) int {
 		return cmp.Or(cmp.Compare(a.prefix, b.prefix), cmp.Compare(a.capture, b.capture),
 			cmp.Compare(a.dispatch.Value, b.dispatch.Value), cmp.Compare(a.agent, b.agent))
@@ -69,7 +69,7 @@ func FindRecordings(folder string) ([]Recording, error) {
 				return nil, err
 			}
 		}
-		c := Capture{ID: int32(i), Process: process, CodeObjects: objects[k.prefix], Cache: cache}
+		c := Capture{ID: int32(i), Process: process, CodeObjects: objects[k.prefix], cache: cache}
 		slices.SortFunc(streams[k], func(a, b file) int { return cmp.Or(cmp.Compare(a.se, b.se), cmp.Compare(a.segment, b.segment)) })
 		for _, f := range streams[k] {
 			c.Streams = append(c.Streams, Stream{int16(f.se), File(f.path)})

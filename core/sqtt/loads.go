@@ -73,9 +73,9 @@ func (l *loads) entry(p *pipe) pc {
 	return find(l.current, bits(p.programHigh<<40|p.programLow<<8, 0, 48))
 }
 
-// settle resolves an absolute pc by markers that came after it: they race with the first waves.
+// resolve finds the object of an absolute pc by markers that came after it: they race with the first waves.
 // Failing those, it takes the capture's Loads.
-func (d *decoder) settle(at pc) pc {
+func (d *decoder) resolve(at pc) pc {
 	for _, loaded := range [...][]Load{d.loads.fromStart, d.sites.code.loads} {
 		if at.object == 0 && at.address != 0 {
 			at = find(loaded, at.address)

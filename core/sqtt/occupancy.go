@@ -55,7 +55,7 @@ func (d *decoder) flushOccupancy() {
 		row := arrowout.Occupancy{
 			Capture: d.capture, SE: d.se, Time: r.time, CU: r.cu, SIMD: r.simd, Slot: r.slot, IsStart: r.isStart,
 		}
-		if entry := d.settle(r.entry); entry != (pc{}) {
+		if entry := d.resolve(r.entry); entry != (pc{}) {
 			row.CodeObject, row.PC = arrowout.Some(entry.object), arrowout.Some(entry.address)
 		}
 		b := d.batch()

@@ -51,8 +51,6 @@ func Overview(ctx context.Context, trace *arrowout.Trace) (string, error) {
 	return b.String(), nil
 }
 
-type cost struct{ hits, duration, stall int64 }
-
 // costs sums hotspots by what is printed for them.
 type costs map[string]cost
 
@@ -80,8 +78,7 @@ func (h *hotspotSums) add(batch arrow.Record) {
 		add := func(to costs, name string) {
 			quoted := strconv.QuoteToGraphic(name) // A file's name must not steer the terminal.
 			name = quoted[1 : len(quoted)-1]
-			c := to[name]
-			to[name] = cost{c.hits + hits.Int(row), c.duration + duration.Int(row), c.stall + stall.Int(row)}
+			to[name] = to[name].plus(cost{hits.Int(row), duration.Int(row), stall.Int(row)})
 		}
 		name := fmt.Sprintf("%d:%#x", object.Int(row), uint64(address.Int(row)))
 		if h.severalProcesses {

@@ -36,7 +36,7 @@ type program struct {
 func newProgram(ctx context.Context, c Capture) *program {
 	p := &program{objects: map[int32]func() (*object.Object, error){}, loads: c.Loads, given: c.LoadBases}
 	for id, source := range c.CodeObjects {
-		p.objects[id] = sync.OnceValues(func() (*object.Object, error) { return c.Cache.read(c.Process, id, source) })
+		p.objects[id] = sync.OnceValues(func() (*object.Object, error) { return c.cache.read(c.Process, id, source) })
 	}
 	p.allBases = sync.OnceValue(func() map[int32]uint64 {
 		bases := markedBases(ctx, c.Streams)

@@ -44,7 +44,7 @@ func TestEveryTimeOfALaterSegmentIsLater(t *testing.T) {
 func TestCapturesShareTheirCodeObjects(t *testing.T) {
 	c, reads := CaptureOf(corpus.Named(t, "gfx942/aster_load_t128_r1_x4_w4")), 0
 	file := c.CodeObjects[1]
-	c.Cache, c.CodeObjects[1] = new(Cache), func() (io.ReadCloser, error) { reads++; return file() }
+	c.cache, c.CodeObjects[1] = new(objectCache), func() (io.ReadCloser, error) { reads++; return file() }
 	first := decodeAll(t, c).Hotspots
 	if again := decodeAll(t, c).Hotspots; reads != 1 || first == nil || !slices.Equal(again, first) {
 		t.Errorf("the object was read %d times, or the hotspots differ", reads)

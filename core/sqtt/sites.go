@@ -14,8 +14,14 @@ type site struct {
 	family       int8
 	barrier      barrierHabit
 	pc           pc
+	cost
+}
 
-	hits, duration, stall int64
+// A cost is the sums of an instruction's executions.
+type cost struct{ hits, duration, stall int64 }
+
+func (c cost) plus(other cost) cost {
+	return cost{c.hits + other.hits, c.duration + other.duration, c.stall + other.stall}
 }
 
 // A siteID is an index into sites.all.
@@ -66,7 +72,7 @@ func (d *decoder) landingSite(l landing) (siteID, error) {
 	if l.pc == (pc{}) {
 		return nowhere, errNoTarget
 	}
-	at := d.settle(l.pc)
+	at := d.resolve(l.pc)
 	id, err := d.siteAt(at)
 	if err == nil && l.entry {
 		o, address, _ := d.sites.code.locate(at)

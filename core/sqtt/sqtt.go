@@ -58,7 +58,7 @@ type Capture struct {
 	// Loads stands in for load markers that the streams lack, so that addresses get their object's id.
 	Loads []Load
 
-	Cache *Cache // Optional.
+	cache *objectCache // Shared by the captures of a trace or a folder.
 }
 
 // Decode gives the rows of a capture to sink, by shader engine, in an order that depends on the capture

@@ -40,7 +40,7 @@ func (t *totals) merge(later *totals) {
 
 func (t *totals) addSite(s *site) {
 	if sum := t.sites[s.pc]; sum != nil {
-		sum.hits, sum.duration, sum.stall = sum.hits+s.hits, sum.duration+s.duration, sum.stall+s.stall
+		sum.cost = sum.plus(s.cost)
 	} else if s.Kind != isa.Invalid && s.hits > 0 {
 		t.sites[s.pc] = new(*s)
 	}

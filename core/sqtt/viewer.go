@@ -171,7 +171,7 @@ func (v *viewer) writeWave(w arrowout.Wave) {
 		if last = max(last, end); i.PC.Valid {
 			line = v.listing.lineOf(pc{i.CodeObject.Value, i.PC.Value}, v.family)
 			c := &v.listing.lines[line]
-			c.cost = cost{c.hits + 1, c.duration + int64(i.Duration), c.stall + int64(i.Stall)}
+			c.cost = c.plus(cost{1, int64(i.Duration), int64(i.Stall)})
 			c.idle, free = c.idle+max(i.Time-free, 0), max(free, end)
 			var arrows [][2]int
 			for _, awaited := range counters.execute(line, c.counters) {
