@@ -22,7 +22,7 @@ const (
 // Overview returns text on a trace's decoded thread traces: the instructions and the source lines that
 // stall most, and occupancy. It is empty if the trace has none.
 func Overview(ctx context.Context, trace *arrowout.Trace) (string, error) {
-	h := hotspotSums{instructions: costs{}, lines: costs{}, processes: map[int64]int64{}}
+	h := hotspotSums{instructions: costs{}, lines: costs{}, processes: map[int64]int64{}, distinct: map[int64]bool{}}
 	units := unitLoads{map[[3]int64]*unitLoad{}, map[[2]int64][]int64{}}
 	for _, step := range []struct {
 		table string
@@ -57,7 +57,7 @@ type costs map[string]cost
 type hotspotSums struct {
 	instructions, lines costs
 	processes           map[int64]int64 // By capture.
-	severalProcesses    bool            // Each has its own ids for code objects.
+	distinct            map[int64]bool  // Those processes. Each has its own ids for code objects.
 	lacksText           bool
 }
 
@@ -65,7 +65,7 @@ func (h *hotspotSums) addCaptures(batch arrow.Record) {
 	capture, process := arrowout.ValuesOf(batch, "capture"), arrowout.ValuesOf(batch, "process")
 	for row := range capture.Len() {
 		h.processes[capture.Int(row)] = process.Int(row)
-		h.severalProcesses = h.severalProcesses || process.Int(row) != process.Int(0)
+		h.distinct[process.Int(row)] = true
 	}
 }
 
@@ -81,7 +81,7 @@ func (h *hotspotSums) add(batch arrow.Record) {
 			to[name] = to[name].plus(cost{hits.Int(row), duration.Int(row), stall.Int(row)})
 		}
 		name := fmt.Sprintf("%d:%#x", object.Int(row), uint64(address.Int(row)))
-		if h.severalProcesses {
+		if len(h.distinct) > 1 {
 			name = fmt.Sprintf("process %d, %s", h.processes[capture.Int(row)], name)
 		}
 		if h.lacksText = h.lacksText || text.IsNull(row); text.IsValid(row) {

@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
+	"wavetap/arrowout"
 	"wavetap/core/sqtt/internal/corpus"
 )
 
@@ -28,5 +30,20 @@ func TestOverview(t *testing.T) {
 	}
 	if text := must(Overview(context.Background(), stored(t, Capture{}))); text != "" {
 		t.Errorf("a trace without thread traces gives %q", text)
+	}
+}
+
+// Each rank of a job writes a part of its own, so its captures come in a batch of their own.
+func TestOverviewKeepsProcessesOfDifferentPartsApart(t *testing.T) {
+	w := must(arrowout.Create(filepath.Join(t.TempDir(), "trace"), false))
+	for i, part := range []*arrowout.Writer{w, w.Fork()} {
+		arrowout.RowsOf[arrowout.Capture](part).Add(arrowout.Capture{Capture: int32(i), Process: int64(i)})
+		arrowout.RowsOf[arrowout.Hotspot](part).Add(arrowout.Hotspot{Capture: int32(i), CodeObject: 1, PC: 0x100, Hits: 1})
+	}
+	text := must(Overview(t.Context(), must(w.Finish())))
+	for _, part := range []string{"2 traced", "process 0, 1:0x100", "process 1, 1:0x100"} {
+		if !strings.Contains(text, part) {
+			t.Errorf("no %q in:\n%s", part, text)
+		}
 	}
 }
