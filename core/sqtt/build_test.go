@@ -37,20 +37,32 @@ const (
 const textAddress = 0x1000
 
 // codeObject returns an ELF file with that code at textAddress.
-func codeObject(words ...uint32) Source {
-	const headerSize, sectionSize = 64, 64
+func codeObject(words ...uint32) Source { return namedCodeObject("", words...) }
+
+// namedCodeObject is codeObject with a symbol for the code, unless the name is empty.
+func namedCodeObject(name string, words ...uint32) Source {
+	const headerSize, sectionSize, sections = 64, 64, 4
+	const codeAt = headerSize + sections*sectionSize
+	codeBytes, symbols := uint64(4*len(words)), []elf.Sym64{{}}
+	if name != "" {
+		symbols = append(symbols, elf.Sym64{Name: 1, Info: uint8(elf.STT_FUNC), Shndx: 1, Value: textAddress, Size: codeBytes})
+	}
+	symbolBytes, names := uint64(elf.Sym64Size*len(symbols)), []byte("\x00"+name+"\x00")
 	var b bytes.Buffer
 	for _, part := range []any{
 		elf.Header64{
 			Ident: [16]byte{0x7f, 'E', 'L', 'F', 2, 1, 1}, Machine: uint16(elf.EM_AMDGPU), Version: 1,
-			Shoff: headerSize, Shentsize: sectionSize, Shnum: 2,
+			Shoff: headerSize, Shentsize: sectionSize, Shnum: sections,
 		},
-		elf.Section64{},
-		elf.Section64{
-			Type: uint32(elf.SHT_PROGBITS), Flags: uint64(elf.SHF_ALLOC | elf.SHF_EXECINSTR),
-			Addr: textAddress, Off: headerSize + 2*sectionSize, Size: uint64(4 * len(words)),
+		[sections]elf.Section64{
+			1: {
+				Type: uint32(elf.SHT_PROGBITS), Flags: uint64(elf.SHF_ALLOC | elf.SHF_EXECINSTR),
+				Addr: textAddress, Off: codeAt, Size: codeBytes,
+			},
+			2: {Type: uint32(elf.SHT_SYMTAB), Link: 3, Off: codeAt + codeBytes, Size: symbolBytes},
+			3: {Type: uint32(elf.SHT_STRTAB), Off: codeAt + codeBytes + symbolBytes, Size: uint64(len(names))},
 		},
-		words,
+		words, symbols, names,
 	} {
 		_ = binary.Write(&b, binary.LittleEndian, part)
 	}

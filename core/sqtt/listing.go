@@ -7,8 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ianlancetaylor/demangle"
-
+	"wavetap/core/internal/kernelname"
 	"wavetap/core/sqtt/internal/isa"
 )
 
@@ -45,7 +44,10 @@ func (l *listing) addFunctionAround(at pc, family isa.Family) {
 	if _, listed := l.byPC[start]; listed || !found {
 		return
 	}
-	demangled, _ := demangle.ToString(f.Name) // Empty for a C name, as rocprofv3 has it.
+	demangled := kernelname.Demangled(f.Name)
+	if demangled == f.Name { // rocprofv3 has nothing for a C name.
+		demangled = ""
+	}
 	l.lines = append(l.lines, codeLine{pc: start, text: "; " + f.Name, source: demangled})
 	for offset := uint64(0); offset < max(f.Size, 1); {
 		size := uint64(family.Decode(o.Code(f.Address + offset)).Size)

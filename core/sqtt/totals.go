@@ -5,9 +5,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/ianlancetaylor/demangle"
-
 	"wavetap/arrowout"
+	"wavetap/core/internal/kernelname"
 	"wavetap/core/sqtt/internal/isa"
 )
 
@@ -46,9 +45,6 @@ func (t *totals) addSite(s *site) {
 	}
 }
 
-// log2NameBytes bounds a demangled name, which can grow exponentially.
-const log2NameBytes = 20
-
 func (t *totals) hotspots(code *program) []arrowout.Hotspot {
 	addresses := slices.SortedFunc(maps.Keys(t.sites), comparePCs)
 	rows := make([]arrowout.Hotspot, len(addresses))
@@ -56,7 +52,7 @@ func (t *totals) hotspots(code *program) []arrowout.Hotspot {
 	for i, source := range code.sources(addresses) {
 		s := t.sites[addresses[i]]
 		if next := code.symbol(s.pc); next != symbol {
-			symbol, name = next, demangle.Filter(next, demangle.LLVMStyle, demangle.MaxLength(log2NameBytes))
+			symbol, name = next, kernelname.InTrace(next)
 		}
 		rows[i] = arrowout.Hotspot{
 			Capture: t.capture.ID, CodeObject: s.pc.object, PC: s.pc.address,

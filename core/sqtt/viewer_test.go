@@ -4,9 +4,11 @@ import (
 	"context"
 	"encoding/csv"
 	"encoding/json"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -114,4 +116,24 @@ func TestViewerGetsClocksAndRecords(t *testing.T) {
 	folder, _, err := ExportViewer(context.Background(), Recording{Capture: s.capture(nil)}, nil, t.TempDir())
 	file = readJSON[index](must(folder, err), "filenames.json").Data[0][0][0].(string)
 	compareRows(t, file, readJSON[records](folder, file).Records, [][]int64{{4, 7, 3, 2, 5, 0}})
+}
+
+func TestViewerDemanglesNamesWithinALimit(t *testing.T) {
+	enormous := "_Z1f1AIiiE" // f(A<int, int>, ...), where each further type holds the one before twice.
+	for i := range int64(18) {
+		enormous += fmt.Sprintf("S_IS%s_S%[1]s_E", strings.ToUpper(strconv.FormatInt(i, 36)))
+	}
+	for name, want := range map[string]string{"plain": "", "_Z1fi": "f(int)", enormous: "f(A<int, int>, A<A<int, int>"} {
+		s := newScript(9)
+		s.marker(1, baseA, 0x2000, true)
+		s.start(0, baseA+textAddress)
+		s.execute(0, valu)
+		s.end(0)
+		r := Recording{Capture: s.capture(map[int32]Source{1: namedCodeObject(name, vMov, sEndpgm)})}
+		folder, _, err := ExportViewer(t.Context(), r, nil, t.TempDir())
+		heading := readJSON[struct{ Code [][]any }](must(folder, err), "code.json").Code[0]
+		if got := heading[3].(string); heading[0] != "; "+name || got[:min(len(got), 28)] != want || len(got) > 1<<20 {
+			t.Errorf("%s is %.60q, of %d bytes", heading[0], got, len(got))
+		}
+	}
 }

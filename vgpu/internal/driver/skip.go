@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/ianlancetaylor/demangle"
+	"wavetap/vgpu/internal/symbol"
 )
 
 // createReport makes one of the files that docs/virtual-gpu.md describes.
@@ -21,7 +21,7 @@ func (p *process) skipper() func(kernel string) bool {
 	reported := map[string]bool{}
 	return func(kernel string) bool {
 		if !reported[kernel] &&
-			(p.Skip.MatchString(kernel) || p.Skip.MatchString(demangle.Filter(kernel))) {
+			(p.Skip.MatchString(kernel) || p.Skip.MatchString(symbol.Demangled(kernel))) {
 			_, err := fmt.Fprintf(p.skipped, "%d\t%s\n", p.pid, kernel)
 			reported[kernel] = err == nil
 		}

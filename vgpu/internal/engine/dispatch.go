@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/ianlancetaylor/demangle"
-
 	"wavetap/vgpu/internal/board"
 	"wavetap/vgpu/internal/perf"
 	"wavetap/vgpu/internal/shader"
@@ -134,7 +132,7 @@ func (d *dispatch) blame(err error) error {
 		return nil
 	}
 	if name := d.name(); name != "" {
-		return fmt.Errorf("kernel %s: %w", demangle.Filter(name), err)
+		return fmt.Errorf("kernel %s: %w", symbol.Demangled(name), err)
 	}
 	return fmt.Errorf("unnamed kernel at %#x: %w", d.kernelObject, err)
 }

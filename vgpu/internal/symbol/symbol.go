@@ -9,6 +9,8 @@ import (
 	"debug/elf"
 	"encoding/binary"
 	"strings"
+
+	"github.com/ianlancetaylor/demangle"
 )
 
 const pageBytes = 4096
@@ -78,4 +80,10 @@ func (m image) descriptorName(address uint64) string {
 		}
 	}
 	return ""
+}
+
+// Demangled returns a C++ name as people write it, cut at 1 MiB, and any other as it is.
+func Demangled(name string) string {
+	const log2Limit = 20 // A short mangled name can stand for an enormous one.
+	return demangle.Filter(name, demangle.MaxLength(log2Limit))
 }
