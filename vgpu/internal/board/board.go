@@ -42,7 +42,7 @@ func New(target string, count int) (*Board, error) {
 
 func targetNames() string {
 	var names []string
-	for _, t := range Targets {
+	for _, t := range targets {
 		names = append(names, t.Name)
 	}
 	return strings.Join(names, " or ")

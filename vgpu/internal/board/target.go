@@ -16,8 +16,8 @@ type Target struct {
 	L2Channels                        int // in each XCC; a power of two
 }
 
-// Targets have the shape of an MI210 and of an MI300X.
-var Targets = []Target{
+// targets have the shape of an MI210 and of an MI300X.
+var targets = []Target{
 	{
 		Name: "gfx90a", Version: 90010, DeviceID: 0x740f,
 		XCCs: 1, ShaderEngines: 8, ComputeUnits: 104, XGMIEngines: 3,
@@ -32,8 +32,8 @@ var Targets = []Target{
 
 // FindTarget returns the target with a name, or nil.
 func FindTarget(name string) *Target {
-	if i := slices.IndexFunc(Targets, func(t Target) bool { return t.Name == name }); i >= 0 {
-		return &Targets[i]
+	if i := slices.IndexFunc(targets, func(t Target) bool { return t.Name == name }); i >= 0 {
+		return &targets[i]
 	}
 	return nil
 }
@@ -50,8 +50,10 @@ func (t *Target) Place(unit int) Place {
 
 // What all targets share.
 const (
-	SIMDsPerCU = 4
-	WaveLanes  = 64
+	SIMDsPerCU   = 4
+	WavesPerSIMD = 8
+	WaveLanes    = 64
+	LDSBytes     = 64 << 10 // of a compute unit, and so the most that a workgroup has
 	// VRAMBytes is less than the real cards have, because the host's memory
 	// backs whatever a program touches.
 	VRAMBytes = 16 << 30

@@ -7,6 +7,7 @@ import (
 
 	"wavetap/vgpu/internal/memory"
 	"wavetap/vgpu/internal/perf"
+	"wavetap/vgpu/internal/shader"
 )
 
 // maxOverlap is how many packets of a queue may be under way with Chaos.
@@ -83,7 +84,7 @@ func (q *aqlQueue) launch(shared *amdQueue) (bool, error) {
 		return false, err
 	}
 	t := &task{packet: *slot}
-	if t.kind == dispatchPacket && lacksScratch(as[kernelDispatch](&t.packet), shared) {
+	if t.kind == dispatchPacket && lacksScratch(as[shader.Packet](&t.packet), shared) {
 		return true, q.askRuntime(shared, codeNeedScratch)
 	}
 	t.start = q.gpu.Clock.Now()
@@ -112,7 +113,7 @@ func (q *aqlQueue) mayStart(p *packet) bool {
 	}
 	// Kernels would share the queue's scratch memory, and the runtime takes a
 	// request for it to concern the packet at the read index.
-	if p.kind == dispatchPacket && as[kernelDispatch](p).privateBytes > 0 {
+	if p.kind == dispatchPacket && as[shader.Packet](p).PrivateBytes > 0 {
 		return false
 	}
 	last := q.tasks[len(q.tasks)-1]
@@ -145,7 +146,7 @@ func (q *aqlQueue) complete(t *task, shared *amdQueue) error {
 	if err := q.releaseSlots(shared); err != nil {
 		return err
 	}
-	if t.kernel != nil && t.kernel.privateBytes > 0 && shared.properties.Load()&useScratchOnce != 0 {
+	if t.kernel != nil && t.kernel.PrivateBytes > 0 && shared.properties.Load()&useScratchOnce != 0 {
 		if err := q.askRuntime(shared, codeReleaseScratch); err != nil {
 			return err
 		}

@@ -21,7 +21,7 @@ const longestDelay = 200 * time.Microsecond
 
 // dispatch is a kernel under way.
 type dispatch struct {
-	*kernelDispatch
+	*shader.Packet
 	queue     *aqlQueue
 	body      *shader.Kernel // nil if it is skipped
 	meter     *perf.Meter    // nil until it first runs with the counters started
@@ -38,14 +38,14 @@ func (s *amdQueue) scratch() shader.Scratch {
 	}
 }
 
-func lacksScratch(p *kernelDispatch, shared *amdQueue) bool {
-	return uint64(p.privateBytes)*board.WaveLanes > uint64(shared.scratch().WaveBytes)
+func lacksScratch(p *shader.Packet, shared *amdQueue) bool {
+	return uint64(p.PrivateBytes)*board.WaveLanes > uint64(shared.scratch().WaveBytes)
 }
 
 func (q *aqlQueue) dispatch(t *task, shared *amdQueue) (*dispatch, error) {
-	d := &dispatch{kernelDispatch: as[kernelDispatch](&t.packet), queue: q}
+	d := &dispatch{Packet: as[shader.Packet](&t.packet), queue: q}
 	if d.isSkipped() {
-		d.notBefore = time.Now().Add(modelledTime(d.kernelDispatch, q.Target))
+		d.notBefore = time.Now().Add(modelledTime(d.Packet, q.Target))
 		if q.monitor.Counting() {
 			q.monitor.Lock()
 			defer q.monitor.Unlock()
@@ -59,7 +59,7 @@ func (q *aqlQueue) dispatch(t *task, shared *amdQueue) (*dispatch, error) {
 	var err error
 	d.body, err = shader.Start(shader.Launch{
 		Target:          q.Target.Name,
-		Packet:          *as[[packetBytes]byte](&t.packet),
+		Packet:          *d.Packet,
 		PacketAddress:   q.slotAddress(q.next),
 		QueueAddress:    q.ReadPointer - uint64(shared.readIndexOffset),
 		DispatchID:      q.next,
@@ -111,8 +111,8 @@ func (d *dispatch) runObserved(budget int) (ran, done bool, err error) {
 }
 
 func (d *dispatch) shape() perf.Grid {
-	g := perf.Grid{Size: d.grid, LDSBytes: d.groupBytes}
-	for i, side := range d.workgroup {
+	g := perf.Grid{Size: d.Grid, LDSBytes: d.GroupBytes}
+	for i, side := range d.Workgroup {
 		g.Workgroup[i] = uint32(side)
 	}
 	if d.body != nil {
@@ -122,8 +122,8 @@ func (d *dispatch) shape() perf.Grid {
 }
 
 func (d *dispatch) name() string {
-	base, data, _ := d.queue.view.Window(d.kernelObject)
-	return symbol.Kernel(data, d.kernelObject-base)
+	base, data, _ := d.queue.view.Window(d.KernelObject)
+	return symbol.Kernel(data, d.KernelObject-base)
 }
 
 // blame adds the kernel's name to an error.
@@ -134,7 +134,7 @@ func (d *dispatch) blame(err error) error {
 	if name := d.name(); name != "" {
 		return fmt.Errorf("kernel %s: %w", symbol.Demangled(name), err)
 	}
-	return fmt.Errorf("unnamed kernel at %#x: %w", d.kernelObject, err)
+	return fmt.Errorf("unnamed kernel at %#x: %w", d.KernelObject, err)
 }
 
 func (d *dispatch) isSkipped() bool {
@@ -142,18 +142,18 @@ func (d *dispatch) isSkipped() bool {
 	if q.Skip == nil {
 		return false
 	}
-	skip, known := q.skipped[d.kernelObject]
+	skip, known := q.skipped[d.KernelObject]
 	if !known {
 		name := d.name()
 		skip = name != "" && q.Skip(name)
-		q.skipped[d.kernelObject] = skip
+		q.skipped[d.KernelObject] = skip
 	}
 	return skip
 }
 
 // modelledTime is that of a skipped kernel: a launch, then rounds of one wave on each SIMD.
-func modelledTime(p *kernelDispatch, target board.Target) time.Duration {
-	items := float64(p.grid[0]) * float64(p.grid[1]) * float64(p.grid[2])
+func modelledTime(p *shader.Packet, target board.Target) time.Duration {
+	items := float64(p.Grid[0]) * float64(p.Grid[1]) * float64(p.Grid[2])
 	rounds := items / float64(board.WaveLanes*board.SIMDsPerCU*target.ComputeUnits)
 	total := float64(perf.LaunchTime) + rounds*float64(perf.SkippedWaveTime)
 	return time.Duration(min(total, float64(longestSkip)))

@@ -64,19 +64,8 @@ const (
 // barrierBit, in flags, holds a packet back until all before it are complete.
 const barrierBit = 1
 
-// as returns p as one of the kinds of packet below.
+// as returns p as a shader.Packet, or as one of the kinds of packet below.
 func as[T any](p *packet) *T { return (*T)(unsafe.Pointer(p)) }
-
-// kernelDispatch is hsa_kernel_dispatch_packet_t.
-type kernelDispatch struct {
-	_            [2]uint16
-	workgroup    [3]uint16
-	_            uint16
-	grid         [3]uint32
-	privateBytes uint32
-	groupBytes   uint32
-	kernelObject uint64
-}
 
 // barrier is hsa_barrier_and_packet_t and hsa_barrier_or_packet_t.
 type barrier struct {

@@ -10,7 +10,7 @@ import (
 // A process has one page of doorbells for each GPU.
 const (
 	Doorbells     = 1024
-	DoorbellBytes = Doorbells * 8
+	doorbellBytes = Doorbells * 8
 )
 
 // DoorbellOffset returns where a GPU's doorbells are in File. It is a multiple
@@ -26,7 +26,7 @@ func (s *Space) Doorbell(gpu, slot int) *atomic.Uint64 {
 func (s *Space) ExposeDoorbells(b Buffer, gpu int) (handle uint64, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if !s.accepts(b) || b.Size != DoorbellBytes {
+	if !s.accepts(b) || b.Size != doorbellBytes {
 		return 0, unix.EINVAL
 	}
 	return s.add(&buffer{Buffer: b, data: s.doorbells[gpu]}), nil

@@ -64,7 +64,7 @@ func NewSpace(host Host, gpus int) (*Space, error) {
 	err = s.file.Truncate(fileBytes)
 	for gpu := 0; gpu < gpus && err == nil; gpu++ {
 		var page []byte
-		if page, err = s.mmap(DoorbellOffset(gpu), DoorbellBytes); err == nil {
+		if page, err = s.mmap(DoorbellOffset(gpu), doorbellBytes); err == nil {
 			s.doorbells = append(s.doorbells, page)
 		}
 	}

@@ -9,20 +9,15 @@ type Grid struct {
 	VGPRs           int // with the AGPRs; 0 if not known
 }
 
-// What a compute unit has room for.
-const (
-	wavesPerSIMD = 8
-	vgprsPerSIMD = 512
-	ldsPerUnit   = 64 << 10
-)
+const vgprsPerSIMD = 512
 
 func wavesOf(items uint64) uint64 { return (items + board.WaveLanes - 1) / board.WaveLanes }
 
 // occupancy is how many of the grid's waves fit in a compute unit together.
 func (g Grid) occupancy() uint64 {
 	size := wavesOf(uint64(g.Workgroup[0]) * uint64(g.Workgroup[1]) * uint64(g.Workgroup[2]))
-	room := board.SIMDsPerCU * min(wavesPerSIMD, vgprsPerSIMD/max(g.VGPRs, 1))
-	groups := min(uint64(room)/max(size, 1), uint64(ldsPerUnit/max(g.LDSBytes, 1)))
+	room := board.SIMDsPerCU * min(board.WavesPerSIMD, vgprsPerSIMD/max(g.VGPRs, 1))
+	groups := min(uint64(room)/max(size, 1), uint64(board.LDSBytes/max(g.LDSBytes, 1)))
 	return max(groups, 1) * size
 }
 

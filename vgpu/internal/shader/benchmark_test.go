@@ -23,7 +23,7 @@ func gemm(t testing.TB, target string, n int) (r *rig, verify func()) {
 		b.words()[i] = math.Float32bits(float32(i%11 - 5))
 	}
 	r.setArguments(a.base, b.base, c.base, uint64(n))
-	r.setShape([3]uint32{uint32(n), uint32(n), 1}, [3]uint32{16, 16, 1})
+	r.setShape([3]uint32{uint32(n), uint32(n), 1}, [3]uint16{16, 16, 1})
 	return r, func() {
 		for i := range n * n {
 			want := 0

@@ -12,19 +12,6 @@ import (
 
 var le = binary.LittleEndian
 
-// packet is hsa_kernel_dispatch_packet_t.
-type packet struct {
-	_            [2]uint16
-	workgroup    [3]uint16
-	_            uint16
-	grid         [3]uint32
-	privateBytes uint32
-	groupBytes   uint32
-	kernelObject uint64
-	kernarg      uint64
-	_            [2]uint64
-}
-
 // descriptor is LLVM's kernel_descriptor_t. The amd_kernel_code_t of ROCr's own
 // kernels has these fields in the same places.
 type descriptor struct {
@@ -46,7 +33,6 @@ const (
 
 const (
 	maxWorkgroupSize = 1024
-	maxLDSBytes      = 64 << 10
 	ldsGranule       = 512
 	maxUserSGPRs     = 16
 	// preloadPrologue is the code, at the entry, for firmware that cannot preload arguments.
@@ -56,7 +42,6 @@ const (
 // dispatch is what all the waves of a kernel have in common.
 type dispatch struct {
 	Launch
-	packet
 	descriptor
 
 	target    isa.Target
@@ -80,30 +65,29 @@ func (d *dispatch) load(m Memory) (err error) {
 		return badLaunch("%v", err)
 	}
 	d.shape = board.FindTarget(d.Target)
-	copy(bytesOf(&d.packet), d.Packet[:])
-	if !readMemory(m, d.kernelObject, bytesOf(&d.descriptor)) {
-		return &Fault{Kind: BadAddress, Address: d.kernelObject,
+	if !readMemory(m, d.KernelObject, bytesOf(&d.descriptor)) {
+		return &Fault{Kind: BadAddress, Address: d.KernelObject,
 			Reason: "no kernel descriptor is there"}
 	}
 	items := 1
-	for _, size := range d.workgroup {
+	for _, size := range d.Workgroup {
 		items *= int(size)
 	}
 	switch {
 	case items == 0 || items > maxWorkgroupSize:
-		return badLaunch("a workgroup of %v is not 1 to %d work-items", d.workgroup,
+		return badLaunch("a workgroup of %v is not 1 to %d work-items", d.Workgroup,
 			maxWorkgroupSize)
-	case d.groupBytes > maxLDSBytes:
-		return badLaunch("%d bytes of LDS are more than a workgroup's %d", d.groupBytes,
-			maxLDSBytes)
-	case uint64(d.privateBytes)*alu.Lanes > uint64(d.Scratch.WaveBytes):
+	case d.GroupBytes > board.LDSBytes:
+		return badLaunch("%d bytes of LDS are more than a workgroup's %d", d.GroupBytes,
+			board.LDSBytes)
+	case uint64(d.PrivateBytes)*alu.Lanes > uint64(d.Scratch.WaveBytes):
 		return badLaunch("the queue has too little scratch for %d bytes a work-item",
-			d.privateBytes)
+			d.PrivateBytes)
 	case d.entryOffset == 0:
-		return badLaunch("the kernel descriptor at %#x has no code", d.kernelObject)
+		return badLaunch("the kernel descriptor at %#x has no code", d.KernelObject)
 	}
-	for i, size := range d.workgroup {
-		d.groups[i] = uint32((uint64(d.grid[i]) + uint64(size) - 1) / uint64(size))
+	for i, size := range d.Workgroup {
+		d.groups[i] = uint32((uint64(d.Grid[i]) + uint64(size) - 1) / uint64(size))
 	}
 	return d.loadUserSGPRs(m)
 }
@@ -119,16 +103,16 @@ func (d *dispatch) loadUserSGPRs(m Memory) error {
 		{d.Scratch.Descriptor, 4},
 		{pair(d.PacketAddress), 2},
 		{pair(d.QueueAddress), 2},
-		{pair(d.kernarg), 2},
+		{pair(d.Kernarg), 2},
 		{pair(d.DispatchID), 2},
 		{pair(d.Scratch.Base), 2},
-		{[4]uint32{roundUp(d.privateBytes, 4)}, 1},
+		{[4]uint32{roundUp(d.PrivateBytes, 4)}, 1},
 	} {
 		if d.properties>>bit&1 != 0 {
 			n += copy(d.userSGPRs[n:], field.value[:field.count])
 		}
 	}
-	length, address := int(d.preload&127), d.kernarg+4*uint64(d.preload>>7)
+	length, address := int(d.preload&127), d.Kernarg+4*uint64(d.preload>>7)
 	if n+length > d.userSGPRCount() || d.userSGPRCount() > maxUserSGPRs {
 		return badLaunch("%d user SGPRs are enabled and %d declared", n+length, d.userSGPRCount())
 	}
@@ -154,7 +138,7 @@ func (d *descriptor) mode() uint32 {
 
 func (d *dispatch) entry() uint64 {
 	if d.preload&127 != 0 {
-		return d.kernelObject + d.entryOffset + preloadPrologue
+		return d.KernelObject + d.entryOffset + preloadPrologue
 	}
-	return d.kernelObject + d.entryOffset
+	return d.KernelObject + d.entryOffset
 }

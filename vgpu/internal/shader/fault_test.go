@@ -64,7 +64,7 @@ func TestFaultsNameTheInstruction(t *testing.T) {
 			writable, readOnly := r.allocate(pageSize), r.allocate(pageSize)
 			readOnly.readOnly = true
 			r.setArguments(writable.base, readOnly.base)
-			r.setLDS(500)
+			r.GroupBytes = 500
 			r.setPrivate(32)
 
 			got := faultOf(t, r)
@@ -96,12 +96,12 @@ func TestBadLaunches(t *testing.T) {
 	for message, spoil := range map[string]func(*rig){
 		"unknown target": func(r *rig) { r.Target = "gfx1100" },
 		"1 to 1024 work-items": func(r *rig) {
-			r.setShape([3]uint32{64, 64, 1}, [3]uint32{64, 17, 1})
+			r.setShape([3]uint32{64, 64, 1}, [3]uint16{64, 17, 1})
 		},
-		"bytes of LDS":         func(r *rig) { r.setLDS(65537) },
+		"bytes of LDS":         func(r *rig) { r.GroupBytes = 65537 },
 		"too little scratch":   func(r *rig) { r.setPrivate(32); r.Scratch.WaveBytes = 1024 },
-		"no kernel descriptor": func(r *rig) { le.PutUint64(r.Packet[32:], 64) },
-		"has no code":          func(r *rig) { le.PutUint64(r.Packet[32:], r.allocate(64).base) },
+		"no kernel descriptor": func(r *rig) { r.KernelObject = 64 },
+		"has no code":          func(r *rig) { r.KernelObject = r.allocate(64).base },
 	} {
 		r := *good
 		spoil(&r)
@@ -118,7 +118,7 @@ func TestRandomWordsRunOrFault(t *testing.T) {
 		0xd3800000, 0xd8000000, 0xdc000000, 0xe0000000}
 	for _, target := range targets {
 		r := assemble(t, target, "s_nop 0")
-		r.setLDS(1024)
+		r.GroupBytes = 1024
 		r.setPrivate(64)
 		r.Clock, r.Interrupt = random.Uint64, func(uint32) {}
 		ran := 0

@@ -108,7 +108,7 @@ func TestInstructions(t *testing.T) {
 				in.words()[i] = uint32(100 + i)
 			}
 			r.setArguments(in.base, out.base)
-			r.setLDS(512)
+			r.GroupBytes = 512
 			r.mustRun(t)
 			if got := out.words()[1]; got != p.want {
 				t.Errorf("%s gives %#x, want %#x", p.body, got, p.want)

@@ -27,10 +27,10 @@ func TestNothingStartsAsZero(t *testing.T) {
 		ds_write_b32 v0, v0
 		scratch_store_dword off, v0, off`, "enable_private_segment 1")
 	out := r.withOutput(4)
-	r.setLDS(4)
+	r.GroupBytes = 4
 	r.setPrivate(16)
 	// The second workgroup reuses the first's state.
-	r.setShape([3]uint32{128, 1, 1}, [3]uint32{64, 1, 1})
+	r.setShape([3]uint32{128, 1, 1}, [3]uint16{64, 1, 1})
 	r.mustRun(t)
 	if slices.Contains(out, 0) {
 		t.Errorf("a VGPR, an SGPR, LDS and scratch started as %#x", out)
@@ -54,7 +54,7 @@ func TestPartialWorkgroups(t *testing.T) {
 		global_atomic_add v1, v2, s[6:7]`,
 		"system_sgpr_workgroup_id_y 1", "system_sgpr_workgroup_id_z 1", "system_vgpr_workitem_id 2")
 	out := r.withOutput(16 * 16 * 4)
-	r.setShape([3]uint32{13, 11, 3}, [3]uint32{8, 5, 2})
+	r.setShape([3]uint32{13, 11, 3}, [3]uint16{8, 5, 2})
 	r.mustRun(t)
 	for i, got := range out {
 		if inGrid := i%16 < 13 && i/16%16 < 11 && i/256 < 3; got > 1 || (got == 1) != inGrid {
@@ -75,7 +75,7 @@ func TestPreloadedArguments(t *testing.T) {
 		global_store_dwordx3 v0, v[2:4], s[6:7]`,
 		"user_sgpr_kernarg_preload_length 2", "user_sgpr_kernarg_preload_offset 2")
 	out := r.withOutput(3, 22<<32|11)
-	r.setShape([3]uint32{3, 1, 1}, [3]uint32{1, 1, 1})
+	r.setShape([3]uint32{3, 1, 1}, [3]uint16{1, 1, 1})
 	r.mustRun(t)
 	if want := []uint32{11, 22, 2}; !slices.Equal(out, want) {
 		t.Errorf("two arguments and the last workgroup's id are %d, want %d", out, want)
@@ -133,7 +133,7 @@ func TestWorkgroupsWaitForOneAnother(t *testing.T) {
 			global_load_dword v2, v0, s[4:5]
 			global_atomic_add v0, v2, s[4:5] offset:4`)
 		out := r.withOutput(2, 2*groups)
-		r.setShape([3]uint32{128 * groups, 1, 1}, [3]uint32{128, 1, 1})
+		r.setShape([3]uint32{128 * groups, 1, 1}, [3]uint16{128, 1, 1})
 		if r.mustRun(t); out[1] != 4*groups*groups {
 			t.Errorf("%s: the waves saw %d arrivals in all, want %d", name, out[1], 4*groups*groups)
 		}
@@ -152,7 +152,7 @@ func TestWaitThatDoesNotLookLikeOne(t *testing.T) {
 		s_cmp_eq_u32 s6, 3
 		s_cbranch_scc0 spin`)
 	out := r.withOutput(1)
-	r.setShape([3]uint32{4, 1, 1}, [3]uint32{1, 1, 1})
+	r.setShape([3]uint32{4, 1, 1}, [3]uint16{1, 1, 1})
 	if r.mustRun(t); out[0] != 3 {
 		t.Errorf("the last workgroup was %d", out[0])
 	}
@@ -160,7 +160,7 @@ func TestWaitThatDoesNotLookLikeOne(t *testing.T) {
 
 func TestRunKeepsToItsBudget(t *testing.T) {
 	r := assemble(t, "gfx90a", "forever: s_barrier\ns_branch forever")
-	r.setShape([3]uint32{1 << 20, 1, 1}, [3]uint32{1024, 1, 1})
+	r.setShape([3]uint32{1 << 20, 1, 1}, [3]uint16{1024, 1, 1})
 	k, err := shader.Start(r.Launch, r)
 	check(t, err)
 	for _, budget := range []int{1, 100, 10000} {

@@ -13,10 +13,22 @@ type Memory interface {
 	Write(addr uint64, p []byte) bool
 }
 
+// Packet is hsa_kernel_dispatch_packet_t, without its completion signal.
+type Packet struct {
+	_            [2]uint16
+	Workgroup    [3]uint16
+	_            uint16
+	Grid         [3]uint32
+	PrivateBytes uint32
+	GroupBytes   uint32
+	KernelObject uint64
+	Kernarg      uint64
+}
+
 // Launch is what the command processor knows when it starts a kernel.
 type Launch struct {
-	Target string   // "gfx90a" or "gfx942"
-	Packet [64]byte // hsa_kernel_dispatch_packet_t
+	Target string // "gfx90a" or "gfx942"
+	Packet
 
 	PacketAddress, QueueAddress, DispatchID uint64
 

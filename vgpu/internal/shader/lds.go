@@ -123,7 +123,7 @@ func (w *wave) transferLDS(t *transfer, mask uint64) {
 func (w *wave) beyondLDS(offset uint32, write bool) *Fault {
 	return &Fault{
 		Kind: MemoryViolation, Address: w.kernel.LDSAperture + uint64(offset), Write: write,
-		Reason: fmt.Sprintf("beyond the workgroup's %d bytes of LDS", w.kernel.groupBytes),
+		Reason: fmt.Sprintf("beyond the workgroup's %d bytes of LDS", w.kernel.GroupBytes),
 	}
 }
 

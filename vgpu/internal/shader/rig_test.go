@@ -110,10 +110,10 @@ func load(t testing.TB, target string, arguments ...string) *rig {
 		case "kernel":
 			r.entry = r.code.base + s.Value
 		case "kernel.kd":
-			le.PutUint64(r.Packet[32:], r.code.base+s.Value)
+			r.KernelObject = r.code.base + s.Value
 		}
 	}
-	r.setShape([3]uint32{64, 1, 1}, [3]uint32{64, 1, 1})
+	r.setShape([3]uint32{64, 1, 1}, [3]uint16{64, 1, 1})
 	return r
 }
 
@@ -139,18 +139,13 @@ func assemble(t testing.TB, target, body string, directives ...string) *rig {
 	return load(t, target, "--target=amdgcn-amd-amdhsa", "-mcpu="+target, "-nogpulib", source)
 }
 
-func (r *rig) setShape(grid, workgroup [3]uint32) {
-	for i := range 3 {
-		le.PutUint16(r.Packet[4+2*i:], uint16(workgroup[i]))
-		le.PutUint32(r.Packet[12+4*i:], grid[i])
-	}
+func (r *rig) setShape(grid [3]uint32, workgroup [3]uint16) {
+	r.Grid, r.Workgroup = grid, workgroup
 }
-
-func (r *rig) setLDS(bytes uint32) { le.PutUint32(r.Packet[28:], bytes) }
 
 // setPrivate gives each work-item scratch, with the descriptor that ROCr makes.
 func (r *rig) setPrivate(bytes uint32) {
-	le.PutUint32(r.Packet[24:], bytes)
+	r.PrivateBytes = bytes
 	r.Scratch = shader.Scratch{
 		Descriptor: [4]uint32{0, scratchBase>>32 | 1<<31, 1 << 20, 0xea4fac},
 		Base:       scratchBase, WaveBytes: 64 * bytes, Waves: 8,
@@ -162,7 +157,7 @@ func (r *rig) setArguments(arguments ...uint64) {
 	for i, x := range arguments {
 		le.PutUint64(m.data[8*i:], x)
 	}
-	le.PutUint64(r.Packet[40:], m.base)
+	r.Kernarg = m.base
 }
 
 // run runs the kernel in turns of the driver's size, and returns the number of instructions.

@@ -40,13 +40,13 @@ func resize[T any](s []T, n int) []T { return slices.Grow(s[:0], n)[:n] }
 // newWorkgroup sets up the workgroup with this id. One at the grid's edge may be partial.
 func (k *Kernel) newWorkgroup(id [3]uint32) *workgroup {
 	var size [3]uint32
-	for i, full := range k.workgroup {
-		size[i] = min(uint32(full), k.grid[i]-id[i]*uint32(full))
+	for i, full := range k.Workgroup {
+		size[i] = min(uint32(full), k.Grid[i]-id[i]*uint32(full))
 	}
 	items := size[0] * size[1] * size[2]
 
 	g := workgroups.Get().(*workgroup)
-	g.lds = resize(g.lds, int(roundUp(k.groupBytes, ldsGranule)))
+	g.lds = resize(g.lds, int(roundUp(k.GroupBytes, ldsGranule)))
 	copy(g.lds, bytesOf(&junkRows))
 	g.waves = resize(g.waves, int(roundUp(items, alu.Lanes)/alu.Lanes))
 	g.live, g.waiting, g.computeUnit = len(g.waves), false, k.nextUnit

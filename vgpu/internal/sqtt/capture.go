@@ -4,7 +4,6 @@ import "wavetap/vgpu/internal/board"
 
 const (
 	unitsPerEngine = 16
-	slotsPerSIMD   = 8
 	maxGroupWaves  = 16
 )
 
@@ -68,9 +67,9 @@ func (c *capture) finish() {
 
 // occupy finds the seat that a wave's HW_ID names, or else the next that is free.
 func (c *capture) occupy(cu uint8, serial uint32) (seat, bool) {
-	for i := range uint32(board.SIMDsPerCU * slotsPerSIMD) {
+	for i := range uint32(board.SIMDsPerCU * board.WavesPerSIMD) {
 		n := serial + i
-		s := seat{cu, uint8(n % board.SIMDsPerCU), uint8(n / board.SIMDsPerCU % slotsPerSIMD)}
+		s := seat{cu, uint8(n % board.SIMDsPerCU), uint8(n / board.SIMDsPerCU % board.WavesPerSIMD)}
 		if taken := &c.taken[cu][s.simd]; *taken>>s.slot&1 == 0 {
 			*taken |= 1 << s.slot
 			c.resident++

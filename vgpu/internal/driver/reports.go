@@ -2,10 +2,34 @@ package driver
 
 import (
 	"fmt"
+	"os"
 	"sync"
 
 	"wavetap/vgpu/internal/perf"
+	"wavetap/vgpu/internal/symbol"
 )
+
+// createReport makes a file that says what the GPU has left out.
+func createReport(name string) (*os.File, error) {
+	return os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+}
+
+// skipper returns the engine's Skip. A kernel that cannot be entered in the file that
+// docs/virtual-gpu.md describes is executed, so that none is ever skipped in silence.
+func (p *process) skipper() func(kernel string) bool {
+	if p.Skip == nil {
+		return nil
+	}
+	reported := map[string]bool{}
+	return func(kernel string) bool {
+		if !reported[kernel] &&
+			(p.Skip.MatchString(kernel) || p.Skip.MatchString(symbol.Demangled(kernel))) {
+			_, err := fmt.Fprintf(p.skipped, "%d\t%s\n", p.pid, kernel)
+			reported[kernel] = err == nil
+		}
+		return reported[kernel]
+	}
+}
 
 // newMonitors returns each GPU's counters. They enter the events that they cannot
 // count in the file that docs/virtual-gpu-counters.md describes.
