@@ -50,9 +50,7 @@ func TestCountsFollowFromTheKernel(t *testing.T) {
 	for name, each := range medley {
 		want[name] = waves * each
 	}
-	for name, config := range map[string]vgpu.Config{
-		"plain": {}, "strict": {PrivateVRAM: true, Chaos: new(uint64(7))},
-	} {
+	for name, config := range map[string]vgpu.Config{"plain": {}, "strict": strict} {
 		t.Run(name, func(t *testing.T) {
 			eachChip(t, config, func(c counting) {
 				c.count("medley", fmt.Sprint(64*waves, ",1,1"), "64,1,1", keys(want)...).expectSums(want)

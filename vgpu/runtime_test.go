@@ -82,7 +82,7 @@ func TestWithoutSDMAOrInterrupts(t *testing.T) {
 	vgputest.EachROCm(t, func(t *testing.T, rocm vgputest.ROCm) {
 		d, program := vgputest.Start(t, twoGPUs), rocm.Program(t, hipScenarios)
 		passes(t, d, program, "blits", "events", "peers")
-		faults(t, d, program, "wildWrite", `kernel mix\(.*page fault`)
+		faults(t, d, program, "wildPointer", `kernel mix\(.*page fault`)
 	})
 }
 
@@ -176,7 +176,7 @@ func TestFaults(t *testing.T) {
 	vgputest.EachROCm(t, func(t *testing.T, rocm vgputest.ROCm) {
 		d := vgputest.Start(t, twoGPUs)
 		hip, hsa := rocm.Program(t, hipScenarios), rocm.Program(t, hsaScenarios)
-		faults(t, d, hip, "wildWrite", `wavetap: virtual GPU 0`+inMix+`0x123456780 at pc 0x`,
+		faults(t, d, hip, "wildPointer", `wavetap: virtual GPU 0`+inMix+`0x123456780 at pc 0x`,
 			fromDriver+`1 .* 0x123456000\. Reason: Page not present`)
 		faults(t, d, hip, "busyFault", inMix, fromDriver)
 		faults(t, d, hip, "useAfterFree", inMix, fromDriver)

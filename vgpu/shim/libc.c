@@ -38,7 +38,7 @@ static bool is_description(const char *path) {
 // Points path at the device's copy, if it has one. Other calls pay for no
 // buffer: they may be on the small stack of a signal handler.
 #define REDIRECT(path)                                                         \
-  char moved[is_description(path) ? PATH_MAX : 1];                                   \
+  char moved[is_description(path) ? PATH_MAX : 1];                             \
   if (sizeof moved > 1) {                                                      \
     snprintf(moved, sizeof moved, "%s%s", device_directory(), path);           \
     path = moved;                                                              \

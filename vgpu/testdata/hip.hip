@@ -313,7 +313,7 @@ SCENARIO(huge) {
 
 static void fault() { OK(hipDeviceSynchronize()); }
 
-SCENARIO(wildWrite) {
+SCENARIO(wildPointer) {
   mix<<<1, 1>>>((unsigned *)0x123456780, 1);
   fault();
 }
@@ -324,7 +324,7 @@ SCENARIO(busyFault) {
     std::thread([] {
       for (void *p; hipMalloc(&p, 8 << 20) == hipSuccess;) OK(hipFree(p));
     }).detach();
-  wildWrite();
+  wildPointer();
 }
 
 SCENARIO(useAfterFree) {

@@ -10,7 +10,6 @@ import (
 	"strings"
 	"testing"
 
-	"wavetap/vgpu"
 	"wavetap/vgpu/internal/vgputest"
 )
 
@@ -27,9 +26,6 @@ const (
 	setCounterPeriod = "set 241 "
 	setCounter       = "set 242 "
 )
-
-// strict keeps the CPU from the trace buffers.
-var strict = vgpu.Config{PrivateVRAM: true, Chaos: new(uint64(7))}
 
 // tracing runs testdata/trace.c on a device.
 type tracing struct{ counting }

@@ -151,3 +151,6 @@ func (c counting) unmodelled() string {
 	}
 	return string(report)
 }
+
+// strict keeps the CPU from buffers in VRAM, and lets packets overlap.
+var strict = vgpu.Config{PrivateVRAM: true, Chaos: new(uint64(7))}
