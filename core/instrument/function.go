@@ -28,10 +28,13 @@ type Function struct {
 	label  string
 }
 
-// name returns a symbol's label. A part of a function is not called as often as the function, so it
+// A nameCache holds the names of symbols, so that each is demangled once.
+type nameCache map[string]string
+
+// of returns a symbol's name. A part of a function is not called as often as the function, so it
 // keeps a suffix that says so.
-func (m *Module) name(symbol string) string {
-	name, known := m.names[symbol]
+func (c nameCache) of(symbol string) string {
+	name, known := c[symbol]
 	if !known {
 		name = symbols.Label(symbol)
 		for _, suffix := range []string{".part", ".cold"} {
@@ -39,7 +42,7 @@ func (m *Module) name(symbol string) string {
 				name += suffix
 			}
 		}
-		m.names[symbol] = name
+		c[symbol] = name
 	}
 	return name
 }
@@ -50,7 +53,7 @@ func (m *Module) namesOf(f *code.Function) (names []string) {
 		return []string{fmt.Sprintf("%s+%#x", m.Name(), f.Address)}
 	}
 	for _, s := range f.Symbols {
-		names = append(names, m.name(s.Name))
+		names = append(names, m.names.of(s.Name))
 	}
 	return names
 }

@@ -1,12 +1,16 @@
 package instrument
 
 import (
+	"debug/elf"
 	"errors"
 	"fmt"
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
+
+	"wavetap/core/internal/symbols"
 )
 
 var (
@@ -71,4 +75,29 @@ func (m *Module) listLibraries() (paths []string, _ error) {
 		paths = append(paths, match[1])
 	}
 	return paths, nil
+}
+
+// wantsNothingOf reports whether a library's symbols alone show that none of its functions will be chosen.
+// They are a small part of a large library, whose code takes seconds to decode.
+func (o *Options) wantsNothingOf(path string) bool {
+	if len(o.Functions.Restrict) == 0 || o.DynamicCallsites || o.Unnamed || o.Label != (LabelParts{}) {
+		return false
+	}
+	path, _ = filepath.EvalSymlinks(path) // If it cannot be read, Load says why.
+	file, err := elf.Open(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	all, _ := file.Symbols() // It may be stripped.
+	exported, _ := file.DynamicSymbols()
+	if separate := symbols.FindDebugFile(path, file); separate != nil {
+		defer separate.Close()
+		more, _ := separate.Symbols()
+		all = append(all, more...)
+	}
+	names := nameCache{}
+	return !slices.ContainsFunc(append(all, exported...), func(s elf.Symbol) bool {
+		return symbols.IsFunction(s) && (o.Functions.Restrict.match(names.of(s.Name)) || o.Main == s.Name || o.Main == names.of(s.Name))
+	})
 }

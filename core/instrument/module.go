@@ -36,7 +36,7 @@ type Module struct {
 	file    *elffile.File
 	program *code.Program
 	source  func() *source.Info
-	names   map[string]string    // By symbol.
+	names   nameCache
 	callees map[code.Callee]bool // Whether each matches Selection.Callers.
 }
 
@@ -88,7 +88,7 @@ func (m *Module) readSymbols() ([]elf.Symbol, error) {
 }
 
 func (m *Module) choose() {
-	m.names, m.callees = map[string]string{}, map[code.Callee]bool{}
+	m.names, m.callees = nameCache{}, map[code.Callee]bool{}
 	candidates := slices.DeleteFunc(slices.Clone(m.program.Functions), func(f *code.Function) bool {
 		return len(f.Symbols) == 0 && (!m.options.Unnamed || !m.program.Called(f))
 	})

@@ -93,7 +93,7 @@ func (f *Function) IsCalled(name string) bool {
 		slices.ContainsFunc(f.code.Symbols, func(s elf.Symbol) bool { return s.Name == name })
 }
 
-// The tests below demangle nothing and read no DWARF unless there are patterns.
+// The predicates below demangle nothing and read no DWARF unless there are patterns.
 
 func (f *Function) inModule(p Patterns) bool { return len(p) > 0 && p.match(f.moduleNames()...) }
 
@@ -109,7 +109,7 @@ func (f *Function) calls(p Patterns) bool {
 			if c.Function != nil {
 				matches = p.match(m.namesOf(c.Function)...)
 			} else {
-				matches = c.Symbol != "" && p.match(m.name(c.Symbol))
+				matches = c.Symbol != "" && p.match(m.names.of(c.Symbol))
 			}
 			m.callees[c] = matches
 		}

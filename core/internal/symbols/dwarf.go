@@ -6,59 +6,29 @@ import (
 	"debug/elf"
 	"fmt"
 	"path/filepath"
-	"slices"
-	"sort"
 )
 
 // attrOldLinkageName is DW_AT_MIPS_linkage_name, which compilers write before DWARF 4.
 const attrOldLinkageName dwarf.Attr = 0x2007
 
-// span gives a value to some addresses.
-type span[T any] struct {
-	start, end uint64
-	value      T
-}
-
-type spans[T any] []span[T]
-
-// add leaves out code that the linker discarded, which it moves to address 0.
-func (s *spans[T]) add(ranges [][2]uint64, value T) {
-	for _, r := range ranges {
-		if r[0] != 0 && r[0] < r[1] {
-			*s = append(*s, span[T]{r[0], r[1], value})
-		}
-	}
-}
-
-func (s spans[T]) sort() {
-	slices.SortStableFunc(s, func(a, b span[T]) int { return cmp.Compare(a.start, b.start) })
-}
-
-func (s spans[T]) at(address uint64) (value T) {
-	if i := sort.Search(len(s), func(i int) bool { return s[i].start > address }) - 1; i >= 0 && address < s[i].end {
-		return s[i].value
-	}
-	return value
-}
-
 // debugInfo is a file's DWARF. A compilation unit is read when an address in it is first wanted.
 type debugInfo struct {
 	data  *dwarf.Data
-	units spans[*unit]
+	units Spans[*unit]
 }
 
 type unit struct {
 	entry     *dwarf.Entry
 	read      bool
-	functions spans[*body]
-	lines     spans[line]
+	functions Spans[*body]
+	lines     Spans[line]
 	scopes    map[dwarf.Offset]string // Of functions without a mangled name: "space::Class::".
 }
 
 // body is the code of a function, or of one call of it that was inlined.
 type body struct {
 	offset  dwarf.Offset
-	inlined spans[*body]
+	inlined Spans[*body]
 }
 
 type line struct {
@@ -85,17 +55,17 @@ func readDebugInfo(f *elf.File) *debugInfo {
 	for r := data.Reader(); ; r.SkipChildren() {
 		entry, _ := r.Next()
 		if entry == nil {
-			d.units.sort()
+			d.units.Sort()
 			return d
 		}
 		ranges, _ := data.Ranges(entry)
-		d.units.add(ranges, &unit{entry: entry})
+		d.units.Add(ranges, &unit{entry: entry})
 	}
 }
 
 // describe adds the inlined functions and the source line.
 func (d *debugInfo) describe(address uint64, p *Place) {
-	u := d.units.at(address)
+	u := d.units.At(address)
 	if u == nil {
 		return
 	}
@@ -107,17 +77,17 @@ func (d *debugInfo) describe(address uint64, p *Place) {
 		if entry, _ := r.Next(); entry != nil && entry.Children {
 			d.readChildren(u, r, "", &body{})
 		}
-		u.functions.sort()
+		u.functions.Sort()
 	}
-	if l := u.lines.at(address); l.file != nil && l.number != 0 {
+	if l := u.lines.At(address); l.file != nil && l.number != 0 {
 		file := l.file.Name
 		if !filepath.IsAbs(file) {
 			file = filepath.Join(text(u.entry, dwarf.AttrCompDir), file)
 		}
 		p.Source = fmt.Sprintf("%s:%d", file, l.number)
 	}
-	for b := u.functions.at(address); b != nil; {
-		if b = b.inlined.at(address); b != nil {
+	for b := u.functions.At(address); b != nil; {
+		if b = b.inlined.At(address); b != nil {
 			if name := d.name(u, b.offset); name != "" {
 				p.Functions = append(p.Functions, name)
 			}
@@ -132,10 +102,10 @@ func (d *debugInfo) readLines(u *unit) {
 		if row.EndSequence {
 			discarded = next.Address == 0
 		} else if !discarded {
-			u.lines.add([][2]uint64{{row.Address, next.Address}}, line{row.File, row.Line})
+			u.lines.Add([][2]uint64{{row.Address, next.Address}}, line{row.File, row.Line})
 		}
 	}
-	u.lines.sort()
+	u.lines.Sort()
 }
 
 // readChildren reads entries up to the end of their list. They are in that scope, and in that body.
@@ -150,9 +120,9 @@ func (d *debugInfo) readChildren(u *unit, r *dwarf.Reader, scope string, around 
 		case dwarf.TagSubprogram, dwarf.TagInlinedSubroutine:
 			inner = &body{offset: entry.Offset}
 			if ranges, _ := d.data.Ranges(entry); entry.Tag == dwarf.TagSubprogram {
-				u.functions.add(ranges, inner)
+				u.functions.Add(ranges, inner)
 			} else {
-				around.inlined.add(ranges, inner)
+				around.inlined.Add(ranges, inner)
 			}
 			if scope != "" && linkageName(entry) == "" {
 				u.scopes[entry.Offset] = scope
@@ -162,7 +132,7 @@ func (d *debugInfo) readChildren(u *unit, r *dwarf.Reader, scope string, around 
 			d.readChildren(u, r, innerScope, inner)
 		}
 		if inner != around {
-			inner.inlined.sort()
+			inner.inlined.Sort()
 		}
 	}
 }

@@ -5,8 +5,9 @@ import (
 	"cmp"
 	"debug/dwarf"
 	"debug/elf"
-	"slices"
 	"sort"
+
+	"wavetap/core/internal/symbols"
 )
 
 // Declaration is what is known of a function. Anything may be missing.
@@ -21,14 +22,9 @@ type Declaration struct {
 // is treated as absent: it can only make a label poorer.
 type Info struct {
 	data   *dwarf.Data
-	ranges []unitRange // In order.
-	units  []*unit     // In order of offset.
+	ranges symbols.Spans[*unit]
+	units  []*unit // In order of offset.
 	scopes map[dwarf.Offset]string
-}
-
-type unitRange struct {
-	start, end uint64
-	*unit
 }
 
 type unit struct {
@@ -52,27 +48,15 @@ func Read(file *elf.File) *Info {
 		u := &unit{entry: entry}
 		info.units = append(info.units, u)
 		ranges, _ := data.Ranges(entry)
-		for _, r := range ranges {
-			if r[0] != 0 && r[0] < r[1] { // The linker moves what it discards to 0.
-				info.ranges = append(info.ranges, unitRange{r[0], r[1], u})
-			}
-		}
+		info.ranges.Add(ranges, u)
 	}
-	slices.SortStableFunc(info.ranges, func(a, b unitRange) int { return cmp.Compare(a.start, b.start) })
+	info.ranges.Sort()
 	return info
-}
-
-func (i *Info) unitAt(address uint64) *unit {
-	after := sort.Search(len(i.ranges), func(n int) bool { return i.ranges[n].start > address })
-	if after > 0 && address < i.ranges[after-1].end {
-		return i.ranges[after-1].unit
-	}
-	return nil
 }
 
 // Unit returns the source file that the function at an address was compiled from, as the compiler was given it.
 func (i *Info) Unit(address uint64) string {
-	u := i.unitAt(address)
+	u := i.ranges.At(address)
 	if u == nil {
 		return ""
 	}
@@ -85,7 +69,7 @@ func (i *Info) Unit(address uint64) string {
 
 // Declaration describes the function that starts at an address.
 func (i *Info) Declaration(address uint64) (d Declaration) {
-	u := i.unitAt(address)
+	u := i.ranges.At(address)
 	if u == nil {
 		return d
 	}
