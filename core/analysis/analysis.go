@@ -8,9 +8,7 @@ package analysis
 import (
 	"context"
 	"errors"
-	"fmt"
 	"reflect"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -34,41 +32,6 @@ type Query struct {
 	Limit     int     // At most this many rows; 0 is all.
 }
 
-// Question is something that can be asked of any trace.
-type Question struct {
-	Method string // Its name in Python.
-	Option string // Its name on the command line.
-	Title  string
-
-	TakesPattern, TakesRange bool
-
-	method method
-	byHost bool // Its rows are of GPUs.
-}
-
-// Questions lists every question.
-var Questions = []Question{
-	{"top_kernels", "kernels", "Kernels", true, true, stages[spreads]{kernelTimes, (*spreads).merge, topKernels}, false},
-	{"top_copies", "copies", "Copies", true, true, stages[copyTimes]{readCopies, (*copyTimes).merge, topCopies}, false},
-	{"top_calls", "calls", "Calls", true, true, stages[callTimes]{readCalls, (*callTimes).merge, topCalls}, false},
-	{"range_times", "ranges", "Ranges, with what was launched in them", true, false,
-		stages[rangeTotals]{readRangeTotals, (*rangeTotals).merge, rangeTimes}, false},
-	{"steps", "steps", "Each opening of a range", true, false, listed(steps, nil), false},
-	{"gpu_busy", "busy", "Busy and idle time", false, true, listed(gpuBusy, nil), true},
-	{"idle_gaps", "gaps", "Longest idle gaps", false, false, stages[[]gapRow]{idleGaps, concatenate[gapRow], orderGaps}, true},
-	{"launch_latency", "latency", "Time from launch to start", true, true, stages[spreads]{latencies, (*spreads).merge, launchLatency}, false},
-	{"queue_depth", "queues", "Queue depth", false, true, listed(queueDepth, nil), false},
-	{"copy_overlap", "overlap", "Overlap of copies and kernels", false, true, listed(copyOverlap, nil), true},
-	{"peak_memory", "memory", "Peak memory", false, false, listed(peakMemory, comparePeaks), false},
-	{"memory_use", "memory-use", "Memory in use over time", false, false, listed((*study).memoryChanges, compareChanges), false},
-	{"kernel_occupancy", "occupancy", "Theoretical occupancy", true, true, keyed(launchConfigurations, (*configurationUse).merge, kernelOccupancy), false},
-	{"top_functions", "functions", "Probed host functions", true, false, keyed(readFunctions, (*functionRow).merge, topFunctions), false},
-	{"top_samples", "samples", "Sampled host functions", true, false, keyed(readSamples, (*sampleRow).merge, topSamples), false},
-	{"host_usage", "usage", "Host memory and CPU time", false, false, listed(readUsage, compareUsage), false},
-	{"kernel_skew", "kernel-skew", "Kernel time compared between ranks", true, true, keyed(kernelShares, (*shareTotal).merge, kernelSkew), false},
-	{"step_skew", "step-skew", "Steps compared between ranks", true, false, stages[[]stepRow]{steps, concatenate[stepRow], stepSkew}, false},
-}
-
 // Answer is a table, and what its reader should know.
 type Answer struct {
 	Rows     arrow.Record
@@ -88,20 +51,12 @@ func Ask(ctx context.Context, trace *arrowout.Trace, method string, query Query)
 	if err != nil {
 		return Answer{}, err
 	}
-	return s.answer(method, q.method.answer(s))
+	return s.answer(q, q.method.answer(s))
 }
 
-func question(method string) (Question, error) {
-	i := slices.IndexFunc(Questions, func(q Question) bool { return q.Method == method })
-	if i < 0 {
-		return Question{}, fmt.Errorf("%w: there is no question %q", ErrQuery, method)
-	}
-	return Questions[i], nil
-}
-
-func (s *study) answer(method string, rows arrow.Record) (Answer, error) {
-	if rows.NumRows() == 0 {
-		s.noteRemedy(method)
+func (s *study) answer(q Question, rows arrow.Record) (Answer, error) {
+	if rows.NumRows() == 0 && !s.has(q.table) {
+		s.note(remedies[q.table])
 	}
 	own := len(s.notes)
 	s.noteLosses()

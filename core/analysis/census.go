@@ -24,11 +24,11 @@ type census struct {
 
 func (s *study) census(table string) census {
 	var all *distributions
-	var traffic map[text]*traffic
+	var byDirection map[text]*traffic
 	var domains []name // By name.
 	switch table {
 	case "copies":
-		all, traffic = s.copies()
+		all, byDirection = s.copies()
 	case "api":
 		all = s.durations(table, func(b *batch, names []name) {
 			domain := b.names("domain")
@@ -41,14 +41,14 @@ func (s *study) census(table string) census {
 	}
 	c := census{sides: map[text]*side{}, domains: map[string]bool{}}
 	for n, d := range all.byName {
-		if d.count == 0 {
+		if d.Count == 0 {
 			continue
 		}
 		one := &side{name: s.text(name(n)), distribution: d, domain: s.text(*at(&domains, name(n))).Value}
-		if c.total, c.domains[one.domain] = c.total+d.total, true; !s.matches(name(n)) {
+		if c.total, c.domains[one.domain] = c.total+d.Total, true; !s.matches(name(n)) {
 			continue
 		}
-		if t := traffic[one.name]; t != nil {
+		if t := byDirection[one.name]; t != nil {
 			one.bytes = t.size()
 		}
 		key := one.name

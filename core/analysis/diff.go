@@ -138,11 +138,11 @@ func (c *comparer) compareAll(kind string, onGPU bool, before, after map[text]*s
 
 func (c *comparer) compare(from, to *side) diffRow {
 	row := diffRow{
-		Name: to.name, CountBefore: from.count, CountAfter: to.count, P50Before: from.percentile(50), P50After: to.percentile(50),
+		Name: to.name, CountBefore: from.Count, CountAfter: to.Count, P50Before: from.percentile(50), P50After: to.percentile(50),
 		TotalBefore: from.sum(), TotalAfter: to.sum(), BytesBefore: from.bytes, BytesAfter: to.bytes,
 	}
 	var slower, faster bool
-	if c.timed && from.timed > 0 && to.timed > 0 {
+	if c.timed && from.Timed > 0 && to.Timed > 0 {
 		s := shiftBetween(&from.distribution, &to.distribution, c.Threshold)
 		row.Change, row.Noise = when(true, s.change), when(true, s.noise)
 		slower, faster = s.exceeds(c.Threshold) && s.change > 0, s.exceeds(c.Threshold) && s.change < 0
@@ -152,24 +152,24 @@ func (c *comparer) compare(from, to *side) diffRow {
 		grown = to.bytes.Value - from.bytes.Value
 	}
 	beyond := func(rise, base int64) bool { return float64(rise) > c.Threshold*float64(base) }
-	unfinished := to.count-to.timed > from.count-from.timed && from.timed > 0
-	row.Regression = slower || unfinished || beyond(to.count-from.count, from.count) || beyond(grown, from.bytes.Value)
+	unfinished := to.Count-to.Timed > from.Count-from.Timed && from.Timed > 0
+	row.Regression = slower || unfinished || beyond(to.Count-from.Count, from.Count) || beyond(grown, from.bytes.Value)
 	switch {
-	case from.count == 0:
-		row.Status, row.Regression = "appeared", !c.timed || to.timed == 0 || beyond(to.total, c.gpuTime)
-	case to.count == 0:
+	case from.Count == 0:
+		row.Status, row.Regression = "appeared", !c.timed || to.Timed == 0 || beyond(to.Total, c.gpuTime)
+	case to.Count == 0:
 		row.Status = "vanished"
 	case unfinished:
 		row.Status = "untimed"
 	case slower:
 		row.Status = "slower"
-	case to.count > from.count:
+	case to.Count > from.Count:
 		row.Status = "more"
 	case grown > 0:
 		row.Status = "larger"
 	case faster:
 		row.Status = "faster"
-	case to.count < from.count:
+	case to.Count < from.Count:
 		row.Status = "fewer"
 	case grown < 0:
 		row.Status = "smaller"

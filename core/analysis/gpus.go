@@ -74,7 +74,7 @@ func (set *gpuSet) of(process, agent int64) *gpu {
 
 // sortedGPUs returns the keys of a map by host and index.
 func sortedGPUs[V any](s *study, m map[*gpu]V) []*gpu {
-	return slices.SortedFunc(maps.Keys(m), func(a, b *gpu) int { return s.compareGPUs(a, b) })
+	return slices.SortedFunc(maps.Keys(m), s.compareGPUs)
 }
 
 func (s *study) compareGPUs(a, b *gpu) int {

@@ -32,50 +32,6 @@ type usageRow struct {
 	System  int64 `col:"system_time" unit:"ns"`
 }
 
-// A tally answers a question from one table as its batches come, in memory that does not grow with them.
-type tally interface {
-	add(*batch)
-	rows(*study) arrow.Record
-}
-
-// newTallies returns one for each table of a host profile.
-func newTallies() map[string]tally {
-	return map[string]tally{
-		"call_tree": &functionTally{paths: map[int64]*[]frame{}}, "samples": &sampleTally{}, "usage": usageTally{},
-	}
-}
-
-// HostProfile answers the questions about the host from batches that are handed to it, as a run writes them.
-type HostProfile struct {
-	study   study
-	tallies map[string]tally
-	batches map[string]*batch
-}
-
-// NewHostProfile returns an empty one.
-func NewHostProfile() *HostProfile {
-	return &HostProfile{study{nameTable: newNameTable()}, newTallies(), map[string]*batch{}}
-}
-
-// Add counts a batch of call_tree, samples or usage, but for the processes that are skipped.
-func (h *HostProfile) Add(table string, record arrow.Record, skipped map[int64]bool) {
-	if h.batches[table] == nil {
-		h.batches[table] = newBatch(&h.study.nameTable)
-	}
-	b := h.batches[table]
-	b.load(record)
-	process := b.ints("process")
-	b.keep(func(row int) bool { return !skipped[process[row]] })
-	h.tallies[table].add(b)
-}
-
-// Answer returns the first rows of the answer that comes from one of those tables.
-func (h *HostProfile) Answer(table string, limit int) Answer {
-	h.study.Limit, h.study.omitted = limit, 0
-	rows := h.tallies[table].rows(&h.study)
-	return Answer{Rows: rows, Omitted: h.study.omitted}
-}
-
 type frame struct {
 	name   name
 	thread int64
@@ -85,6 +41,8 @@ type functionTally struct {
 	byName []functionRow
 	paths  map[int64]*[]frame // Of each process, from the root to its last node.
 }
+
+func newFunctionTally() *functionTally { return &functionTally{paths: map[int64]*[]frame{}} }
 
 func (t *functionTally) add(b *batch) {
 	process, thread, depth, names := b.ints("process"), b.ints("thread_index"), b.ints("depth"), b.names("name")
@@ -114,7 +72,7 @@ func byText[Row comparable](s *study, byName []Row) map[text]*Row {
 }
 
 func readFunctions(s *study) map[text]*functionRow {
-	t := functionTally{paths: map[int64]*[]frame{}}
+	t := newFunctionTally()
 	s.scan("call_tree", t.add)
 	return byText(s, t.byName)
 }

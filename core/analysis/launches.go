@@ -34,7 +34,7 @@ type callIndex map[int64]*[]call
 
 func (s *study) call(process, id int64) (call, bool) {
 	if s.calls == nil {
-		s.readCalls()
+		s.indexCalls()
 	}
 	calls := *entry(s.calls, process)
 	i, found := slices.BinarySearchFunc(calls, id, func(c call, id int64) int { return cmp.Compare(c.id, id) })
@@ -44,7 +44,7 @@ func (s *study) call(process, id int64) (call, bool) {
 	return calls[i], true
 }
 
-func (s *study) readCalls() {
+func (s *study) indexCalls() {
 	s.calls = callIndex{}
 	s.scan("api", func(b *batch) {
 		process, id, tid, start := b.ints("process"), b.ints("correlation_id"), b.ints("tid"), b.ints("start")

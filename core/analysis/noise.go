@@ -24,10 +24,10 @@ const (
 type estimate struct{ value, uncertainty float64 }
 
 func (d *distribution) estimate(value, spread float64) estimate {
-	if d.timed < enoughValues {
+	if d.Timed < enoughValues {
 		spread = max(spread, assumedSpread*value)
 	}
-	return estimate{value, spread / math.Sqrt(float64(d.timed))}
+	return estimate{value, spread / math.Sqrt(float64(d.Timed))}
 }
 
 // estimates returns the median, which a slow first launch does not move, and the mean, which sees a

@@ -144,5 +144,5 @@ func Conclude(ctx context.Context, trace *arrowout.Trace, method string, query Q
 	if err != nil {
 		return Answer{}, err
 	}
-	return s.answer(method, rows)
+	return s.answer(q, rows)
 }

@@ -119,6 +119,6 @@ func (q *queue) row(key queueKey) queueRow {
 	}
 	span, latencies := q.ends[timed-1]-q.arrivals[0].start, &empty.byName[noName]
 	row.MeanDepth, row.MaxDepth = when(span > 0, stay/float64(span)), maybe(int64(deepest))
-	row.FoundEmpty, row.EmptyLatency = ratio(maybe(latencies.count), maybe(int64(timed))), latencies.percentile(50)
+	row.FoundEmpty, row.EmptyLatency = ratio(maybe(latencies.Count), maybe(int64(timed))), latencies.percentile(50)
 	return row
 }

@@ -128,7 +128,7 @@ func TestPercentilesOfManyValuesKeepTheirBound(t *testing.T) {
 	all.add(2, 987_654_321)
 	all.add(2, 555_555_555)
 	slices.Sort(values)
-	if all.byName[1].values != nil {
+	if all.byName[1].Values != nil {
 		t.Error("the values are still kept")
 	}
 	for percent := range int64(100) {

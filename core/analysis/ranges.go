@@ -41,29 +41,35 @@ type stepRow struct {
 
 // launched is the kernels, or the copies, that were launched in some ranges.
 type launched struct {
-	count, untimed, time int64
-	whole                interval // Valid if any is timed.
-	last                 int64    // The serial number of the last, which nested ranges must not count again.
-	unknown              bool
+	Count, Untimed, Time int64
+	Unknown              bool
+
+	// These do not leave their study.
+	whole interval // Valid if any is timed.
+	last  int64    // The serial number of the last, which nested ranges must not count again.
 }
 
 func (l *launched) add(serial int64, on interval) {
 	if l.last == serial {
 		return
 	}
-	switch l.last, l.count = serial, l.count+1; {
+	switch l.last, l.Count = serial, l.Count+1; {
 	case !on.timed():
-		l.untimed++
-	case l.count-l.untimed == 1:
-		l.time, l.whole = on.length(), on
+		l.Untimed++
+	case l.Count-l.Untimed == 1:
+		l.Time, l.whole = on.length(), on
 	default:
-		l.time, l.whole = l.time+on.length(), l.whole.widened(on)
+		l.Time, l.whole = l.Time+on.length(), l.whole.widened(on)
 	}
 }
 
-func (l *launched) timed() bool     { return l.count > l.untimed }
-func (l *launched) number() integer { return when(!l.unknown, l.count) }
-func (l *launched) total() integer  { return when(!l.unknown && (l.count == 0 || l.timed()), l.time) }
+func (l *launched) merge(from launched) {
+	l.Count, l.Untimed, l.Time, l.Unknown = l.Count+from.Count, l.Untimed+from.Untimed, l.Time+from.Time, l.Unknown || from.Unknown
+}
+
+func (l *launched) timed() bool     { return l.Count > l.Untimed }
+func (l *launched) number() integer { return when(!l.Unknown, l.Count) }
+func (l *launched) total() integer  { return when(!l.Unknown && (l.Count == 0 || l.timed()), l.Time) }
 
 // attribute adds up a table by the ranges in which its rows were launched. A range's rows go to the
 // group that groupOf gives. A group is unknown if no launch of one of its processes can be placed.
@@ -90,7 +96,7 @@ func (s *study) attribute(table string, ranges *rangeIndex, groups int, groupOf 
 	traced := s.has(table)
 	for i, r := range ranges.all {
 		if some, hasRows := placed[r.process]; !traced || hasRows && !some {
-			totals[groupOf(i)].unknown = true
+			totals[groupOf(i)].Unknown = true
 		}
 	}
 	return totals
@@ -101,21 +107,12 @@ type rangeTotals struct {
 	Work      map[text]*rangeWork
 }
 
-// rangeWork is the kernels and the copies of the ranges that have one name.
-type rangeWork [2]struct {
-	Count, Untimed, Time int64
-	Unknown              bool
-}
+// rangeWork is that of the ranges that have one name.
+type rangeWork struct{ Kernels, Copies launched }
 
 func (w *rangeWork) merge(from *rangeWork) {
-	for i, more := range from {
-		w[i].Count, w[i].Untimed, w[i].Time = w[i].Count+more.Count, w[i].Untimed+more.Untimed, w[i].Time+more.Time
-		w[i].Unknown = w[i].Unknown || more.Unknown
-	}
-}
-
-func (w *rangeWork) launched(i int) *launched {
-	return &launched{count: w[i].Count, untimed: w[i].Untimed, time: w[i].Time, unknown: w[i].Unknown}
+	w.Kernels.merge(from.Kernels)
+	w.Copies.merge(from.Copies)
 }
 
 func (t *rangeTotals) merge(from rangeTotals) {
@@ -134,8 +131,7 @@ func readRangeTotals(s *study) rangeTotals {
 	copies := s.attribute("copies", ranges, len(durations.byName), byName)
 	totals := rangeTotals{s.spreads(&durations), map[text]*rangeWork{}}
 	for label := range totals.Durations {
-		k, c := kernels[s.nameOf(label)], copies[s.nameOf(label)]
-		totals.Work[label] = &rangeWork{{k.count, k.untimed, k.time, k.unknown}, {c.count, c.untimed, c.time, c.unknown}}
+		totals.Work[label] = &rangeWork{kernels[s.nameOf(label)], copies[s.nameOf(label)]}
 	}
 	return totals
 }
@@ -143,10 +139,10 @@ func readRangeTotals(s *study) rangeTotals {
 func rangeTimes(s *study, totals rangeTotals) arrow.Record {
 	var rows []rangeRow
 	for _, r := range s.top(s.distributions(totals.Durations)) {
-		k, c := totals.Work[r.Name].launched(0), totals.Work[r.Name].launched(1)
+		k, c := &totals.Work[r.Name].Kernels, &totals.Work[r.Name].Copies
 		rows = append(rows, rangeRow{
 			r.Name, r.Count, r.Total, r.Mean, r.P50, r.P99, r.Max,
-			k.number(), k.total(), c.number(), c.total(), r.Untimed, k.untimed + c.untimed,
+			k.number(), k.total(), c.number(), c.total(), r.Untimed, k.Untimed + c.Untimed,
 		})
 	}
 	slices.SortStableFunc(rows, func(a, b rangeRow) int {
@@ -176,7 +172,7 @@ func steps(s *study) []stepRow {
 		timed := k.timed() || c.timed()
 		rows = append(rows, stepRow{
 			r.process, maybe(r.tid), step, s.text(r.name), r.start, maybe(r.duration()),
-			k.number(), k.total(), c.number(), c.total(), when(timed, whole.start), when(timed, whole.end), k.untimed + c.untimed,
+			k.number(), k.total(), c.number(), c.total(), when(timed, whole.start), when(timed, whole.end), k.Untimed + c.Untimed,
 		})
 	}
 	return rows

@@ -44,15 +44,3 @@ func Rows(ctx context.Context, trace *arrowout.Trace, table string, query Query)
 	})
 	return Answer{Rows: record(rows), Emulated: trace.Emulated()}, s.err
 }
-
-// holds reports whether a row was launched in the query's ranges, and whether that can be known.
-func (s *study) holds(launches func(row int) launch, row int) (inside, placed bool) {
-	if s.within == nil {
-		return true, true
-	}
-	l := launches(row)
-	for range s.within.around(l) {
-		return true, true
-	}
-	return false, s.within.places(l)
-}

@@ -18,8 +18,9 @@ type method interface {
 	conclude(*study, []byte) (arrow.Record, error)
 }
 
-// stages is a method whose findings are a T, which gob can encode. Only read may scan the large tables.
-// To read two pieces and merge their findings must give what reading both together does.
+// stages is a method whose findings are a T. They pass through gob, which drops unexported fields.
+// Only read may scan the large tables. To read two pieces and merge their findings must give what reading
+// both together does.
 type stages[T any] struct {
 	read   func(*study) T
 	merge  func(into *T, from T)

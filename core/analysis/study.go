@@ -173,18 +173,27 @@ func (s *study) scanWithin(table string, visit func(*batch)) {
 		if s.within != nil {
 			launches := s.launches(b)
 			b.keep(func(row int) bool {
-				l := launches(row)
-				if !s.within.places(l) {
+				inside, placed := s.holds(launches, row)
+				if !placed {
 					s.noteUnplaced(table)
 				}
-				for range s.within.around(l) {
-					return true
-				}
-				return false
+				return inside
 			})
 		}
 		visit(b)
 	})
+}
+
+// holds reports whether a row was launched in the query's ranges, and whether that can be known.
+func (s *study) holds(launches func(row int) launch, row int) (inside, placed bool) {
+	if s.within == nil {
+		return true, true
+	}
+	l := launches(row)
+	for range s.within.around(l) {
+		return true, true
+	}
+	return false, s.within.places(l)
 }
 
 // has reports whether a table has rows. Without any, nothing says whether it was traced.

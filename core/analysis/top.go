@@ -168,19 +168,19 @@ func (s *study) durations(table string, also func(*batch, []name)) *distribution
 func (s *study) top(all *distributions) (rows []topRow) {
 	var whole sum
 	for i := range all.byName {
-		whole.add(all.byName[i].total)
+		whole.add(all.byName[i].Total)
 	}
 	for i := range all.byName {
 		d := &all.byName[i]
-		if d.count == 0 || !s.matches(name(i)) {
+		if d.Count == 0 || !s.matches(name(i)) {
 			continue
 		}
-		if d.buckets != nil {
+		if d.Buckets != nil {
 			s.note("There are over 4 million values, so percentiles are within 0.4%, not exact.")
 		}
 		rows = append(rows, topRow{
-			s.text(name(i)), d.count, d.sum(), d.mean(), d.least(), d.percentile(50), d.percentile(90), d.percentile(99),
-			d.most(), ratio(d.sum(), integer(whole)), d.count - d.timed,
+			s.text(name(i)), d.Count, d.sum(), d.mean(), d.least(), d.percentile(50), d.percentile(90), d.percentile(99),
+			d.most(), ratio(d.sum(), integer(whole)), d.Count - d.Timed,
 		})
 	}
 	slices.SortFunc(rows, func(a, b topRow) int {
