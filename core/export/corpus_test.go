@@ -6,6 +6,7 @@ import (
 	"io"
 	"maps"
 	"os"
+	"path/filepath"
 	"reflect"
 	"slices"
 	"strconv"
@@ -14,18 +15,14 @@ import (
 
 	"wavetap/arrowout"
 	"wavetap/core/export"
+	"wavetap/core/internal/shared"
 )
 
 // These tests make a trace of what files from real GPUs say, export it, and expect those files.
 
 func realFiles(t *testing.T, prefix string) exported {
-	const corpus = "../../../shared/corpus/profiles/"
-	if _, err := os.Stat(corpus); err != nil && os.Getenv("CI") != "" {
-		t.Fatal(err)
-	} else if err != nil {
-		t.Skip("needs the files of rocprofv3 in", corpus)
-	}
-	return exported(corpus + prefix)
+	folder, name := filepath.Split(prefix)
+	return exported(filepath.Join(shared.Corpus(t, "profiles/"+folder)[0], name))
 }
 
 func number[T int16 | int32 | int64 | uint32](text string) T {

@@ -238,5 +238,3 @@ func TestAnExportThatIsCancelledAtAnyPointChangesNothing(t *testing.T) {
 		}
 	}
 }
-
-func BenchmarkRecords(b *testing.B) { benchmarkFormats(b, amdFiles.Formats) }

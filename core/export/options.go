@@ -1,7 +1,6 @@
 package export
 
 import (
-	"errors"
 	"fmt"
 	"maps"
 	"regexp"
@@ -35,14 +34,11 @@ type Options struct {
 	SummaryUnits              string   // sec, msec, usec or nsec.
 }
 
-// ErrFormat is the cause of Validate's error for a format that is unknown, or like otf2 only rocprofv3's.
-var ErrFormat = errors.New("is not a format that wavetap writes")
-
 // Validate returns what is wrong with the options, in the words of the command line.
 func (o Options) Validate() error {
 	for _, name := range o.Formats {
 		if !slices.Contains(Formats(), strings.ToLower(name)) {
-			return fmt.Errorf("%q %w; choose from %s", name, ErrFormat, strings.Join(Formats(), ", "))
+			return fmt.Errorf("%q is not a format that wavetap writes; choose from %s", name, strings.Join(Formats(), ", "))
 		}
 	}
 	if o.AgentIndex != "" {

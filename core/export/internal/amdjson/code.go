@@ -73,15 +73,3 @@ func (w *writer) hostFunction(f *run.HostFunction) {
 		w.object(key, func() { w.null("x", "y", "z") })
 	}
 }
-
-// names adds the table of the kinds and operations of run.BufferRecords or run.CallbackRecords.
-func (w *writer) names(key, sort string) {
-	w.array(key, func() {
-		for _, kind := range w.Names.Kinds(sort) {
-			w.object("", func() {
-				w.value("kind", kind)
-				w.value("operations", append([]string{}, w.Names.Operations(kind)...))
-			})
-		}
-	})
-}

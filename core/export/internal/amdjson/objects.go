@@ -1,7 +1,6 @@
 package amdjson
 
 import (
-	"encoding/json"
 	"strings"
 
 	"wavetap/arrowout"
@@ -28,9 +27,7 @@ func Symbol(p *run.Process, s *run.Symbol) string { return alone(p, s, (*writer)
 // alone returns one object of strings and integers, whose encoding cannot fail.
 func alone[T any](p *run.Process, item T, members func(*writer, T)) string {
 	var text strings.Builder
-	w := &writer{Process: p, file: &text}
-	w.encoder = json.NewEncoder(&w.buffer)
-	w.encoder.SetEscapeHTML(false)
+	w := newWriter(p, &text)
 	w.object("", func() { members(w, item) })
 	w.flush()
 	return strings.TrimSuffix(text.String(), ",")

@@ -103,6 +103,18 @@ func (w *writer) scratch(s *run.ScratchEvent, id ids) {
 	maybe(w, "allocation_size", s.Bytes)
 }
 
+// names adds the table of the kinds and operations of run.BufferRecords or run.CallbackRecords.
+func (w *writer) names(key, sort string) {
+	w.array(key, func() {
+		for _, kind := range w.Names.Kinds(sort) {
+			w.object("", func() {
+				w.value("kind", kind)
+				w.value("operations", append([]string{}, w.Names.Operations(kind)...))
+			})
+		}
+	})
+}
+
 // splitResult returns a call's arguments, and apart from them its result as a number, if it was recorded.
 func splitResult(all []arrowout.Argument) (arguments []arrowout.Argument, result arrowout.Maybe[uint64]) {
 	last := len(all) - 1
@@ -133,14 +145,3 @@ var statuses = sync.OnceValue(func() map[string]uint64 {
 	}
 	return numbers
 })
-
-// each adds an array with an object for each record.
-func each[Record any](w *writer, key string, records func(func(Record) bool), members func(Record)) {
-	w.array(key, func() {
-		for r := range records {
-			if w.object("", func() { members(r) }); w.err != nil {
-				return
-			}
-		}
-	})
-}

@@ -2,6 +2,7 @@ package amdjson
 
 import (
 	"cmp"
+	"iter"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -89,7 +90,7 @@ func (w *writer) strings(prefix string) {
 }
 
 // byID yields items at the positions of their ids, which must ascend, and blank at every other from 0.
-func byID[T any](items []T, id func(T) int64, blank T) func(func(T) bool) {
+func byID[T any](items []T, id func(T) int64, blank T) iter.Seq[T] {
 	return func(yield func(T) bool) {
 		for position, rest := int64(0), items; position == 0 || len(rest) > 0; position++ {
 			item := blank

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"io"
+	"iter"
 	"math"
 	"strconv"
 
@@ -32,15 +33,20 @@ func (b *buffer) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
+func newWriter(p *run.Process, file io.Writer) *writer {
+	w := &writer{Process: p, file: file}
+	w.encoder = json.NewEncoder(&w.buffer)
+	w.encoder.SetEscapeHTML(false)
+	return w
+}
+
 // write makes a file of one object, with the members that fill adds.
 func write(p *run.Process, out *staged.Files, suffix string, fill func(*writer)) error {
 	file, err := out.Create(suffix)
 	if err != nil {
 		return err
 	}
-	w := &writer{Process: p, file: file}
-	w.encoder = json.NewEncoder(&w.buffer)
-	w.encoder.SetEscapeHTML(false)
+	w := newWriter(p, file)
 	w.object("", func() { fill(w) })
 	w.buffer[len(w.buffer)-1] = '\n'
 	w.flush()
@@ -74,6 +80,17 @@ func (w *writer) nest(key string, opener, closer byte, contents func()) {
 		w.buffer = w.buffer[:last]
 	}
 	w.buffer = append(w.buffer, closer, ',')
+}
+
+// each adds an array with an object for each record.
+func each[Record any](w *writer, key string, records iter.Seq[Record], members func(Record)) {
+	w.array(key, func() {
+		for r := range records {
+			if w.object("", func() { members(r) }); w.err != nil {
+				return
+			}
+		}
+	})
 }
 
 // empty adds an empty array under each key.

@@ -147,7 +147,7 @@ func (w *writer) kernels() {
 		return
 	}
 	groups := func(items uint32, size int16) int64 { return (int64(items) + int64(size) - 1) / max(int64(size), 1) }
-	for d := range w.p.Kernels() {
+	for d := range w.p.AllDispatches() {
 		k := d.Row
 		on := w.stream(d.Agent, k.Stream, firstQueue+int64(k.Queue))
 		e := w.work("kernel", d.Name, on, &d.Event, d.Agent, d.Stream)

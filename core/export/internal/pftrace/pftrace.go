@@ -120,7 +120,7 @@ func (s *spanner) calls() {
 }
 
 func (s *spanner) kernels() {
-	for d := range s.p.Kernels() {
+	for d := range s.p.AllDispatches() {
 		for _, v := range d.Values {
 			s.sorter.addAmount(s.tracks.pmc(d.Agent, v.Counter.Counter), d.Start, d.End, v.Sum)
 		}

@@ -140,7 +140,7 @@ func (r *recorder) kernels() {
 		private_segment_size group_segment_size workgroup_size_x workgroup_size_y workgroup_size_z
 		grid_size_x grid_size_y grid_size_z region_name_id event_id`)
 	values := r.db.table("pmc_event", "event_id pmc_id value")
-	for d := range r.p.Kernels() {
+	for d := range r.p.AllDispatches() {
 		k, event, region := d.Row, r.event(&d.Event, integer(d.Correlation), d.External, noData), ""
 		if d.External > 0 {
 			region = d.Name

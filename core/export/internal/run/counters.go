@@ -99,6 +99,31 @@ func (p *Process) Counted() iter.Seq[*CountedDispatch] {
 	}
 }
 
+// AllDispatches yields each dispatch of Dispatches or Counted once, with its values if it has any.
+func (p *Process) AllDispatches() iter.Seq[*CountedDispatch] {
+	if p.Count[Counted] >= p.Count[Dispatches] {
+		return p.Counted()
+	}
+	return func(yield func(*CountedDispatch) bool) {
+		next, stop := iter.Pull(p.Counted())
+		defer stop()
+		counted, _ := next()
+		var plain CountedDispatch
+		for d := range p.Dispatches() {
+			record := counted
+			if counted == nil || counted.Row.Dispatch != d.Row.Dispatch {
+				plain.Dispatch, record = *d, &plain
+			}
+			if !yield(record) {
+				return
+			}
+			if record == counted {
+				counted, _ = next()
+			}
+		}
+	}
+}
+
 // joinCounters merges kernels, counters and counter_instances, which have their dispatches in one order.
 func (p *Process) joinCounters(yield func(*CountedDispatch) bool) {
 	counters, instances := cursor[arrowout.Counter](p), cursor[arrowout.CounterInstance](p)

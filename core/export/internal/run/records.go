@@ -88,6 +88,9 @@ func (p *Process) Calls(of ...Domain) iter.Seq[*Call] {
 	}, of...)
 }
 
+// AllCalls yields the calls of every library.
+func (p *Process) AllCalls() iter.Seq[*Call] { return p.Calls(apis...) }
+
 func (p *Process) call(row *arrowout.Call, c *Call) bool {
 	op := p.Names.operation(row.Domain, row.Name)
 	*c = Call{Event{op, row.Name, int64(row.TID), row.Correlation, row.Start, row.End.Value}, row.Parent.Value, row.Arguments}

@@ -16,10 +16,10 @@
 //
 // and give it a line in formats, in core/export/formats.go. It makes its files with out.Create(suffix),
 // takes what is small from the fields of Process, and ranges over the streams: Calls, Markers, Dispatches,
-// Counted, Copies, Allocations, Scratch, and those of host.go. Each range reads the trace anew, in bounded memory, and gives
-// the same records in the same order, which is the trace's and not that of time. A record is valid until
-// the next; its strings stay valid. A stream that fails or is cancelled ends early, and the caller of the
-// format then discards the files, so a format returns only its own errors.
+// Counted, Copies, Allocations, Scratch, and those of host.go. Each range reads the trace anew, in bounded
+// memory, and gives the same records in the same order, which is the trace's and not that of time. A record
+// is valid until the next; its strings stay valid. A stream that fails or is cancelled ends early, and the
+// caller of the format then discards the files, so a format returns only its own errors.
 package run
 
 import (
@@ -32,6 +32,9 @@ import (
 	"wavetap/core/sqtt"
 )
 
+// EmulatedLabel is what a timeline shows beside the name of a process that ran on the virtual GPU.
+const EmulatedLabel = "emulated: on the virtual GPU, whose times and counters are modelled"
+
 // Options are those of an export that change what a process looks like.
 type Options struct {
 	Mangled, Truncate, Rename bool
@@ -40,7 +43,7 @@ type Options struct {
 	Without                   []string
 }
 
-// Process is one process image. Its exported fields must not be changed.
+// Process is one process image. A format may add to Omitted, and must change no other field.
 type Process struct {
 	Row      arrowout.Process
 	Options  Options
@@ -99,6 +102,9 @@ func Open(ctx context.Context, trace *arrowout.Trace, row arrowout.Process, o Op
 	return p, p.err
 }
 
+// Context returns what cancels the export, for work that a format does between its streams.
+func (p *Process) Context() context.Context { return p.ctx }
+
 // Err returns what ended a stream early, if anything did.
 func (p *Process) Err() error { return cmp.Or(p.err, p.ctx.Err()) }
 
@@ -116,7 +122,7 @@ func PID(row arrowout.Process) int64 {
 // Name returns the base name of the program.
 func (p *Process) Name() string {
 	if len(p.Row.Command) == 0 {
-		return "(unknown)"
+		return unknownName
 	}
 	return path.Base(p.Row.Command[0])
 }

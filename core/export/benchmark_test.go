@@ -77,6 +77,8 @@ func processorTime(b *testing.B) int64 {
 	return usage.Utime.Nano() + usage.Stime.Nano()
 }
 
+func BenchmarkRecords(b *testing.B) { benchmarkFormats(b, amdFiles.Formats) }
+
 func BenchmarkTimelines(b *testing.B) { benchmarkFormats(b, timelines.Formats) }
 
 // benchmarkFormats reports what a launch costs: its call, its kernel and a tenth of a range.
