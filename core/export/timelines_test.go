@@ -166,6 +166,36 @@ func TestRocpdKeepsRowsOfWhichSomethingIsUnknown(t *testing.T) {
 	e.expectRows(t, "rocpd_metadata WHERE tag = 'emulated'", "value", `["false"]`)
 }
 
+func TestAnUnknownGPUIsNotTheFirst(t *testing.T) {
+	k := ran(1, 10, 20)
+	k.Agent, k.Lacks.Agent = 0, true
+	waves := arrowout.CounterDefinition{Counter: "WAVES"}
+	waves.Lacks.Agent = true
+	trace := traceOf(t, table(arrowout.Process{PID: arrowout.Some[int32](7)}), oneSymbol, table(k), table(waves), table(
+		arrowout.Counter{Dispatch: 1, Counter: "WAVES", Value: arrowout.Some(1.0)},
+		arrowout.Counter{Dispatch: 1, Counter: "UNDEFINED", Value: arrowout.Some(2.0)}))
+	e := exportOf(t, trace, export.Options{Formats: []string{"json", "rocpd"}})
+	e.results(t).expect(t, "agents", "[]")
+	e.expectRows(t, "rocpd_info_pmc", "name, agent_id", `["WAVES",null] ["UNDEFINED",null]`)
+	if got := slicesOf(t, trace); len(got) != 1 || got[0].track != "COMPUTE Agent [?] QUEUE [0] GPU" {
+		t.Errorf("the slices are %v", got)
+	}
+	kernel := chromeEvents(t, trace, "X")[0]
+	kernel.expect(t, "pid", "7")
+	kernel.expect(t, "args.device", "null")
+}
+
+func TestPerfettoCountsOnlyMemoryWhoseAddressIsKnown(t *testing.T) {
+	for _, lacking := range []bool{false, true} {
+		a := arrowout.Allocation{TID: 7, Operation: "ALLOCATE", Bytes: at(8), Agent: arrowout.Some[int32](1), Start: 1, End: 2}
+		a.Lacks.Address = lacking
+		e := exportOf(t, traceOf(t, oneGPU, table(a)), export.Options{Formats: []string{"pftrace"}})
+		if strings.Contains(e.text(t, "results.pftrace"), "ALLOCATE BYTES") == lacking {
+			t.Errorf("where the address is lacking (%v), the track is wrongly there or absent", lacking)
+		}
+	}
+}
+
 func TestCountersFindTheirDispatchesAmongOthers(t *testing.T) {
 	value := func(dispatch int64, v float64) arrowout.Counter {
 		return arrowout.Counter{Dispatch: dispatch, Counter: "WAVES", Value: arrowout.NonZero(v)}

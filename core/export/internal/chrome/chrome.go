@@ -96,14 +96,14 @@ const firstQueue, copyEngines = 1_000_000_000, 2_000_000_000
 
 // stream returns the row for work on a GPU. Work outside HIP has no stream, and goes by its queue.
 func (w *writer) stream(gpu *run.Agent, stream arrowout.Maybe[int32], otherwise int64) row {
-	on := row{w.p.PID(), otherwise} // For a copy whose GPU is unknown.
-	if gpu != nil {
+	on := row{w.p.PID(), otherwise} // For work whose GPU is unknown.
+	if gpu.Known() {
 		on.pid = gpu.TypeID
 	}
 	if stream.Valid && !w.p.Options.GroupByQueue {
 		on.tid = int64(stream.Value)
 	}
-	if whole := (row{on.pid, -1}); gpu != nil && !w.named[whole] {
+	if whole := (row{on.pid, -1}); gpu.Known() && !w.named[whole] {
 		w.named[whole] = true
 		w.nameProcess(row{pid: on.pid}, fmt.Sprint("GPU ", on.pid))
 	}
@@ -127,7 +127,7 @@ func (w *writer) slice(category, name string, on row, e *run.Event) event {
 // work begins the event of a kernel or a copy, and its arguments. Readers tell them from calls by the stream.
 func (w *writer) work(category, name string, on row, e *run.Event, gpu *run.Agent, stream int64) event {
 	work := w.slice(category, name, on, e).number(`,"args":{"correlation":`, e.Correlation).number(`,"stream":`, stream)
-	if gpu != nil {
+	if gpu.Known() {
 		work = work.number(`,"device":`, gpu.TypeID)
 	}
 	return work

@@ -88,7 +88,7 @@ func (s *spanner) operation(e *run.Event) {
 }
 
 func (s *spanner) agent(name string, a *run.Agent) {
-	if a != nil {
+	if a.Known() {
 		s.annotate(s.key(name).text(annotationText, strings.Replace(a.Label, " ", "-", 1)))
 	}
 }
@@ -175,6 +175,9 @@ func (s *spanner) memory() {
 	}
 	live := map[uint64]allocation{}
 	for a := range s.p.Allocations() {
+		if a.Row.Lacks.Address { // Then nothing tells when it was freed.
+			continue
+		}
 		if old, freed := live[a.Row.Address]; freed {
 			step("ALLOCATE BYTES on", old.owner, a.Start, -old.bytes)
 			delete(live, a.Row.Address)

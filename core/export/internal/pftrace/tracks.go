@@ -143,4 +143,9 @@ func (t *tracks) bytes(what string, agent *run.Agent, form form) *track {
 }
 
 // bracketed returns "Agent [2]" for "Agent 2".
-func bracketed(a *run.Agent) string { return strings.Replace(a.Label, " ", " [", 1) + "]" }
+func bracketed(a *run.Agent) string {
+	if !a.Known() {
+		return "Agent [?]"
+	}
+	return strings.Replace(a.Label, " ", " [", 1) + "]"
+}

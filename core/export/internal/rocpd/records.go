@@ -192,7 +192,7 @@ func (r *recorder) memory() {
 }
 
 func agent(a *run.Agent) value {
-	if a == nil || a.Handle == 0 {
+	if !a.Known() {
 		return value{}
 	}
 	return integer(a.NodeID)

@@ -36,6 +36,9 @@ type Agent struct {
 // IsGPU reports whether the agent is one.
 func (a *Agent) IsGPU() bool { return a.Type == "GPU" }
 
+// Known reports whether a record's agent is in Agents, and does not stand for null. It may be nil.
+func (a *Agent) Known() bool { return a != nil && a != noGPU }
+
 // Property returns a number of rocprofiler_agent_t by its name, with _x, _y and _z for the parts of a
 // size. It is null if the trace does not tell. As in rocprofv3, what only GPUs have is 0 for a CPU.
 func (a *Agent) Property(name string) arrowout.Maybe[uint64] {
@@ -80,7 +83,7 @@ func (p *Process) gpu(key int32) *Agent {
 	return p.agents[key]
 }
 
-// gpuOf is gpu for a column that may be null. The GPU that stands for null is not in Agents, and has no label.
+// gpuOf is gpu for a column that may be null. The GPU that stands for null is not Known, and has no label.
 func (p *Process) gpuOf(lacking bool, key int32) *Agent {
 	if lacking {
 		return noGPU

@@ -63,7 +63,7 @@ func (p *Process) define(row arrowout.CounterDefinition) *Counter {
 	if c := p.counters[key]; c != nil {
 		return c
 	}
-	c := &Counter{CounterDefinition: row, GPU: p.gpu(row.Agent), ID: int64(len(p.Counters) + 1)}
+	c := &Counter{CounterDefinition: row, GPU: p.gpuOf(row.Lacks.Agent, row.Agent), ID: int64(len(p.Counters) + 1)}
 	if i := slices.IndexFunc(p.Counters, func(other *Counter) bool { return other.Counter == c.Counter }); i >= 0 {
 		c.ID = p.Counters[i].ID
 	}
@@ -82,12 +82,14 @@ func (p *Process) define(row arrowout.CounterDefinition) *Counter {
 	return c
 }
 
-// counter returns a GPU's counter. If the trace lost its definition, only the name is known.
-func (p *Process) counter(agent int32, name string) *Counter {
-	if c := p.counters[counterKey{agent, name}]; c != nil {
+// counter returns a counter of a dispatch's GPU. If the trace lost its definition, only the name is known.
+func (p *Process) counter(k *arrowout.Kernel, name string) *Counter {
+	if c := p.counters[counterKey{k.Agent, name}]; c != nil {
 		return c
 	}
-	return p.define(arrowout.CounterDefinition{Agent: agent, Counter: name})
+	row := arrowout.CounterDefinition{Agent: k.Agent, Counter: name}
+	row.Lacks.Agent = k.Lacks.Agent
+	return p.define(row)
 }
 
 // Counted yields the dispatches that have counters, in the order of Dispatches.
@@ -139,7 +141,7 @@ func (p *Process) joinCounters(yield func(*CountedDispatch) bool) {
 		d.Values = d.Values[:0]
 		for ; counter != nil && counter.Dispatch == k.Dispatch; counter = counters.Next() {
 			if counter.Value.Valid {
-				d.Values = append(d.Values, Value{Counter: p.counter(k.Agent, counter.Counter), Sum: counter.Value.Value})
+				d.Values = append(d.Values, Value{Counter: p.counter(k, counter.Counter), Sum: counter.Value.Value})
 			}
 		}
 		slices.SortFunc(d.Values, func(a, b Value) int { return cmp.Compare(a.Counter.ID, b.Counter.ID) })
