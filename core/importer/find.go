@@ -134,40 +134,6 @@ func withPrefix(ctx context.Context, prefix string) []string {
 	return nil
 }
 
-// onePass matches the tables that rocprof-compute merges into pmc_perf.csv.
-var onePass = regexp.MustCompile(`^(results_.*|pmc_perf_\d+|SQ_[A-Z_]+)\.csv$`)
-
-const timesTable = "timestamps.csv"
-
-// workloads returns, for each folder of rocprof-compute's, the files that are read. Its others repeat them.
-func workloads(paths []string) map[string][]string {
-	type tables struct{ merged, passes, times, system []string }
-	folders := map[string]tables{}
-	for _, path := range paths {
-		in := folders[filepath.Dir(path)]
-		switch name := strings.TrimSuffix(filepath.Base(path), ".gz"); {
-		case name == "pmc_perf.csv":
-			in.merged = append(in.merged, path)
-		case onePass.MatchString(name):
-			in.passes = append(in.passes, path)
-		case name == timesTable:
-			in.times = append(in.times, path)
-		case name == "sysinfo.csv":
-			in.system = append(in.system, path)
-		}
-		folders[filepath.Dir(path)] = in
-	}
-	found := map[string][]string{}
-	for dir, in := range folders {
-		if in.merged != nil {
-			found[dir] = slices.Concat(in.merged, in.times, in.system)
-		} else if in.system != nil && len(in.passes)+len(in.times) > 0 {
-			found[dir] = slices.Concat(in.passes, in.times, in.system)
-		}
-	}
-	return found
-}
-
 // group sorts files into sets. It fails if a profiler's file is broken, or if all are of kinds that are not read.
 func group(ctx context.Context, root string, paths []string) ([]set, error) {
 	byPrefix, compute := map[string][]file{}, workloads(paths)
@@ -243,10 +209,10 @@ func oneRun(path, root string, sets []set) error {
 	if len(runs) == 1 {
 		return nil
 	}
-	const named = 6
+	const most = 6
 	examples := slices.Sorted(maps.Values(runs))
-	if len(examples) > named {
-		examples = append(examples[:named], "...")
+	if len(examples) > most {
+		examples = append(examples[:most], "...")
 	}
 	return fmt.Errorf("%s %w: it is ambiguous, since it holds the files of %d runs; give one of them, by its folder, "+
 		"its file or what its files' paths begin with: %s", path, arrowout.ErrNotTrace, len(runs), strings.Join(examples, ", "))

@@ -12,7 +12,6 @@ import (
 
 	"wavetap/arrowout"
 	"wavetap/core/importer"
-	"wavetap/core/progress"
 	"wavetap/core/sqtt"
 )
 
@@ -81,54 +80,4 @@ func Name(path string) (string, error) {
 		name = strings.TrimSuffix(name, filepath.Ext(name))
 	}
 	return strings.TrimSuffix(name, ".wavetap"), err
-}
-
-// Decode writes a trace of the recordings at path. If it fails, it leaves none.
-func Decode(ctx context.Context, recordings []sqtt.Recording, path string, overwrite bool) error {
-	out, err := arrowout.Create(path, overwrite)
-	if err != nil {
-		return err
-	}
-	if err := decodeInto(ctx, recordings, out); err != nil {
-		return err
-	}
-	return out.Close()
-}
-
-// DecodeTemporary is Decode for a trace that this process reads, and then removes. It replaces one at path.
-// The largest tables stay in memory if they fit, until the trace's Save.
-func DecodeTemporary(ctx context.Context, recordings []sqtt.Recording, path string) (*arrowout.Trace, error) {
-	out, err := arrowout.Create(path, true)
-	if err != nil {
-		return nil, err
-	}
-	out.Hold()
-	if err := decodeInto(ctx, recordings, out); err != nil {
-		return nil, err
-	}
-	return out.Finish()
-}
-
-// decodeInto discards the trace if it fails.
-func decodeInto(ctx context.Context, recordings []sqtt.Recording, out *arrowout.Writer) error {
-	processes, captures := arrowout.RowsOf[arrowout.Process](out), arrowout.RowsOf[arrowout.Capture](out)
-	store, known := sqtt.NewStore(out), map[int64]bool{}
-	meter := progress.Start("decoding thread traces", int64(len(recordings)))
-	defer meter.Stop()
-	for _, r := range recordings {
-		if !known[r.Process] {
-			known[r.Process] = true
-			processes.Add(arrowout.Process{Process: r.Process})
-		}
-		row := arrowout.Capture{Capture: r.ID, Process: r.Process}
-		if r.Prefix != "" {
-			row.Dispatch, row.Source = r.Row.Dispatch, arrowout.Some(fmt.Sprint(r.Prefix, "_", r.Agent))
-		}
-		captures.Add(row)
-		if err := store.Decode(ctx, r.Capture); err != nil {
-			return errors.Join(r.Blame(err), out.Discard())
-		}
-		meter.Add(1)
-	}
-	return nil
 }

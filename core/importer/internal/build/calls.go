@@ -71,8 +71,10 @@ func (p *Process) writeCalls() {
 		case op.name == standIn:
 		case op.domain == "" && !op.marker:
 			p.Unread(cmp.Or(op.kind, op.name))
+		case c.Start < 0 && op.marker:
+			p.Lose("markers", noTime)
 		case c.Start < 0:
-			p.Lose(map[bool]string{false: "api", true: "markers"}[op.marker], noTime)
+			p.Lose("api", noTime)
 		case op.marker:
 			p.ranges.add(i, &c, op.word)
 		default:

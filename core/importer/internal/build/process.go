@@ -1,0 +1,127 @@
+package build
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+
+	"wavetap/arrowout"
+)
+
+// Process takes what the files say of one process. A reader sets the exported fields that it knows.
+type Process struct {
+	PID, Start, End int64
+	Host            string
+	Command         []string
+	LikelyPID       int64 // From a file's name. It is believed if a thread has that id.
+	Ours            bool  // wavetap wrote the file.
+	Emulated        bool
+	GPU             *Agent // What is known of any GPU that the files use and do not list.
+
+	b    *Builder
+	key  int64
+	life life
+
+	operations operations
+	agents     agents
+	code       code
+	counters   counters
+	threads    threads
+	streams    map[int64]bool
+	queues     narrower
+	losses     map[loss]int64
+	unread     map[string]bool
+
+	texts       *array[byte]
+	calls       *array[Call]
+	origins     *array[origin] // By correlation id.
+	dispatches  *array[Dispatch]
+	slots       *array[slot] // By dispatch id.
+	copies      *array[Copy]
+	allocations *array[Allocation]
+	ranges      ranges
+
+	lastCall, lastDispatch int64 // The highest ids.
+	unnumbered             int64 // How many dispatches have no id.
+}
+
+// Process begins a process.
+func (b *Builder) Process() *Process {
+	s := &b.store
+	p := &Process{
+		PID: Unknown, Start: Unknown, End: Unknown, LikelyPID: Unknown, b: b, life: life{start: math.MaxInt64},
+		streams: map[int64]bool{}, losses: map[loss]int64{}, unread: map[string]bool{},
+		texts: newArray[byte](s), calls: newArray[Call](s), origins: newArray[origin](s),
+		dispatches: newArray[Dispatch](s), slots: newArray[slot](s), copies: newArray[Copy](s),
+		allocations: newArray[Allocation](s), ranges: ranges{spans: newArray[span](s)},
+		counters: counters{values: newArray[value](s)},
+	}
+	b.pending = append(b.pending, p)
+	return p
+}
+
+type loss struct{ table, reason string }
+
+// Lose counts a row that a table lacks, or that lacks a value.
+func (p *Process) Lose(table, reason string) { p.losses[loss{table, reason}]++ }
+
+// Unread says that the file has records of a kind for which a trace has no table.
+func (p *Process) Unread(kind string) {
+	const most = 20
+	if len(p.unread) < most {
+		p.unread[kind] = true
+	}
+}
+
+func (p *Process) write() {
+	b := p.b
+	if id := max(p.lastCall, p.lastDispatch); id >= 1<<62 { // Records that have none get those above.
+		b.err = fmt.Errorf("it has the id %d, and the limit is 2^62; use the file as the profiler wrote it", id)
+		return
+	}
+	p.key, b.written = b.written, b.written+1
+	p.operations.resolve(p)
+	p.writeAgents()
+	p.writeCode()
+	p.writeCalls()
+	p.writeMarkers()
+	p.writeKernels()
+	p.writeCopies()
+	p.writeAllocations()
+	if p.PID == Unknown && p.threads.index[p.LikelyPID] > 0 {
+		p.PID = p.LikelyPID
+	}
+	p.writeThreads()
+	for _, id := range slices.Sorted(maps.Keys(p.streams)) {
+		row := arrowout.Stream{Process: p.key, Stream: int32(id)}
+		row.Lacks.Handle = id != 0
+		b.rows.streams.Add(row)
+	}
+	b.rows.processes.Add(arrowout.Process{
+		Process: p.key, PID: maybe[int32](p.PID), Host: arrowout.NonZero(p.Host), PassIndex: b.launches.pass,
+		Command: p.Command, Start: maybe[int64](p.Start), End: arrowout.Unless(p.End < max(p.Start, 0), p.End),
+	})
+	if p.Emulated {
+		b.out.MarkEmulated()
+	}
+	if p.life.host = p.Host; p.life.start <= p.life.end && !p.Ours {
+		b.lives = append(b.lives, p.life)
+	}
+	byText := func(a, b loss) int { return strings.Compare(a.table+a.reason, b.table+b.reason) }
+	for _, l := range slices.SortedFunc(maps.Keys(p.losses), byText) {
+		b.rows.losses.Add(arrowout.Loss{Process: p.key, Table: l.table, Count: arrowout.Some(p.losses[l]), Reason: l.reason})
+	}
+	if len(p.unread) > 0 {
+		b.Note("wavetap has no table for these records, and left them out: %s", strings.Join(slices.Sorted(maps.Keys(p.unread)), ", "))
+	}
+}
+
+// put adds to a map that may be nil.
+func put[K comparable, V any](m *map[K]V, key K, value V) {
+	if *m == nil {
+		*m = map[K]V{}
+	}
+	(*m)[key] = value
+}

@@ -1,0 +1,87 @@
+package load
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"syscall"
+
+	"wavetap/arrowout"
+	"wavetap/core/progress"
+	"wavetap/core/sqtt"
+)
+
+// Decoded returns the trace with the tables that its chunks decode to, or the trace itself if it has
+// none. The rows go into scratch, as in Open.
+func Decoded(ctx context.Context, trace *arrowout.Trace, scratch string) (*arrowout.Trace, error) {
+	if !trace.Has(arrowout.TableOf[arrowout.Chunk]()) {
+		return trace, nil
+	}
+	var decoded *arrowout.Trace
+	recordings, err := sqtt.Recordings(ctx, trace)
+	if err == nil {
+		decoded, err = DecodeTemporary(ctx, recordings, filepath.Join(scratch, "decoded.wavetap"))
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot decode the thread traces of %s: %w", trace.Name, explainSpace(err))
+	}
+	return trace.WithDecoded(decoded), nil
+}
+
+// Decode writes a trace of the recordings at path. If it fails, it leaves none.
+func Decode(ctx context.Context, recordings []sqtt.Recording, path string, overwrite bool) error {
+	out, err := arrowout.Create(path, overwrite)
+	if err != nil {
+		return err
+	}
+	if err := decodeInto(ctx, recordings, out); err != nil {
+		return err
+	}
+	return out.Close()
+}
+
+// DecodeTemporary is Decode for a trace that this process reads, and then removes. It replaces one at path.
+// The largest tables stay in memory if they fit, until the trace's Save.
+func DecodeTemporary(ctx context.Context, recordings []sqtt.Recording, path string) (*arrowout.Trace, error) {
+	out, err := arrowout.Create(path, true)
+	if err != nil {
+		return nil, err
+	}
+	out.Hold()
+	if err := decodeInto(ctx, recordings, out); err != nil {
+		return nil, err
+	}
+	return out.Finish()
+}
+
+// decodeInto discards the trace if it fails.
+func decodeInto(ctx context.Context, recordings []sqtt.Recording, out *arrowout.Writer) error {
+	processes, captures := arrowout.RowsOf[arrowout.Process](out), arrowout.RowsOf[arrowout.Capture](out)
+	store, known := sqtt.NewStore(out), map[int64]bool{}
+	meter := progress.Start("decoding thread traces", int64(len(recordings)))
+	defer meter.Stop()
+	for _, r := range recordings {
+		if !known[r.Process] {
+			known[r.Process] = true
+			processes.Add(arrowout.Process{Process: r.Process})
+		}
+		row := arrowout.Capture{Capture: r.ID, Process: r.Process}
+		if r.Prefix != "" {
+			row.Dispatch, row.Source = r.Row.Dispatch, arrowout.Some(fmt.Sprint(r.Prefix, "_", r.Agent))
+		}
+		captures.Add(row)
+		if err := store.Decode(ctx, r.Capture); err != nil {
+			return errors.Join(r.Blame(err), out.Discard())
+		}
+		meter.Add(1)
+	}
+	return nil
+}
+
+func explainSpace(err error) error {
+	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
+		return fmt.Errorf("%w; set TMPDIR to a directory with more room", err)
+	}
+	return err
+}
