@@ -16,6 +16,7 @@ import (
 
 	"wavetap/arrowout"
 	"wavetap/core/importer/internal/csvfile"
+	"wavetap/core/importer/internal/lazy"
 )
 
 // A set is the files whose paths begin alike, which a profiler wrote for one process or into one file for several.
@@ -27,18 +28,18 @@ type set struct {
 
 var (
 	// ending matches what the profilers put after a prefix. It may be all of a name.
-	ending = regexp.MustCompile(`(?i)(?:^|_)(?:(?:agent_info|(?:spm_)?counter_collection|pc_sampling_[a-z_]+|` +
+	ending = lazy.Regexp(`(?i)(?:^|_)(?:(?:agent_info|(?:spm_)?counter_collection|pc_sampling_[a-z_]+|` +
 		`(?:kernel|domain|regions|memory_copy|memory_allocation|scratch_memory|graph_launch|hip_event|[a-z]+_api)_(?:trace|stats))\.csv|` +
 		`results\.(?:json|db)|sdk\.json)(?:\.gz)?$`)
-	candidate  = regexp.MustCompile(`(?i)\.(?:(?:csv|json)(?:\.gz)?|db|rpd)$`)
-	passFolder = regexp.MustCompile(`(^|/)(?:pmc|pass)_(\d{1,6})(/|$)`)
-	digits     = regexp.MustCompile(`\d+`)
+	candidate  = lazy.Regexp(`(?i)\.(?:(?:csv|json)(?:\.gz)?|db|rpd)$`)
+	passFolder = lazy.Regexp(`(^|/)(?:pmc|pass)_(\d{1,6})(/|$)`)
+	digits     = lazy.Regexp(`\d+`)
 )
 
 // prefixOf returns the prefix of a file, and whether the rest of its name is a profiler's.
 func prefixOf(path string) (string, bool) {
 	dir, name := filepath.Split(path)
-	if at := ending.FindStringIndex(name); at != nil {
+	if at := ending().FindStringIndex(name); at != nil {
 		return dir + name[:at[0]], true
 	}
 	return path, false
@@ -106,7 +107,7 @@ func walk(ctx context.Context, root string, enter func(relative string) bool) (p
 		case entry.IsDir() && (strings.Count(relative, "/") >= depth || name[0] == '.' || !enter(relative) ||
 			strings.HasPrefix(name, "ui_output_")):
 			return fs.SkipDir
-		case !entry.IsDir() && name[0] != '.' && candidate.MatchString(name):
+		case !entry.IsDir() && name[0] != '.' && candidate().MatchString(name):
 			paths = append(paths, filepath.Join(root, relative))
 		}
 		return nil
@@ -117,7 +118,7 @@ func walk(ctx context.Context, root string, enter func(relative string) bool) (p
 // withPrefix returns the files that have a prefix, in every pass; if none has, those that have a pid after it.
 func withPrefix(ctx context.Context, prefix string) []string {
 	isPass := func(relative string) bool {
-		return !strings.Contains(relative, "/") && passFolder.MatchString(relative)
+		return !strings.Contains(relative, "/") && passFolder().MatchString(relative)
 	}
 	paths, _ := walk(ctx, filepath.Dir(prefix), isPass) // What cannot be listed holds nothing.
 	name := regexp.QuoteMeta(strings.TrimSuffix(filepath.Base(prefix), "_"))
@@ -182,7 +183,7 @@ func within(root, prefix string) string {
 
 func passOf(root, prefix string) int {
 	dir, _ := filepath.Split(within(root, prefix))
-	if match := passFolder.FindStringSubmatch(dir); match != nil {
+	if match := passFolder().FindStringSubmatch(dir); match != nil {
 		pass, _ := strconv.Atoi(match[2])
 		return pass
 	}
@@ -195,9 +196,9 @@ func oneRun(path, root string, sets []set) error {
 	runs := map[string]string{}
 	for _, s := range sets {
 		dir, name := filepath.Split(within(root, s.prefix))
-		run := fmt.Sprint(s.pass >= 0, digits.ReplaceAllString(name, "0"))
-		if !digits.MatchString(name) {
-			run += "/" + digits.ReplaceAllString(dir, "0")
+		run := fmt.Sprint(s.pass >= 0, digits().ReplaceAllString(name, "0"))
+		if !digits().MatchString(name) {
+			run += "/" + digits().ReplaceAllString(dir, "0")
 		}
 		if runs[run] == "" {
 			runs[run] = s.prefix

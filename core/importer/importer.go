@@ -11,7 +11,6 @@ import (
 	"errors"
 	"io"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -21,6 +20,7 @@ import (
 	"wavetap/core/importer/internal/csvfile"
 	"wavetap/core/importer/internal/input"
 	"wavetap/core/importer/internal/jsonfile"
+	"wavetap/core/importer/internal/lazy"
 	"wavetap/core/importer/internal/sqlfile"
 	"wavetap/core/progress"
 )
@@ -77,7 +77,7 @@ func (s set) chosen() []file {
 	return files
 }
 
-var lastNumber = regexp.MustCompile(`\d{1,9}$`)
+var lastNumber = lazy.Regexp(`\d{1,9}$`)
 
 func (j job) readSet(s set) error {
 	chosen := s.chosen()
@@ -115,7 +115,7 @@ func (j job) readTables(prefix string, files []file) error {
 		}
 		merged = f.layout >= csvfile.Counters
 	}
-	pid, err := strconv.ParseInt(lastNumber.FindString(prefix), 10, 64)
+	pid, err := strconv.ParseInt(lastNumber().FindString(prefix), 10, 64)
 	if err != nil {
 		pid = build.Unknown
 	}

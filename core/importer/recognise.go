@@ -9,13 +9,13 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 
 	"wavetap/arrowout"
 	"wavetap/core/importer/internal/csvfile"
 	"wavetap/core/importer/internal/input"
 	"wavetap/core/importer/internal/jsonfile"
+	"wavetap/core/importer/internal/lazy"
 	"wavetap/core/importer/internal/sqlfile"
 )
 
@@ -133,7 +133,7 @@ const (
 	archive  = "an archive; unpack it"
 )
 
-var timemoryHeader = regexp.MustCompile(`\| *LABEL *\| *COUNT *\|`)
+var timemoryHeader = lazy.Regexp(`\| *LABEL *\| *COUNT *\|`)
 
 func (f *file) recogniseText(head []byte) {
 	byName := refusals[strings.ToLower(filepath.Ext(strings.TrimSuffix(f.path, ".gz")))]
@@ -150,7 +150,7 @@ func (f *file) recogniseText(head []byte) {
 		f.refusal = "the statistics of a thread trace; give the folder that `rocprofv3 --att` wrote"
 	case f.layout != csvfile.Unrecognised:
 		f.format = csv
-	case timemoryHeader.Match(head[:min(len(head), 1<<14)]):
+	case timemoryHeader().Match(head[:min(len(head), 1<<14)]):
 		f.refusal = rocprofSysTable
 	case strings.HasSuffix(strings.ToLower(f.path), ".csv"):
 		f.refusal = "a table with no header that names a profiler's columns, such as Kernel_Name and Start_Timestamp; " +

@@ -2,13 +2,14 @@ package importer
 
 import (
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
+
+	"wavetap/core/importer/internal/lazy"
 )
 
 // onePass matches the tables that rocprof-compute merges into pmc_perf.csv.
-var onePass = regexp.MustCompile(`^(results_.*|pmc_perf_\d+|SQ_[A-Z_]+)\.csv$`)
+var onePass = lazy.Regexp(`^(results_.*|pmc_perf_\d+|SQ_[A-Z_]+)\.csv$`)
 
 const timesTable = "timestamps.csv"
 
@@ -21,7 +22,7 @@ func workloads(paths []string) map[string][]string {
 		switch name := strings.TrimSuffix(filepath.Base(path), ".gz"); {
 		case name == "pmc_perf.csv":
 			in.merged = append(in.merged, path)
-		case onePass.MatchString(name):
+		case onePass().MatchString(name):
 			in.passes = append(in.passes, path)
 		case name == timesTable:
 			in.times = append(in.times, path)

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"wavetap/core/internal/document"
 )
@@ -22,7 +23,7 @@ var filters = map[string]struct {
 }
 
 // looseJoint matches the blanks in "NAME : device = 0" and "3 : 9", which rocprof drops.
-var looseJoint = regexp.MustCompile(`[\s\p{Zs}]*([:=])[\s\p{Zs}]*`)
+var looseJoint = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[\s\p{Zs}]*([:=])[\s\p{Zs}]*`) })
 
 func parseText(text string) (jobs []Job, err error) {
 	var common []Setting
@@ -31,7 +32,7 @@ func parseText(text string) (jobs []Job, err error) {
 		if line = strings.TrimSpace(line); line == "" {
 			continue
 		}
-		keyword, rest, colon := strings.Cut(looseJoint.ReplaceAllString(line, "$1"), ":")
+		keyword, rest, colon := strings.Cut(looseJoint().ReplaceAllString(line, "$1"), ":")
 		keyword = strings.ToLower(keyword)
 		filter, isFilter := filters[keyword]
 		switch {
@@ -99,11 +100,11 @@ func kernels(text string) ([]string, error) {
 	return []string{strings.Join(names, "|")}, nil
 }
 
-var dispatchRange = regexp.MustCompile(`^(\d{1,18})(:(\d{0,18}))?$`)
+var dispatchRange = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(\d{1,18})(:(\d{0,18}))?$`) })
 
 // dispatches converts from rocprof's numbering, which starts at 0 and stops before the end.
 func dispatches(text string) ([]string, error) {
-	m := dispatchRange.FindStringSubmatch(text)
+	m := dispatchRange().FindStringSubmatch(text)
 	if m == nil {
 		return nil, fmt.Errorf("%.60q is not a range of dispatches; write 3:9, 3: or 3, counting from 0", text)
 	}

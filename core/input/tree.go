@@ -111,7 +111,7 @@ func flatten(values []string, n document.Node) (_ []string, err error) {
 
 // names returns the counters in texts that may each hold several.
 func names(values []string) []string {
-	return words(looseJoint.ReplaceAllString(strings.Join(values, ","), "$1"))
+	return words(looseJoint().ReplaceAllString(strings.Join(values, ","), "$1"))
 }
 
 func readGroups(n document.Node) (groups [][]string, err error) {

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -25,8 +26,10 @@ type Process struct {
 }
 
 var (
-	pattern = regexp.MustCompile(`%(?:env|ENV)\{(\w+)\}%|\$(?:env|ENV)\{(\w+)\}|%q\{(\w+)\}` +
-		`|(?:%(arg\d+)%|\{(arg\d+)\})([-/_]*)|%(` + keys + `)%|\{(` + keys + `)\}|%([hpjrs])`)
+	pattern = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`%(?:env|ENV)\{(\w+)\}%|\$(?:env|ENV)\{(\w+)\}|%q\{(\w+)\}` +
+			`|(?:%(arg\d+)%|\{(arg\d+)\})([-/_]*)|%(` + keys + `)%|\{(` + keys + `)\}|%([hpjrs])`)
+	})
 	shorthands = map[string]string{"h": "hostname", "p": "pid", "j": "job", "r": "rank", "s": "size"}
 
 	// The most specific comes first.
@@ -40,8 +43,8 @@ const keys = "hostname|pid|ppid|pgid|psid|psize|tag|argv|argt|args|rank|size|job
 
 // Expand returns the path with its placeholders filled in. What they bring in is not expanded again.
 func (p Process) Expand(path string) string {
-	return pattern.ReplaceAllStringFunc(path, func(found string) string {
-		m := pattern.FindStringSubmatch(found)
+	return pattern().ReplaceAllStringFunc(path, func(found string) string {
+		m := pattern().FindStringSubmatch(found)
 		if variable := cmp.Or(m[1], m[2], m[3]); variable != "" {
 			return strings.NewReplacer("/", "_", " ", "_", "\t", "_").Replace(strings.TrimLeft(os.Getenv(variable), "/ \t"))
 		}
@@ -57,7 +60,7 @@ func (p Process) Expand(path string) string {
 
 // Individual reports whether a path is meant to differ for each rank of a job.
 func Individual(path string) bool {
-	for _, m := range pattern.FindAllStringSubmatch(path, -1) {
+	for _, m := range pattern().FindAllStringSubmatch(path, -1) {
 		variable, key := cmp.Or(m[1], m[2], m[3]), cmp.Or(m[7], m[8], shorthands[m[9]])
 		if slices.Contains(rankVariables, variable) || key == "pid" || key == "rank" || key == "nid" {
 			return true

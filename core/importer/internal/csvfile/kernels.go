@@ -1,11 +1,11 @@
 package csvfile
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
 	"wavetap/core/importer/internal/build"
+	"wavetap/core/importer/internal/lazy"
 )
 
 // dispatchColumns are those that describe a dispatch, under any name that a release has given them.
@@ -114,21 +114,21 @@ func join(t *table, p *build.Process, d *build.Dispatch) {
 
 // notCounters matches the plain names of a wide file's other columns. rocprof-compute repeats some for each
 // pass, with a number; pandas adds "Unnamed: 0".
-var notCounters = regexp.MustCompile(`^(|unnamed|index|node|guid|(dispatch|kernel|gpu|agent|queue|stream|process|thread|correlation)id|` +
+var notCounters = lazy.Regexp(`^(|unnamed|index|node|guid|(dispatch|kernel|gpu|agent|queue|stream|process|thread|correlation)id|` +
 	`kernelname|queueindex|xccindex|[pt]id|grd|wgr|(grid|workgroup)size[xyz]?|lds(perworkgroup|blocksize)?|scr|scratch(perworkitem|size)|` +
 	`(arch|accum)?[vs]gpr(count)?|wavesize|fbar|sig|obj|(dispatch|begin|end|complete)ns|duration([nmu]?s)?|` +
 	`(start|end)timestamp)\d*$`)
 
 // remark matches text that is neither a number nor a spreadsheet's mark of an error.
-var remark = regexp.MustCompile(`^\pL\D*$`)
+var remark = lazy.Regexp(`^\pL\D*$`)
 
 // counterColumns returns the columns of counters. One with a remark in the current row is a user's own.
 func (t *table) counterColumns() (counters []column) {
 	for i, name := range t.names {
 		_, err := new(numbers).real(t.row[i])
-		if notCounters.MatchString(plain(name)) {
+		if notCounters().MatchString(plain(name)) {
 			continue
-		} else if err != nil && remark.MatchString(t.word(column(i))) {
+		} else if err != nil && remark().MatchString(t.word(column(i))) {
 			t.remarks = append(t.remarks, name)
 			continue
 		} else if slices.Index(t.names, name) < i {

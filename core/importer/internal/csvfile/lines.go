@@ -5,8 +5,9 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
+
+	"wavetap/core/importer/internal/lazy"
 )
 
 const maxRow = 16 << 20
@@ -57,7 +58,7 @@ func (l *lines) fill() {
 }
 
 // markerRow matches a marker as rocprofv3 writes it: a guid or none, the domain, the message, and five numbers.
-var markerRow = regexp.MustCompile(`^((?:"[\w-]*",)?"MARKER\w*",")(.*".*)("(?:,\d+){5}\s*)$`)
+var markerRow = lazy.Regexp(`^((?:"[\w-]*",)?"MARKER\w*",")(.*".*)("(?:,\d+){5}\s*)$`)
 
 // doubleQuotes doubles the quotes in a marker's message, which rocprofv3 leaves single.
 func doubleQuotes(line []byte) []byte {
@@ -65,7 +66,7 @@ func doubleQuotes(line []byte) []byte {
 	if bytes.Count(line, one) <= 4 || !bytes.Contains(line, []byte(`"MARKER`)) {
 		return line
 	}
-	parts := markerRow.FindSubmatch(line)
+	parts := markerRow().FindSubmatch(line)
 	if parts == nil || bytes.Count(parts[2], one) == 2*bytes.Count(parts[2], two) {
 		return line
 	}

@@ -3,11 +3,11 @@ package csvfile
 import (
 	"errors"
 	"math"
-	"regexp"
 	"strconv"
 	"strings"
 
 	"wavetap/core/importer/internal/build"
+	"wavetap/core/importer/internal/lazy"
 )
 
 // These follow the name of a column and its cell.
@@ -28,8 +28,8 @@ type numbers struct {
 
 var (
 	spacers    = strings.NewReplacer(" ", "", "\u00a0", "", "\u202f", "", "'", "", "’", "", "\t", "")
-	thousands  = regexp.MustCompile(`^[-+]?[1-9]\d{0,2}(?:(?:,\d{3})+|(?:\.\d{3})+)$`)
-	scientific = regexp.MustCompile(`^\+?(\d+)(?:[.,](\d*))?[eE]\+?(\d{1,2})$`)
+	thousands  = lazy.Regexp(`^[-+]?[1-9]\d{0,2}(?:(?:,\d{3})+|(?:\.\d{3})+)$`)
+	scientific = lazy.Regexp(`^\+?(\d+)(?:[.,](\d*))?[eE]\+?(\d{1,2})$`)
 )
 
 func isNull(cell string) bool {
@@ -48,7 +48,7 @@ func (*numbers) whole(cell string) (int64, error) {
 	cell = spacers.Replace(cell)
 	digits, base := cell, 10
 	mark := strings.LastIndexAny(cell, ".,")
-	switch parts := scientific.FindStringSubmatch(cell); {
+	switch parts := scientific().FindStringSubmatch(cell); {
 	case isNull(cell):
 		return build.Unknown, nil
 	case strings.HasPrefix(strings.ToLower(cell), "0x"):
@@ -62,7 +62,7 @@ func (*numbers) whole(cell string) (int64, error) {
 		} else if strings.Trim(parts[2][exponent:], "0") == "" {
 			digits = parts[1] + parts[2][:exponent]
 		}
-	case thousands.MatchString(cell):
+	case thousands().MatchString(cell):
 		if mark <= 3 && cell[mark+1:] == "000" {
 			return build.Unknown, errAmbiguous
 		}
@@ -87,7 +87,7 @@ func exactAsFloat(digits string) bool {
 
 // ungrouped removes the separators of thousands from what stands before a decimal mark.
 func ungrouped(whole string, mark byte) string {
-	if separator := map[byte]string{'.': ",", ',': "."}[mark]; thousands.MatchString(whole) {
+	if separator := map[byte]string{'.': ",", ',': "."}[mark]; thousands().MatchString(whole) {
 		return strings.ReplaceAll(whole, separator, "")
 	}
 	return whole
@@ -103,7 +103,7 @@ func (n *numbers) real(cell string) (float64, error) {
 		return math.NaN(), nil
 	}
 	if at := strings.LastIndexAny(cell, ".,"); at >= 0 {
-		switch mark, grouped := cell[at], thousands.MatchString(cell); {
+		switch mark, grouped := cell[at], thousands().MatchString(cell); {
 		case grouped && mark == ',' && strings.Count(cell, ",") > 1:
 			cell = strings.ReplaceAll(cell, ",", "")
 		// Several points are also what is left of 16384.000000 where the point separates thousands.
@@ -117,7 +117,7 @@ func (n *numbers) real(cell string) (float64, error) {
 		return 0, errNoNumber
 	}
 	// A spreadsheet shortens large numbers to six digits. rocprofv3 uses a small e, and only below 1.
-	if parts := scientific.FindStringSubmatch(cell); parts != nil && strings.Contains(cell, "E") && x >= 1e6 && len(parts[2]) <= 5 {
+	if parts := scientific().FindStringSubmatch(cell); parts != nil && strings.Contains(cell, "E") && x >= 1e6 && len(parts[2]) <= 5 {
 		return 0, errLostDigits
 	}
 	return x, nil

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,6 +14,7 @@ import (
 
 	"wavetap/core/importer/internal/build"
 	"wavetap/core/importer/internal/input"
+	"wavetap/core/importer/internal/lazy"
 )
 
 // A table reads the rows of one file. After a failure it has no more rows, and err says why.
@@ -145,7 +145,7 @@ func (t *table) failRow(c column) {
 }
 
 // guarded matches the apostrophe that keeps a spreadsheet from running a name.
-var guarded = regexp.MustCompile(`^'[' \t\r\n]*[-=+@]`)
+var guarded = lazy.Regexp(`^'[' \t\r\n]*[-=+@]`)
 
 // text returns a cell as it is, or "". It holds on to the whole row.
 func (t *table) text(c column) string {
@@ -153,7 +153,7 @@ func (t *table) text(c column) string {
 		return ""
 	}
 	t.notText = t.notText || !utf8.ValidString(t.row[c])
-	if cell := t.row[c]; strings.HasPrefix(cell, "'") && guarded.MatchString(cell) {
+	if cell := t.row[c]; strings.HasPrefix(cell, "'") && guarded().MatchString(cell) {
 		return cell[1:]
 	}
 	return t.row[c]
@@ -175,7 +175,7 @@ func (t *table) int(c column) int64 {
 }
 
 // mean matches a time that rocprof-compute averaged over its passes, as pandas writes a float.
-var mean = regexp.MustCompile(`^(\d{4,16}[.,]\d+|[1-8]\.\d{9,}e\+18|\d\.\d{9,}e\+1[67])$`)
+var mean = lazy.Regexp(`^(\d{4,16}[.,]\d+|[1-8]\.\d{9,}e\+18|\d\.\d{9,}e\+1[67])$`)
 
 // time is int for a timestamp.
 func (t *table) time(c column) int64 {
@@ -183,7 +183,7 @@ func (t *table) time(c column) int64 {
 		return build.Unknown
 	}
 	n, err := t.whole(t.row[c])
-	if err != nil && t.layout == Wide && mean.MatchString(t.word(c)) {
+	if err != nil && t.layout == Wide && mean().MatchString(t.word(c)) {
 		x, _ := strconv.ParseFloat(strings.Replace(t.word(c), ",", ".", 1), 64)
 		n, t.meanTimes = int64(math.Round(x)), true
 	} else if errors.Is(err, errLostDigits) && t.mayLoseTimes {

@@ -2,11 +2,11 @@ package sqlfile
 
 import (
 	"cmp"
-	"regexp"
 	"strconv"
 	"strings"
 
 	"wavetap/core/importer/internal/build"
+	"wavetap/core/importer/internal/lazy"
 )
 
 // rpd reads rocmProfileData's tables. An op is work on a GPU; only its call says whose it is.
@@ -59,8 +59,8 @@ func (p *rpdProcess) stream(text string) int64 {
 }
 
 var (
-	tracersOwn  = regexp.MustCompile(`^(BLOCKING|rpdflush|hcc_activity_callback|\w+Table::writeRows|\w+DataSource::\w+)$`)
-	runtimeCall = regexp.MustCompile(`^(hsa_|(__)?(hip|cuda|cu)[A-Z])`)
+	tracersOwn  = lazy.Regexp(`^(BLOCKING|rpdflush|hcc_activity_callback|\w+Table::writeRows|\w+DataSource::\w+)$`)
+	runtimeCall = lazy.Regexp(`^(hsa_|(__)?(hip|cuda|cu)[A-Z])`)
 )
 
 func (d *rpd) readCalls() {
@@ -77,9 +77,9 @@ func (d *rpd) readCalls() {
 			c.Operation, c.Text = p.Operation(build.KindMarker, "roctxMarkA"), p.Text(r.bytes())
 		case name == "UserMarker":
 			c.Operation, c.Text = p.Operation(build.KindMarker, "roctxRangePushA"), p.Text(r.bytes())
-		case tracersOwn.MatchString(name):
+		case tracersOwn().MatchString(name):
 			continue
-		case runtimeCall.MatchString(name):
+		case runtimeCall().MatchString(name):
 			c.Operation = p.Operation("", name)
 		default: // A range of the tracer's own interface, such as a Python function.
 			c.Operation, c.Text = p.Operation(build.KindMarker, "roctxRangePushA"), p.Text([]byte(name))
