@@ -6,6 +6,18 @@ import (
 	"unsafe"
 )
 
+// A layout is the arrangement of HSA's API tables in one release.
+type layout struct {
+	major  uint32
+	tables []apiTable // In the order of their pointers in HsaApiTable.
+}
+
+type apiTable struct {
+	name  string
+	major uint32
+	slots []string
+}
+
 // tableVersion is ApiTableVersion, which begins every table. ROCr stores the table's size as minor_id.
 type tableVersion struct{ major, size, step, _ uint32 }
 
@@ -48,11 +60,11 @@ func (c *Catalog) Bind(root unsafe.Pointer) (Runtime, error) {
 
 // slotNames returns the most that is known for sure of the root's table i.
 func (c *Catalog) slotNames(root uint32, i int, table *tableVersion) []string {
-	for _, l := range slices.Backward(c.Layouts) {
-		if l.Major != root || i >= len(l.Tables) || l.Tables[i].Major != table.major {
+	for _, l := range slices.Backward(c.layouts) {
+		if l.major != root || i >= len(l.tables) || l.tables[i].major != table.major {
 			continue
 		}
-		if known := l.Tables[i].Slots; root > 1 || len(known) == len(members[uintptr](table)) {
+		if known := l.tables[i].slots; root > 1 || len(known) == len(members[uintptr](table)) {
 			return known
 		}
 	}

@@ -68,13 +68,13 @@ func TestBind(t *testing.T) {
 
 // Bind relies on this.
 func TestTablesOnlyGrowWithinAMajorVersion(t *testing.T) {
-	layouts := Load().Layouts
+	layouts := Load().layouts
 	for i, older := range layouts {
 		for _, newer := range layouts[i+1:] {
-			for j, table := range older.Tables {
-				same := older.Major > 1 && older.Major == newer.Major && table.Major == newer.Tables[j].Major
-				if same && !slices.Equal(table.Slots, newer.Tables[j].Slots[:len(table.Slots)]) {
-					t.Errorf("version %d of %s has changed", table.Major, table.Name)
+			for j, table := range older.tables {
+				same := older.major > 1 && older.major == newer.major && table.major == newer.tables[j].major
+				if same && !slices.Equal(table.slots, newer.tables[j].slots[:len(table.slots)]) {
+					t.Errorf("version %d of %s has changed", table.major, table.name)
 				}
 			}
 		}

@@ -1,0 +1,78 @@
+package rocm
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+)
+
+// parse adds a release. It only notes the lines of its functions, which a later one may replace.
+func (c *Catalog) parse(text string, functions map[string]declaration) {
+	domains := map[string]Domain{}
+	assign := func(slots []string, d Domain) {
+		for _, function := range slots {
+			domains[function] = d
+		}
+	}
+	for line := range strings.SplitSeq(text, "\n") {
+		kind, rest, _ := strings.Cut(line, " ")
+		first, rest, _ := strings.Cut(rest, " ")
+		switch kind {
+		case "hip":
+			c.NewestHIP = max(c.NewestHIP, int(10000*number(first)+100*number(rest)))
+		case "handover":
+			h := Handover{first, handoverDomains[first], strings.Fields(rest)}
+			c.Handovers = append(c.Handovers, h)
+			assign(h.Slots, h.Domain)
+		case "root":
+			c.layouts = append(c.layouts, layout{major: uint32(number(first))})
+		case "table":
+			l, words := &c.layouts[len(c.layouts)-1], strings.Fields(rest)
+			l.tables = append(l.tables, apiTable{first, uint32(number(words[0])), words[1:]})
+			assign(words[1:], tableDomains[first])
+		case "func":
+			symbol, _, _ := strings.Cut(rest, " ")
+			functions[symbol] = declaration{line, domains[first]}
+		case "enum":
+			c.enums[first] = sync.OnceValue(func() map[int64]string { return parseEnum(rest) })
+		}
+	}
+}
+
+// A declaration is the line that describes a function, and the domain of the table that has it.
+type declaration struct {
+	line   string
+	domain Domain
+}
+
+func (d declaration) parse() Function {
+	w := strings.Fields(d.line)
+	f := Function{Name: w[1], Symbol: w[2], Domain: d.domain, Result: Type(w[3])}
+	if strings.HasPrefix(f.Name, "hip") {
+		f.Domain = HIPRuntime
+	} else if strings.HasPrefix(f.Name, "__hip") {
+		f.Domain = HIPCompiler
+	}
+	f.Parameters = slices.Grow(f.Parameters, len(w[4:]))
+	for _, p := range w[4:] {
+		name, t, _ := strings.Cut(p, ":")
+		f.Parameters = append(f.Parameters, Parameter{Name: name, Type: Type(t)})
+	}
+	f.place()
+	return f
+}
+
+func parseEnum(text string) map[int64]string {
+	names := map[int64]string{}
+	for e := range strings.FieldsSeq(text) {
+		value, name, _ := strings.Cut(e, "=")
+		names[number(value)] = name
+	}
+	return names
+}
+
+func number(s string) int64 {
+	n, _ := strconv.ParseInt(s, 10, 64)
+	return n
+}
