@@ -83,8 +83,8 @@ func (d *Definitions) Names(target string) (names []string) {
 	return names
 }
 
-// Targets returns the sorted targets for which a name is defined.
-func (d *Definitions) Targets(name string) []string {
+// targets returns the sorted targets for which a name is defined.
+func (d *Definitions) targets(name string) []string {
 	return slices.Sorted(maps.Keys(d.byName[name]))
 }
 

@@ -117,7 +117,7 @@ func TestNames(t *testing.T) {
 	if got := Builtin().Suggest("GL2C_HITS", []string{"gfx90a"}); slices.Contains(got, "GL2C_HIT") {
 		t.Errorf("%v holds a counter of another GPU", got)
 	}
-	if c := mustResolve(t, Builtin(), "simd_count", "gfx90a"); !c.Property || c.Hardware != nil || c.Events != nil {
+	if c := mustResolve(t, Builtin(), "simd_count", "gfx90a"); c.Expression != "" || c.Hardware != nil || c.Events != nil {
 		t.Errorf("simd_count is %+v", c)
 	}
 	if _, err := Builtin().Resolve("SQ_CYCLES", "gfx1100", properties); !errors.Is(err, ErrUndefined) {

@@ -18,7 +18,6 @@ type Counter struct {
 	Name, Description string
 	Expression        string  // Of a derived counter.
 	Hardware          *Event  // Of a hardware counter.
-	Property          bool    // The name is that of a property of the GPU, such as simd_count.
 	Events            []Event // All that it needs, each once. A constant needs none.
 
 	origin string // Where it is defined, and its name, for errors.
@@ -34,7 +33,7 @@ func (d *Definitions) Resolve(name, target string, properties map[string]uint64)
 		if def.parsed == nil {
 			c.Hardware = new(def.event)
 		}
-	} else if _, c.Property = properties[name]; c.Property {
+	} else if _, isProperty := properties[name]; isProperty {
 		c.Description = "The GPU's property " + name
 	} else {
 		return nil, fmt.Errorf("%s is %w for %s", name, ErrUndefined, target)
@@ -125,7 +124,7 @@ func (r *resolver) name(ref reference) (index int, err error) {
 
 func (r *resolver) unknown(name string) error {
 	remedy := "define it, or take " + r.target + " from the architectures"
-	if targets := r.Targets(name); len(targets) > 0 {
+	if targets := r.targets(name); len(targets) > 0 {
 		remedy = "it is defined for " + strings.Join(targets, ", ")
 	} else if slices.Contains(constants, name) {
 		remedy = "it is a property that this GPU's driver does not give"

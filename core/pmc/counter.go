@@ -29,7 +29,7 @@ func (m *Machine) resolve(name string, gpu topology.Node) (Counter, demand) {
 		c.Unreadable = fmt.Sprint(why)
 		return c, demand{}
 	}
-	definition, err := m.Definitions.Resolve(name, gpu.Target(), gpu.Properties)
+	definition, err := m.definitions.Resolve(name, gpu.Target(), gpu.Properties)
 	if errors.Is(err, counter.ErrUndefined) {
 		return unreadable(fmt.Sprintf("%s has no %s; `wavetap counters` lists those that it has", gpu.Target(), name))
 	} else if err != nil {
@@ -88,8 +88,8 @@ func (m *Machine) List() (gpus []GPU, _ error) {
 // ListFor returns the counters of a kind of GPU that need not be here. They have no shapes.
 func (m *Machine) ListFor(target string) GPU {
 	listed, properties := GPU{Target: target}, counter.AnyGPU()
-	for _, name := range m.Definitions.Names(target) {
-		if definition, err := m.Definitions.Resolve(name, target, properties); err == nil {
+	for _, name := range m.definitions.Names(target) {
+		if definition, err := m.definitions.Resolve(name, target, properties); err == nil {
 			listed.Counters = append(listed.Counters, Counter{Counter: *definition})
 		}
 	}

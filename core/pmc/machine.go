@@ -17,28 +17,16 @@ import (
 	"wavetap/core/internal/topology"
 )
 
-const (
-	libraryVariable     = "WAVETAP_AQLPROFILE"
-	definitionsVariable = "ROCPROFILER_METRICS_PATH" // As in rocprofiler-sdk.
-)
-
-// Sources says where a Machine is described.
-type Sources struct {
-	VirtualGPU string // The directory of the virtual GPU that stands for the machine, if any.
-	ROCm       string // The installation to use; by default ROCM_PATH, and then the usual places.
-	Extra      string // A file of further definitions.
-}
-
 // Machine is the GPUs of this machine, and what is known of their counters.
 type Machine struct {
-	Definitions *counter.Definitions
-	DefinedIn   string // The installation's file of definitions; empty for the built-in ones.
+	DefinedIn string // The installation's file of definitions; empty for the built-in ones.
 
-	root       string
-	gpus       []topology.Node
-	library    *aqlprofile.Library
-	noLibrary  error
-	registered map[aqlprofile.Model]*aqlprofile.GPU
+	definitions *counter.Definitions
+	root        string // Sources.VirtualGPU.
+	gpus        []topology.Node
+	library     *aqlprofile.Library
+	noLibrary   error
+	registered  map[aqlprofile.Model]*aqlprofile.GPU
 }
 
 // Open examines the machine. A lack of GPUs or of aqlprofile is an error only once counters are planned.
@@ -50,13 +38,13 @@ func Open(s Sources) (m *Machine, err error) {
 	}
 	s.ROCm = cmp.Or(s.ROCm, os.Getenv("ROCM_PATH"))
 	m.library, m.noLibrary = openLibrary(s)
-	m.Definitions = counter.Builtin()
+	m.definitions = counter.Builtin()
 	m.DefinedIn = m.findDefinitions(s)
 	if directory := os.Getenv(definitionsVariable); directory != "" && filepath.Dir(m.DefinedIn) != filepath.Clean(directory) {
 		return nil, fmt.Errorf("%s is %s, which holds no counter_defs.yaml; give that file's directory, or unset it", definitionsVariable, directory)
 	}
 	if m.DefinedIn != "" {
-		if m.Definitions, err = counter.Load(m.DefinedIn); err != nil {
+		if m.definitions, err = counter.Load(m.DefinedIn); err != nil {
 			return nil, err
 		}
 	}
@@ -65,59 +53,9 @@ func Open(s Sources) (m *Machine, err error) {
 		if err != nil {
 			return nil, err
 		}
-		m.Definitions = m.Definitions.With(extra)
+		m.definitions = m.definitions.With(extra)
 	}
 	return m, nil
-}
-
-const usualROCm = "/opt/rocm"
-
-func openLibrary(s Sources) (*aqlprofile.Library, error) {
-	if path := os.Getenv(libraryVariable); path != "" {
-		if absolute, err := filepath.Abs(path); err == nil && strings.Contains(path, "/") {
-			path = absolute // The program may change its directory.
-		}
-		library, err := aqlprofile.Open(path)
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w; give the path of %s, or unset it", libraryVariable, err, aqlprofile.File)
-		}
-		return library, nil
-	}
-	directories := []string{"", filepath.Join(usualROCm, "lib")} // "" is the loader's own search.
-	if s.ROCm != "" {
-		directories = slices.Insert(directories, 0, filepath.Join(s.ROCm, "lib"))
-	}
-	if s.VirtualGPU != "" {
-		directories = append(directories, s.VirtualGPU)
-	}
-	for _, directory := range directories {
-		for _, name := range []string{aqlprofile.File + ".1", aqlprofile.File} {
-			if library, err := aqlprofile.Open(filepath.Join(directory, name)); err == nil {
-				return library, nil
-			}
-		}
-	}
-	return nil, fmt.Errorf("counters and thread traces need %s of ROCm 6.2 or later, which was not found; "+
-		"install AMD's package hsa-amd-aqlprofile, or give its path in %s", aqlprofile.File, libraryVariable)
-}
-
-func (m *Machine) findDefinitions(s Sources) string {
-	roots := []string{s.ROCm, usualROCm}
-	if m.library != nil {
-		roots = slices.Insert(roots, 1, filepath.Dir(filepath.Dir(m.library.Path)))
-	}
-	directories := []string{os.Getenv(definitionsVariable)}
-	for _, root := range slices.DeleteFunc(roots, func(root string) bool { return root == "" }) {
-		directories = append(directories, filepath.Join(root, "share/rocprofiler-sdk"))
-	}
-	for _, directory := range directories {
-		for _, name := range []string{"counter_defs.yaml", "config.yaml"} { // Later releases use the second.
-			if _, err := os.Stat(filepath.Join(directory, name)); err == nil && directory != "" {
-				return filepath.Join(directory, name)
-			}
-		}
-	}
-	return ""
 }
 
 // Library returns the path of the aqlprofile in use, if any.

@@ -74,7 +74,7 @@ func (p *planner) items(entries []string) (items []item, _ error) {
 
 // canonical returns a name as its definition spells it.
 func (m *Machine) canonical(typed string) (string, error) {
-	if name, known := m.Definitions.Canonical(typed); known {
+	if name, known := m.definitions.Canonical(typed); known {
 		return name, nil
 	}
 	var targets []string
@@ -85,7 +85,7 @@ func (m *Machine) canonical(typed string) (string, error) {
 	if m.DefinedIn == "" {
 		remedy += ", and -E adds definitions, such as ROCm's counter_defs.yaml"
 	}
-	if near := m.Definitions.Suggest(typed, targets); len(near) > 0 {
+	if near := m.definitions.Suggest(typed, targets); len(near) > 0 {
 		return "", fmt.Errorf("unknown counter %q; did you mean %s? %s", typed, strings.Join(near, " or "), remedy)
 	}
 	return "", fmt.Errorf("unknown counter %q; %s", typed, remedy)
@@ -97,5 +97,5 @@ func (m *Machine) Find(typed string, gpu topology.Node) (*counter.Counter, error
 	if err != nil {
 		return nil, err
 	}
-	return m.Definitions.Resolve(name, gpu.Target(), gpu.Properties)
+	return m.definitions.Resolve(name, gpu.Target(), gpu.Properties)
 }
