@@ -40,7 +40,8 @@ func Open(s Sources) (m *Machine, err error) {
 	m.library, m.noLibrary = openLibrary(s)
 	m.definitions = counter.Builtin()
 	m.DefinedIn = m.findDefinitions(s)
-	if directory := os.Getenv(definitionsVariable); directory != "" && filepath.Dir(m.DefinedIn) != filepath.Clean(directory) {
+	directory := os.Getenv(definitionsVariable)
+	if directory != "" && (m.DefinedIn == "" || filepath.Dir(m.DefinedIn) != filepath.Clean(directory)) {
 		return nil, fmt.Errorf("%s is %s, which holds no counter_defs.yaml; give that file's directory, or unset it", definitionsVariable, directory)
 	}
 	if m.DefinedIn != "" {

@@ -51,3 +51,13 @@ func TestGFX11AndLaterNeedAStablePowerState(t *testing.T) {
 		}
 	}
 }
+
+func TestADirectoryWithoutDefinitionsIsRefused(t *testing.T) {
+	t.Chdir(t.TempDir())
+	for _, directory := range []string{".", t.TempDir()} {
+		t.Setenv(definitionsVariable, directory)
+		if _, err := Open(Sources{}); !strings.Contains(fmt.Sprint(err), "holds no counter_defs.yaml") {
+			t.Errorf("%s: got %v", directory, err)
+		}
+	}
+}
