@@ -111,26 +111,34 @@ func (p *Plan) fit(gpu topology.Node, m *pmc.Machine) (t aqlprofile.TraceSetting
 	case p.HasCounters() && family != 9:
 		return t, fmt.Errorf("%s has no counters in its thread trace, as gfx9 has; use --pmc", target)
 	}
-	p.counterNames = p.counterNames[:0]
-	for _, word := range p.Counters {
+	counters, names, err := findCounters(p.Counters, gpu, m)
+	if err == nil {
+		t.Counters, p.counterNames = counters, names
+	}
+	return t, err
+}
+
+// findCounters returns a GPU's events for words such as NAME:MASK, and the names as its definitions spell them.
+func findCounters(words []string, gpu topology.Node, m *pmc.Machine) (counters []aqlprofile.TraceCounter, names []string, _ error) {
+	for _, word := range words {
 		typed, mask, masked := strings.Cut(word, ":")
 		simds, err := strconv.ParseUint(strings.TrimPrefix(strings.ToLower(mask), "0x"), 16, 4)
 		if !masked {
 			simds = 0xf
 		} else if err != nil || simds == 0 {
-			return t, fmt.Errorf("%q has no mask of SIMDs; write %s:0x1 to %[2]s:0xf", word, typed)
+			return nil, nil, fmt.Errorf("%q has no mask of SIMDs; write %s:0x1 to %[2]s:0xf", word, typed)
 		}
 		c, err := m.Find(typed, gpu)
 		if err == nil && (c.Hardware == nil || c.Hardware.Block != "SQ") {
 			err = errors.New(c.Name + " cannot be sampled into a thread trace; choose an event of the SQ block")
 		}
 		if err != nil {
-			return t, err
+			return nil, nil, err
 		}
-		t.Counters = append(t.Counters, aqlprofile.TraceCounter{Event: c.Hardware.ID, SIMDs: uint32(simds)})
-		p.counterNames = append(p.counterNames, c.Name)
+		counters = append(counters, aqlprofile.TraceCounter{Event: c.Hardware.ID, SIMDs: uint32(simds)})
+		names = append(names, c.Name)
 	}
-	return t, nil
+	return counters, names, nil
 }
 
 // AddTo makes the plan part of the agent's order.
