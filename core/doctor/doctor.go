@@ -89,7 +89,7 @@ func Examine(out io.Writer) error {
 }
 
 func features(r report, t trial, hsa library) {
-	remedy := strings.Join(slices.Compact(append(t.notes, t.problem)), "; ")
+	remedy := strings.Join(slices.Compact(slices.Concat(t.notes, []string{t.problem})), "; ")
 	for _, f := range [][2]string{{"Calls", "api"}, {"Kernels", "kernels"}, {"Copies", "copies"}, {"Allocations", "allocations"}} {
 		r.line(f[0], t.rows[f[1]] > 0, fmt.Sprint("the trial recorded ", t.rows[f[1]]), strings.Trim(remedy, "; "))
 	}

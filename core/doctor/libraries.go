@@ -1,6 +1,7 @@
 package doctor
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
 	"unsafe"
@@ -20,10 +21,7 @@ type library struct {
 // find loads the first of the names that the loader finds as it would for a program, or else that
 // is in ROCm's own directory. Loading one starts nothing.
 func find(names ...string) library {
-	rocm := os.Getenv("ROCM_PATH")
-	if rocm == "" {
-		rocm = "/opt/rocm"
-	}
+	rocm := cmp.Or(os.Getenv("ROCM_PATH"), "/opt/rocm")
 	for _, directory := range append(filepath.SplitList(os.Getenv("LD_LIBRARY_PATH")), "", filepath.Join(rocm, "lib")) {
 		for _, name := range names {
 			if handle, err := purego.Dlopen(filepath.Join(directory, name), purego.RTLD_LAZY); err == nil {
