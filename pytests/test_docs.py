@@ -5,14 +5,13 @@ import os
 import re
 import shutil
 import sys
-from pathlib import Path
 
 import pytest
-from test_analysis import corpus
-from test_decode import SMALL
-from test_ranks import LOCAL
+from harness.building import PROGRAMS
+from harness.corpus import SMALL, corpus
+from harness.launchers import LOCAL_MPI
+from harness.needs import COMMAND, ROOT
 
-ROOT = Path(__file__).parents[1]
 PAGES = {path.name: path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
 EXAMPLE = re.compile(r"^```(?!text$|shell$)\w+$", re.MULTILINE)
 
@@ -87,13 +86,13 @@ def test_examples(page, builder, cli, tmp_path):
     if page == "python.md":
         shutil.copy(corpus(f"sqtt/{SMALL}/code_object_1.elf"), tmp_path / "kernel.out")
     env = os.environ | {
-        "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
+        "PATH": f"{COMMAND.parent}:{os.environ['PATH']}",
         "BROWSER": "true",
         "IPYTHONDIR": str(tmp_path),
         "PIP_NO_INDEX": "1",
-        **{f"OMPI_MCA_{name}": value for name, value in LOCAL.items()},
+        **LOCAL_MPI,
     }
-    reader = [sys.executable, builder.sources / "reader.py", PAGES[page], SETUP.get(page, "")]
+    reader = [sys.executable, PROGRAMS / "reader.py", PAGES[page], SETUP.get(page, "")]
     done = cli("vgpu", "--", *reader, env=env, timeout=280)
     assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-3000:]
 

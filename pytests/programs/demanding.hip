@@ -61,7 +61,7 @@ static void streams() {
   EXPECT(*counter == 210 * 136);
 }
 
-// graph NODES REPLAYS: prints the host's CPU time for a node, in nanoseconds.
+// graph NODES REPLAYS: node i has a workgroup of 1 + i % 7.
 static void graph() {
   int nodes = atoi(operands[0]), replays = atoi(operands[1]), *counter = host_int(0), sum = 0;
   hipStream_t stream;
@@ -75,18 +75,11 @@ static void graph() {
   }
   OK(hipStreamEndCapture(stream, &graph));
   OK(hipGraphInstantiate(&executable, graph, nullptr, nullptr, 0));
-  std::vector<long long> costs;
   for (int i = 0; i < replays; i++) {
-    timespec before, after;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &before);
     OK(hipGraphLaunch(executable, stream));
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &after);
     OK(hipStreamSynchronize(stream));
-    costs.push_back((after.tv_sec - before.tv_sec) * 1000000000LL + after.tv_nsec - before.tv_nsec);
   }
   EXPECT(*counter == sum * replays);
-  std::sort(costs.begin(), costs.end());
-  printf("%lld\n", costs[replays / 2] / nodes);
 }
 
 // 1,000 launches, in an order that differs from run to run. The n-th of each variant has 1 + n % 3 waves.
@@ -121,7 +114,7 @@ static void names() {
   OK(hipDeviceSynchronize());
 }
 
-// calls N: a kernel after each 10,000, and a needle in their middle. Prints its parent's peak memory in KiB, and the time.
+// calls N: a kernel after each 10,000, and a needle in their middle. Prints its parent's peak memory in KiB.
 static void calls() {
   int *counter = host_int(0), device;
   for (long i = 0, n = atol(operands[0]); i < n; i++) {
@@ -133,7 +126,7 @@ static void calls() {
   char line[256];
   FILE *status = fopen(("/proc/" + std::to_string(getppid()) + "/status").c_str(), "r");
   while (fgets(line, sizeof line, status))
-    if (!strncmp(line, "VmHWM:", 6)) printf("%ld %lld\n", atol(line + 6), boot_time());
+    if (!strncmp(line, "VmHWM:", 6)) printf("%ld\n", atol(line + 6));
 }
 
 int main(int argc, char **argv) {

@@ -1,4 +1,7 @@
-"""selftraced.py CLIENT HIP MODULE SCENARIO...: a process that captures itself, and checks what it gets."""
+"""selftraced.py CLIENT HIP MODULE SCENARIO...: a process that captures itself, and checks what it gets.
+
+It needs pytests/ in PYTHONPATH.
+"""
 
 import collections
 import contextlib
@@ -13,6 +16,9 @@ import warnings
 from pathlib import Path
 
 import wavetap
+from harness.checking import whole
+from harness.live import until
+from harness.tables import rows
 from wavetap import Hooks, ThreadTrace
 
 CLIENT, HIP, MODULE = sys.argv[1:4]
@@ -24,18 +30,6 @@ GROUPS = 208  # Two for each compute unit of the virtual gfx90a, so the one that
 @functools.cache
 def client():
     return ctypes.CDLL(CLIENT)
-
-
-def rows(table, **equal):
-    return [row for row in table.to_pylist() if all(row[name] == value for name, value in equal.items())]
-
-
-def whole(capture):
-    trace = capture.trace
-    trace.check()
-    assert trace.complete
-    assert trace.losses.to_pylist() == []
-    return trace
 
 
 def here(offset=0):
@@ -52,16 +46,11 @@ def raises(kind, text):
     assert text in message, message
 
 
-def until(condition):
-    while not condition():
-        time.sleep(0.001)
-
-
 def launches_are_seen():
     with wavetap.capture() as c, wavetap.range("step"):
         client().client_launch(3, 1)
         client().client_marked()
-    trace = whole(c)
+    trace = whole(c.trace)
     calls = {call["correlation_id"]: call["name"] for call in rows(trace.api)}
     found = [(calls[k["correlation_id"]], k["range"]) for k in rows(trace.kernels, name=ADD)]
     assert found == [("hipLaunchKernel", ["step"])] * 3 + [("hipLaunchKernel", ["step", "native"])]
@@ -97,7 +86,7 @@ def loaded_by_ctypes():
     with wavetap.capture(arguments=True) as c:
         assert allocate(ctypes.byref(pointer), ctypes.c_size_t(4096)) == 0
         assert hip.hipFree(pointer) == 0
-    calls = [(call["name"], dict(call["arguments"]).get("size")) for call in rows(whole(c).api)]
+    calls = [(call["name"], dict(call["arguments"]).get("size")) for call in rows(whole(c.trace).api)]
     assert calls == [("hipMalloc", "4096"), ("hipFree", None)]
 
 
@@ -119,7 +108,7 @@ def each_capture_has_its_own():
             launched = here(-1)
             client().client_copy(MIB)
             copied = here(-1)
-        trace = whole(c)
+        trace = whole(c.trace)
         kernels = [(k["dispatch_id"], k["name"], k["source"], k["range"]) for k in rows(trace.kernels)]
         assert kernels == [(i + 1, ADD, launched, []) for i in range(times)]
         assert [(r["bytes"], r["source"]) for r in rows(trace.copies)] == [(MIB, copied)]
@@ -138,7 +127,7 @@ def domains_change():
         with wavetap.capture(trace=domains, lines=False) as c:
             client().client_launch(1, 1)
             client().client_copy(MIB)
-        trace = whole(c)
+        trace = whole(c.trace)
         assert {name for name in ("api", "kernels", "copies", "allocations") if trace.table(name)} == tables
         assert {call["domain"][:3].lower() for call in rows(trace.api)} <= set(domains)
         assert {row["source"] for row in rows(trace.kernels) + rows(trace.copies)} <= {None}
@@ -157,7 +146,7 @@ def lines_are_the_users():
         thread.start()
         thread.join()
     expected += [f"{file}:3" for file in files] + ["/x/lib/python3.9/site-packages/y.py:2"]
-    found = [k["source"] for k in rows(whole(c).kernels) if "rocclr" not in k["name"]]
+    found = [k["source"] for k in rows(whole(c.trace).kernels) if "rocclr" not in k["name"]]
     assert found == expected, found
 
 
@@ -167,7 +156,7 @@ def a_graph_from_before():
     before = client().client_total()
     with wavetap.capture() as c:
         client().client_replay()
-    trace = whole(c)
+    trace = whole(c.trace)
     (call,) = rows(trace.api, name="hipGraphLaunch")
     assert [k["correlation_id"] for k in rows(trace.kernels, name=ADD)] == [call["correlation_id"]] * 20
     assert client().client_total() == before + 20 * 64
@@ -180,12 +169,12 @@ def selections():
         client().client_launch(1, 2)
         c.pause()
         client().client_launch(1, 3)
-    assert whole(c).kernels["grid_x"].to_pylist() == [128]
+    assert whole(c.trace).kernels["grid_x"].to_pylist() == [128]
     with wavetap.capture(counters="SQ_WAVES", range="chosen") as c:
         client().client_launch(1, 1)
         with wavetap.range("chosen"):
             client().client_launch(1, 5)
-    assert [(r["dispatch_id"], r["value"]) for r in rows(whole(c).counters)] == [(2, 5)]
+    assert [(r["dispatch_id"], r["value"]) for r in rows(whole(c.trace).counters)] == [(2, 5)]
 
 
 def counters_and_thread_traces():
@@ -201,7 +190,7 @@ def counters_and_thread_traces():
         client().client_sync()
         with wavetap.capture(**options) as c:
             client().client_launch(2, GROUPS)
-        trace = whole(c)
+        trace = whole(c.trace)
         assert trace.counters["value"].to_pylist() == [GROUPS] * 2 * len(options.get("counters", []))
         assert trace.captures.num_rows == ("thread_trace" in options)
         if "thread_trace" in options:  # The code was loaded before the capture.
@@ -224,7 +213,7 @@ def mistakes():
     with raises(KeyError, "mine"), wavetap.capture(output="kept") as c:
         client().client_launch(1, 1)
         raise KeyError("mine")
-    assert whole(c).kernels.num_rows == wavetap.open("kept.wavetap").kernels.num_rows == 1
+    assert whole(c.trace).kernels.num_rows == wavetap.open("kept.wavetap").kernels.num_rows == 1
     with raises(wavetap.LaunchError, "overwrite=True"):
         wavetap.capture(output="kept").start()
 
@@ -238,7 +227,7 @@ def a_forked_child():
             os._exit(7)
         assert os.waitpid(child, 0)[1] >> 8 == 7
         wavetap.mark("parent")
-    assert whole(c).markers["name"].to_pylist() == ["parent"]
+    assert whole(c.trace).markers["name"].to_pylist() == ["parent"]
 
 
 def killed():
@@ -271,7 +260,7 @@ def hooks_see_what_the_trace_has():
         assert len(heard["dispatch_enqueue"]) == len(heard["call_exit"]) == 3
         load_and_unload()
         until(lambda: heard["code_object_unload"])  # HIP 6 may finish it on another thread.
-    trace, me = whole(c), os.getpid()
+    trace, me = whole(c.trace), os.getpid()
     events = {name: [event for event, _ in heard[name]] for name in names}
     assert {tid for name in names[:3] for _, tid in heard[name]} == {me}
 
@@ -318,7 +307,7 @@ def hooks_run_a_thread_trace():
             client().client_sync()
         finished.wait()
         client().client_launch(1, GROUPS)
-    trace = whole(c)
+    trace = whole(c.trace)
     assert (trace.kernels.num_rows, trace.captures.num_rows, trace.waves.num_rows) == (5, 1, 2 * 2)
 
 
@@ -333,7 +322,7 @@ def hooks_that_fail():
         client().client_launch(2, 1)
         until(lambda: len(c.hook_errors) == 3)
     assert client().client_total() == before + 128
-    assert whole(c).kernels.num_rows == 2
+    assert whole(c.trace).kernels.num_rows == 2
     assert [str(c.hook_errors[name]) for name in ("call_enter", "dispatch_enqueue")] == ["Call", "Dispatch"]
     assert "cannot end its capture" in str(c.hook_errors["dispatch_complete"])
     assert len(said) == 3
@@ -352,7 +341,7 @@ def hooks_and_threads_that_keep_the_gil():
             thread.start()
         for thread in threads:
             thread.join()
-    assert sorted(seen) == sorted(whole(c).kernels["dispatch_id"].to_pylist()) == list(range(1, 101))
+    assert sorted(seen) == sorted(whole(c.trace).kernels["dispatch_id"].to_pylist()) == list(range(1, 101))
 
 
 def queues_are_full():
@@ -372,7 +361,7 @@ def queues_are_full():
         client().client_release()
         client().client_join()
     assert first < launches
-    assert launches - first - 1 <= len(rows(whole(c).kernels, name="nothing()")) <= launches - last
+    assert launches - first - 1 <= len(rows(whole(c.trace).kernels, name="nothing()")) <= launches - last
 
 
 def toggled():
@@ -394,7 +383,7 @@ def toggled():
                 c.resume()
             goal = client().client_submitted() + 16
             until(lambda goal=goal: client().client_submitted() > goal)
-        trace = whole(c)
+        trace = whole(c.trace)
         assert len(rows(trace.kernels, name=ADD)) >= 8
         assert trace.counters.num_rows == ("counters" in kinds[number % len(kinds)]) * trace.kernels.num_rows
     client().client_join()

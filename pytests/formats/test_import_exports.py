@@ -1,0 +1,118 @@
+"""wavetap's own exports, read back."""
+
+import pytest
+import wavetap
+from harness.building import release
+from harness.counters import TWO_PASSES
+from harness.exporting import export
+from harness.tables import rows
+
+FORMATS = ["csv", "json", "rocpd", "sdk-json"]
+
+# The columns that each format has no place for, or gives otherwise: see docs/import.md.
+EVERYWHERE = {
+    "processes": "parent rank start end exit_code signal clock_offset clock_error",
+    "threads": "thread_index name start end",
+    "agents": "topology",
+    "kernels": "enqueue",
+    "copies": "enqueue",
+    "code_objects": "start end",
+    "counter_definitions": "event",
+}
+LOST = {
+    "json": {"api": "arguments"},
+    "rocpd": {
+        "processes": "command",
+        "api": "arguments",
+        "counter_instances": "xcc aid shader_engine shader_array wgp instance",
+        "counter_definitions": "xccs aids shader_engines shader_arrays wgps instances",
+    },
+    "sdk-json": {
+        "processes": "host command",
+        "api": "correlation_id parent_id arguments",
+        "kernels": "correlation_id stream",
+        "copies": "correlation_id stream",
+        "allocations": "correlation_id",
+    },
+    "csv": {
+        "processes": "host command",
+        "api": "parent_id arguments",
+        "markers": "kind",
+        "kernels": "lds_bytes",
+        "copies": "bytes",
+    },
+}
+TABLES = ["processes", "threads", "agents", "api", "kernels", "copies", "allocations", "scratch", "markers"]
+CODE = ["code_objects", "symbols"]
+
+
+def contents(trace, name, lost, pids):
+    """A table's rows in no order, with pids for processes."""
+    pid = {p["process"]: p["pid"] for p in rows(trace.processes)}
+    table = trace.table(name).drop_columns(lost.get(name, "").split() + EVERYWHERE.get(name, "").split())
+    found = [row | {"process": pid[row["process"]]} for row in rows(table)]
+    return sorted((row for row in found if row["process"] in pids), key=repr)
+
+
+def read_back(command, trace, directory, kind, tables):
+    export(command, trace, directory, "-f", kind)
+    back = wavetap.open(directory / "out")
+    back.check()
+    assert back.emulated
+    assert (rows(back.losses), back.complete) == ([], True)
+    used = {k["process"] for k in rows(trace.kernels)}
+    pids = {p["pid"] for p in rows(trace.processes) if p["process"] in used}
+    for name in tables:
+        assert contents(back, name, LOST[kind], pids) == contents(trace, name, LOST[kind], pids), name
+    return back
+
+
+@pytest.fixture(scope="module")
+def traced(builder, profile):
+    return profile(release("system", builder).program("scenarios"), "basic", trace="sys", arguments=True)
+
+
+@pytest.mark.parametrize("kind", FORMATS)
+def test_records_read_back_equal(command, traced, tmp_path, kind):
+    assert all(len(traced.table(name)) for name in TABLES if name != "scratch")
+    assert any(k["range"] for k in rows(traced.kernels))
+    more = {"csv": [], "rocpd": CODE}.get(kind, [*CODE, "host_functions"])
+    back = read_back(command, traced, tmp_path, kind, TABLES + more)
+    assert back.notes == []
+    if kind == "json":  # Only HIP's records have arguments.
+        assert rows(back.api, "start", domain="HIP_RUNTIME_API") == [
+            call | {"process": 0} for call in rows(traced.api, "start", domain="HIP_RUNTIME_API")
+        ]
+    if kind == "sdk-json":
+        assert back.kernels["enqueue"].to_pylist() == traced.kernels["enqueue"].to_pylist()
+
+
+@pytest.fixture(scope="module")
+def counted(builder, profile):
+    """Two passes of two processes."""
+    program = release("system", builder).program("counted")
+    return profile("sh", "-c", '"$0" work; "$0" work; true', program, counters=[*TWO_PASSES, "VALUInsts"])
+
+
+@pytest.mark.parametrize("kind", ["csv", "json", "rocpd"])
+def test_counters_passes_and_processes_read_back_equal(command, counted, tmp_path, kind):
+    assert sorted({(p["pass_index"]) for p in rows(counted.processes)}) == [0, 1]
+    more = [] if kind == "csv" else ["counter_instances", "counter_definitions"]
+    back = read_back(command, counted, tmp_path, kind, ["agents", "counters", *more])
+    assert [p["pass_index"] for p in rows(back.processes)] == [0, 0, 1, 1]
+    assert len(back.counters_by_dispatch()) == len(counted.counters_by_dispatch()) == len(back.kernels) // 2
+
+
+def test_an_import_is_kept_as_a_trace(command, cli, traced, tmp_path):
+    export(command, traced, tmp_path, "-f", "csv,json")
+    done = cli("import", "out_results.json")
+    assert (done.returncode, done.stdout, done.stderr) == (0, "out_results.wavetap\n", "")
+    assert rows(wavetap.open(tmp_path / "out_results.wavetap").kernels) == rows(
+        wavetap.open(tmp_path).kernels
+    )
+    assert "--overwrite" in cli("import", "out_results.json").stderr
+    assert "a trace already" in cli("import", "out_results.wavetap").stderr
+
+    before = (tmp_path / "out_kernel_trace.csv").stat().st_ino
+    assert "out_imported_kernel_trace.csv" in cli("export", "out", "-f", "csv").stdout
+    assert (tmp_path / "out_kernel_trace.csv").stat().st_ino == before

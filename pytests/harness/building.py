@@ -1,0 +1,94 @@
+"""Builds the test programs, for each ROCm release."""
+
+import functools
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+from harness.needs import ROOT, missing
+
+PROGRAMS = ROOT / "pytests/programs"
+STRICT = ["-O2", "-Wall", "-Wextra", "-Werror"]
+
+
+class Builder:
+    def __init__(self, directory):
+        self.directory = directory
+        self._made = {}
+
+    def make(self, name, compiler, *arguments):
+        if name not in self._made:
+            if not shutil.which(compiler):
+                missing(compiler)
+            subprocess.run([compiler, *arguments, "-o", self.directory / name], check=True)
+            self._made[name] = self.directory / name
+        return self._made[name]
+
+    def roctx(self, soname="libroctx64.so.4"):
+        """The arguments that link a stand-in for one of AMD's ROCTx libraries."""
+        versions = self.directory / "roctx.map"
+        versions.write_text("ROCTX_4.1 { global: roctx*; };")
+        link = f"-Wl,-soname,{soname},--version-script,{versions}"
+        library = self.make(soname, "cc", *STRICT, "-shared", "-fPIC", link, PROGRAMS / "roctx.c")
+        return [library, f"-Wl,-rpath,{self.directory}"]
+
+    def markers(self, soname="libroctx64.so.4"):
+        return self.make(f"markers-{soname}", "cc", *STRICT, PROGRAMS / "markers.c", *self.roctx(soname))
+
+    def hip(self, name, mode="-c"):
+        flags = [mode, "-O2", "-std=c++17", "-fPIC", "--offload-arch=gfx90a"]
+        return self.make(f"{name}.o", "hipcc", *flags, PROGRAMS / f"{name}.hip")
+
+
+class ROCm:
+    """One release of AMD's runtimes. All share objects that were compiled with the system's headers."""
+
+    def __init__(self, name, builder, lib=None):
+        self.name, self.builder = name, builder
+        self.link = ["-lamdhip64", "-lhsa-runtime64", "-pthread"]
+        self.include = [f"-I{lib.parent / 'include'}"] if lib else []  # For HSA's headers.
+        if lib:
+            self.link += [f"-L{lib}", f"-Wl,--disable-new-dtags,-rpath,{lib}"]
+
+    def program(self, name):
+        build = self.builder
+        if (PROGRAMS / f"{name}.c").exists():
+            return build.make(f"{name}-{self.name}", "cc", *STRICT, PROGRAMS / f"{name}.c", *self.link)
+        return build.make(f"{name}-{self.name}", "c++", build.hip(name), *self.link, *build.roctx())
+
+    def signal_counter(self):
+        """An HSA tool. If it loads first, it sees the agent's calls as it sees the program's."""
+        flags = ["-shared", "-fPIC", *self.include, PROGRAMS / "count_signals.cpp"]
+        return self.builder.make(f"count-{self.name}.so", "c++", *flags)
+
+    @functools.cached_property
+    def hip_library(self):
+        listing = subprocess.check_output(["ldd", self.program("scenarios")], text=True)
+        return next(Path(line.split()[2]) for line in listing.splitlines() if "libamdhip64" in line)
+
+    @property
+    def hsa_minor(self):
+        """Of the HSA runtime's own version: 13 in ROCm 6.1, 15 in 6.4."""
+        listing = subprocess.check_output(["ldd", self.hip_library], text=True)
+        hsa = next(Path(line.split()[2]) for line in listing.splitlines() if "libhsa-runtime64" in line)
+        return int(hsa.resolve().name.split(".")[3])
+
+    @property
+    def major(self):
+        return int(self.hip_library.suffix[1:])
+
+
+def rocm63():
+    """Where ROCm 6.3 is installed."""
+    prefix = os.environ.get("WAVETAP_TEST_ROCM63")
+    return Path(prefix or missing("WAVETAP_TEST_ROCM63, the prefix of conda-forge's hip-runtime-amd=6.3.3"))
+
+
+def tinygrad_variables():
+    """What has tinygrad run on that release, and cache nothing."""
+    return {"HIP": "1", "ROCM_PATH": str(rocm63()), "CACHELEVEL": "0"}
+
+
+def release(name, builder):
+    return ROCm(name, builder, None if name == "system" else rocm63() / "lib")
