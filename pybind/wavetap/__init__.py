@@ -1,9 +1,9 @@
 """A profiler for AMD GPUs whose traces are Arrow tables.
 
-    trace = wavetap.run(["./app"])
+    trace = wavetap.run(["./app"])  # or wavetap.open("out.wavetap")
     trace.top_kernels()
 
-Importing this package loads no Go code; opening a trace does, and so does `arm`.
+Importing this package loads no Go code; making or opening a trace does, and so does `arm`.
 """
 
 from wavetap._annotate import external_id, mark
@@ -32,9 +32,10 @@ from wavetap._magic import load_ipython_extension as load_ipython_extension
 from wavetap._probe import arm
 from wavetap._run import Stream, run, stream
 from wavetap._thread_trace import ThreadTrace
-from wavetap._trace import Trace, open
+from wavetap._trace import Trace
+from wavetap._trace import open as open
 
-# `range` is public too, but `import *` must not hide the built-in.
+# `open` and `range` are public too, but `import *` must not hide the built-ins.
 __all__ = [
     "Call",
     "CalledProcessError",
@@ -64,7 +65,6 @@ __all__ = [
     "diff",
     "external_id",
     "mark",
-    "open",
     "run",
     "stream",
 ]

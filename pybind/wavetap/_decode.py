@@ -30,8 +30,11 @@ def _as_file(data: Data, spool: Path) -> str:
             raise UsageError(f"{os.fspath(data)} is not a file; check its path")
         return _go.hex_path(Path(data))
     spool.parent.mkdir(0o700, exist_ok=True)
-    with spool.open("wb") as file:
-        file.writelines([data] if isinstance(data, Bytes) else data)
+    try:
+        with spool.open("wb") as file:
+            file.writelines([data] if isinstance(data, Bytes) else data)
+    except TypeError as error:
+        raise UsageError(f"{error}; give each file as a path, bytes, or chunks of bytes") from error
     return _go.hex_path(spool)
 
 

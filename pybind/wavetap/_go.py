@@ -65,7 +65,9 @@ def entered() -> Iterator[Any]:
         yield bridge
     except RuntimeError as error:
         kind, _, message = str(error).partition(":")
-        raise getattr(_errors, kind, _errors.Error)(_errors.in_python_terms(message)) from None
+        if not hasattr(_errors, kind):  # It is not Go's: a signal's handler may raise anything.
+            raise
+        raise getattr(_errors, kind)(_errors.in_python_terms(message)) from None
 
 
 def hex_path(path: Path) -> str:

@@ -12,9 +12,13 @@ from pathlib import Path
 StrPath = str | os.PathLike[str]
 
 _SUFFIX = ".wavetap"
+_KEPT = "kept"  # The janitor spares a directory that has this file.
 
 # It goes into the background, so that it is no child of this process, and sweeps at the end of its input.
-_JANITOR = 'trap "" HUP INT TERM; exec 3<&0; { read _ <&3; rm -rf -- "$0"-*; } &'
+_JANITOR = f"""
+trap "" HUP INT TERM; exec 3<&0
+{{ read _ <&3; for path in "$0"-*; do [ -e "$path/{_KEPT}" ] || rm -rf -- "$path"; done; }} &
+"""
 
 
 @functools.cache
@@ -48,6 +52,7 @@ class Scratch:
 
     def keep(self) -> None:
         """Leave the directory in place for good."""
+        (self.path / _KEPT).touch()
         self._removal.detach()
 
     @staticmethod

@@ -75,6 +75,8 @@ def test_without_its_code_object_the_times_stay_and_the_pcs_are_a_loss():
         (("se0.att",), "by shader engine"),
         (({},), "by shader engine"),
         (({0: "missing.att"},), "missing.att is not a file"),
+        (({0: ["a.att", "b.att"]},), "a path, bytes"),
+        (({0: b""}, {1: None}), "a path, bytes"),
         (({"0": b""},), "not a shader engine"),
         (({0: b""}, ["kernel.out"]), "by id"),
         (({0: b""}, {-1: b""}), "not a code object's id"),

@@ -2,16 +2,19 @@
 
 import csv
 import datetime
-import gc
 import json
+import os
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
 import wavetap
 from harness.building import release
+from harness.checking import output
 from harness.corpus import corpus
 from harness.counters import TWO_PASSES
+from harness.live import until
 from wavetap._expect import ledger
 
 ALL = {"trace": "runtime", "arguments": True}
@@ -94,7 +97,7 @@ def test_kernels_are_counted_without_hips_own(trace):
 
 
 def test_a_pattern_or_range_that_matches_nothing_fails(plain):
-    for options in ({}, {"max_count": 9}, {"count": 3}, {"max_time": "1 s"}):
+    for options in ({}, {"max_count": 9}, {"count": 3}, {"count": 3, "max_count": 0}, {"max_time": "1 s"}):
         assert "3 x add(int*) in range step" in culprits(plain.expect.kernels, "adder", **options)
     assert "no such kernel" in failure(plain.expect.no_scratch, "adder")
     for expectation in EVERY.values():
@@ -218,18 +221,18 @@ def test_a_traced_domain_without_rows_is_known_to_be_empty(builder, profile):
 
 @pytest.mark.parametrize("flaw", ["empty", "cut short", "killed", "lossy"])
 def test_an_empty_or_incomplete_trace_fails_every_expectation(flaw, plain, builder, profile, tmp_path):
-    program, output = release("system", builder).program("budgets"), tmp_path / "t.wavetap"
+    program, path = release("system", builder).program("budgets"), tmp_path / "t.wavetap"
     if flaw == "empty":
-        trace = profile("true", vgpu=None, output=output)
+        trace = profile("true", vgpu=None, output=path)
     elif flaw == "killed":
-        trace = profile("sh", "-c", f"{program}; kill -9 $$", check=False, output=output, **ALL)
+        trace = profile("sh", "-c", f"{program}; kill -9 $$", check=False, output=path, **ALL)
     elif flaw == "lossy":
         script = f"{program}; {builder.markers()} say {'x' * 5000}"  # More than the buffer holds.
-        trace = profile("sh", "-c", script, buffer_size=4096, lossless=False, output=output, **ALL)
+        trace = profile("sh", "-c", script, buffer_size=4096, lossless=False, output=path, **ALL)
     else:
-        journal = shutil.copytree(plain.path, output) / "part-0/journal"
+        journal = shutil.copytree(plain.path, path) / "part-0/journal"
         journal.write_text(journal.read_text().removesuffix("end\n"))
-        trace = wavetap.open(output)
+        trace = wavetap.open(path)
     for expectation in EVERY.values():
         assert f"the trace is {'empty' if flaw == 'empty' else 'incomplete'}" in failure(
             expectation, trace.expect
@@ -237,11 +240,22 @@ def test_an_empty_or_incomplete_trace_fails_every_expectation(flaw, plain, build
     assert not Path("never.json").exists()
 
 
-def test_a_failure_keeps_a_temporary_trace(monkeypatch, tmp_path):
-    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
-    path = failure(wavetap.run(["true"]).expect.no_sync).rpartition("The trace is at ")[2]
-    gc.collect()
-    assert wavetap.open(path).complete
+KEEPING = """
+import gc, os, wavetap
+other = wavetap.run(["true"])
+try:
+    wavetap.run(["true"]).expect.no_sync()
+except wavetap.ExpectationError as error:
+    print(error, flush=True)
+gc.collect()
+os._exit(0)  # Leaves the other trace to be swept away.
+"""
+
+
+def test_a_failure_keeps_a_temporary_trace_after_python_has_ended(tmp_path):
+    printed = output(sys.executable, "-c", KEEPING, env=os.environ | {"TMPDIR": str(tmp_path)})
+    until(lambda: len(list(tmp_path.iterdir())) < 2)
+    assert wavetap.open(printed.rpartition("The trace is at ")[2].strip()).complete
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """`wavetap.run`, `stream` and `open`, and the `Trace` that they give."""
 
+import builtins
 import copy
 import gc
 import os
@@ -28,6 +29,10 @@ def stored(builder, profile, tmp_path_factory):
 
 def python(script, *arguments):
     return output(sys.executable, "-c", textwrap.dedent(script), *arguments)
+
+
+def test_importing_everything_hides_no_built_in():
+    assert not set(wavetap.__all__) & set(dir(builtins))
 
 
 def test_every_table_is_there_even_when_empty(stored):
@@ -175,6 +180,23 @@ def test_ctrl_c_inside_go(stored):
             print(trace.markers.num_rows)
     """
     assert python(script, stored) == "200000\n"
+
+
+def test_a_signal_handlers_exception_inside_go_stays_its_own(stored):
+    script = """
+        import signal, sys, wavetap
+        trace = wavetap.open(sys.argv[1])
+        def give_up(*_):
+            raise RuntimeError("too slow")
+        signal.signal(signal.SIGALRM, give_up)
+        signal.setitimer(signal.ITIMER_REAL, 0.2)
+        try:
+            while True:
+                trace.check()
+        except RuntimeError as error:
+            print(error)
+    """
+    assert python(script, stored) == "too slow\n"
 
 
 def test_a_forked_child_keeps_its_tables_and_is_told_the_rest(stored):

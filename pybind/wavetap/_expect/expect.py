@@ -76,7 +76,8 @@ class Expect:
         claim = f"{' and '.join(amounts)} {noun}{_matching(pattern)}".lstrip()
         claim += f" taking at most {' and '.join(spans)}" * bool(spans)
         with Case(self._trace, claim, range, any_thread) as case:
-            found = case.kernels(pattern) if 0 in (exact, most) else _some_kernels(case, pattern)
+            none_wanted = (most if exact is None else exact) == 0
+            found = case.kernels(pattern) if none_wanted else _some_kernels(case, pattern)
             n = found.num_rows
             if n and (exact not in (None, n) or (most is not None and n > most)):
                 case.broken(f"found {n:,}", of_kernels(found))
