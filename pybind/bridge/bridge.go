@@ -1,8 +1,8 @@
 // Package bridge is what gopy binds. The Python package hides it: gopy's objects are not safe to copy,
 // its errors are all RuntimeError, and its strings cannot hold every path.
 //
-// So paths arrive in hexadecimal; an error's text is its kind, a colon and its message; and every
-// function recovers, since a panic would end the interpreter. Python calls without the GIL.
+// So paths arrive in hexadecimal; an error's text is its kind, a colon and its message; and whatever
+// reads a file recovers, since a panic would end the interpreter. Python calls without the GIL.
 package bridge
 
 import (
@@ -11,6 +11,8 @@ import (
 	"fmt"
 	"runtime/debug"
 	"strings"
+
+	"github.com/apache/arrow/go/v17/arrow/array"
 
 	"wavetap/arrowout"
 	_ "wavetap/core/agent/entry" // So that a process which traces itself holds one Go runtime.
@@ -56,4 +58,16 @@ func lines(list []string) string { return pythonText(strings.Join(list, "\n")) }
 func decodePath(encoded string) string {
 	path, _ := hex.DecodeString(encoded) // What is not hexadecimal names no trace.
 	return string(path)
+}
+
+// export fills the ArrowArrayStream at address with the batches of the table of that name.
+func export(batches func(*arrowout.Table) array.RecordReader, name string, address int64) error {
+	_, err := guarded(func() (any, error) {
+		table, err := arrowout.TableNamed(name)
+		if err == nil {
+			arrowout.ExportStream(batches(table), uintptr(address))
+		}
+		return nil, err
+	})
+	return err
 }

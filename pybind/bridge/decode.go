@@ -44,8 +44,3 @@ func (d *Decoding) StartTemporary(t *Trace, hexPath, hexScratch string) *Job {
 		return "", err
 	})
 }
-
-// Save starts a job that writes what the trace holds in memory to its directory.
-func (t *Trace) Save() *Job {
-	return start(func(context.Context) (string, error) { return "", t.trace.Save() })
-}

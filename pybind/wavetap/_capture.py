@@ -15,7 +15,8 @@ from typing import TYPE_CHECKING
 from wavetap import _annotate, _probe
 from wavetap._errors import CaptureError, TraceWarning, UsageError
 from wavetap._hooks import Hooks, Switchboard
-from wavetap._launch import Collector, RecordingOptions, flags_for
+from wavetap._launch import Collector
+from wavetap._options import RecordingOptions, flags_for
 from wavetap._thread_trace import ThreadTrace
 from wavetap._trace import Trace
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import functools
 import os
 import uuid
 from collections.abc import Callable, Sequence
@@ -39,7 +38,7 @@ class _Piece:
 
     def open(self) -> Trace:
         try:
-            return Trace(self.path, make=lambda go, *paths: go.OpenPiece(*paths, self.description))
+            return Trace(self.path, _make=lambda go, *paths: go.OpenPiece(*paths, self.description))
         except NotATraceError as error:
             raise Error(f"a Dask worker cannot open {self.path}; put it where all of them see it") from error
 
@@ -115,7 +114,7 @@ def to_dask(trace: Trace, table: str) -> dd.DataFrame:
     except ImportError as error:
         raise MissingExtraError("trace.to_dask needs Dask: pip install 'wavetap[dask]'") from error
 
-    meta = _frame(_go.reader(functools.partial(trace._go.Export, table)).schema.empty_table())
+    meta = _frame(trace._schema(table).empty_table())
     if pieces := _split(trace, "summary", "{}"):
         return dd.from_map(_partition, pieces, table=table, meta=meta, label=table)
     return dd.from_pandas(meta)

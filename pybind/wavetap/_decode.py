@@ -81,6 +81,6 @@ def decode(
         decoding.SetLoadBase(_number(key, "a code object's id", 31), _number(address, "an address", 64))
     path = scratch.trace_path(output)
     if not output:
-        return Trace(path, scratch, decoding.StartTemporary)
+        return Trace(path, _scratch=scratch, _make=decoding.StartTemporary)
     _go.finish(lambda: decoding.Start(_go.hex_path(path), overwrite))
-    return Trace(path, scratch)
+    return Trace(path, _scratch=scratch)

@@ -120,7 +120,7 @@ class _Stream:
 
 def reader(fill: Callable[[int], object]) -> pa.RecordBatchReader:
     """Return a reader of the stream that `fill` exports to an address."""
-    import pyarrow as pa  # Here, so that the `wavetap` command starts without it.
+    import pyarrow as pa  # Here, so that importing wavetap does not load it.
 
     return pa.RecordBatchReader.from_stream(_Stream(fill))
 

@@ -20,10 +20,7 @@ class _Summary:
     """Shows a trace in a notebook, and as text in a terminal."""
 
     def __init__(self, trace: Trace) -> None:
-        self._text, self._html = (
-            trace.summary(),
-            trace._repr_html_(),
-        )
+        self._text, self._html = trace.summary(), trace._repr_html_()
 
     def __repr__(self) -> str:
         return self._text

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 
 from wavetap import _go
 from wavetap._errors import UsageError
-from wavetap._launch import Launch, Options
+from wavetap._launch import Launch
+from wavetap._options import Options
 from wavetap._scratch import StrPath
 from wavetap._trace import Trace
 
@@ -86,7 +87,7 @@ class Stream:
     """
 
     def __init__(self, command: Sequence[StrPath], options: Options) -> None:
-        """Start the command, as `wavetap.stream` does."""
+        """Start the command. Only `wavetap.stream` calls this."""
         self._result: list[Trace] = []
         self._batches = _follow(Launch(command, options), self._result)
         next(self._batches)  # Into the block that cleans up.

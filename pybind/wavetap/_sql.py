@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
-from wavetap import _go
 from wavetap._errors import Error, MissingExtraError, UsageError
 from wavetap._tables import TABLES
 
@@ -25,7 +24,7 @@ class _Source:
 
     @functools.cached_property
     def _schema(self) -> Any:  # noqa: ANN401 (not all of pyarrow's stubs have its C interface)
-        return _go.reader(functools.partial(self._trace._go.Export, self._name)).schema
+        return self._trace._schema(self._name)
 
     def __arrow_c_schema__(self) -> object:
         return self._schema.__arrow_c_schema__()

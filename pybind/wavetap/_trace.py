@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from distributed import Client
 
     from wavetap._expect.expect import Expect
-    from wavetap._plot import Plots
+    from wavetap._pictures.plots import Plots
 
 _Maker = Callable[[Any, str, str], object]  # Starts the job that fills a trace of Go's, as its Open does.
 
@@ -39,14 +39,16 @@ class Trace(Tables, Questions):
         notes: What the run had to tell, such as why it recorded no GPU work.
     """
 
-    def __init__(self, path: StrPath, scratch: Scratch | None = None, make: _Maker | None = None) -> None:
-        """Open the trace at `path`, as `wavetap.open` does. The other arguments are for wavetap's own use."""
+    def __init__(
+        self, path: StrPath, *, _scratch: Scratch | None = None, _make: _Maker | None = None
+    ) -> None:
+        """Open the trace at `path`, as `wavetap.open` does."""
         self._path = Path(path).absolute()
-        self._unsaved = make is not None
-        self._scratch = scratch or Scratch()  # It holds the files of a temporary or converted trace.
+        self._unsaved = _make is not None
+        self._scratch = _scratch or Scratch()  # It holds the files of a temporary or converted trace.
         with _go.entered() as bridge:
             self._go = bridge.NewTrace()
-            start = make or bridge.Trace.Open
+            start = _make or bridge.Trace.Open
             _go.finish(lambda: start(self._go, _go.hex_path(self._path), _go.hex_path(self._scratch.path)))
             status = self._go.Status()
             self.returncode: int | None = int(status) if status else None
@@ -58,7 +60,7 @@ class Trace(Tables, Questions):
 
     @property
     def path(self) -> Path:
-        """The trace's directory. What `decode` left in memory is written there first."""
+        """The trace's directory, or what it was imported from. What `decode` left in memory is saved first."""
         if self._unsaved:
             _go.finish(self._go.Save)
             self._unsaved = False
@@ -82,6 +84,14 @@ class Trace(Tables, Questions):
         """Return what to add to a process's times to have them on the job's clock."""
         with _go.entered():
             return int(self._go.Shift(process))
+
+    def _later_passes(self) -> list[int]:
+        """Return the processes of every pass but the first."""
+        return [row["process"] for row in self.processes.to_pylist() if row["pass_index"]]
+
+    def _schema(self, name: str) -> pa.Schema:
+        """Return a table's schema, without decoding anything."""
+        return _go.reader(functools.partial(self._go.Export, name)).schema
 
     def __repr__(self) -> str:
         return f"<wavetap.Trace {str(self._path)!r}{' (emulated)' * self.emulated}>"
@@ -113,7 +123,7 @@ class Trace(Tables, Questions):
     @property
     def plot(self) -> Plots:
         """Its pictures, such as `trace.plot.timeline()`."""
-        from wavetap._plot import Plots
+        from wavetap._pictures.plots import Plots
 
         return Plots(self)
 

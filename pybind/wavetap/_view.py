@@ -12,9 +12,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NoReturn
 
-from wavetap import _plot
 from wavetap._errors import Error, UsageError
-from wavetap._pictures import embed, markup
+from wavetap._pictures import embed, plots
+from wavetap._text import printable
 from wavetap._trace import Trace
 
 _HELP = """Draw a trace in one HTML file, and open it in a browser.
@@ -79,17 +79,17 @@ def _status(doing: str) -> Iterator[None]:
 
 
 def _view(options: argparse.Namespace) -> None:
-    _plot.require_extra()
-    _plot.window(options.start, options.end)  # Before an import, which may be long.
+    plots.require_extra()
+    plots.window(options.start, options.end)  # Before an import, which may be long.
     path = _destination(options.trace, options.output_file)
     trace = Trace(options.trace)
     with _status("drawing"):
-        page = _plot.page(trace, options.start, options.end)
+        page = plots.page(trace, options.start, options.end)
     try:
         path.write_text(page, encoding="utf-8")
     except OSError as error:
         raise Error(f"cannot write {path}: {error.strerror}; choose another file with -o") from None
-    print(markup.printable(str(path)), flush=True)
+    print(printable(str(path)), flush=True)
     if options.no_open:
         return
     if not any(map(os.environ.get, _SCREENS)):
@@ -99,7 +99,7 @@ def _view(options: argparse.Namespace) -> None:
 
 
 def _say(message: object) -> None:
-    print("wavetap:", markup.printable(str(message)), file=sys.stderr)
+    print("wavetap:", printable(str(message)), file=sys.stderr)
 
 
 def main(words: Sequence[str]) -> int:

@@ -14,7 +14,7 @@ from wavetap._errors import UsageError
 from wavetap._expect.case import Case
 from wavetap._expect.copies import Copy, copies, in_words, of_copies
 from wavetap._expect.culprits import of_kernels, short, total
-from wavetap._pictures.markup import duration
+from wavetap._text import duration
 
 _HEADER = {"format": "wavetap-baseline", "version": 1}
 _REFRESH = "run pytest with --wavetap-update, or give update=True"

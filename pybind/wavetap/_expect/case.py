@@ -13,8 +13,8 @@ from wavetap import _go
 from wavetap._errors import EmulatedError, ExpectationError
 from wavetap._expect import ledger
 from wavetap._expect.culprits import first
-from wavetap._pictures.markup import counted, label
 from wavetap._questions import query
+from wavetap._text import counted, label
 
 if TYPE_CHECKING:
     from wavetap._trace import Trace
@@ -126,7 +126,7 @@ def _flaws(trace: Trace) -> list[str]:
         flaws.append("the trace is incomplete: it is unfinished, or its files are damaged")
     if (trace.returncode or 0) < 0:
         flaws.append(f"the trace is incomplete: signal {-(trace.returncode or 0)} killed the command")
-    later = {process["process"] for process in trace.processes.to_pylist() if process["pass_index"]}
+    later = set(trace._later_passes())
     losses = [
         row for row in trace.losses.to_pylist() if row["table"] in _RECORDS and row["process"] not in later
     ]

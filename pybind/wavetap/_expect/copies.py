@@ -10,7 +10,7 @@ from wavetap._errors import UsageError
 from wavetap._expect.calls import COPYING, Call, attribute, hip_calls
 from wavetap._expect.case import HIPS_OWN, Case
 from wavetap._expect.culprits import Culprit, each, listing, origin, total
-from wavetap._expect.units import in_bytes
+from wavetap._text import in_bytes
 
 H2D, D2H, D2D, H2H = "HOST_TO_DEVICE", "DEVICE_TO_HOST", "DEVICE_TO_DEVICE", "HOST_TO_HOST"
 _ANY = frozenset({H2D, D2H, D2D, H2H})

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from wavetap._pictures.markup import duration, label
+from wavetap._text import duration, label
 
 Row = Mapping[str, Any]
 

@@ -17,7 +17,7 @@ from wavetap._expect.case import Case
 from wavetap._expect.copies import copies, in_words, of_copies, read_direction
 from wavetap._expect.culprits import Culprit, each, listing, of_kernels, origin, short, total
 from wavetap._expect.leaks import leaks
-from wavetap._pictures.markup import counted, duration
+from wavetap._text import counted, duration, in_bytes
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -146,13 +146,13 @@ class Expect:
         `allow` is how much may be left, such as "1 MiB".
         """
         most = units.size("allow", allow)
-        claim = f"no leaks above {units.in_bytes(most)}" if most else "no leaks"
+        claim = f"no leaks above {in_bytes(most)}" if most else "no leaks"
         with Case(self._trace, claim, range, any_thread) as case:
             found = leaks(case)
             leaked = total(leak.amount for leak in found)
             if leaked is None or leaked > most:
-                finding = f"found {counted(len(found), 'allocation')} not freed ({units.in_bytes(leaked)})"
-                case.broken(finding, listing(found, units.in_bytes))
+                finding = f"found {counted(len(found), 'allocation')} not freed ({in_bytes(leaked)})"
+                case.broken(finding, listing(found, in_bytes))
 
     def counter(
         self,

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from wavetap._expect.case import Case
 from wavetap._expect.culprits import Culprit, each, listing, of_kernels, origin, short
-from wavetap._pictures.markup import duration
+from wavetap._text import duration
 
 
 def judge_kernels(case: Case, kernels: pa.Table, in_all: int | None, for_one: int | None) -> None:

@@ -66,13 +66,3 @@ def number(name: str, value: object) -> float:
     if isinstance(value, bool) or not isinstance(value, numbers.Real) or not math.isfinite(value):
         raise UsageError(f"{name} is {value!r}; give a number")
     return float(value)
-
-
-def in_bytes(amount: int | None) -> str:
-    """Return a size for people."""
-    if amount is None:
-        return "size unknown"
-    for unit, step in (("GiB", 1 << 30), ("MiB", 1 << 20), ("KiB", 1 << 10)):
-        if amount >= step:
-            return f"{amount / step:.2f} {unit}"
-    return f"{amount} B"

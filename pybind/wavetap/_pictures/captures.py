@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from wavetap._errors import UsageError
 from wavetap._pictures import markup
+from wavetap._text import label
 
 if TYPE_CHECKING:
     from wavetap._trace import Trace
@@ -37,6 +38,6 @@ def choose(trace: Trace, table: str, what: str, capture: int | None) -> tuple[di
         if (dispatch := captures[key]["dispatch_id"]) is not None:
             same = (pc.field("process") == captures[key]["process"]) & (pc.field("dispatch_id") == dispatch)
             names = trace.kernels.select(["process", "dispatch_id", "name"]).filter(same)["name"].to_pylist()
-            title += f", dispatch {dispatch}" + "".join(f": {markup.label(name, 120)}" for name in names)
+            title += f", dispatch {dispatch}" + "".join(f": {label(name, 120)}" for name in names)
         headings[key] = f"<h3>{markup.escape(title)}</h3>"
     return headings, notes

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from wavetap._pictures import markup
+from wavetap._text import label
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -23,7 +24,7 @@ def banners(trace: Trace) -> str:
     if trace.captures.num_rows:
         warnings += _losses(trace.decode_losses)
     skipped = trace.skipped["name"].to_pylist()
-    warnings += [f"Skipped, not executed: {markup.label(name)}" for name in skipped]
+    warnings += [f"Skipped, not executed: {label(name)}" for name in skipped]
     warnings += [f"Note: {note}" for note in trace.notes]
     warnings = list(dict.fromkeys(warnings))  # A decoded folder has its losses in both tables.
     emulated = "Emulated: this ran on the virtual GPU. Its times and cycles are modelled, not a real GPU's."
@@ -36,9 +37,9 @@ def banners(trace: Trace) -> str:
     return html
 
 
-def axis_label(trace: Trace, label: str) -> str:
+def axis_label(trace: Trace, text: str) -> str:
     """Mark an axis of an emulated trace, so that a cropped screenshot still says so."""
-    return label + " (emulated run)" * trace.emulated
+    return text + " (emulated run)" * trace.emulated
 
 
 def _losses(table: pa.Table) -> list[str]:

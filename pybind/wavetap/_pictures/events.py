@@ -48,9 +48,8 @@ class _Reader:
 
     def __init__(self, trace: Trace, tables: Sequence[str]) -> None:
         self._trace = trace
-        processes = trace.processes.to_pylist()
-        self._replayed = [p["process"] for p in processes if p["pass_index"]]
-        self._hosts = {p["process"]: p["host"] for p in processes if not trace.ranks}
+        self._replayed = trace._later_passes()
+        self._hosts = {p["process"]: p["host"] for p in trace.processes.to_pylist() if not trace.ranks}
         self.origins: dict[str | None, int] = {}
         self.untimed = 0
         ends: dict[str | None, int] = {}

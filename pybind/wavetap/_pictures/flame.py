@@ -13,8 +13,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from wavetap import _go
-from wavetap._pictures import caveats, lanes, markup, theme
+from wavetap._pictures import caveats, lanes, theme
 from wavetap._pictures.section import Section
+from wavetap._text import counted, duration, label
 
 if TYPE_CHECKING:
     from wavetap._trace import Trace
@@ -42,8 +43,7 @@ class _Frame:
 
 def sections(trace: Trace) -> list[Section]:
     """Draw the samples and the probed calls, whichever the trace has."""
-    replayed = [p["process"] for p in trace.processes.to_pylist() if p["pass_index"]]
-    first_pass = ~pc.field("process").isin(pa.array(replayed, pa.int64()))
+    first_pass = ~pc.field("process").isin(pa.array(trace._later_passes(), pa.int64()))
     graphs = [
         ("stack samples", _sampled(trace, first_pass), "own sample"),
         ("probed calls", _probed(trace, first_pass), "call"),
@@ -119,10 +119,8 @@ def _section(trace: Trace, source: str, root: _Frame, unit: str) -> Section:
     for parent, depth, start, waiting in pending:
         for name, frame in sorted(parent.children.items(), key=lambda item: (-item[1].total, item[0] or "")):
             idle = waiting or (depth == 0 and name == _WAITING)
-            legend.names.append(markup.label(name))
-            legend.details.append(
-                f"{markup.duration(frame.own)} in itself, {markup.counted(frame.count, unit)}"
-            )
+            legend.names.append(label(name))
+            legend.details.append(f"{duration(frame.own)} in itself, {counted(frame.count, unit)}")
             shade = zlib.crc32(legend.names[-1].encode()) % len(theme.WARM) + idle * len(theme.WARM)
             spans.append((depth, start, start + frame.total, len(spans), len(spans), shade))
             pending.append((frame, depth + 1, start, idle))

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 from bokeh.models import ColumnDataSource, Range1d
 
-from wavetap._pictures import caveats, markup, theme
-from wavetap._pictures.markup import duration
+from wavetap._pictures import caveats, theme
 from wavetap._pictures.section import Section
+from wavetap._text import counted, duration, label
 
 if TYPE_CHECKING:
     from wavetap._trace import Trace
@@ -34,11 +34,11 @@ def section(trace: Trace, count: int) -> Section:
             "middle": [row + 0.5 for row in rows],
             "total": [k["total"] for k in kernels],
             "colour": [theme.VIVID[row % len(theme.VIVID)] for row in rows],
-            "name": [markup.label(k["name"]) for k in kernels],
-            "short": [markup.label(k["name"], 130).removeprefix("void ") for k in kernels],
+            "name": [label(k["name"]) for k in kernels],
+            "short": [label(k["name"], 130).removeprefix("void ") for k in kernels],
             "figures": [f"{duration(k['total'])} · {k['share'] or 0:.1%}" for k in kernels],
             "calls": [
-                f"{markup.counted(k['count'], 'dispatch', 'dispatches')}, mean {duration(k['mean'])}"
+                f"{counted(k['count'], 'dispatch', 'dispatches')}, mean {duration(k['mean'])}"
                 for k in kernels
             ],
             "spread": [
@@ -63,5 +63,5 @@ def section(trace: Trace, count: int) -> Section:
     )
     strips = plot.hbar(source=source, y="middle", right=x.end, height=1, alpha=0)
     plot.add_tools(theme.hover(strips, ["name", "calls", "spread"]))
-    shown = f"{len(kernels):,} of {markup.counted(table.num_rows, 'kernel')}"
+    shown = f"{len(kernels):,} of {counted(table.num_rows, 'kernel')}"
     return Section(_TITLE, f"{shown}, by total time. Hover for percentiles.", parts=[plot])

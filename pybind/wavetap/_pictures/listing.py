@@ -12,6 +12,7 @@ from wavetap import _go
 from wavetap._pictures import captures, markup
 from wavetap._pictures.markup import escape
 from wavetap._pictures.section import Section
+from wavetap._text import counted, label
 
 if TYPE_CHECKING:
     from wavetap._trace import Trace
@@ -52,7 +53,7 @@ def section(trace: Trace, capture: int | None) -> Section:
             notes.append(f"These are the {LIMIT:,} of {rows.num_rows:,} instructions that stall most.")
         if unread := [row for row in kept if row["text"] is None]:
             notes.append(
-                f"{markup.counted(len(unread), 'instruction')} shown by kind alone: "
+                f"{counted(len(unread), 'instruction')} shown by kind alone: "
                 "assembly needs the code object, and a ROCm here that knows this GPU."
             )
             kinds = _kinds(trace, key)
@@ -78,12 +79,10 @@ def _table(rows: list[dict[str, Any]], stalled: int) -> str:
     sources = any(row["source"] for row in rows)
 
     def line(row: dict[str, Any]) -> str:
-        source = (
-            f'<td class="source">{escape(markup.label((row["source"] or "").rpartition("/")[2], 60))}</td>'
-        )
+        source = f'<td class="source">{escape(label((row["source"] or "").rpartition("/")[2], 60))}</td>'
         return (
             f'<tr style="--heat:{max(row["stall"], 0) / most:.3f}"><td>{row["pc"]:#x}</td>'
-            f'<td class="name">{escape(markup.label(row["text"]))}</td>'
+            f'<td class="name">{escape(label(row["text"]))}</td>'
             + "".join(f"<td>{row[column]:,}</td>" for column in ("hits", "duration", "stall"))
             + f"<td>{row['stall'] / max(stalled, 1):.1%}</td>{source * sources}</tr>"
         )
@@ -95,6 +94,6 @@ def _table(rows: list[dict[str, Any]], stalled: int) -> str:
     body = group("The worst stalls", [row for row in rows[:_WORST] if row["stall"] > 0])
     in_order = sorted(rows, key=lambda row: (row["code_object_id"], row["pc"]))
     for (code, name), lines in itertools.groupby(in_order, lambda row: (row["code_object_id"], row["name"])):
-        body += group(markup.label(name, 160) if name else f"Code object {code}", list(lines))
+        body += group(label(name, 160) if name else f"Code object {code}", list(lines))
     head = _HEAD + '<th class="source">source</th>' * sources
     return f'<div class="listing"><table><thead>{head}</tr></thead>{body}</table></div>'

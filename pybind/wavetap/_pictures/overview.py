@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from wavetap import _go
 from wavetap._pictures import caveats, markup
 from wavetap._pictures.markup import escape
+from wavetap._text import counted, duration, label
 
 if TYPE_CHECKING:
     from wavetap._trace import Trace
@@ -51,10 +52,10 @@ def _facts(trace: Trace) -> list[str]:
     processes = trace.processes.to_pylist()
     facts = []
     if roots := [p["command"] for p in processes if p["command"] and p["parent"] is None]:
-        facts.append(markup.label(shlex.join(roots[0]), 100))
+        facts.append(label(shlex.join(roots[0]), 100))
     gpus = {(a["location_id"], a["name"] or "GPU") for a in trace.agents.to_pylist() if a["type"] == "GPU"}
     facts += [f"{n} x {name}" for name, n in sorted(collections.Counter(name for _, name in gpus).items())]
-    facts.append(markup.counted(sum(not p["pass_index"] for p in processes), "process", "processes"))
+    facts.append(counted(sum(not p["pass_index"] for p in processes), "process", "processes"))
     if last := max((p["pass_index"] for p in processes), default=0):
         facts.append(f"{last + 1} passes: counts are of all, times of the first")
     if (status := trace.returncode) is not None:
@@ -66,8 +67,8 @@ def _kernels(trace: Trace) -> str:
     rows = ""
     for kernel in trace.top_kernels().slice(0, _KERNELS).to_pylist():
         share = kernel["share"]
-        cells = (f"{kernel['count']:,}", markup.duration(kernel["total"]), markup.duration(kernel["mean"]))
-        rows += f'<tr><td class="name">{escape(markup.label(kernel["name"]))}</td>'
+        cells = (f"{kernel['count']:,}", duration(kernel["total"]), duration(kernel["mean"]))
+        rows += f'<tr><td class="name">{escape(label(kernel["name"]))}</td>'
         rows += "".join(f"<td>{cell}</td>" for cell in cells)
         rows += (
             "<td>-</td>" if share is None else f'<td class="bar" style="--share:{share:.1%}">{share:.1%}</td>'

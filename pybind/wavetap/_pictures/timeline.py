@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 
-from wavetap._pictures import caveats, events, lanes, markup, theme
+from wavetap._pictures import caveats, events, lanes, theme
 from wavetap._pictures.section import Section
+from wavetap._text import counted, duration, label
 
 if TYPE_CHECKING:
     from wavetap._trace import Trace
@@ -50,7 +51,7 @@ def section(trace: Trace, start: int, end: int | None) -> Section:
     if not chosen.tables:
         nothing = "This trace has no timed kernels, copies, calls or markers."
         if chosen.hosts:
-            nothing = f"No event lies in that window. The trace lasts {markup.duration(chosen.last)}."
+            nothing = f"No event lies in that window. The trace lasts {duration(chosen.last)}."
         return Section("Timeline", notes=[nothing, *_notes(chosen)])
     legend = lanes.Legend()
     found = [track for table, rows in chosen.tables.items() for track in _tracks(table, rows, legend)]
@@ -69,11 +70,11 @@ def _notes(chosen: events.Events) -> list[str]:
         seconds = f"{chosen.window[1] // 1000 / 1e6:.6f}"
         notes.append(
             f"A timeline holds {events.LIMIT:,} events, so this one stops at {seconds} s of "
-            f"{markup.duration(chosen.last)} and leaves out {chosen.left_out:,}. "
+            f"{duration(chosen.last)} and leaves out {chosen.left_out:,}. "
             f"For the next, give start={seconds}, or --start {seconds} to `wavetap view`."
         )
     if chosen.untimed:
-        notes.append(f"Not drawn, for want of a time: {markup.counted(chosen.untimed, 'event')}.")
+        notes.append(f"Not drawn, for want of a time: {counted(chosen.untimed, 'event')}.")
     if chosen.hosts > 1:
         notes.append(f"The {chosen.hosts} hosts share no clock: each one's times count from its first event.")
     return notes
@@ -101,7 +102,7 @@ def _tracks(table: str, rows: pa.Table, legend: lanes.Legend) -> Iterator[tuple[
     colour = len(legend.palette) + rank[name] % len(source.palette)
     name += len(legend.names)
     legend.palette += source.palette
-    legend.names += [markup.label(texts[index]) for index in used]
+    legend.names += [label(texts[index]) for index in used]
 
     detail = np.empty(rows.num_rows, np.int64)
     rows = rows.append_column("open", rows["end"].is_null())
@@ -125,11 +126,11 @@ def _detail(table: str, values: Row) -> str:
             if sizes := [str(values[column]) for column in columns if values[column] is not None]:
                 parts.append(f"{title} {' x '.join(sizes)}")
     elif table == "copies" and values["bytes"] is not None:
-        parts.append(markup.counted(values["bytes"], "byte"))
+        parts.append(counted(values["bytes"], "byte"))
     elif table == "api":
-        parts.append(markup.label(values["domain"]))
+        parts.append(label(values["domain"]))
     elif table == "losses":
-        parts.append(f"lost from {markup.label(values['table'])}")
+        parts.append(f"lost from {label(values['table'])}")
     return ", ".join(parts + ["not seen to end"] * values["open"])
 
 
@@ -156,12 +157,12 @@ class _Labels:
         if (table := key["table"]) == "kernels":
             parts += [self._gpu(key)] + [f"queue {key['queue']}"] * (key["queue"] is not None)
         elif table == "copies":
-            parts += ["Copies", markup.label(key["direction"], 24).replace("_", " ").lower()]
+            parts += ["Copies", label(key["direction"], 24).replace("_", " ").lower()]
         elif table == "losses":
             parts.append("Lost")
         else:
             name = self._threads.get((key["process"], key["tid"]), {}).get("name") or "Thread"
-            parts += [f"{markup.label(name, 20)} {key['tid'] or ''}".strip(), _ON_THREADS[table]]
+            parts += [f"{label(name, 20)} {key['tid'] or ''}".strip(), _ON_THREADS[table]]
         return " · ".join(parts)
 
     def _process(self, key: int) -> str:

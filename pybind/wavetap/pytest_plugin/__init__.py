@@ -10,10 +10,8 @@ from typing import Any
 
 import pytest
 
-from wavetap.pytest_plugin import _device, _markers
+from wavetap.pytest_plugin import _device, _markers, _runtest, _summary
 from wavetap.pytest_plugin._fixture import GpuTrace
-from wavetap.pytest_plugin._summary import Summary
-from wavetap.pytest_plugin._tests import GPU_TRACE, Tests
 
 __all__ = ["GpuTrace"]
 
@@ -50,8 +48,8 @@ def pytest_configure(config: pytest.Config) -> None:
     if (target := config.getoption("wavetap_vgpu")) is not None:
         _device.require_virtual(target)
     _markers.declare(config)
-    config.pluginmanager.register(Tests(config), "wavetap-tests")
-    config.pluginmanager.register(Summary(), "wavetap-summary")
+    config.pluginmanager.register(_runtest.Hooks(config), "wavetap-tests")
+    config.pluginmanager.register(_summary.Hooks(), "wavetap-summary")
 
 
 @pytest.hookimpl(optionalhook=True)
@@ -64,4 +62,4 @@ def pytest_xdist_setupnodes(config: pytest.Config, specs: Sequence[Any]) -> None
 @pytest.fixture
 def gpu_trace(request: pytest.FixtureRequest) -> GpuTrace:
     """Trace a program with `gpu_trace.run([...])`, or the test's own code in `with gpu_trace.capture():`."""
-    return request.node.stash[GPU_TRACE]  # type: ignore[no-any-return]
+    return request.node.stash[_runtest.GPU_TRACE]  # type: ignore[no-any-return]

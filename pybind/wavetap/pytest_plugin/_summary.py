@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from wavetap._pictures.markup import counted, duration
+from wavetap._text import counted, duration
 
 if TYPE_CHECKING:
     from wavetap._expect.ledger import Ledger
@@ -45,8 +45,8 @@ def attach(report: pytest.TestReport, expectations: Ledger, traces: list[Trace],
     }
 
 
-class Summary:
-    """The hooks."""
+class Hooks:
+    """What pytest calls, in the process that has the terminal."""
 
     def __init__(self) -> None:
         self._tests: list[dict[str, Any]] = []

@@ -47,7 +47,7 @@ def _has_fixture(item: pytest.Item) -> bool:
     return "gpu_trace" in getattr(item, "fixturenames", ())
 
 
-def _traces(item: pytest.Item) -> bool:
+def _is_traced(item: pytest.Item) -> bool:
     return _has_fixture(item) or bool(_markers.budgets(item))
 
 
@@ -56,8 +56,8 @@ def _skip_for(reasons: list[str]) -> None:
         raise pytest.skip.Exception("; ".join(dict.fromkeys(reasons)), _use_item_location=True)
 
 
-class Tests:
-    """The hooks."""
+class Hooks:
+    """What pytest calls, from collection to each report."""
 
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
@@ -70,7 +70,7 @@ class Tests:
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         """Prepare for captures before any test starts HSA."""
-        if _device.present() and not self._config.option.collectonly and any(map(_traces, session.items)):
+        if _device.present() and not self._config.option.collectonly and any(map(_is_traced, session.items)):
             _device.arm()
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
@@ -152,6 +152,6 @@ class Tests:
 
     def _turn(self, item: pytest.Item) -> contextlib.AbstractContextManager[None]:
         shared = hasattr(self._config, "workerinput") and self._config.getoption("wavetap_vgpu") is None
-        if shared and _device.present() and (_traces(item) or item.get_closest_marker(_markers.NEEDS_GPU)):
-            return _device.turn(self._temporary.parent / "wavetap.lock", alone=_traces(item))
+        if shared and _device.present() and (_is_traced(item) or item.get_closest_marker(_markers.NEEDS_GPU)):
+            return _device.turn(self._temporary.parent / "wavetap.lock", alone=_is_traced(item))
         return contextlib.nullcontext()

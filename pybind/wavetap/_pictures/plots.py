@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from wavetap._errors import MissingExtraError, UsageError
-from wavetap._pictures import caveats, embed, markup
+from wavetap._pictures import caveats, embed, markup, overview
 
 if TYPE_CHECKING:
     from wavetap._pictures.section import Section
@@ -112,8 +112,6 @@ class Plots:
 
 def page(trace: Trace, start: float, end: float | None) -> str:
     """Return the HTML file with every picture. Those with nothing to show come last."""
-    from wavetap._pictures import overview
-
     plots = Plots(trace)
     timeline = plots.timeline(start=start, end=end)
     drawn = (timeline, plots.top_kernels(), plots.flame_graph(), plots.occupancy(), plots.listing())
