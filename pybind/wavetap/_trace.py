@@ -60,7 +60,7 @@ class Trace(Tables, Questions):
 
     @property
     def path(self) -> Path:
-        """The trace's directory, or what it was imported from. What `decode` left in memory is saved first."""
+        """The trace's directory, or the imported path. What `decode` left in memory is saved first."""
         if self._unsaved:
             _go.finish(self._go.Save)
             self._unsaved = False
