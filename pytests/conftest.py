@@ -11,8 +11,10 @@ from harness.needs import COMMAND
 
 
 @pytest.fixture(scope="session")
-def builder(tmp_path_factory):
-    return Builder(tmp_path_factory.mktemp("programs"))
+def builder(pytestconfig, tmp_path_factory):
+    own = tmp_path_factory.mktemp("programs")
+    in_worker = hasattr(pytestconfig, "workerinput")  # Its temporary directory is inside the whole run's.
+    return Builder(own, tmp_path_factory.getbasetemp().parent if in_worker else own)
 
 
 @pytest.fixture(scope="session", params=["system", "6.3"])

@@ -51,6 +51,12 @@ def test_polars_reads_a_dictionary_that_keeps_changing(whole):
     assert frame["name"].to_list() == whole.markers["name"].to_pylist()
 
 
+def plain(table):
+    """Without dictionaries, which differ with the batches that were read."""
+    fields = [f.with_type(pa.string()) if pa.types.is_dictionary(f.type) else f for f in table.schema]
+    return table.cast(pa.schema(fields))
+
+
 def cut(data, keep):
     return data[:keep]
 
@@ -72,7 +78,7 @@ def test_a_damaged_file_gives_what_was_committed(whole, path, damage, name, shar
     assert not trace.complete
     assert kept < 100_000
     assert (kept > 0) == (share > 0)
-    assert trace.markers.to_pylist() == whole.markers.slice(0, kept).to_pylist()
+    assert plain(trace.markers) == plain(whole.markers.slice(0, kept))
     assert "Incomplete: " in trace.summary()
     trace.check()
 

@@ -46,8 +46,8 @@ def test_resources_are_those_that_the_compiler_reported(scenario, builder):
 
 def test_dispatches_join_their_calls_when_the_queue_is_full(scenario):
     trace = scenario("full_queue")
-    kernels = own_kernels(trace)
-    calls = rows(trace.api, "start", name="hipLaunchKernel")
+    kernels = own_kernels(trace, "correlation_id", "range", "grid_x", "tid", "start")
+    calls = rows(trace.api.select(["name", "start", "correlation_id"]), "start", name="hipLaunchKernel")
     assert len(kernels) == 40001
     assert [k["correlation_id"] for k in kernels] == [call["correlation_id"] for call in calls]
     assert [(k["range"], k["grid_x"]) for k in kernels[1:]] == [([str(i)], 1 + i % 3) for i in range(40000)]

@@ -1,5 +1,6 @@
 """Builds the test programs, for each ROCm release."""
 
+import fcntl
 import functools
 import os
 import shutil
@@ -12,17 +13,23 @@ PROGRAMS = ROOT / "pytests/programs"
 STRICT = ["-O2", "-Wall", "-Wextra", "-Werror"]
 
 
+def _compile(output, compiler, *arguments):
+    if not shutil.which(compiler):
+        missing(compiler)
+    subprocess.run([compiler, *arguments, "-o", output], check=True)
+    return output
+
+
 class Builder:
-    def __init__(self, directory):
-        self.directory = directory
+    """Makes each file once. xdist's workers have a `directory` each, and the same `shared`."""
+
+    def __init__(self, directory, shared):
+        self.directory, self._shared = directory, shared
         self._made = {}
 
     def make(self, name, compiler, *arguments):
         if name not in self._made:
-            if not shutil.which(compiler):
-                missing(compiler)
-            subprocess.run([compiler, *arguments, "-o", self.directory / name], check=True)
-            self._made[name] = self.directory / name
+            self._made[name] = _compile(self.directory / name, compiler, *arguments)
         return self._made[name]
 
     def roctx(self, soname="libroctx64.so.4"):
@@ -37,8 +44,12 @@ class Builder:
         return self.make(f"markers-{soname}", "cc", *STRICT, PROGRAMS / "markers.c", *self.roctx(soname))
 
     def hip(self, name, mode="-c"):
+        """An object file. hipcc takes seconds, so one worker runs it for all."""
         flags = [mode, "-O2", "-std=c++17", "-fPIC", "--offload-arch=gfx90a"]
-        return self.make(f"{name}.o", "hipcc", *flags, PROGRAMS / f"{name}.hip")
+        path = self._shared / f"{name}.o"
+        with path.with_suffix(".lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            return path if path.exists() else _compile(path, "hipcc", *flags, PROGRAMS / f"{name}.hip")
 
 
 class ROCm:

@@ -26,6 +26,10 @@ def counts(table, column="name"):
     return collections.Counter(table[column].to_pylist())
 
 
-def own_kernels(trace):
-    """The program's dispatches in order, without those that HIP adds to copy and fill."""
-    return [k for k in rows(trace.kernels, "dispatch_id") if not k["name"].startswith("__amd_rocclr")]
+def own_kernels(trace, *needed):
+    """The program's dispatches in order, without those that HIP adds to copy and fill.
+
+    With many, it is much quicker to name the columns that are needed.
+    """
+    table = trace.kernels.select(["dispatch_id", "name", *needed]) if needed else trace.kernels
+    return [k for k in rows(table, "dispatch_id") if not k["name"].startswith("__amd_rocclr")]
