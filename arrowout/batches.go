@@ -1,8 +1,10 @@
 package arrowout
 
 import (
+	"context"
 	"fmt"
 	"runtime/debug"
+	"slices"
 	"sync/atomic"
 
 	"github.com/apache/arrow/go/v17/arrow"
@@ -80,4 +82,32 @@ func (r *batchReader) Next() bool {
 		r.err = r.files[r.at].err
 	}
 	return false
+}
+
+// Scan calls visit with each batch of a table. The batch is valid only during the call.
+func (t *Trace) Scan(ctx context.Context, table *Table, visit func(arrow.Record)) error {
+	r := t.Batches(table)
+	defer r.Release()
+	for r.Next() {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		visit(r.Record())
+	}
+	return r.Err()
+}
+
+// ScanWhole is Scan, and reports whether it saw all of the table: the trace was finished, and none of
+// the table's files was cut short or altered.
+func (t *Trace) ScanWhole(ctx context.Context, table *Table, visit func(arrow.Record)) (bool, error) {
+	r := t.Batches(table).(*batchReader)
+	defer r.Release()
+	for r.Next() {
+		if err := ctx.Err(); err != nil {
+			return false, err
+		}
+		visit(r.Record())
+	}
+	cut := slices.ContainsFunc(r.files, func(f *fileReader) bool { return f.damaged || !f.part.ended })
+	return !cut && t.absentRanks() == nil, r.Err()
 }

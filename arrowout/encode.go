@@ -268,3 +268,8 @@ func (e *booleanEncoder) finish(nulls validity) arrow.ArrayData {
 	e.values = nil
 	return nulls.array(arrow.FixedWidthTypes.Boolean, values.n, nil, appendBits(nil, values, 0))
 }
+
+// RecordOf returns rows as one batch in Go's heap. Their type is tagged as those of Tables are.
+func RecordOf[Row any](rows []Row) arrow.Record {
+	return newRowEncoder(define[Row]("")).encode(cellsOf(rows))
+}

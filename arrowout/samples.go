@@ -6,6 +6,12 @@ var sampleTables = []*Table{
 	define[Usage]("usage"),
 }
 
+// MaxFrames is the most frames of a stack that are kept. Truncated stands for the others.
+const (
+	MaxFrames = 2048
+	Truncated = "[truncated]"
+)
+
 // Sample is one host thread's stack at one moment. A stack that lacks its outer frames begins with [truncated].
 type Sample struct {
 	Process int64         `col:"process" ref:"processes"` // Its process.

@@ -1,25 +1,10 @@
 package arrowout
 
 import (
-	"context"
-
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/array"
 	"github.com/apache/arrow/go/v17/arrow/bitutil"
 )
-
-// Scan calls visit with each batch of a table. The batch is valid only during the call.
-func (t *Trace) Scan(ctx context.Context, table *Table, visit func(arrow.Record)) error {
-	r := t.Batches(table)
-	defer r.Release()
-	for r.Next() {
-		if err := ctx.Err(); err != nil {
-			return err
-		}
-		visit(r.Record())
-	}
-	return r.Err()
-}
 
 // Values is a column of one batch.
 type Values struct {

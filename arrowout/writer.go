@@ -1,22 +1,14 @@
 package arrowout
 
 import (
-	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"os"
 	"path/filepath"
 	"slices"
 
 	"github.com/apache/arrow/go/v17/arrow"
-	"github.com/apache/arrow/go/v17/arrow/ipc"
-	"golang.org/x/sys/unix"
 )
-
-// batchRows is the most rows that wait for a record batch.
-const batchRows = 1 << 15
 
 // Writer writes a trace as a run goes. Only one goroutine may use it at a time. After a failed write
 // it only counts rows, the trace stays incomplete, and Close returns the failure.
@@ -79,55 +71,6 @@ func (w *Writer) Fork() *Writer {
 	fork.err = fork.createPart()
 	w.forks = append(w.forks, fork)
 	return fork
-}
-
-// Rows collects the rows of one table.
-type Rows[Row any] struct {
-	stream  *stream
-	pending []Row
-	batch   int
-	open    []Row               // For the next checkpoint.
-	kept    []Row               // For every checkpoint, since they could not be written.
-	nulls   map[int]arrow.Array // See nullColumn.
-}
-
-// RowsOf returns the way to add rows to the table whose row type is Row. Call it once for each table.
-func RowsOf[Row any](w *Writer) *Rows[Row] {
-	r := &Rows[Row]{batch: batchRows, nulls: map[int]arrow.Array{}}
-	r.stream = &stream{w: w, encoder: newRowEncoder(TableOf[Row]()), flush: r.flush, takeOpen: r.takeOpen}
-	w.streams = append(w.streams, r.stream)
-	return r
-}
-
-// Add appends a row. Its lists must not change afterwards.
-func (r *Rows[Row]) Add(row Row) {
-	if r.pending = append(r.pending, row); len(r.pending) == r.batch {
-		r.flush()
-	}
-}
-
-// Expect makes room for some rows at once, which is cheaper than doing so as they come.
-func (r *Rows[Row]) Expect(rows int) {
-	r.pending = slices.Grow(r.pending, min(rows, r.batch-len(r.pending)))
-}
-
-// InSmallBatches returns r, after making its batches fit the processor's cache. That is faster where
-// rows come without pause, and new names seldom.
-func (r *Rows[Row]) InSmallBatches() *Rows[Row] {
-	r.batch = batchRows / 8
-	return r
-}
-
-func (r *Rows[Row]) flush() {
-	if len(r.pending) > 0 && r.stream.w.err == nil {
-		r.stream.w.err = r.stream.writeBatch(r.stream.encoder.encode(cellsOf(r.pending)))
-	}
-	if s := r.stream; s.w.err != nil && s.need() > 0 && len(r.kept) < batchRows {
-		r.kept = append(r.kept, r.pending...)
-	} else if s.w.err != nil {
-		s.lose(cellsOf(r.pending))
-	}
-	r.pending = r.pending[:0]
 }
 
 // Commit makes every row added so far visible to readers.
@@ -229,87 +172,4 @@ func (w *Writer) appendLine(format string, args ...any) {
 	if w.err == nil {
 		_, w.err = fmt.Fprintf(w.journal, format+"\n", args...)
 	}
-}
-
-// stream is the file of one table. It is created with the first row.
-type stream struct {
-	w        *Writer
-	encoder  *rowEncoder
-	flush    func()
-	takeOpen func() []byte
-	file     *os.File
-	ipc      *ipc.Writer
-	pieces   [][]byte // What was written since the last commit.
-
-	size, reserved, committed int64 // Of the file.
-}
-
-// Write keeps p until the commit, which comes while the batch is alive. What is longer than a message's
-// prefix is the batch's own buffer, or one that the IPC writer does not use again.
-func (s *stream) Write(p []byte) (int, error) {
-	if len(p) <= 8 {
-		p = bytes.Clone(p)
-	}
-	s.pieces = append(s.pieces, p)
-	return len(p), nil
-}
-
-func (s *stream) writeBatch(batch arrow.Record) (err error) {
-	table := s.encoder.table
-	if s.file == nil {
-		if s.file, err = os.Create(s.w.part.file(table.Name)); err != nil {
-			return err
-		}
-		s.ipc = ipc.NewWriter(s, ipc.WithSchema(table.Schema))
-		if err := s.spill(); err != nil {
-			return err
-		}
-	}
-	if err := s.ipc.Write(batch); err != nil {
-		return err
-	}
-	if s.w.OnBatch != nil {
-		s.w.OnBatch(table, batch)
-	}
-	return s.commit()
-}
-
-// commit writes the pieces in one call, which costs the kernel far less than one for each column.
-func (s *stream) commit() error {
-	pieces, size, crc := s.pieces, 0, uint32(0)
-	s.pieces = nil
-	for _, p := range pieces {
-		size, crc = size+len(p), crc32.Update(crc, castagnoli, p)
-	}
-	s.reserve(size)
-	if n, _ := unix.Writev(int(s.file.Fd()), pieces); n < size { // Write finishes, or says why it cannot.
-		if _, err := s.file.Write(bytes.Join(pieces, nil)[max(n, 0):]); err != nil {
-			return err
-		}
-	}
-	if s.w.appendLine("data %s %d %08x", s.encoder.table.Name, size, crc); s.w.err == nil {
-		s.committed = s.size
-	}
-	return s.w.err
-}
-
-// reserve has the file system find room ahead of a file that grows in large steps, which is cheaper
-// than doing so for each page. It is only advice.
-func (s *stream) reserve(more int) {
-	const large, ahead = 256 << 10, 4 << 20
-	if s.size += int64(more); more >= large && s.size > s.reserved {
-		s.reserved = s.size + ahead
-		_ = unix.Fallocate(int(s.file.Fd()), unix.FALLOC_FL_KEEP_SIZE, s.size-int64(more), int64(more)+ahead)
-	}
-}
-
-func (s *stream) close() error {
-	if s.file == nil {
-		return nil
-	}
-	err := errors.Join(s.ipc.Close(), s.commit())
-	if max(s.reserved, s.size) > s.committed { // Gives back what is left, and leaves no half of a message.
-		err = cmp.Or(err, s.file.Truncate(s.committed))
-	}
-	return errors.Join(err, s.file.Close())
 }

@@ -3,7 +3,6 @@ package main
 import (
 	"encoding/json"
 	"errors"
-	"fmt"
 	"os"
 	"strings"
 	"time"
@@ -29,16 +28,11 @@ func (o *runOptions) capture(jobs []*job) (int, error) {
 			len(passes), strings.Join(groups, "; "))
 	}
 	warn(jobs, nil)
-	r := recording{runOptions: o, passes: passes, path: o.tracePath}
+	r := recording{runOptions: o, passes: passes, said: notes, path: o.tracePath}
 	if r.out, err = arrowout.Create(r.path, o.overwrite); err != nil {
 		return 0, err
 	}
-	if launch.VirtualGPU(env) != "" {
-		r.out.MarkEmulated()
-	}
-	for _, note := range notes {
-		r.out.Note(note)
-	}
+	r.label(env)
 	c, err := launch.NewCapture(passes[0].plan, env, r.out)
 	if err != nil {
 		return 0, errors.Join(err, r.out.Discard())
@@ -49,10 +43,7 @@ func (o *runOptions) capture(jobs []*job) (int, error) {
 	if passes[0].threadTrace != nil {
 		r.noteMissedWaves()
 	}
-	if err := r.out.Close(); err != nil {
-		return 0, fmt.Errorf("the trace is incomplete: %w; make room, or choose another directory", err)
-	}
-	return 0, nil
+	return 0, r.close()
 }
 
 // awaitEnd watches the parent as well as its socket, which its forked children may keep open.

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"maps"
@@ -76,7 +75,7 @@ func (o *exportOptions) export(path string) (files []string, err error) {
 }
 
 func (o *exportOptions) exportTables(ctx context.Context, path string, output export.Options) ([]string, error) {
-	scratch := filepath.Join(os.TempDir(), "wavetap-"+rand.Text())
+	scratch := scratchPath()
 	defer os.RemoveAll(scratch)
 	trace, err := load.Open(ctx, path, scratch)
 	if err != nil {

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -19,6 +18,7 @@ import (
 type instrumentOptions struct {
 	instrument.Options
 	flags            *pflag.FlagSet
+	foreign          func() ([]string, error) // None of its flags is needless, so it gives no warning.
 	readers          []func() error
 	output, mode     string
 	simulate, strict bool
@@ -37,7 +37,8 @@ func declareInstrument(flags *pflag.FlagSet) action {
 	flags.BoolVar(&o.simulate, "simulate", false, "only report the selection")
 	flags.StringVarP(&o.mode, "mode", "M", "trace", "`MODE` trace probes functions; sampling samples stacks instead")
 	flags.StringArrayVar(&o.Settings, "env", nil, "give these `NAME=VALUE` settings to the run; a rewritten file carries them")
-	o.readers = append(o.readers, declareLacking(flags), declareSelection(flags, &o.Options), declareSelectionReport(flags, &o.report))
+	o.foreign = declareForeign(flags, ofRocprofSysInstrument)
+	o.readers = append(o.readers, declareSelection(flags, &o.Options), declareSelectionReport(flags, &o.report))
 	flags.BoolVarP(&o.strict, "error", "e", false, "make warnings errors")
 	o.declareLaunch()
 	return o.run
@@ -64,6 +65,9 @@ func (o *instrumentOptions) declareLaunch() {
 }
 
 func (o *instrumentOptions) readFlags() error {
+	if _, err := o.foreign(); err != nil {
+		return err
+	}
 	for _, read := range o.readers {
 		if err := read(); err != nil {
 			return err
@@ -131,11 +135,8 @@ func findModule(args []string, onlyRead bool) (string, error) {
 	if info, err := os.Stat(args[0]); onlyRead && err == nil && (!info.IsDir() || strings.Contains(args[0], "/")) {
 		return args[0], nil
 	}
-	if _, err := launch.Find(args); err != nil {
-		return "", err
-	}
-	path, _ := exec.LookPath(args[0]) // Find has found it.
-	return path, nil
+	command, err := launch.Find(args)
+	return command.Path(), err
 }
 
 // review reports the selection, unless there was nothing to select from.
@@ -156,7 +157,7 @@ func (o *instrumentOptions) review(modules []*instrument.Module, linked instrume
 		return fmt.Errorf("%s is stripped: it has no symbols for functions, and no debug file; %s", modules[0].Path, remedy)
 	}
 	if o.Main != "" && !slices.ContainsFunc(modules, func(m *instrument.Module) bool {
-		return slices.ContainsFunc(m.Functions, func(f *instrument.Function) bool { return f.IsCalled(o.Main) })
+		return slices.ContainsFunc(m.Functions, func(f *instrument.Function) bool { return f.HasName(o.Main) })
 	}) {
 		return fmt.Errorf("%s has no function %q for --main-function; see --print-available functions", modules[0].Path, o.Main)
 	}

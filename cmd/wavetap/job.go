@@ -59,7 +59,7 @@ func declareJob(flags *pflag.FlagSet) func(groups [][]string) (*job, error) {
 	flags.StringVar(&j.logLevel, "log-level", "warning",
 		"`LEVEL` error hides warnings and the summary; info shows each pass's settings")
 	flags.BoolVar(&j.echo, "echo", false, "check the options and print the command, but do not run it")
-	foreign := declareForeign(flags)
+	foreign := declareForeign(flags, ofRocprofv3)
 
 	return func(groups [][]string) (_ *job, err error) {
 		if j.warnings, err = foreign(); err != nil {

@@ -8,7 +8,9 @@ import (
 	"slices"
 	"strings"
 
+	"wavetap/arrowout"
 	"wavetap/core/att"
+	"wavetap/core/export"
 	"wavetap/core/launch"
 	"wavetap/core/pmc"
 )
@@ -121,4 +123,34 @@ func (p pass) announce(number, of int) {
 		fmt.Fprintf(os.Stderr, "wavetap: counting %s with %s, as defined in %s\n",
 			strings.Join(c.Names, " "), p.machine.Library(), cmp.Or(p.machine.DefinedIn, "the built-in table"))
 	}
+}
+
+// exportPasses writes what each pass asks for. A format that holds the whole trace goes beside it.
+func exportPasses(trace *arrowout.Trace, path string, passes []pass) error {
+	ctx, stop := interruptible()
+	defer stop()
+	tree, err := readProcesses(ctx, trace)
+	if err != nil {
+		return err
+	}
+	var wholeTrace export.Options
+	var failures []error // One job's does not keep the others from their files.
+	for i, p := range passes {
+		perProcess, whole := p.output.Split()
+		wholeTrace.Formats = append(wholeTrace.Formats, whole.Formats...)
+		_, err := export.Write(ctx, trace, perProcess, func(row arrowout.Process) (string, bool) {
+			return prefix(p.directory, p.folder, cmp.Or(p.name, "%hostname%/%pid%"), tree.describe(row)), int(row.PassIndex) == i
+		})
+		if failures = append(failures, err); ctx.Err() != nil {
+			return errors.Join(failures...)
+		}
+	}
+	_, err = export.Write(ctx, trace, wholeTrace, func(arrowout.Process) (string, bool) {
+		return strings.TrimSuffix(path, traceSuffix), true
+	})
+	return errors.Join(append(failures, err)...)
+}
+
+func exports(passes []pass) bool {
+	return slices.ContainsFunc(passes, func(p pass) bool { return p.output.Wanted() })
 }

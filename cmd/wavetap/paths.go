@@ -3,7 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
-	"errors"
+	"crypto/rand"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"wavetap/arrowout"
-	"wavetap/core/export"
 	"wavetap/core/placeholder"
 	"wavetap/core/rank"
 )
@@ -92,28 +91,5 @@ func (t processTree) describe(row arrowout.Process) placeholder.Process {
 	return p
 }
 
-// exportPasses writes what each pass asks for. A format that holds the whole trace goes beside it.
-func exportPasses(trace *arrowout.Trace, path string, passes []pass) error {
-	ctx, stop := interruptible()
-	defer stop()
-	tree, err := readProcesses(ctx, trace)
-	if err != nil {
-		return err
-	}
-	var wholeTrace export.Options
-	var failures []error // One job's does not keep the others from their files.
-	for i, p := range passes {
-		perProcess, whole := p.output.Split()
-		wholeTrace.Formats = append(wholeTrace.Formats, whole.Formats...)
-		_, err := export.Write(ctx, trace, perProcess, func(row arrowout.Process) (string, bool) {
-			return prefix(p.directory, p.folder, cmp.Or(p.name, "%hostname%/%pid%"), tree.describe(row)), int(row.PassIndex) == i
-		})
-		if failures = append(failures, err); ctx.Err() != nil {
-			return errors.Join(failures...)
-		}
-	}
-	_, err = export.Write(ctx, trace, wholeTrace, func(arrowout.Process) (string, bool) {
-		return strings.TrimSuffix(path, traceSuffix), true
-	})
-	return errors.Join(append(failures, err)...)
-}
+// scratchPath returns where a conversion or decoding may make a trace, which the caller removes.
+func scratchPath() string { return filepath.Join(os.TempDir(), "wavetap-"+rand.Text()) }

@@ -45,6 +45,23 @@ func (r *recording) create(args []string) (err error) {
 	}
 }
 
+// label puts into the new trace what is known before anything runs.
+func (r *recording) label(env []string) {
+	if launch.VirtualGPU(env) != "" {
+		r.out.MarkEmulated()
+	}
+	for _, note := range r.said {
+		r.out.Note(note)
+	}
+}
+
+func (r *recording) close() error {
+	if err := r.out.Close(); err != nil {
+		return fmt.Errorf("the trace is incomplete: %w; make room, or choose another directory", err)
+	}
+	return nil
+}
+
 // open opens what this process wrote. It waits for no other rank, and reads nothing of theirs.
 func (r *recording) open() (*arrowout.Trace, error) {
 	return arrowout.OpenRanks(r.path, r.out.Member().Rank)
@@ -129,8 +146,8 @@ func (r *recording) tell(trace *arrowout.Trace) {
 }
 
 func (r *recording) finish(path string, ran []pass) error {
-	if err := r.out.Close(); err != nil {
-		return fmt.Errorf("the trace is incomplete: %w; make room, or choose another directory", err)
+	if err := r.close(); err != nil {
+		return err
 	}
 	if rename(r.path, path) {
 		r.path = path
@@ -147,8 +164,4 @@ func (r *recording) finish(path string, ran []pass) error {
 		err = errors.Join(err, r.writeSystems(trace))
 	}
 	return err
-}
-
-func exports(passes []pass) bool {
-	return slices.ContainsFunc(passes, func(p pass) bool { return p.output.Wanted() })
 }

@@ -110,12 +110,7 @@ func (o *runOptions) run(args []string) (int, error) {
 	if err := r.create(args); err != nil {
 		return 0, err
 	}
-	if config != nil {
-		r.out.MarkEmulated()
-	}
-	for _, note := range notes {
-		r.out.Note(note)
-	}
+	r.label(env)
 	profile, err := launch.New(command, slices.Concat(defaults, env), libdir, len(passes), r.out)
 	if err != nil {
 		return 0, errors.Join(err, r.out.Discard())

@@ -2,12 +2,10 @@ package main
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"os"
 	"os/signal"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -105,7 +103,7 @@ func printFrom(paths []string, describe describer) error {
 func describeAll(paths []string, describe describer) (string, error) {
 	ctx, stop := interruptible()
 	defer stop()
-	scratch := filepath.Join(os.TempDir(), "wavetap-"+rand.Text())
+	scratch := scratchPath()
 	var traces []*arrowout.Trace
 	for i, path := range paths {
 		own := scratch + "-" + strconv.Itoa(i)

@@ -1,6 +1,7 @@
 // Package agent intercepts the HSA runtime inside the profiled process: it times dispatches and
 // copies, and follows agents, code objects and memory. The probe loads it when HSA starts, unless
-// Python's extension has brought it, and is its only caller. It calls the runtime and the probe through purego, so it links to neither.
+// Python's extension has brought it, and is its only caller. It calls the runtime and the probe through
+// purego, so it links to neither.
 package agent
 
 import (

@@ -73,7 +73,7 @@ func (m *allocations) freer(operation uint32) func(function, *arguments) uintptr
 
 func (m *allocations) record(r wire.Allocation) {
 	if m.recording.Load().wants(wire.TraceAllocations, &r.Origin) {
-		r.End = now()
+		r.End = wire.Now()
 		event(m.probe, wire.KindAllocation, r)
 	}
 }

@@ -108,7 +108,7 @@ func (s *session) loaded(handle uintptr) {
 		getInfo := c.loader.getObjectInfo
 		agent := query[uintptr](getInfo, loaded, objectAgent)
 		o := &codeObject{uri: queryText(getInfo, loaded, objectURILength, objectURI), gpu: s.agents[agent], CodeObject: wire.CodeObject{
-			ID: ids.codeObject.Add(1), Agent: s.agentID(agent), Time: now(),
+			ID: ids.codeObject.Add(1), Agent: s.agentID(agent), Time: wire.Now(),
 			LoadBase:  query[uint64](getInfo, loaded, objectLoadBase),
 			LoadSize:  query[uint64](getInfo, loaded, objectLoadSize),
 			LoadDelta: query[int64](getInfo, loaded, objectLoadDelta),
@@ -231,7 +231,7 @@ func (s *session) removeCode(handle uintptr) (*recording, []*codeObject) {
 		}
 		c.Unlock()
 		s.probe.endEpoch()
-		define(s.probe, wire.KindUnload, wire.Unload{ID: uint64(o.ID), Time: now()}, "")
+		define(s.probe, wire.KindUnload, wire.Unload{ID: uint64(o.ID), Time: wire.Now()}, "")
 		if t := r.instruments.on(o.gpu).tracer; t != nil && !r.instruments.stopped.Load() {
 			t.unloading(o.ID)
 		}

@@ -181,7 +181,7 @@ func (s *session) sweepCopies(r *recording) (finished, left int) {
 	for _, f := range done {
 		finish.record = wire.Finish{Head: wire.Head{Flags: wire.FlagCopy}, ID: f.id}
 		if f.times.end != 0 {
-			settled := f.times.settle(f.enqueue, now())
+			settled := f.times.settle(f.enqueue, wire.Now())
 			finish.record.Start, finish.record.End = settled.start, settled.end
 		}
 		finish.emit(s.probe, wire.KindFinish)

@@ -109,7 +109,7 @@ func (d *deviceTrace) stopCapture() {
 	} else if err = d.sendStop(); err == nil {
 		err = d.collect()
 	}
-	d.end(cmp.Or(d.stopped, now()), err)
+	d.end(cmp.Or(d.stopped, wire.Now()), err)
 	if err != nil && !errors.Is(err, aqlprofile.ErrFault) {
 		d.ready.Store(false)
 	}
@@ -138,7 +138,7 @@ func (d *deviceTrace) sendStop() error {
 		return d.broken
 	}
 	err := d.send(&d.packets.Stop)
-	d.live, d.stopped = false, now()
+	d.live, d.stopped = false, wire.Now()
 	return err
 }
 

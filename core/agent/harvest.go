@@ -122,7 +122,7 @@ func (s *session) finishDispatch(q *queue, f flight, seen int64) int64 {
 	h.finish.record = wire.Finish{ID: f.id}
 	if h.getTime.status(h.args[:]...) == statusSuccess && at[amdSignal](uintptr(f.ours)).end != 0 {
 		if max(h.times.start, h.times.end) > seen {
-			seen = now()
+			seen = wire.Now()
 		}
 		settled := h.times.settle(f.enqueue, seen)
 		h.finish.record.Start, h.finish.record.End = settled.start, settled.end

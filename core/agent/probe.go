@@ -7,7 +7,6 @@ import (
 	"unsafe"
 
 	"github.com/ebitengine/purego"
-	"golang.org/x/sys/unix"
 
 	"wavetap/core/internal/wire"
 )
@@ -99,10 +98,4 @@ func (p *probe) note(lost uint64, text string) {
 // notePanic records that the agent recovered from a fault of its own.
 func (p *probe) notePanic(cause any) {
 	p.note(gpuWork, fmt.Sprint("the agent failed (", cause, "); please report this"))
-}
-
-func now() int64 {
-	var t unix.Timespec
-	_ = unix.ClockGettime(unix.CLOCK_BOOTTIME, &t) // It fails only for an unknown clock.
-	return t.Nano()
 }

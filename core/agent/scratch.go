@@ -33,7 +33,7 @@ func (s *session) followScratch() {
 			}
 			record := wire.Scratch{
 				Origin: origin, Operation: operation,
-				Agent: q.agent.id, Queue: q.id, Flags: e.flags, End: now(),
+				Agent: q.agent.id, Queue: q.id, Flags: e.flags, End: wire.Now(),
 			}
 			if operation == wire.OpAllocate {
 				record.Bytes = e.size

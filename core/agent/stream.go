@@ -52,7 +52,7 @@ func (s *stream) Start() (header uint64, _ error) {
 		}
 	}
 	if id := s.chunk.record.Capture; id == s.announced {
-		send(s.records, wire.KindCapture, wire.Capture{ID: id, Time: now()}, "")
+		send(s.records, wire.KindCapture, wire.Capture{ID: id, Time: wire.Now()}, "")
 	}
 	s.announced = s.chunk.record.Capture
 	return s.packets.Header, s.sendStart()

@@ -130,7 +130,7 @@ func (t *tracer) waitForCollector() (lives bool) {
 // begin tells the collector of a new capture: of one dispatch, or with 0 of the device.
 func (t *tracer) begin(dispatch uint64) {
 	t.chunk.record.Capture, t.failure = ids.capture.Add(1), nil
-	send(t.records, wire.KindCapture, wire.Capture{ID: t.chunk.record.Capture, Agent: t.gpu.id, Dispatch: dispatch, Time: now()}, "")
+	send(t.records, wire.KindCapture, wire.Capture{ID: t.chunk.record.Capture, Agent: t.gpu.id, Dispatch: dispatch, Time: wire.Now()}, "")
 }
 
 // end closes the capture, which stopped at that time.

@@ -226,7 +226,7 @@ func (t *turnstile) endTurn() bool {
 		one.group.report(t.s.probe, one.id)
 	}
 	if one.tracer != nil {
-		stopped := now()
+		stopped := wire.Now()
 		one.tracer.end(stopped, one.tracer.collect())
 		one.tracer.markers.giveBack()
 	}

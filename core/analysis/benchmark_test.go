@@ -9,10 +9,10 @@ import (
 	"os"
 	"path/filepath"
 	"runtime/debug"
-	"syscall"
 	"testing"
 
 	"wavetap/arrowout"
+	"wavetap/core/internal/coretest"
 )
 
 var (
@@ -62,12 +62,6 @@ func writeLarge(b *testing.B, path string) {
 	}
 }
 
-func cpuSeconds() float64 {
-	var usage syscall.Rusage
-	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage) // It cannot fail for this process.
-	return float64(usage.Utime.Nano()+usage.Stime.Nano()) / 1e9
-}
-
 // BenchmarkQuestions reports each one's CPU time and the process's peak memory, mapped files included.
 func BenchmarkQuestions(b *testing.B) {
 	trace := largeTrace(b)
@@ -78,11 +72,11 @@ func BenchmarkQuestions(b *testing.B) {
 			if err := os.WriteFile("/proc/self/clear_refs", []byte("5"), 0); err != nil { // Resets the peak.
 				b.Fatal(err)
 			}
-			began := cpuSeconds()
+			began := coretest.CPUSeconds()
 			for b.Loop() {
 				ask(b, trace, method, Query{Limit: 10})
 			}
-			b.ReportMetric((cpuSeconds()-began)/float64(b.N), "cpu-s/op")
+			b.ReportMetric((coretest.CPUSeconds()-began)/float64(b.N), "cpu-s/op")
 			status, _ := os.ReadFile("/proc/self/status")
 			var kibibytes float64
 			if _, err := fmt.Sscanf(string(status[bytes.Index(status, []byte("VmHWM")):]), "VmHWM: %f", &kibibytes); err != nil {

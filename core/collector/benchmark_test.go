@@ -6,9 +6,8 @@ import (
 	"slices"
 	"testing"
 
-	"golang.org/x/sys/unix"
-
 	"wavetap/arrowout"
+	"wavetap/core/internal/coretest"
 	"wavetap/core/internal/ring"
 	"wavetap/core/internal/wire"
 	"wavetap/core/summary"
@@ -46,7 +45,7 @@ func BenchmarkRecords(b *testing.B) {
 			p := c.newProcess(1, 1)
 			p.read(&source{Reader: filled(b, nil, definitions)}, uint64(len(definitions)))
 			memory := slices.Concat(make([]byte, wire.RingHeaderBytes), records)
-			from, head, before := &source{Reader: ring.NewReader(memory)}, uint64(0), cpuSeconds(b)
+			from, head, before := &source{Reader: ring.NewReader(memory)}, uint64(0), coretest.CPUSeconds()
 			for b.Loop() {
 				head += uint64(len(records))
 				binary.LittleEndian.PutUint64(memory, head)
@@ -57,13 +56,7 @@ func BenchmarkRecords(b *testing.B) {
 				b.Fatal(p.losses)
 			}
 			b.ReportMetric(0, "ns/op")
-			b.ReportMetric(float64(b.N*count)/(cpuSeconds(b)-before)/1e6, "Mrecords/CPU-s")
+			b.ReportMetric(float64(b.N*count)/(coretest.CPUSeconds()-before)/1e6, "Mrecords/CPU-s")
 		})
 	}
-}
-
-func cpuSeconds(b *testing.B) float64 {
-	var t unix.Timespec
-	check(b, unix.ClockGettime(unix.CLOCK_PROCESS_CPUTIME_ID, &t))
-	return float64(t.Nano()) / 1e9
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"wavetap/arrowout"
+	"wavetap/core/internal/wire"
 )
 
 // A checkpoint leaves out those of a process that has more, since they would slow the run.
@@ -63,7 +64,7 @@ func (p *process) checkpoint() {
 
 // checkpointProbes gives the open probed calls, and the tree as it would be if they ended now.
 func (p *process) checkpointProbes() {
-	end := cmp.Or(p.row.End.Value, Now())
+	end := cmp.Or(p.row.End.Value, wire.Now())
 	for _, s := range p.probes.rings {
 		for depth, call := range s.open[:min(len(s.open), maxTreeNodes+1)] {
 			if l := call.node.label; depth > 0 && l.position != unlisted {

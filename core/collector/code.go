@@ -5,9 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ianlancetaylor/demangle"
-
 	"wavetap/arrowout"
+	"wavetap/core/internal/kernelname"
 	"wavetap/core/internal/wire"
 )
 
@@ -53,7 +52,7 @@ func (p *process) symbol(r *wire.Symbol, name string) {
 	mangled, counted := strings.TrimSuffix(name, ".kd"), r.VGPRs != 0
 	row := arrowout.Symbol{
 		Process: p.id, KernelID: int32(r.ID), CodeObject: int32(r.CodeObject),
-		Name: demangled(mangled), Mangled: mangled, KernelObject: r.KernelObject, Entry: r.Entry,
+		Name: kernelname.InTrace(mangled), Mangled: mangled, KernelObject: r.KernelObject, Entry: r.Entry,
 		KernargBytes: int32(r.KernargBytes), KernargAlign: int32(r.KernargAlign),
 		LDSBytes: int32(r.LDS), ScratchBytes: int32(r.Scratch),
 		VGPRs: arrowout.Maybe[int16]{Value: int16(r.VGPRs), Valid: counted},
@@ -69,12 +68,6 @@ func (p *process) symbol(r *wire.Symbol, name string) {
 			Process: p.id, Address: address, Name: row.Name, KernelID: row.KernelID, CodeObject: row.CodeObject,
 		})
 	}
-}
-
-// demangled returns a C++ name as LLVM prints it, and any other as it is.
-func demangled(name string) string {
-	const log2Limit = 20 // A short mangled name can stand for an enormous one.
-	return demangle.Filter(name, demangle.LLVMStyle, demangle.MaxLength(log2Limit))
 }
 
 func (p *process) unload(r *wire.Unload, _ string) {

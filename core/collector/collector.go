@@ -220,7 +220,7 @@ func (c *Collector) finish(command Command, status syscall.WaitStatus) {
 		if p.row.ExitCode.Valid = false; !p.row.End.Valid {
 			c.out.Note("the process ended during the capture")
 		}
-		p.row.End = cmp.Or(p.row.End, arrowout.Some(Now()))
+		p.row.End = cmp.Or(p.row.End, arrowout.Some(wire.Now()))
 	}
 	ended := map[*process]bool{}
 	for _, p := range c.live {

@@ -98,7 +98,7 @@ func (p *process) readRare(s *stepper, records []byte) (rest []byte, ok bool) {
 		return rest, ok && p.step(s, step, memory)
 	}
 	if start, _, ok := ring.Parse[wire.ThreadStart](record); ok && h.Kind == wire.KindThreadStart {
-		p.abandonCalls(s, Now())
+		p.abandonCalls(s, wire.Now())
 		s.thread, p.seen.Host = p.startThread(start), true
 		return rest, true
 	}
@@ -166,7 +166,7 @@ var missedReasons = [...]string{
 func (p *process) finishProbes() {
 	end := p.row.End.Value
 	if !p.row.End.Valid {
-		end = Now()
+		end = wire.Now()
 	}
 	for _, s := range p.probes.rings {
 		header := s.Close()

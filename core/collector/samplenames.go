@@ -89,7 +89,7 @@ var nowhere symbols.Place
 func name(s *stack) *namedStack {
 	named := &namedStack{functions: make([]string, 0, len(s.frames)+1)}
 	if s.cut != "" {
-		named.functions = append(named.functions, "[truncated]")
+		named.functions = append(named.functions, arrowout.Truncated)
 	}
 	var path string
 	place := &nowhere

@@ -54,12 +54,12 @@ func (c *Collector) samplingWait(longest time.Duration) time.Duration {
 	if c.pass.Host.SamplePeriod == 0 {
 		return longest
 	}
-	return min(longest, max(time.Duration(c.sampling.nextLook-Now()), 0)+time.Millisecond)
+	return min(longest, max(time.Duration(c.sampling.nextLook-wire.Now()), 0)+time.Millisecond)
 }
 
 // sampleProcesses does what is due: it samples the threads that wait, reads usage, and names stacks.
 func (c *Collector) sampleProcesses() {
-	start, period := Now(), int64(c.pass.Host.SamplePeriod)
+	start, period := wire.Now(), int64(c.pass.Host.SamplePeriod)
 	// Waking the collector costs more than a look, so up to the default rate they share its polls.
 	period = max(period, min(3*period, int64(pollInterval)))
 	if period != 0 && start >= c.sampling.nextLook {
@@ -69,7 +69,7 @@ func (c *Collector) sampleProcesses() {
 			}
 		})
 		// With many threads, the looks are spread out: they get a tenth of a CPU, and half the collector's time.
-		c.sampling.nextLook = max(c.sampling.nextLook+period, start+period/2, start+10*spent, start+2*(Now()-start))
+		c.sampling.nextLook = max(c.sampling.nextLook+period, start+period/2, start+10*spent, start+2*(wire.Now()-start))
 	}
 	for _, p := range c.live {
 		if c.pass.Host.Usage && !p.replaced {

@@ -64,7 +64,7 @@ func (w *waiters) close() {
 func (p *process) sampleWaiters(inPeriod bool) {
 	w := &p.samples.waiters
 	w.threads = slices.DeleteFunc(w.threads, func(t *waiter) bool {
-		since, now := t.Time, Now()
+		since, now := t.Time, wire.Now()
 		if t.Time = max(since, now); since >= now || p.replaced {
 			return false
 		}

@@ -4,14 +4,13 @@ import (
 	"fmt"
 	"sort"
 
+	"wavetap/arrowout"
 	"wavetap/core/internal/unwind"
 )
 
-const maxFrames = 2048
-
 // Why a stack lacks its outer frames.
 var (
-	cutAtDepth = fmt.Sprintf("stacks are truncated to their innermost %d frames", maxFrames)
+	cutAtDepth = fmt.Sprintf("stacks are truncated to their innermost %d frames", arrowout.MaxFrames)
 	cutAtRules = "stacks are truncated at code that has neither .eh_frame nor a frame pointer, or whose file is gone"
 	cutAtValue = "stacks are truncated where a caller could not be found, as in a coroutine or on a damaged stack"
 )
@@ -56,7 +55,7 @@ func (m *modules) walk(r unwind.Registers, from memory, time int64, agentFrame u
 	s, result := &space{from, m, time}, &stack{}
 	handlers := 0 // The frames up to the last signal's, which are the program's whatever it interrupted.
 	// Probes put a stub's two frames between any two others.
-	for steps := 0; len(result.frames) < maxFrames && steps < 4*maxFrames; steps++ {
+	for steps := 0; len(result.frames) < arrowout.MaxFrames && steps < 4*arrowout.MaxFrames; steps++ {
 		in := m.at(r.Address(), time)
 		if in != nil && holds(in.image, r.Address()) {
 			in.leaveTrampoline(&r)

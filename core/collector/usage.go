@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"strconv"
-	"strings"
 	"time"
 
 	"wavetap/arrowout"
@@ -23,14 +22,13 @@ func (p *process) sampleUsage(now int64) {
 	}
 	p.samples.nextUsage = now + int64(usageInterval)
 	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.pid))
-	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", p.pid))
-	if row, ok := parseUsage(status, stat); ok {
+	if row, ok := parseUsage(status, stat(p.pid)); ok {
 		row.Process, row.Time = p.id, now
 		p.sampling.usage.Add(row)
 	}
 }
 
-func parseUsage(status, stat []byte) (u arrowout.Usage, ok bool) {
+func parseUsage(status []byte, fields []string) (u arrowout.Usage, ok bool) {
 	for name, size := range map[string]*int64{"\nVmRSS:": &u.RSS, "\nVmHWM:": &u.PeakRSS, "\nVmSize:": &u.Virtual} {
 		_, rest, _ := bytes.Cut(status, []byte(name))
 		if _, err := fmt.Fscan(bytes.NewReader(rest), size); err != nil {
@@ -38,8 +36,7 @@ func parseUsage(status, stat []byte) (u arrowout.Usage, ok bool) {
 		}
 		*size <<= 10
 	}
-	const userField = 11 // Counted from the state, which follows the name.
-	fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
+	const userField = 11
 	if len(fields) < userField+2 {
 		return u, false
 	}

@@ -12,7 +12,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"wavetap/core/input"
-	"wavetap/core/internal/shared"
+	"wavetap/core/internal/coretest"
 )
 
 // properties are distinct, so that a formula with the wrong one shows.
@@ -21,7 +21,7 @@ var properties = map[string]uint64{
 	"cu_per_simd_array": 14,
 }
 
-func amdPath(tb testing.TB) string { return shared.Corpus(tb, "counter_defs/counter_defs.yaml")[0] }
+func amdPath(tb testing.TB) string { return coretest.Corpus(tb, "counter_defs/counter_defs.yaml")[0] }
 
 func mustLoad(tb testing.TB, path string) *Definitions {
 	d, err := Load(path)
@@ -160,7 +160,7 @@ func TestBuiltinHasWhatPeopleAskFor(t *testing.T) {
 		"profiles/rocprof_compute/*mi200/perfmon/*.txt":           "gfx90a",
 		"profiles/rocprof_compute/*mi300*/perfmon/*.txt":          "gfx942",
 	} {
-		for _, path := range shared.Corpus(t, pattern) {
+		for _, path := range coretest.Corpus(t, pattern) {
 			file, err := input.Read(path)
 			if err != nil {
 				t.Fatal(err)

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"wavetap/core/internal/shared"
+	"wavetap/core/internal/coretest"
 )
 
 const listLayout = `rocprofiler-sdk:
@@ -78,7 +78,7 @@ func TestLayouts(t *testing.T) {
 }
 
 func TestExtraCountersStandOnOthersAndWin(t *testing.T) {
-	extra := mustLoad(t, shared.Corpus(t, "profiles/inputs/rocprofv3/*extra_counters.yaml")[0])
+	extra := mustLoad(t, coretest.Corpus(t, "profiles/inputs/rocprofv3/*extra_counters.yaml")[0])
 	d := Builtin().With(extra)
 	changed := d.With(mustLoad(t, write(t, "CU_NUM: {architectures: {gfx90a: {expression: 2}}}")))
 	for _, c := range []struct {

@@ -15,14 +15,14 @@ import (
 
 	"wavetap/arrowout"
 	"wavetap/core/export"
-	"wavetap/core/internal/shared"
+	"wavetap/core/internal/coretest"
 )
 
 // These tests make a trace of what files from real GPUs say, export it, and expect those files.
 
 func realFiles(t *testing.T, prefix string) exported {
 	folder, name := filepath.Split(prefix)
-	return exported(filepath.Join(shared.Corpus(t, "profiles/"+folder)[0], name))
+	return exported(filepath.Join(coretest.Corpus(t, "profiles/"+folder)[0], name))
 }
 
 func number[T int16 | int32 | int64 | uint32](text string) T {

@@ -9,20 +9,13 @@ import (
 	"runtime/metrics"
 	"strconv"
 	"sync"
-	"syscall"
 	"testing"
 	"time"
 
-	"wavetap/core/internal/shared"
+	"wavetap/core/internal/coretest"
 )
 
 var launches = flag.Int("launches", 200_000, "how many launches the JSON of BenchmarkJSON has")
-
-func cpuSeconds() float64 {
-	var usage syscall.Rusage
-	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage)
-	return float64(usage.Utime.Nano()+usage.Stime.Nano()) / 1e9
-}
 
 // pythonSeconds returns the CPU time that json.load takes.
 func pythonSeconds(b *testing.B, path string) float64 {
@@ -62,7 +55,7 @@ func watchHeap() func() uint64 {
 
 // BenchmarkJSON compares a whole import, up to a stored trace, with Python's parsing alone.
 func BenchmarkJSON(b *testing.B) {
-	packed := shared.Corpus(b, "profiles/rocprofv3_json/training_gfx950/908_results.json.gz")[0]
+	packed := coretest.Corpus(b, "profiles/rocprofv3_json/training_gfx950/908_results.json.gz")[0]
 	unpacked, made := filepath.Join(b.TempDir(), "training.json"), filepath.Join(b.TempDir(), "launches.json")
 	text, err := exec.Command("gzip", "-dc", packed).Output()
 	if err != nil || os.WriteFile(unpacked, text, 0o600) != nil {
@@ -77,9 +70,9 @@ func BenchmarkJSON(b *testing.B) {
 			var ours, python float64
 			peak := watchHeap()
 			for range b.N {
-				began := cpuSeconds()
+				began := coretest.CPUSeconds()
 				imported(b, path)
-				ours += cpuSeconds() - began
+				ours += coretest.CPUSeconds() - began
 				if *launches <= 1_000_000 { // Python needs several times the file's size in memory.
 					python += pythonSeconds(b, path)
 				}

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"wavetap/core/internal/shared"
+	"wavetap/core/internal/coretest"
 )
 
 func read(t *testing.T, name, text string) (File, error) {
@@ -149,7 +149,7 @@ func TestAMDsInputsHaveTheirRecordedFacts(t *testing.T) {
 			}
 		}
 	}
-	path := shared.Corpus(t, "profiles/inputs/rocprofv3/facts.json")[0]
+	path := coretest.Corpus(t, "profiles/inputs/rocprofv3/facts.json")[0]
 	if text, err := os.ReadFile(path); err != nil || json.Unmarshal(text, &index) != nil || len(index.Files) == 0 {
 		t.Fatal("cannot read", path)
 	}
@@ -171,14 +171,14 @@ func TestAMDsInputsHaveTheirRecordedFacts(t *testing.T) {
 }
 
 func TestInputsOfRocprofAndRocprofCompute(t *testing.T) {
-	for _, path := range shared.Corpus(t, "profiles/rocprof_compute/*/perfmon/*.txt") {
+	for _, path := range coretest.Corpus(t, "profiles/rocprof_compute/*/perfmon/*.txt") {
 		text, _ := os.ReadFile(path)
 		want := regexp.MustCompile(`[A-Z]\w+`).FindAllString(string(text), -1)
 		if f, err := Read(path); err != nil || show(f) != "pmc_ {1:pmc="+strings.Join(want, "|")+"}" {
 			t.Errorf("%s: got %s (%v)", path, show(f), err)
 		}
 	}
-	f, err := Read(shared.Corpus(t, "profiles/rocprofv3_csv/matmul_counters_12pass/input.txt")[0])
+	f, err := Read(coretest.Corpus(t, "profiles/rocprofv3_csv/matmul_counters_12pass/input.txt")[0])
 	if want := "pmc=VALUUtilization|VALUBusy|SALUBusy 38:dispatch-range=1-1 40:gpu-index=0 42:kernel-include-regex=mat_mult}"; err != nil ||
 		len(f.Jobs) != 12 || !strings.Contains(show(f), want) {
 		t.Errorf("got %s (%v)", show(f), err)

@@ -59,7 +59,7 @@ func (s *Selection) apply(f *Function) Decision {
 		return Decision{Reason: "module-exclude-regex", ByModule: true}
 	case f.named(s.Functions.Exclude):
 		return Decision{Reason: "function-exclude-regex"}
-	case s.Main != "" && f.IsCalled(s.Main):
+	case s.Main != "" && f.HasName(s.Main):
 		return Decision{Chosen: true, Reason: "main-function"}
 	case s.DynamicCallsites && f.code.CallsIndirectly:
 		return Decision{Chosen: true, Reason: "dynamic-callsites"}
@@ -87,8 +87,8 @@ func (s *Selection) apply(f *Function) Decision {
 	return Decision{Chosen: true}
 }
 
-// IsCalled reports whether that is one of the function's names or symbols.
-func (f *Function) IsCalled(name string) bool {
+// HasName reports whether that is one of the function's names or symbols.
+func (f *Function) HasName(name string) bool {
 	return slices.Contains(f.module.namesOf(f.code), name) ||
 		slices.ContainsFunc(f.code.Symbols, func(s elf.Symbol) bool { return s.Name == name })
 }

@@ -11,6 +11,7 @@ import (
 
 	"wavetap/arrowout"
 	"wavetap/core/collector"
+	"wavetap/core/internal/wire"
 )
 
 const probeLibrary = "libwavetap-probe.so"
@@ -52,7 +53,7 @@ func (p *Profile) Start(plan Plan) (Process, error) {
 	if err != nil {
 		return Process{}, err
 	}
-	start := collector.Now()
+	start := wire.Now()
 	env := withProbe(p.env, plan.Preload, filepath.Join(p.libdir, probeLibrary))
 	var process Process
 	var patches string

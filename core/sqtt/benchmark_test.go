@@ -6,11 +6,11 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"syscall"
 	"testing"
 	"time"
 
 	"wavetap/arrowout"
+	"wavetap/core/internal/coretest"
 	"wavetap/core/load"
 	"wavetap/core/sqtt"
 	"wavetap/core/sqtt/internal/corpus"
@@ -46,11 +46,11 @@ func BenchmarkDecode(b *testing.B) {
 			for b.Loop() {
 				spent := map[string]float64{}
 				for way, decode := range ways {
-					began, before := time.Now(), cpuSeconds(b)
+					began, before := time.Now(), coretest.CPUSeconds()
 					if err := decode(); err != nil {
 						b.Fatal(err)
 					}
-					spent[way] = cpuSeconds(b) - before
+					spent[way] = coretest.CPUSeconds() - before
 					figures[way+"-ms"] = append(figures[way+"-ms"], time.Since(began).Seconds()*1e3)
 					figures[way+"-MB/s"] = append(figures[way+"-MB/s"], float64(from.Bytes)/1e6/spent[way])
 					if err := os.RemoveAll(path); err != nil {
@@ -93,14 +93,6 @@ func readTables(trace *arrowout.Trace, err error) error {
 		batches.Release()
 	}
 	return err
-}
-
-func cpuSeconds(b *testing.B) float64 {
-	var usage syscall.Rusage
-	if err := syscall.Getrusage(syscall.RUSAGE_SELF, &usage); err != nil {
-		b.Fatal(err)
-	}
-	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano()).Seconds()
 }
 
 // byAMD returns a function that has AMD's library decode a capture, which is in memory and already

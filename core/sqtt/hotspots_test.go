@@ -9,12 +9,13 @@ import (
 	"testing"
 
 	"wavetap/arrowout"
+	"wavetap/core/internal/coretest"
 	"wavetap/core/sqtt/internal/comgr"
 	"wavetap/core/sqtt/internal/corpus"
 )
 
 func TestHotspotText(t *testing.T) {
-	corpus.Require(t, comgr.Text("gfx90a", []byte{0, 0, 0x81, 0xbf}) == "s_endpgm", "comgr is not installed")
+	coretest.Require(t, comgr.Text("gfx90a", []byte{0, 0, 0x81, 0xbf}) == "s_endpgm", "comgr is not installed")
 	// Releases of LLVM differ in how they print operands.
 	mnemonic := func(text string) string {
 		return strings.NewReplacer("_e32", "", "_e64", "").Replace(strings.Fields(text)[0])
@@ -62,7 +63,7 @@ func TestHotspotNameIsTheKernels(t *testing.T) {
 
 func TestHotspotSourceIsWhatLLVMFinds(t *testing.T) {
 	symbolizer, err := exec.LookPath("llvm-symbolizer-19")
-	corpus.Require(t, err == nil, "llvm-symbolizer-19 is not installed")
+	coretest.Require(t, err == nil, "llvm-symbolizer-19 is not installed")
 	from := corpus.Named(t, "gfx950/aiter_fp4gemm_bm32_bn128_ns2_orig")
 	hotspots := decodeAll(t, CaptureOf(from)).Hotspots
 	arguments := []string{"--output-style=GNU", "--functions=none", "--no-inlines", "-e", from.CodeObjects[0].File}

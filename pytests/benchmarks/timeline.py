@@ -10,11 +10,11 @@ import tempfile
 import time
 from pathlib import Path
 
-import browser
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 import wavetap
+from harness import browser
 
 TRACKS = 4
 

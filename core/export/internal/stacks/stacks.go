@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"wavetap/arrowout"
 	"wavetap/core/export/internal/calltree"
 	"wavetap/core/export/internal/run"
 )
@@ -43,10 +44,8 @@ func ofSamples(p *run.Process) (stacks []*stack) {
 	return stacks
 }
 
-// maxFrames keeps deep recursion from making the stacks' size quadratic.
-const maxFrames = 2048
-
 // ofCalls ends a thread's stacks at its start, and does not go on into the thread that made it.
+// The limit on frames keeps deep recursion from making the stacks' size quadratic.
 func ofCalls(p *run.Process) (stacks []*stack) {
 	stackOf := map[*calltree.Node]*stack{}
 	for n := range calltree.Durations(p).All() {
@@ -60,10 +59,10 @@ func ofCalls(p *run.Process) (stacks []*stack) {
 		if s == nil || s.thread != n.Thread {
 			s = &stack{}
 		}
-		if len(s.names) == maxFrames {
-			name = "[truncated]"
+		if len(s.names) == arrowout.MaxFrames {
+			name = arrowout.Truncated
 		}
-		if len(s.names) <= maxFrames { // What is deeper still is added to that one.
+		if len(s.names) <= arrowout.MaxFrames { // What is deeper still is added to that one.
 			s = &stack{thread: n.Thread, names: slices.Concat(s.names, []string{name})}
 			stacks = append(stacks, s)
 		}

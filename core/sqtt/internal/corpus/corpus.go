@@ -12,7 +12,7 @@ import (
 	"strconv"
 	"testing"
 
-	"wavetap/core/internal/shared"
+	"wavetap/core/internal/coretest"
 )
 
 // Capture is one thread trace of the corpus.
@@ -33,17 +33,7 @@ type Capture struct {
 	} `json:"code_objects"`
 }
 
-// Require skips a test for a reason, or fails it in CI, where everything should be there.
-func Require(tb testing.TB, present bool, reason string) {
-	tb.Helper()
-	if !present && os.Getenv("CI") != "" {
-		tb.Fatal(reason)
-	} else if !present {
-		tb.Skip(reason)
-	}
-}
-
-func root(tb testing.TB) string { return shared.Corpus(tb, "sqtt")[0] }
+func root(tb testing.TB) string { return coretest.Corpus(tb, "sqtt")[0] }
 
 // All returns every capture.
 func All(tb testing.TB) (all []Capture) {

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"wavetap/core/sqtt/internal/corpus"
+	"wavetap/core/internal/coretest"
 )
 
 // kindsByName gives the kind of a mnemonic. The first pattern that matches counts.
@@ -54,7 +54,7 @@ func randomCode(random *rand.Rand, f Family) []byte {
 
 func TestAgainstLLVM(t *testing.T) {
 	assembler, err := exec.LookPath("llvm-mc-19")
-	corpus.Require(t, err == nil, "llvm-mc-19 is not installed")
+	coretest.Require(t, err == nil, "llvm-mc-19 is not installed")
 	encoded := regexp.MustCompile(`(?m)^\s*(\w+).*; encoding: \[(.*)\]`)
 	for target, family := range map[string]Family{"gfx90a": 9, "gfx942": 9, "gfx1151": 11, "gfx1201": 12} {
 		var input strings.Builder

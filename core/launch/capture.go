@@ -6,6 +6,7 @@ import (
 
 	"wavetap/arrowout"
 	"wavetap/core/collector"
+	"wavetap/core/internal/wire"
 )
 
 // A Capture collects the trace of a process that is already running, and has loaded the probe itself.
@@ -26,7 +27,7 @@ func NewCapture(plan Plan, env []string, out *arrowout.Writer) (*Capture, error)
 		return nil, err
 	}
 	variable, err := c.Listen(plan.pass(0))
-	start := collector.Now()
+	start := wire.Now()
 	return &Capture{slices.Concat(plan.variables(start), []string{variable}), plan, start, out, c}, err
 }
 

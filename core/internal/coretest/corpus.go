@@ -1,5 +1,5 @@
-// Package shared finds, for tests, the corpus that lies beside the repository.
-package shared
+// Package coretest is what the tests of core share: the corpus in ../shared, and a clock for benchmarks.
+package coretest
 
 import (
 	"os"
@@ -24,12 +24,16 @@ func Corpus(tb testing.TB, pattern string) []string {
 	tb.Helper()
 	pattern = filepath.Join(root, "../shared/corpus", pattern)
 	paths, _ := filepath.Glob(pattern)
-	if len(paths) == 0 {
-		stop := tb.Skip
-		if os.Getenv("CI") != "" {
-			stop = tb.Fatal
-		}
-		stop("the corpus has nothing at " + pattern)
-	}
+	Require(tb, len(paths) > 0, "the corpus has nothing at "+pattern)
 	return paths
+}
+
+// Require skips a test for a reason, or fails it in CI, where everything should be there.
+func Require(tb testing.TB, present bool, reason string) {
+	tb.Helper()
+	if !present && os.Getenv("CI") != "" {
+		tb.Fatal(reason)
+	} else if !present {
+		tb.Skip(reason)
+	}
 }
