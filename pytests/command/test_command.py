@@ -191,6 +191,24 @@ def test_an_installation_whose_path_has_a_blank(rocm, tmp_path):
     assert "Kernels: 2," in subprocess.run(words, capture_output=True, text=True).stderr
 
 
+@pytest.mark.parametrize("layout", ["usual", "unknown"])
+def test_the_command_finds_its_package_and_passes_all_on(command, tmp_path, layout):
+    """Only where pip has laid things out in the usual way can it do without Python."""
+    (tmp_path / "bin").mkdir()
+    moved = shutil.copy(command, tmp_path / "bin")
+    known, target = ("lib", "../lib") if layout == "usual" else ("bin/wavetap-python", "wavetap-python")
+    (tmp_path / known).symlink_to(command.parent / target)
+    show = ["/bin/sh", "-c", 'grep SigIgn /proc/self/status; echo "$A$LC_CTYPE"']
+    plain, profiled = (
+        subprocess.check_output([*before, *show], env={"A": "b=c"}, cwd=tmp_path)
+        for before in ([], [moved, "run"])
+    )
+    assert plain == profiled
+    (tmp_path / known).unlink()
+    broken = subprocess.run([moved, "run", "true"], capture_output=True, text=True)
+    assert (broken.returncode, "install wavetap again" in broken.stderr) == (1, True)
+
+
 def test_rocprofiler_variables_are_not_read(cli, builder, tmp_path):
     env = os.environ | {"ROCPROFILER_TOOL_CONTEXTS": "nonsense", "ROCPROFILER_TOOL_OUTPUT_FILE": "out.json"}
     cli("run", "-o", "t", builder.markers(), "say", "hello", env=env, check=True)
