@@ -159,7 +159,8 @@ static inline bool close_call(struct frame *f, uint64_t result) {
   if (f->call.correlation) {
     f->call.end = thread_time();
     if (settings.traced & TRACE_ARGUMENTS) emit_with_arguments(f, result);
-    else emit_local(&f->call.head, NULL, 0);
+    else if (self.writer) writer_emit_call(self.writer, &f->call);
+    else count_homeless(&f->call.head);
     if (f->outer.depth < OPEN_CALLS && self.writer) STORE(writer_ring(self.writer)->depth, f->outer.depth);
   }
   self.context = f->outer;

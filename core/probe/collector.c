@@ -15,7 +15,7 @@ struct settings settings;
 static struct sockaddr_un address = {.sun_family = AF_UNIX}; // Abstract: it begins with a NUL.
 static char token[TOKEN_BYTES + 1];
 static uid_t user; // The collector's.
-static bool gone;
+bool collector_ended;
 
 bool collector_configure(void) {
   const char *text = setting(VARIABLE);
@@ -24,7 +24,7 @@ bool collector_configure(void) {
                       token, &user, &s.traced, &s.ring_bytes, &s.watermark, &s.discard) != 7)
     return false;
   settings = s;
-  STORE(gone, false);
+  STORE(collector_ended, false);
   return true;
 }
 
@@ -42,12 +42,10 @@ static int dial(int flags) {
   if (fd < 0) return -1;
   bool connected = TEMP_FAILURE_RETRY(connect(fd, (struct sockaddr *)&address, size)) == 0;
   if (connected && trusted(fd)) return fd;
-  if (connected || errno == ECONNREFUSED) STORE(gone, true);
+  if (connected || errno == ECONNREFUSED) STORE(collector_ended, true);
   close(fd);
   return -1;
 }
-
-bool collector_gone(void) { return LOAD(gone); }
 
 // Wakes the collector, and returns whether it could be told. It never blocks.
 bool collector_wake(void) {

@@ -22,7 +22,7 @@ static struct attached {
 static size_t attached_count;
 static uint64_t next_function = FIRST_FUNCTION;
 static unsigned long long changes; // Loads and unloads, at the latest scan.
-HIDDEN bool has_xsave; // For returns.S.
+bool has_xsave; // For returns.S.
 
 // Returns the image of the module that is loaded with that bias, or NULL.
 const struct image *probe_image_of(uintptr_t bias) {

@@ -9,8 +9,9 @@
 
 #include "wire.h"
 
+#pragma GCC visibility push(hidden) // So that they are reached directly.
+
 #define EXPORT __attribute__((visibility("default")))
-#define HIDDEN __attribute__((visibility("hidden")))
 #define LOAD(place) __atomic_load_n(&(place), __ATOMIC_ACQUIRE)
 #define STORE(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELEASE)
 #define INCREMENT(place) __atomic_add_fetch(&(place), 1, __ATOMIC_RELAXED)
@@ -33,7 +34,7 @@ struct writer;
 struct writer *writer_open(uint64_t image, int role, uint64_t bytes);
 void writer_unmap_all(void);
 void writer_disown_all(void);
-struct ring *writer_ring(struct writer *w);
+static inline struct ring *writer_ring(struct writer *w) { return (struct ring *)w; }
 struct writer *writer_borrow(int role);
 void writer_return(struct writer *w);
 char *writer_data(struct writer *w);
@@ -41,6 +42,7 @@ uint64_t writer_limit(struct writer *w);
 bool writer_crowded(struct writer *w);
 extern __thread bool writing __attribute__((tls_model("initial-exec"))); // The thread is in writer_emit.
 bool writer_emit(struct writer *w, const struct head *record, const void *text, size_t text_size);
+void writer_emit_call(struct writer *w, const struct call *call);
 
 // collector.c
 
@@ -48,11 +50,14 @@ extern struct settings settings;
 bool collector_configure(void);
 bool collector_send(uint64_t image, int role, int memfd);
 bool collector_wake(void);
-bool collector_gone(void);
+extern bool collector_ended;
+static inline bool collector_gone(void) { return LOAD(collector_ended); }
 
 // process.c
 
-bool recording(void);
+extern bool has_collector; // False until configure_process has been called.
+bool configure_process(void);
+static inline bool recording(void) { return (LOAD(has_collector) || configure_process()) && !collector_gone(); }
 struct ring *share_memory(int role, uint64_t bytes);
 struct writer *process_writer(int role);
 bool emit_shared(int role, const struct head *record, const void *text, size_t text_size);
@@ -68,10 +73,10 @@ void process_after_fork(void);
 
 // An armed process goes up through these as a capture begins, and down as it ends. Any other is RECORDING.
 enum stage { IDLE, AGENT_ONLY, RECORDING };
-extern HIDDEN enum stage stage;
-extern HIDDEN bool armed, dormant; // While it is dormant, thunks only jump.
-extern HIDDEN uint16_t generation; // Of the latest capture.
-extern HIDDEN struct contended holders;
+extern enum stage stage;
+extern bool armed, dormant; // While it is dormant, thunks only jump.
+extern uint16_t generation; // Of the latest capture.
+extern struct contended holders;
 bool hold_capture(enum stage least);
 void await_zero(const uint64_t *count);
 const char *setting(const char *name);
@@ -86,7 +91,7 @@ static inline void let_go(const bool *held) {
 
 // hooks.c
 
-extern HIDDEN bool hooked;
+extern bool hooked;
 void hooks_set(void (*next)(const char *));
 void run_hook(const char *event);
 void hook_call(const struct call *call, const void *capture, size_t size);
@@ -103,8 +108,8 @@ void python_reacquire(void *state);
 // rebind.c
 
 // The probe's own dlsym and rocprofiler_register_library_api_table, whichever comes first in the process.
-HIDDEN void *own_dlsym(void *handle, const char *name);
-HIDDEN int own_handover(const char *library, void *import, uint32_t version, void **tables, uint64_t count, void *id);
+void *own_dlsym(void *handle, const char *name);
+int own_handover(const char *library, void *import, uint32_t version, void **tables, uint64_t count, void *id);
 void rebind_new(void);
 void rebind_loaded(void);
 
@@ -182,7 +187,7 @@ struct function {
 
 extern const struct function functions[];
 extern const size_t function_count;
-extern HIDDEN void *targets[];
+extern void *targets[];
 void *thunk_for(size_t number, void *target);
 
 // lookup.c
@@ -297,8 +302,8 @@ void leave_frames_below(uintptr_t stack_pointer);
 // returns.S
 
 #define RETURN_STUBS (1 << 17) // As in returns.S.
-extern const uint64_t return_stubs[RETURN_STUBS] __attribute__((visibility("hidden")));
-extern uintptr_t real_returns[RETURN_STUBS] __attribute__((visibility("hidden")));
+extern const uint64_t return_stubs[RETURN_STUBS];
+extern uintptr_t real_returns[RETURN_STUBS];
 void probe_hook(void);
 void with_vectors_saved(void (*function)(void *), void *argument);
 
@@ -309,3 +314,5 @@ void sampler_thread_start(void);
 void sampler_thread_end(void);
 void sampler_after_fork(void);
 void sampler_modules_changed(void);
+
+#pragma GCC visibility pop

@@ -14,7 +14,7 @@
 #define COMMAND_BYTES (DEFINITIONS_BYTES / 2)
 
 static pthread_once_t configured = PTHREAD_ONCE_INIT;
-static bool enabled;
+bool has_collector;
 
 // Reset after a capture, and in a forked child, which is announced only once it has something to record.
 static struct process_image {
@@ -86,13 +86,13 @@ static void configure(void) {
   if (settings.traced & TRACE_LINES) python_find();
   pthread_atfork(NULL, NULL, process_after_fork);
   on_exit(at_exit, NULL);
-  STORE(enabled, true);
+  STORE(has_collector, true);
 }
 
 // Other libraries' constructors run before this one's, and may call HIP; so each entry point asks.
-bool recording(void) {
-  if (!LOAD(enabled)) pthread_once(&configured, configure);
-  return enabled && !collector_gone();
+bool configure_process(void) {
+  pthread_once(&configured, configure);
+  return has_collector;
 }
 
 __attribute__((constructor)) static void start(void) {

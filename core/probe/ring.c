@@ -15,15 +15,18 @@
 #define RESERVE_BYTES 512
 // Likewise for the ends of probed calls, of which many can be due; but at most a quarter of the ring.
 #define STEP_RESERVE_BYTES 65536
+// A thread that writes only calls looks at the tail at least this often.
+#define CLEAR_BYTES 16384
 // A writer that cannot tell whether the collector lives gives up after this many waits in a row.
 #define BLIND_WAITS 100
 
 // It lies in the ring's own header page, so making one needs no malloc.
 struct writer {
-  struct ring ring;
+  struct ring ring; // First, for writer_ring.
   _Alignas(64) uint64_t bytes;
   uint64_t seen_tail; // Ring.Tail is the collector's cache line, so it is loaded only when needed.
   uint64_t woke_at;   // The tail at the last wake-up, plus 1.
+  uint64_t clear_to;  // How far writer_emit_call may move the head without a look at the tail.
   int role;
   bool shared, idle;
   pthread_mutex_t lock; // If shared.
@@ -33,8 +36,6 @@ _Static_assert(sizeof(struct writer) <= RING_HEADER_BYTES, "the header outgrew i
 
 static struct writer *all;
 __thread bool writing __attribute__((tls_model("initial-exec")));
-
-struct ring *writer_ring(struct writer *w) { return &w->ring; }
 
 char *writer_data(struct writer *w) { return (char *)w + RING_HEADER_BYTES; }
 
@@ -208,4 +209,26 @@ bool writer_emit(struct writer *w, const struct head *record, const void *text, 
   __atomic_signal_fence(__ATOMIC_SEQ_CST);
   writing = false;
   return stored;
+}
+
+__attribute__((noinline)) static void emit_call_carefully(struct writer *w, const struct call *call) {
+  writer_emit(w, &call->head, NULL, 0);
+  uint64_t soon = w->ring.head + CLEAR_BYTES, limit = writer_limit(w);
+  w->clear_to = soon < limit ? soon : limit;
+}
+
+// The same for a call with no text in a thread's own ring, in a third of the instructions.
+void writer_emit_call(struct writer *w, const struct call *call) {
+  if (writing) return emit_call_carefully(w, call);
+  writing = true;
+  __atomic_signal_fence(__ATOMIC_SEQ_CST);
+  uint64_t at = w->ring.head;
+  bool clear = at + sizeof *call <= w->clear_to;
+  if (clear) {
+    *(struct call *)(writer_data(w) + (at & (w->bytes - 1))) = *call;
+    STORE(w->ring.head, at + sizeof *call);
+  }
+  __atomic_signal_fence(__ATOMIC_SEQ_CST);
+  writing = false;
+  if (!clear) emit_call_carefully(w, call);
 }
