@@ -17,6 +17,7 @@
 #define STEP_RESERVE_BYTES 65536
 // A thread that writes only calls looks at the tail at least this often.
 #define CLEAR_BYTES 16384
+#define AHEAD_BYTES 512
 // A writer that cannot tell whether the collector lives gives up after this many waits in a row.
 #define BLIND_WAITS 100
 
@@ -217,7 +218,7 @@ __attribute__((noinline)) static void emit_call_carefully(struct writer *w, cons
   w->clear_to = soon < limit ? soon : limit;
 }
 
-// The same for a call with no text in a thread's own ring, in a third of the instructions.
+// The same for a call with no text in a thread's own ring, which mostly needs no more than a copy.
 void writer_emit_call(struct writer *w, const struct call *call) {
   if (writing) return emit_call_carefully(w, call);
   writing = true;
@@ -227,6 +228,8 @@ void writer_emit_call(struct writer *w, const struct call *call) {
   if (clear) {
     *(struct call *)(writer_data(w) + (at & (w->bytes - 1))) = *call;
     STORE(w->ring.head, at + sizeof *call);
+    // The collector has read what lies ahead, so its core has those lines.
+    __asm__("prefetchw %0" ::"m"(writer_data(w)[(at + AHEAD_BYTES) & (w->bytes - 1)]));
   }
   __atomic_signal_fence(__ATOMIC_SEQ_CST);
   writing = false;

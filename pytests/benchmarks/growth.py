@@ -11,12 +11,12 @@ from pathlib import Path
 import wavetap
 from measuring import RUN, WAVETAP, report, run, workshop
 
-ROUNDS = 7
+ROUNDS = 5
 CALLS, DISPATCHES = (10**7, 10**8), (10**5, 10**6)
 # wavetap is the shell's parent.
 THEN_ITS_USAGE = """
 ./costs "$@"
-awk '{ printf "cpu %f\\n", ($14 + $15) / 100 }' /proc/$PPID/stat
+awk '{ printf "cpu %f user %f\\n", ($14 + $15) / 100, $14 / 100 }' /proc/$PPID/stat
 awk '/VmHWM/ { printf "memory %f\\n", $2 * 1024 / 1e6 }' /proc/$PPID/status
 """
 
@@ -40,29 +40,22 @@ def report_files(table, rows, limit):
     shutil.rmtree("parquet")
 
 
-def report_ends(work, rounds):
-    starts, exits, interpreters = [], [], []
+def report_runs(work, records, rounds):
+    """Leaves the last trace."""
+    starts, exits, runs = [], [], []
     for _ in range(rounds):
-        plain, traced = run("./costs", "hip", 1), run(*RUN, "--", "./costs", *work)
+        shutil.rmtree("out.wavetap", ignore_errors=True)
+        plain = run("sh", "-c", THEN_ITS_USAGE, "sh", "hip", 1)
+        runs.append(traced := run(*RUN, "--", "sh", "-c", THEN_ITS_USAGE, "sh", *work))
         starts.append((traced["ready"] - traced["began"] - plain["ready"] + plain["began"]) / 1e6)
         exits.append((traced["ended"] - traced["leaving"] - plain["ended"] + plain["leaving"]) / 1e6)
-        shutil.rmtree("out.wavetap")
-        python = run(sys.executable, "-c", "import re")  # As pip's script for a command does.
-        interpreters.append((python["ended"] - python["began"]) / 1e6)
     report("  added to the start", starts, "ms", at_most=50)
-    report("    of which Python's own", interpreters, "ms")
     report("  added to the exit", exits, "ms", at_most=200)
-
-
-def report_collector(work, records):
-    used = run(*RUN, "--", "sh", "-c", THEN_ITS_USAGE, "sh", *work)
-    report(
-        "  collector's speed",
-        [records / used["cpu"] / 1e6],
-        "M/CPU second",
-        at_least=10 if work[0] == "hip" else None,
-    )
-    report("  collector's peak memory", [used["memory"]], "MB", at_most=200)
+    if records:
+        for clock, target in ("cpu", 10), ("user", None):
+            speeds = [records / used[clock] / 1e6 for used in runs]
+            report(f"  collector's speed, by {clock} time", speeds, "M/second", at_least=target)
+        report("  collector's peak memory", [used["memory"] for used in runs], "MB", at_most=200)
 
 
 def report_reading(target):
@@ -91,16 +84,14 @@ def read(reader):
 
 def main():
     print("1 call")
-    report_ends(["hip", 1], ROUNDS)
+    report_runs(["hip", 1], None, 3 * ROUNDS)
     for count in CALLS:
         print(f"{count:,} calls")
-        report_collector(["hip", count], count)
+        report_runs(["hip", count], count, ROUNDS)
         report_files("api", count, 64)
-        shutil.rmtree("out.wavetap")
-        report_ends(["hip", count], 1)
     for count in DISPATCHES:
         print(f"{count:,} dispatches")
-        report_collector(["graph", count], 2 * count)
+        report_runs(["graph", count], 2 * count, 3)
         report_files("kernels", count, 128)
         report_reading(100 if count >= 10**6 else None)
 

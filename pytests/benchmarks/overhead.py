@@ -13,6 +13,7 @@ CASES = [
     ("graph node", ["graph", 6400], [], 25),
     ("launch, 1 ms apart", ["apart", 300], [], 25),
     ("launch, 1 ms apart on 4 threads", ["apart", 300, 4], [], 25),
+    ("launch 1 ms apart by its HIP calls", ["apart", 300], ["--hip-runtime-trace"], None),
     # With this alone, packets pass through ROCr's intercept queue, and nothing of them is recorded.
     ("launch in bursts by ROCr's queue", ["bursts", 6400], ["--scratch-memory-trace"], None),
     ("launch 1 ms apart by ROCr's queue", ["apart", 300], ["--scratch-memory-trace"], None),
