@@ -68,6 +68,7 @@ bench: $(VENV)/installed rocm
 	$(ON_GPU) $(BIN)/python pytests/benchmarks/overhead.py
 	$(ON_GPU) $(BIN)/python pytests/benchmarks/growth.py
 	$(BIN)/python pytests/benchmarks/armed.py
+	go test ./core/collector -run - -bench Records -count 5
 
 lint: $(VENV)/installed
 	golangci-lint run

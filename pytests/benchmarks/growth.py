@@ -2,6 +2,7 @@
 
 import importlib
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -40,22 +41,27 @@ def report_files(table, rows, limit):
     shutil.rmtree("parquet")
 
 
-def report_runs(work, records, rounds):
-    """Leaves the last trace."""
+def report_runs(work, rounds):
+    """Return what the traced runs printed, and leave the last one's trace."""
     starts, exits, runs = [], [], []
     for _ in range(rounds):
         shutil.rmtree("out.wavetap", ignore_errors=True)
-        plain = run("sh", "-c", THEN_ITS_USAGE, "sh", "hip", 1)
+        os.sync()
+        for _ in range(2):  # The first start after a large file is freed is slow.
+            plain = run("sh", "-c", THEN_ITS_USAGE, "sh", "hip", 1)
         runs.append(traced := run(*RUN, "--", "sh", "-c", THEN_ITS_USAGE, "sh", *work))
         starts.append((traced["ready"] - traced["began"] - plain["ready"] + plain["began"]) / 1e6)
         exits.append((traced["ended"] - traced["leaving"] - plain["ended"] + plain["leaving"]) / 1e6)
     report("  added to the start", starts, "ms", at_most=50)
     report("  added to the exit", exits, "ms", at_most=200)
-    if records:
-        for clock, target in ("cpu", 10), ("user", None):
-            speeds = [records / used[clock] / 1e6 for used in runs]
-            report(f"  collector's speed, by {clock} time", speeds, "M/second", at_least=target)
-        report("  collector's peak memory", [used["memory"] for used in runs], "MB", at_most=200)
+    report("  collector's peak memory", [used["memory"] for used in runs], "MB", at_most=200)
+    return runs
+
+
+def report_speed(runs, calls):
+    """Only calls come fast enough to keep the collector busy. BenchmarkRecords measures dispatches."""
+    report("  collector's speed", [calls / used["cpu"] / 1e6 for used in runs], "M/CPU second", at_least=10)
+    report("    without the kernel's time", [calls / used["user"] / 1e6 for used in runs], "M/CPU second")
 
 
 def report_reading(target):
@@ -84,14 +90,14 @@ def read(reader):
 
 def main():
     print("1 call")
-    report_runs(["hip", 1], None, 3 * ROUNDS)
+    report_runs(["hip", 1], 3 * ROUNDS)
     for count in CALLS:
         print(f"{count:,} calls")
-        report_runs(["hip", count], count, ROUNDS)
+        report_speed(report_runs(["hip", count], ROUNDS), count)
         report_files("api", count, 64)
     for count in DISPATCHES:
         print(f"{count:,} dispatches")
-        report_runs(["graph", count], 2 * count, 3)
+        report_runs(["graph", count], 3)
         report_files("kernels", count, 128)
         report_reading(100 if count >= 10**6 else None)
 
