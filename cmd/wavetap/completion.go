@@ -38,11 +38,13 @@ complete -o default -F _wavetap wavetap
     _files
   fi
 }
+(($+functions[compdef])) || { autoload -U compinit && compinit }
 compdef _wavetap wavetap
 `
 	fishCompletion = `complete -c wavetap -f -n __fish_use_subcommand -a "(` + listCommands + `)"
-complete -c wavetap -n 'not __fish_use_subcommand; and string match -q -- "-*" (commandline -ct)' \
-  -a "(wavetap (commandline -opc)[2] ` + listFlags + `)"
+complete -c wavetap -n 'not __fish_use_subcommand; and not contains -- -- (commandline -opc)' \
+  -n 'string match -q -- "-*" (commandline -ct)' -a "(wavetap (commandline -opc)[2] ` + listFlags + `)"
+complete -c wavetap -n 'test (commandline -opc)[-1] = --' -a "(__fish_complete_command)"
 `
 	listCommands = `wavetap --help | sed -En 's/^  ([a-z]+) .*/\1/p'`
 	listFlags    = `--help 2>/dev/null | sed -En 's/^ {2,6}(-[^,]+, )?(--[a-zA-Z0-9-]+).*/\2/p'`

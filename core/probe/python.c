@@ -28,6 +28,7 @@ static const struct layout {
     {12, 56, 0, 0, 8, 56, 112, 192, 40, 56},
     {13, 72, -1, 0, 8, 56, 112, 200, 40, 56},
     {14, 72, -1, 0, 8, 56, 112, 208, 40, 56},
+    {15, 72, -1, 0, 8, 56, 112, 208, 40, 56},
 };
 enum { OBJECT_TYPE = 8, OBJECT_BYTES = 16, TYPE_BASIC_SIZE = 32 };
 enum { STR_LENGTH = 16, STR_STATE = 32, STR_COMPACT = 1 << 5, STR_ASCII = 1 << 6 };
@@ -66,7 +67,7 @@ void python_find(void) {
 // Says so if lines were asked of a Python whose frames cannot be read.
 void python_check(void) {
   if (settings.traced & TRACE_LINES && python.code_type && !python.layout)
-    emit_note(0, "`source` is null: wavetap reads the lines of CPython 3.10 to 3.14, in builds with the GIL");
+    emit_note(0, "`source` is null: wavetap reads the lines of CPython 3.10 to 3.15, in builds with the GIL");
 }
 
 void python_forget_lines(void) { memset(sent, 0, sizeof sent); }
