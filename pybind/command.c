@@ -7,23 +7,34 @@
 #include <limits.h>
 #include <stdbool.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <unistd.h>
 
 // From the directory of the commands, as venv, conda, Debian and `pip install --user` lay them out.
 #define PROGRAM "../lib/python3.??/*-packages/wavetap/_native/wavetap"
 #define IN_PYTHON "wavetap-python" // pip's script for `python -m wavetap`.
 
-int main(int argc, char **argv) {
-  char path[PATH_MAX + sizeof PROGRAM] = "";
-  if (readlink("/proc/self/exe", path, PATH_MAX) < 0) return perror("wavetap needs /proc"), 1;
-  char *name = strrchr(path, '/') + 1;
-  bool direct = (argc < 2 || strcmp(argv[1], "view")) && !strpbrk(path, "*?[\\");
+// Returns if neither is beside that path of the command.
+static void become(const char *command, char **argv) {
+  char path[PATH_MAX + sizeof PROGRAM];
+  snprintf(path, PATH_MAX, "%s", command);
+  char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
+  bool direct = (!argv[1] || strcmp(argv[1], "view")) && !strpbrk(path, "*?[\\");
   strcpy(name, PROGRAM);
   glob_t found;
   if (direct && !glob(path, 0, NULL, &found) && found.gl_pathc == 1) execv(found.gl_pathv[0], argv);
   strcpy(name, IN_PYTHON);
   execv(path, argv);
-  fprintf(stderr, "wavetap: cannot start %s: %m; install wavetap again\n", path);
+}
+
+int main(int argc, char **argv) {
+  (void)argc;
+  char real[PATH_MAX];
+  const char *called = (const char *)getauxval(AT_EXECFN);
+  if (realpath(called, real)) become(real, argv); // pipx links to an environment,
+  become(called, argv);                           // and uv may link from one to its cache.
+  fprintf(stderr, "wavetap: cannot start " IN_PYTHON " beside %s: %m; use `python -m wavetap`, or install wavetap again\n", called);
   return 1;
 }

@@ -121,8 +121,11 @@ func (o *instrumentOptions) run(args []string) (int, error) {
 		return 0, usagef("%s is a library, which cannot be run; add -o to rewrite it, or give the program that links it", path)
 	}
 	modules := append([]*instrument.Module{module}, linked.Modules...)
-	if err := o.review(modules, linked); err != nil || o.simulate {
+	if err := o.review(modules, linked); err != nil {
 		return 0, err
+	}
+	if o.simulate {
+		return 0, o.warnOfLaunchFlags("--simulate")
 	}
 	if rewrites {
 		return 0, o.rewrite(module)
@@ -173,23 +176,27 @@ func (o *instrumentOptions) review(modules []*instrument.Module, linked instrume
 	return nil
 }
 
+// warnOfLaunchFlags is for an option under which nothing runs.
+func (o *instrumentOptions) warnOfLaunchFlags(option string) (err error) {
+	for _, f := range o.launchFlags {
+		if f.Changed && err == nil {
+			err = o.warn(fmt.Errorf("--%s has no effect with %s, which runs nothing; give it to `wavetap run`", f.Name, option))
+		}
+	}
+	return err
+}
+
 func (o *instrumentOptions) rewrite(m *instrument.Module) error {
 	path := o.output
 	if path == "" {
 		path = defaultOutput(m)
 	}
-	var warnings []error
-	for _, f := range o.launchFlags {
-		if f.Changed {
-			warnings = append(warnings, fmt.Errorf("--%s has no effect with -o, which runs nothing; give it to `wavetap run`", f.Name))
-		}
+	if err := o.warnOfLaunchFlags("-o"); err != nil {
+		return err
 	}
 	if original, _ := filepath.EvalSymlinks(m.Path); m.UsesOrigin() && !sameFile(filepath.Dir(original), filepath.Dir(path)) {
-		warnings = append(warnings, errors.New(m.Path+" finds libraries relative to its directory, and "+path+
-			" is in another; write it beside the original, or set LD_LIBRARY_PATH"))
-	}
-	for _, warning := range warnings {
-		if err := o.warn(warning); err != nil {
+		if err := o.warn(errors.New(m.Path + " finds libraries relative to its directory, and " + path +
+			" is in another; write it beside the original, or set LD_LIBRARY_PATH")); err != nil {
 			return err
 		}
 	}

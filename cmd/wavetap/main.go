@@ -98,6 +98,9 @@ func dispatch(args []string) (int, error) {
 		printOverview(os.Stderr)
 		return 2, nil
 	}
+	if len(args) == 2 && args[0] == "help" && args[1] != "view" {
+		args = []string{args[1], "--help"}
+	}
 	switch args[0] {
 	case "-h", "--help", "help":
 		printOverview(os.Stdout)

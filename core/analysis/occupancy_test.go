@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"wavetap/arrowout"
+	"wavetap/core/internal/coretest"
 )
 
 // newerTargets need a later LLVM than 19. WAVETAP_TEST_LLC names its llc.
@@ -54,9 +55,8 @@ func module(all []resources) string {
 
 func TestOccupancyAgreesWithLLVM(t *testing.T) {
 	llc := cmp.Or(os.Getenv("WAVETAP_TEST_LLC"), "llc-19")
-	if _, err := exec.LookPath(llc); err != nil && os.Getenv("CI") == "" {
-		t.Skip("needs " + llc)
-	}
+	_, err := exec.LookPath(llc)
+	coretest.Require(t, err == nil, "needs "+llc)
 	remarks := regexp.MustCompile(`(?s)SGPRs: (\d+).*?Occupancy \[waves/SIMD\]: (\d+)`)
 	for _, a := range architectures {
 		for _, target := range strings.Fields(a.targets) {

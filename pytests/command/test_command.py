@@ -191,22 +191,38 @@ def test_an_installation_whose_path_has_a_blank(rocm, tmp_path):
     assert "Kernels: 2," in subprocess.run(words, capture_output=True, text=True).stderr
 
 
-@pytest.mark.parametrize("layout", ["usual", "unknown"])
+@pytest.mark.parametrize("layout", ["usual", "unknown", "linked from PATH", "linked to a cache"])
 def test_the_command_finds_its_package_and_passes_all_on(command, tmp_path, layout):
     """Only where pip has laid things out in the usual way can it do without Python."""
-    (tmp_path / "bin").mkdir()
-    moved = shutil.copy(command, tmp_path / "bin")
-    known, target = ("lib", "../lib") if layout == "usual" else ("bin/wavetap-python", "wavetap-python")
-    (tmp_path / known).symlink_to(command.parent / target)
+    for directory in ("env/bin", "other/bin"):
+        (tmp_path / directory).mkdir(parents=True)
+    called, other = tmp_path / "env/bin/wavetap", tmp_path / "other/bin/wavetap"
+    shutil.copy(command, called)
+    if layout == "linked from PATH":
+        other.symlink_to(called)
+        called = other
+    elif layout == "linked to a cache":
+        called.symlink_to(called.rename(other))
+    known = "bin/wavetap-python" if layout == "unknown" else "lib"
+    (tmp_path / "env" / known).symlink_to(command.parents[1] / known)
+
+    def run(*words):
+        return subprocess.run(words, env={"A": "b=c"}, cwd=tmp_path, capture_output=True, text=True)
+
     show = ["/bin/sh", "-c", 'grep SigIgn /proc/self/status; echo "$A$LC_CTYPE"']
-    plain, profiled = (
-        subprocess.check_output([*before, *show], env={"A": "b=c"}, cwd=tmp_path)
-        for before in ([], [moved, "run"])
-    )
-    assert plain == profiled
-    (tmp_path / known).unlink()
-    broken = subprocess.run([moved, "run", "true"], capture_output=True, text=True)
-    assert (broken.returncode, "install wavetap again" in broken.stderr) == (1, True)
+    assert run(called, "run", *show).stdout == run(*show).stdout
+    (tmp_path / "env" / known).unlink()
+    broken = run(called, "run", *show)
+    assert (broken.returncode, "python -m wavetap" in broken.stderr) == (1, True)
+
+
+def test_each_command_has_help_with_an_example(cli):
+    names = re.findall(r"^  ([a-z]+) ", cli("--help").stdout, re.MULTILINE)
+    assert {"run", "show", "view"} <= set(names)
+    for name in names:
+        text = cli(name, "--help").stdout
+        assert re.search(f"^Example: .*wavetap {name}", text, re.MULTILINE)
+        assert name == "view" or cli("help", name).stdout == text
 
 
 def test_rocprofiler_variables_are_not_read(cli, builder, tmp_path):

@@ -1,6 +1,9 @@
 """The files from real GPUs, which are read in place."""
 
 import json
+import os
+
+import pytest
 
 from harness.needs import ROOT, missing
 
@@ -9,13 +12,15 @@ SMALL = "gfx942/aster_load_t128_r1_x4_w4"  # A thread trace of one shader engine
 
 
 def corpus(name=""):
+    if os.environ.get("WAVETAP_TEST_NO_CORPUS"):
+        pytest.skip("needs the corpus")
     if not (CORPUS / name).exists():
         missing(CORPUS / name)
     return CORPUS / name
 
 
 def matching(pattern):
-    return sorted(CORPUS.glob(pattern)) or missing(CORPUS / pattern)
+    return sorted(corpus().glob(pattern)) or missing(CORPUS / pattern)
 
 
 def inputs(name):

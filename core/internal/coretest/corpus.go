@@ -22,6 +22,9 @@ var root = func() string {
 // or, in CI, fails it.
 func Corpus(tb testing.TB, pattern string) []string {
 	tb.Helper()
+	if os.Getenv("WAVETAP_TEST_NO_CORPUS") != "" {
+		tb.Skip("needs the corpus")
+	}
 	pattern = filepath.Join(root, "../shared/corpus", pattern)
 	paths, _ := filepath.Glob(pattern)
 	Require(tb, len(paths) > 0, "the corpus has nothing at "+pattern)

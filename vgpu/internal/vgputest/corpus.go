@@ -23,6 +23,9 @@ var root = func() string {
 // Corpus reads a file of ../shared/corpus, which is beside the repository.
 func Corpus(t testing.TB, name string) []byte {
 	t.Helper()
+	if os.Getenv("WAVETAP_TEST_NO_CORPUS") != "" {
+		t.Skip("needs the corpus")
+	}
 	path := filepath.Join(root, "../shared/corpus", name)
 	data, err := os.ReadFile(path)
 	if err != nil {
