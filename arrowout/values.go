@@ -16,7 +16,12 @@ type Values struct {
 
 // ValuesOf returns the batch's column of that name, which must hold signed integers or a dictionary.
 func ValuesOf(batch arrow.Record, name string) *Values {
-	v := &Values{Array: batch.Column(batch.Schema().FieldIndices(name)[0])}
+	v := valuesOf(batch, name)
+	return &v // This is small enough to be inlined, so v need not be allocated.
+}
+
+func valuesOf(batch arrow.Record, name string) Values {
+	v := Values{Array: batch.Column(batch.Schema().FieldIndices(name)[0])}
 	v.data, v.width = v.Data().Buffers()[1].Bytes(), width(v.DataType())
 	if v.NullN() > 0 {
 		v.valid = v.NullBitmapBytes()
