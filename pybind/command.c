@@ -13,7 +13,7 @@
 #include <unistd.h>
 
 // From the directory of the commands, as venv, conda, Debian and `pip install --user` lay them out.
-#define PROGRAM "../lib/python3.??/*-packages/wavetap/_native/wavetap"
+#define PROGRAM "../lib/python3.[0-9][0-9]/*-packages/wavetap/_native/wavetap"
 #define IN_PYTHON "wavetap-python" // pip's script for `python -m wavetap`.
 
 // Returns if neither is beside that path of the command.
