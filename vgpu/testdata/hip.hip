@@ -325,6 +325,8 @@ SCENARIO(busyFault) {
       for (void *p; hipMalloc(&p, 8 << 20) == hipSuccess;) OK(hipFree(p));
     }).detach();
   wildPointer();
+  // Beside those threads, the wait may return before the fault has ended the process.
+  std::this_thread::sleep_for(std::chrono::seconds(10));
 }
 
 SCENARIO(useAfterFree) {
