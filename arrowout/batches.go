@@ -88,6 +88,10 @@ func (r *batchReader) Next() bool {
 func (t *Trace) Scan(ctx context.Context, table *Table, visit func(arrow.Record)) error {
 	r := t.Batches(table)
 	defer r.Release()
+	return visitAll(ctx, r, visit)
+}
+
+func visitAll(ctx context.Context, r array.RecordReader, visit func(arrow.Record)) error {
 	for r.Next() {
 		if err := ctx.Err(); err != nil {
 			return err
@@ -102,12 +106,9 @@ func (t *Trace) Scan(ctx context.Context, table *Table, visit func(arrow.Record)
 func (t *Trace) ScanWhole(ctx context.Context, table *Table, visit func(arrow.Record)) (bool, error) {
 	r := t.Batches(table).(*batchReader)
 	defer r.Release()
-	for r.Next() {
-		if err := ctx.Err(); err != nil {
-			return false, err
-		}
-		visit(r.Record())
+	if err := visitAll(ctx, r, visit); err != nil {
+		return false, err
 	}
 	cut := slices.ContainsFunc(r.files, func(f *fileReader) bool { return f.damaged || !f.part.ended })
-	return !cut && t.absentRanks() == nil, r.Err()
+	return !cut && t.absentRanks() == nil, nil
 }

@@ -1,21 +1,10 @@
 // direct CODE_OBJECT ROUNDS: in each round, starts HSA, dispatches the kernel `loaded` three times without HIP,
 // and shuts HSA down with the queue still there.
 #include <fcntl.h>
-#include <hsa/hsa.h>
 
-#include "check.h"
+#include "gpu.h"
 
 enum { DISPATCHES = 3, WORKGROUPS = 2 };
-
-static hsa_agent_t gpu;
-
-static hsa_status_t note_gpu(hsa_agent_t agent, void *unused) {
-  (void)unused;
-  hsa_device_type_t type;
-  OK(hsa_agent_get_info(agent, HSA_AGENT_INFO_DEVICE, &type));
-  if (type == HSA_DEVICE_TYPE_GPU) gpu = agent;
-  return HSA_STATUS_SUCCESS;
-}
 
 static uint64_t load(const char *path) {
   hsa_code_object_reader_t reader;

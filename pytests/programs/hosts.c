@@ -9,7 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "check.h"
+#include "gpu.h"
 
 void launch(int kernels);
 
@@ -169,20 +169,12 @@ static void scribbles_on_tails(void) {
   }
 }
 
-static hsa_status_t find_gpu(hsa_agent_t agent, void *gpu) {
-  hsa_device_type_t type;
-  OK(hsa_agent_get_info(agent, HSA_AGENT_INFO_DEVICE, &type));
-  if (type == HSA_DEVICE_TYPE_GPU) *(hsa_agent_t *)gpu = agent;
-  return HSA_STATUS_SUCCESS;
-}
-
 // Submits a barrier, and behind it two packets of a vendor format that no release has. They never run.
 static void unknown_packets(void) {
-  hsa_agent_t gpu;
   hsa_queue_t *queue;
   hsa_signal_t never;
   launch(1);
-  OK(hsa_iterate_agents(find_gpu, &gpu));
+  OK(hsa_iterate_agents(note_gpu, NULL));
   OK(hsa_queue_create(gpu, 64, HSA_QUEUE_TYPE_MULTI, NULL, NULL, 0, 0, &queue));
   OK(hsa_signal_create(1, 0, NULL, &never));
   for (int i = 0; i < 3; i++) {

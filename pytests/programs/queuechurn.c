@@ -1,20 +1,9 @@
 // Threads make and destroy queues at the same time, so that one gets the address that another has just freed.
-#include <hsa/hsa.h>
 #include <pthread.h>
 
-#include "check.h"
+#include "gpu.h"
 
 enum { THREADS = 6, QUEUES = 100 };
-
-static hsa_agent_t gpu;
-
-static hsa_status_t note_gpu(hsa_agent_t agent, void *unused) {
-  (void)unused;
-  hsa_device_type_t type;
-  OK(hsa_agent_get_info(agent, HSA_AGENT_INFO_DEVICE, &type));
-  if (type == HSA_DEVICE_TYPE_GPU) gpu = agent;
-  return HSA_STATUS_SUCCESS;
-}
 
 static void *churn(void *unused) {
   for (int i = 0; i < QUEUES; i++) {
