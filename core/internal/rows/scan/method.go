@@ -28,6 +28,8 @@ type Method struct {
 // on another machine than those that read the rows.
 type Scope interface {
 	Matches(name maybe.Text) bool
+	ShortName(kernel maybe.Text) maybe.Text
+	Category(kernel maybe.Text) string
 	Note(sentence string)
 	Has(table string) bool
 	RankOf(process int64) int64
@@ -38,8 +40,8 @@ type Scope interface {
 // Merging two pieces must give what reading them together does. Only exported fields of T are merged.
 func Staged[T, Row any](read func(*Reader) T, merge func(into *T, from T), finish func(Scope, T) []Row) Method {
 	return Method{
-		Schema:    func() *arrow.Schema { return Record[Row](nil).Schema() },
-		Answer:    func(r *Reader) arrow.Record { return Record(Limited(r, finish(r, read(r)))) },
+		Schema:    func() *arrow.Schema { return new(Reader).withLabels(Record[Row](nil)).Schema() },
+		Answer:    func(r *Reader) arrow.Record { return r.withLabels(Record(Limited(r, finish(r, read(r))))) },
 		ReadPiece: func(r *Reader) ([]byte, error) { return Encode(read(r)) },
 		Combine: func(pieces [][]byte) ([]byte, error) {
 			var all T
@@ -54,7 +56,7 @@ func Staged[T, Row any](read func(*Reader) T, merge func(into *T, from T), finis
 		},
 		Conclude: func(r *Reader, encoded []byte) (arrow.Record, error) {
 			all, err := Decode[T](encoded)
-			return Record(Limited(r, finish(r, all))), err
+			return r.withLabels(Record(Limited(r, finish(r, all)))), err
 		},
 	}
 }

@@ -46,6 +46,7 @@ type Reader struct {
 	ctx context.Context
 	patterns
 	launchIndex
+	kernelLabels
 }
 
 // A Log holds what an answer must tell besides its rows.
