@@ -23,7 +23,7 @@ func declareDiff(flags *pflag.FlagSet) action {
 	threshold := flags.StringP("threshold", "t", "5%",
 		"ignore times and counters that change by less than `PERCENT`; if it is given, exit with 1 for a regression beyond it")
 	flags.BoolVar(&options.Unchanged, "unchanged", false, "list what did not change too")
-	declareQuery(flags, &options.Query)
+	options.AddFlags(flags, "pattern", "range", "any_thread", "start", "end", "limit")
 	return func(paths []string) (status int, _ error) {
 		if len(paths) < 2 {
 			return 0, usagef("diff needs two traces, as in `%s`", diffExample)

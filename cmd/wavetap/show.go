@@ -23,11 +23,7 @@ func declareShow(flags *pflag.FlagSet) action {
 		asked[q.Option] = flags.Bool(q.Option, false, "show in full: "+strings.ToLower(q.Title[:1])+q.Title[1:])
 	}
 	var query analysis.Query
-	declareQuery(flags, &query)
-	flags.Int64SliceVar(&query.Processes, "process", nil, "take only each `KEY` of the table processes, not all of the first pass")
-	flags.Lookup("process").DefValue = "" // Otherwise the help would say "(default [])".
-	flags.StringVar(&query.Target, "target", "", "for --occupancy: the `GPU`, such as gfx942, of a trace that names none")
-	flags.BoolVar(&query.PerStep, "per-step", false, "for --kernel-skew: a row for each opening of the --range")
+	query.AddFlags(flags)
 	return func(paths []string) (int, error) {
 		var requests []report.Request
 		for _, q := range analysis.Questions {
@@ -56,28 +52,19 @@ func declareShow(flags *pflag.FlagSet) action {
 	}
 }
 
-// declareQuery declares the flags that show and diff share.
-func declareQuery(flags *pflag.FlagSet, query *analysis.Query) {
-	flags.StringVarP(&query.Pattern, "match", "m", "", "take only the names in which `REGEX` is found")
-	flags.StringVar(&query.Range, "range", "", "take only what was launched in the marker ranges in whose names `REGEX` is found")
-	flags.BoolVar(&query.AnyThread, "any-thread", false, "let a pushed range hold what any thread of its process launched")
-	flags.IntVarP(&query.Limit, "limit", "n", 0, "print at most `N` rows of a table; 0 for all")
-}
-
-// checkNarrowing refuses a flag that some of the questions would ignore.
+// checkNarrowing refuses a flag that would be ignored, and so seem to have narrowed an answer.
 func checkNarrowing(flags *pflag.FlagSet, requests []report.Request) error {
-	for _, flag := range []string{"match", "range", "any-thread", "limit", "process", "target", "per-step"} {
-		if !flags.Changed(flag) {
+	for _, a := range analysis.Arguments() {
+		if !flags.Changed(a.Flag) {
 			continue
 		}
 		if requests == nil {
-			return usagef("--%s narrows a question, and none is asked; add one, such as --kernels", flag)
+			return usagef("--%s narrows a question, and none is asked; add one, such as --kernels", a.Flag)
 		}
-		argument, mustApply := map[string]string{"match": "pattern", "range": "range"}[flag]
-		for _, r := range requests {
-			if mustApply && !slices.Contains(r.Arguments, argument) {
-				return usagef("--%s does not take --%s; leave one of them out", r.Option, flag)
-			}
+		others := slices.DeleteFunc(slices.Clone(requests), func(r report.Request) bool { return slices.Contains(r.Arguments, a.Name) })
+		allMustTake, oneMustTake := a.Name == "pattern" || a.Name == "range", strings.HasPrefix(a.Name, "by")
+		if allMustTake && len(others) > 0 || oneMustTake && len(others) == len(requests) {
+			return usagef("--%s does not take --%s; leave one of them out", others[0].Option, a.Flag)
 		}
 	}
 	return nil

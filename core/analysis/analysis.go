@@ -21,16 +21,13 @@ import (
 // ErrQuery is wrapped by every error that a mistake in a Query causes.
 var ErrQuery = scan.ErrQuery
 
-// Query narrows a question. The zero Query selects everything in the trace's first pass.
-type Query struct {
-	Pattern   string  // Only the names in which this regular expression is found.
-	Range     string  // Only what was launched in the marker ranges whose names match this regular expression.
-	AnyThread bool    // A pushed range contains the launches of every thread of its process, not only its own.
-	Processes []int64 // Only these processes, from any pass. Nil means all those of the first pass.
-	Target    string  // For kernel_occupancy: the GPU, such as gfx942, of a trace that names none.
-	PerStep   bool    // For kernel_skew: a row for each opening of a range that matches Range.
-	Limit     int     // At most this many rows; 0 means all.
-}
+// Query narrows a question. The zero Query selects everything in the trace's first pass. Its fields are the keywords
+// of the Python methods, such as Pattern, Range, AnyThread, Start, End, Processes and Limit. Start and End
+// count from the first event, as in Query{Start: arrowout.Some(250 * time.Millisecond)}.
+type Query = scan.Query
+
+// Arguments returns the fields of Query, as Python and the command line know them.
+func Arguments() []scan.Argument { return scan.Arguments() }
 
 // Answer is a table, and what its reader should know about it.
 //
@@ -46,7 +43,7 @@ type Answer struct {
 
 // Ask answers the question that has a Method, such as "top_kernels".
 func Ask(ctx context.Context, trace *arrowout.Trace, method string, query Query) (Answer, error) {
-	q, err := Find(method)
+	q, err := findFor(method, &query)
 	if err != nil {
 		return Answer{}, err
 	}
@@ -72,7 +69,7 @@ func open(ctx context.Context, trace *arrowout.Trace, query Query) (*scan.Reader
 		return nil, fmt.Errorf("%w: the limits of %q are unknown; give a target such as gfx90a, gfx942 or gfx1100",
 			ErrQuery, query.Target)
 	}
-	return scan.Open(ctx, trace, scan.Query(query))
+	return scan.Open(ctx, trace, query)
 }
 
 func openWithRanges(ctx context.Context, trace *arrowout.Trace, query Query) (*scan.Reader, error) {

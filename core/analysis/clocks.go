@@ -14,57 +14,18 @@ import (
 	"wavetap/core/internal/rows/scan"
 )
 
-// Times are shown to people from the first event on their clock. The hosts of a parallel job share one
-// clock. In any other trace, each host has its own.
-
-type clockRow struct {
-	Host    maybe.Text `col:"host"` // Null in a parallel job.
-	First   maybe.Int  `col:"first" unit:"timestamp"`
-	Last    maybe.Int  `col:"last" unit:"timestamp"`
-	Untimed int64      `col:"untimed"` // The number of events that have no start.
-}
-
 // Clocks answers, for each clock, when the first pass's first event starts and its last event ends.
 func Clocks(ctx context.Context, trace *arrowout.Trace) (Answer, error) {
 	r, err := open(ctx, trace, Query{})
 	if err != nil {
 		return Answer{}, err
 	}
-	var rows []clockRow
-	for _, c := range readClocks(r, arrowout.NamesWith(arrowout.Span)...) {
+	var rows []scan.Clock
+	for _, c := range r.ReadClocks(arrowout.NamesWith(arrowout.Span)...) {
 		rows = append(rows, *c)
 	}
-	slices.SortFunc(rows, func(a, b clockRow) int { return cmp.Compare(a.Host.Value, b.Host.Value) })
+	slices.SortFunc(rows, func(a, b scan.Clock) int { return cmp.Compare(a.Host.Value, b.Host.Value) })
 	return Answer{Rows: scan.Record(rows), Emulated: trace.Emulated()}, r.Err
-}
-
-// clockOf returns the key of a host's clock.
-func clockOf(r *scan.Reader, host maybe.Text) maybe.Text {
-	return maybe.If(host.Valid && r.Trace.Ranks() == 0, host.Value)
-}
-
-func readClocks(r *scan.Reader, tables ...string) map[maybe.Text]*clockRow {
-	clocks := map[maybe.Text]*clockRow{}
-	for _, table := range tables {
-		r.Scan(table, func(b *scan.Batch) {
-			process, start, end := b.Ints("process"), b.Ints("start"), b.Ints("end")
-			var c *clockRow
-			for i, row := range b.Rows {
-				if i == 0 || process[row] != process[b.Rows[i-1]] {
-					host := clockOf(r, r.Passes.Hosts[process[row]])
-					c = scan.Entry(clocks, host)
-					c.Host = host
-				}
-				if start[row] != maybe.Null {
-					c.First = maybe.Of(min(cmp.Or(c.First, maybe.Of(start[row])).Value, start[row]))
-					c.Last = maybe.Of(max(maybe.OrNull(c.Last), start[row], end[row]))
-				} else if table != "losses" {
-					c.Untimed++
-				}
-			}
-		})
-	}
-	return clocks
 }
 
 // An Axis answers questions about a trace with timestamps that count from its first event, as a timeline's do.
@@ -73,7 +34,7 @@ type Axis struct {
 
 	// These are read when an answer first has a timestamp.
 	reader *scan.Reader
-	clocks map[maybe.Text]*clockRow
+	clocks scan.Clocks
 }
 
 // Ask is like the function Ask, with the answer's timestamps on the axis.
@@ -94,7 +55,7 @@ func (x *Axis) Ask(ctx context.Context, method string, query Query) (Answer, err
 			Time maybe.Int `col:"time"`
 		}, columns[i].Len()), x.hostOfRows(answer.Rows)
 		for row, time := range columns[i].(*array.Int64).Int64Values() {
-			if c := x.clocks[clockOf(x.reader, hostOf(row))]; c != nil {
+			if c := x.clocks[x.reader.ClockOf(hostOf(row))]; c != nil {
 				times[row].Time = maybe.If(columns[i].IsValid(row) && c.First.Valid, time-c.First.Value)
 			}
 		}
@@ -111,12 +72,7 @@ func (x *Axis) read(ctx context.Context) (err error) {
 	if x.reader, err = open(ctx, x.Trace, Query{}); err != nil {
 		return err
 	}
-	x.clocks = readClocks(x.reader, arrowout.NamesWith(arrowout.Span)...)
-	for host, c := range readClocks(x.reader, "allocations") { // These stand in where a timeline draws nothing.
-		if !scan.Entry(x.clocks, host).First.Valid {
-			x.clocks[host] = c
-		}
-	}
+	x.clocks = x.reader.Axes()
 	return x.reader.Err
 }
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"time"
 
 	"wavetap/arrowout"
 	"wavetap/core/internal/rows/scan"
@@ -30,9 +31,13 @@ type partial struct {
 
 // Split returns a piece for each rank, or for each host if the question is about GPUs, which ranks may share.
 func Split(ctx context.Context, trace *arrowout.Trace, method string, query Query) (pieces []Piece, _ error) {
-	q, _, err := prepare(ctx, trace, method, query)
+	q, r, err := prepare(ctx, trace, method, query)
 	if err != nil {
 		return nil, err
+	}
+	if r.Windowed() && trace.Ranks() > 0 { // A piece does not see the job's first event.
+		w := r.Window(0)
+		query.Start.Value, query.End.Value, query.Timestamps = time.Duration(w.Start), time.Duration(w.End), true
 	}
 	var tables []string
 	for _, table := range arrowout.Tables {
@@ -53,7 +58,7 @@ func Split(ctx context.Context, trace *arrowout.Trace, method string, query Quer
 }
 
 func prepare(ctx context.Context, trace *arrowout.Trace, method string, query Query) (Question, *scan.Reader, error) {
-	q, err := Find(method)
+	q, err := findFor(method, &query)
 	if err != nil {
 		return q, nil, err
 	}

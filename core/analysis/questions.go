@@ -1,8 +1,10 @@
 package analysis
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/apache/arrow/go/v17/arrow"
 
@@ -23,14 +25,19 @@ type Question struct {
 	Title  string
 	Doc    string // The docstring of its Python method, to which the columns are added.
 
-	// Arguments are the fields of Query that apply, by their names in Python. Processes always applies.
+	// Arguments are the fields of Query that apply, by their names in Python. Those in Everywhere need not be listed.
+	// Any of "pattern", "limit" and "by" at the head of the list may be given by position.
 	Arguments []string
-	Limit     int // The default of the argument "limit".
+	Limit     int      // The default of the argument "limit".
+	Choices   []string // The values of the argument "by", its default first. Nil allows any, and the default is none.
 
 	table  string // The table whose Remedy explains an empty answer.
 	byHost bool   // Its rows are about GPUs, which the ranks on a host may share.
 	method scan.Method
 }
+
+// Everywhere lists the arguments that every question takes.
+var Everywhere = []string{"start", "end", "processes"}
 
 var (
 	byName        = []string{"pattern", "any_thread"}
@@ -130,6 +137,19 @@ func Find(method string) (Question, error) {
 		return Question{}, fmt.Errorf("%w: there is no question %q", ErrQuery, method)
 	}
 	return Questions[i], nil
+}
+
+// findFor is Find, and also checks the query's By and gives it the question's default.
+func findFor(method string, query *Query) (Question, error) {
+	q, err := Find(method)
+	if q.Choices == nil {
+		return q, err
+	}
+	query.By = cmp.Or(query.By, q.Choices[0])
+	if !slices.Contains(q.Choices, query.By) {
+		return q, fmt.Errorf("%w: %s makes no row by %q; choose from %s", ErrQuery, method, query.By, strings.Join(q.Choices, ", "))
+	}
+	return q, nil
 }
 
 // Schema returns the columns of the question's answer.

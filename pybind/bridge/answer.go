@@ -13,8 +13,23 @@ import (
 	"wavetap/core/report"
 )
 
-// Query narrows a question. Python sets its fields.
-type Query analysis.Query
+// Query narrows a question.
+type Query struct{ query analysis.Query }
+
+// Kind returns the reflect.Kind of the argument that has a name, such as "bool".
+func (*Query) Kind(name string) string {
+	for _, a := range analysis.Arguments() {
+		if a.Name == name {
+			return a.Type.Kind().String()
+		}
+	}
+	return ""
+}
+
+// Set gives an argument a value, which is spelt as on the command line. Nobody reads the bool; see fillStream.
+func (q *Query) Set(name, value string) (bool, error) {
+	return guarded(func() (bool, error) { return true, q.query.Set(name, value) })
+}
 
 // encoded returns an answer as an Arrow IPC stream. Python gets a copy, because C may not keep what is in Go's heap.
 func encoded(answer analysis.Answer, err error) ([][]byte, error) {
@@ -32,9 +47,9 @@ func encoded(answer analysis.Answer, err error) ([][]byte, error) {
 func (t *Trace) Ask(method string, q *Query, partial []byte) *Job {
 	return start(func(ctx context.Context) ([][]byte, error) {
 		if len(partial) > 0 {
-			return encoded(analysis.Conclude(ctx, t.trace, method, analysis.Query(*q), partial))
+			return encoded(analysis.Conclude(ctx, t.trace, method, q.query, partial))
 		}
-		return encoded(analysis.Ask(ctx, t.trace, method, analysis.Query(*q)))
+		return encoded(analysis.Ask(ctx, t.trace, method, q.query))
 	})
 }
 
@@ -69,7 +84,7 @@ func (t *Trace) Facts() *Job {
 // Rows finds the rows of a table that a query selects.
 func (t *Trace) Rows(table string, q *Query) *Job {
 	return start(func(ctx context.Context) ([][]byte, error) {
-		return encoded(analysis.Rows(ctx, t.trace, table, analysis.Query(*q)))
+		return encoded(analysis.Rows(ctx, t.trace, table, q.query))
 	})
 }
 
@@ -86,7 +101,7 @@ func (t *Trace) Diff(after *Trace, q *Query, threshold float64, unchanged bool) 
 				return nil, err
 			}
 		}
-		comparison := analysis.Comparison{Query: analysis.Query(*q), Threshold: threshold, Unchanged: unchanged}
+		comparison := analysis.Comparison{Query: q.query, Threshold: threshold, Unchanged: unchanged}
 		answer, _, err := analysis.Diff(ctx, t.withDecoded(), after.withDecoded(), comparison)
 		return encoded(answer, err)
 	})

@@ -19,7 +19,7 @@ func (t *Trace) Split(method string, q *Query) *Job {
 		if method == summaryMethod {
 			method = "top_kernels" // The summary has the same pieces as this question.
 		}
-		pieces, err := analysis.Split(ctx, t.trace, method, analysis.Query(*q))
+		pieces, err := analysis.Split(ctx, t.trace, method, q.query)
 		texts := make([][]byte, len(pieces))
 		for i := 0; i < len(pieces) && err == nil; i++ {
 			texts[i], err = json.Marshal(pieces[i])

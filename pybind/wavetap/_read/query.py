@@ -2,44 +2,64 @@
 
 from __future__ import annotations
 
-import operator
+import array
+import datetime
+import numbers
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import TypeAlias
 
 from wavetap import _go
 from wavetap._errors import UsageError
 
 Processes: TypeAlias = "Iterable[int] | None"
+Offset: TypeAlias = "float | str | datetime.timedelta | None"
 
 
 def query(
-    pattern: str | None = None,
-    range: str | None = None,
-    any_thread: bool = False,
-    processes: Processes = None,
-    limit: int | None = None,
-    **others: object,
+    pattern: str | None = None, range: str | None = None, any_thread: bool = False, **others: object
 ) -> object:
-    """Return Go's analysis.Query. Each keyword is one of its fields, named in snake case."""
-    if limit is not None and (not hasattr(limit, "__index__") or limit < 1):
-        raise UsageError(f"limit is {limit!r}; give a number of rows from 1, or None for all")
+    """Return Go's analysis.Query, which declares the keywords and their types."""
     with _go.entered() as bridge:
-        result = bridge.Query(AnyThread=bool(any_thread), Limit=min(int(limit or 0), sys.maxsize))
-        try:
-            if processes is not None:
-                result.Processes = bridge.go.Slice_int64([operator.index(key) for key in processes])
-        except (TypeError, OverflowError):
-            remedy = "give a list of keys from `trace.processes`"
-            raise UsageError(f"processes is {processes!r}; {remedy}") from None
-        for name, value in (others | {"pattern": pattern, "range": range}).items():
-            field = name.title().replace("_", "")
-            if name not in ("pattern", "range", "target"):
-                setattr(result, field, bool(value))
-            elif isinstance(value, str | None):  # gopy's strings are UTF-8 with no NUL, as stored names are.
-                setattr(result, field, re.sub("[\0\ud800-\udfff]", "\ufffd", value or ""))
-            else:
-                what = "a GPU's name" if name == "target" else "a regular expression"
-                raise UsageError(f"{name} is {value!r}; give {what} as a string")
+        result = bridge.Query()
+        for name, value in (others | {"pattern": pattern, "range": range, "any_thread": any_thread}).items():
+            if value is not None:
+                result.Set(name, _SPELLINGS[result.Kind(name)](name, value))
     return result
+
+
+def _text(name: str, value: object) -> str:
+    if not isinstance(value, str):
+        what = "a regular expression" if name in ("pattern", "range") else "a name"
+        raise UsageError(f"{name} is {value!r}; give {what} as a string")
+    return re.sub(
+        "[\0\ud800-\udfff]", "\ufffd", value
+    )  # gopy's strings are UTF-8 with no NUL, as stored names are.
+
+
+def _rows(name: str, value: object) -> str:
+    if not isinstance(value, numbers.Integral) or int(value) < 1:
+        raise UsageError(f"{name} is {value!r}; give a number of rows from 1, or None for all")
+    return str(min(int(value), sys.maxsize))
+
+
+def _keys(name: str, value: object) -> str:
+    try:
+        return ",".join(map(str, array.array("q", iter(value))))  # type: ignore[call-overload]
+    except (TypeError, OverflowError):
+        raise UsageError(f"{name} is {value!r}; give a list of keys from `trace.processes`") from None
+
+
+def _offset(name: str, value: object) -> str:
+    return _text(name, str(value.total_seconds() if isinstance(value, datetime.timedelta) else value))
+
+
+# How a value is spelt for Go, by the kind of its field.
+_SPELLINGS: dict[str, Callable[[str, object], str]] = {
+    "string": _text,
+    "bool": lambda _, value: str(bool(value)),
+    "int": _rows,
+    "slice": _keys,
+    "struct": _offset,
+}

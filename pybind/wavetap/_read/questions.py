@@ -6,7 +6,7 @@ from __future__ import annotations
 import abc
 from typing import TYPE_CHECKING
 
-from wavetap._read.query import Processes, query
+from wavetap._read.query import Offset, Processes, query
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -21,6 +21,8 @@ class Questions(abc.ABC):
     - `pattern`: only the names in which this regular expression is found.
     - `range`: only what was launched in the marker ranges in whose names this one is found.
     - `any_thread`: a pushed range holds the launches of all its process's threads, not only its own.
+    - `start`, `end`: only what starts in this window. Each is seconds from the first event, or a time
+      such as "250ms".
     - `processes`: only these keys of `trace.processes`. By default, all of the first pass.
     """
 
@@ -33,6 +35,8 @@ class Questions(abc.ABC):
         *,
         range: str | None = None,
         any_thread: bool = False,
+        start: Offset = None,
+        end: Offset = None,
         processes: Processes = None,
     ) -> pa.Table:
         """Return a row for each kernel name, the greatest total time first.
@@ -54,6 +58,8 @@ class Questions(abc.ABC):
             pattern=pattern,
             range=range,
             any_thread=any_thread,
+            start=start,
+            end=end,
             processes=processes,
         )
         return self._ask("top_kernels", options)
@@ -64,6 +70,8 @@ class Questions(abc.ABC):
         *,
         range: str | None = None,
         any_thread: bool = False,
+        start: Offset = None,
+        end: Offset = None,
         processes: Processes = None,
     ) -> pa.Table:
         """Return a row for each direction of the copies in `all_copies`.
@@ -87,6 +95,8 @@ class Questions(abc.ABC):
             pattern=pattern,
             range=range,
             any_thread=any_thread,
+            start=start,
+            end=end,
             processes=processes,
         )
         return self._ask("top_copies", options)
@@ -97,6 +107,8 @@ class Questions(abc.ABC):
         *,
         range: str | None = None,
         any_thread: bool = False,
+        start: Offset = None,
+        end: Offset = None,
         processes: Processes = None,
     ) -> pa.Table:
         """Return a row for each copy, whether an engine, a kernel of HIP's or the CPU made it.
@@ -124,6 +136,8 @@ class Questions(abc.ABC):
             pattern=pattern,
             range=range,
             any_thread=any_thread,
+            start=start,
+            end=end,
             processes=processes,
         )
         return self._ask("all_copies", options)
@@ -134,6 +148,8 @@ class Questions(abc.ABC):
         *,
         range: str | None = None,
         any_thread: bool = False,
+        start: Offset = None,
+        end: Offset = None,
         processes: Processes = None,
     ) -> pa.Table:
         """Return a row for each function in `api`, the greatest total time first.
@@ -155,6 +171,8 @@ class Questions(abc.ABC):
             pattern=pattern,
             range=range,
             any_thread=any_thread,
+            start=start,
+            end=end,
             processes=processes,
         )
         return self._ask("top_calls", options)
@@ -164,6 +182,8 @@ class Questions(abc.ABC):
         pattern: str | None = None,
         *,
         any_thread: bool = False,
+        start: Offset = None,
+        end: Offset = None,
         processes: Processes = None,
     ) -> pa.Table:
         """Return a row for each name of a marker range, with the work that was launched in it.
@@ -188,6 +208,8 @@ class Questions(abc.ABC):
         options = query(
             pattern=pattern,
             any_thread=any_thread,
+            start=start,
+            end=end,
             processes=processes,
         )
         return self._ask("range_times", options)
@@ -197,6 +219,8 @@ class Questions(abc.ABC):
         pattern: str | None = None,
         *,
         any_thread: bool = False,
+        start: Offset = None,
+        end: Offset = None,
         processes: Processes = None,
     ) -> pa.Table:
         """Return a row for each opening of a marker range, in order, with the work that was launched in it.
@@ -219,6 +243,8 @@ class Questions(abc.ABC):
         options = query(
             pattern=pattern,
             any_thread=any_thread,
+            start=start,
+            end=end,
             processes=processes,
         )
         return self._ask("steps", options)
@@ -228,6 +254,8 @@ class Questions(abc.ABC):
         *,
         range: str | None = None,
         any_thread: bool = False,
+        start: Offset = None,
+        end: Offset = None,
         processes: Processes = None,
     ) -> pa.Table:
         """Return a row for each GPU: how long a kernel or copy ran, between its first and its last.
@@ -250,6 +278,8 @@ class Questions(abc.ABC):
         options = query(
             range=range,
             any_thread=any_thread,
+            start=start,
+            end=end,
             processes=processes,
         )
         return self._ask("gpu_busy", options)
@@ -259,6 +289,8 @@ class Questions(abc.ABC):
         limit: int | None = 10,
         *,
         any_thread: bool = False,
+        start: Offset = None,
+        end: Offset = None,
         processes: Processes = None,
     ) -> pa.Table:
         """Return the longest times in which a GPU had no work, and what the thread that ended each did.
@@ -283,6 +315,8 @@ class Questions(abc.ABC):
         options = query(
             limit=limit,
             any_thread=any_thread,
+            start=start,
+            end=end,
             processes=processes,
         )
         return self._ask("idle_gaps", options)
@@ -293,6 +327,8 @@ class Questions(abc.ABC):
         *,
         range: str | None = None,
         any_thread: bool = False,
+        start: Offset = None,
+        end: Offset = None,
         processes: Processes = None,
     ) -> pa.Table:
         """Return a row for each kernel name: the time from its launch to its start on the GPU.
@@ -312,6 +348,8 @@ class Questions(abc.ABC):
             pattern=pattern,
             range=range,
             any_thread=any_thread,
+            start=start,
+            end=end,
             processes=processes,
         )
         return self._ask("launch_latency", options)
@@ -321,6 +359,8 @@ class Questions(abc.ABC):
         *,
         range: str | None = None,
         any_thread: bool = False,
+        start: Offset = None,
+        end: Offset = None,
         processes: Processes = None,
     ) -> pa.Table:
         """Return a row for each queue: how many dispatches were launched and not yet finished.
@@ -339,6 +379,8 @@ class Questions(abc.ABC):
         options = query(
             range=range,
             any_thread=any_thread,
+            start=start,
+            end=end,
             processes=processes,
         )
         return self._ask("queue_depth", options)
@@ -348,6 +390,8 @@ class Questions(abc.ABC):
         *,
         range: str | None = None,
         any_thread: bool = False,
+        start: Offset = None,
+        end: Offset = None,
         processes: Processes = None,
     ) -> pa.Table:
         """Return a row for each GPU: how much of its copying was hidden behind kernels.
@@ -367,6 +411,8 @@ class Questions(abc.ABC):
         options = query(
             range=range,
             any_thread=any_thread,
+            start=start,
+            end=end,
             processes=processes,
         )
         return self._ask("copy_overlap", options)
@@ -374,6 +420,8 @@ class Questions(abc.ABC):
     def peak_memory(
         self,
         *,
+        start: Offset = None,
+        end: Offset = None,
         processes: Processes = None,
     ) -> pa.Table:
         """Return a row for each process and agent whose memory it used, the highest peak first.
@@ -391,6 +439,8 @@ class Questions(abc.ABC):
             unfreed
         """
         options = query(
+            start=start,
+            end=end,
             processes=processes,
         )
         return self._ask("peak_memory", options)
@@ -398,6 +448,8 @@ class Questions(abc.ABC):
     def memory_use(
         self,
         *,
+        start: Offset = None,
+        end: Offset = None,
         processes: Processes = None,
     ) -> pa.Table:
         """Return a row for each allocation and free, in order, with the bytes in use after it.
@@ -412,6 +464,8 @@ class Questions(abc.ABC):
             in_use
         """
         options = query(
+            start=start,
+            end=end,
             processes=processes,
         )
         return self._ask("memory_use", options)
@@ -423,6 +477,8 @@ class Questions(abc.ABC):
         target: str | None = None,
         range: str | None = None,
         any_thread: bool = False,
+        start: Offset = None,
+        end: Offset = None,
         processes: Processes = None,
     ) -> pa.Table:
         """Return a row for each kernel and way of launching it: the waves that fit, and what limits them.
@@ -452,6 +508,8 @@ class Questions(abc.ABC):
             target=target,
             range=range,
             any_thread=any_thread,
+            start=start,
+            end=end,
             processes=processes,
         )
         return self._ask("kernel_occupancy", options)
@@ -460,6 +518,8 @@ class Questions(abc.ABC):
         self,
         pattern: str | None = None,
         *,
+        start: Offset = None,
+        end: Offset = None,
         processes: Processes = None,
     ) -> pa.Table:
         """Return a row for each probed host function, the greatest time of its own first.
@@ -473,6 +533,8 @@ class Questions(abc.ABC):
         """
         options = query(
             pattern=pattern,
+            start=start,
+            end=end,
             processes=processes,
         )
         return self._ask("top_functions", options)
@@ -481,6 +543,8 @@ class Questions(abc.ABC):
         self,
         pattern: str | None = None,
         *,
+        start: Offset = None,
+        end: Offset = None,
         processes: Processes = None,
     ) -> pa.Table:
         """Return a row for each host function in the sampled stacks, the greatest time on a CPU first.
@@ -495,6 +559,8 @@ class Questions(abc.ABC):
         """
         options = query(
             pattern=pattern,
+            start=start,
+            end=end,
             processes=processes,
         )
         return self._ask("top_samples", options)
@@ -502,6 +568,8 @@ class Questions(abc.ABC):
     def host_usage(
         self,
         *,
+        start: Offset = None,
+        end: Offset = None,
         processes: Processes = None,
     ) -> pa.Table:
         """Return a row for each process whose memory and CPU time were sampled.
@@ -513,6 +581,8 @@ class Questions(abc.ABC):
             system_time
         """
         options = query(
+            start=start,
+            end=end,
             processes=processes,
         )
         return self._ask("host_usage", options)
@@ -524,6 +594,8 @@ class Questions(abc.ABC):
         range: str | None = None,
         per_step: bool = False,
         any_thread: bool = False,
+        start: Offset = None,
+        end: Offset = None,
         processes: Processes = None,
     ) -> pa.Table:
         """Return a row for each kernel name: how its total time differs between ranks, the most skewed first.
@@ -550,6 +622,8 @@ class Questions(abc.ABC):
             range=range,
             per_step=per_step,
             any_thread=any_thread,
+            start=start,
+            end=end,
             processes=processes,
         )
         return self._ask("kernel_skew", options)
@@ -559,6 +633,8 @@ class Questions(abc.ABC):
         pattern: str | None = None,
         *,
         any_thread: bool = False,
+        start: Offset = None,
+        end: Offset = None,
         processes: Processes = None,
     ) -> pa.Table:
         """Return a row for each opening of a marker range, in order: how the ranks differ in it.
@@ -583,6 +659,8 @@ class Questions(abc.ABC):
         options = query(
             pattern=pattern,
             any_thread=any_thread,
+            start=start,
+            end=end,
             processes=processes,
         )
         return self._ask("step_skew", options)

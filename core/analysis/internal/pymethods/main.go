@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log"
 	"os"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -19,7 +20,7 @@ from __future__ import annotations
 import abc
 from typing import TYPE_CHECKING
 
-from wavetap._read.query import Processes, query
+from wavetap._read.query import Offset, Processes, query
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -34,6 +35,8 @@ class Questions(abc.ABC):
     - ´pattern´: only the names in which this regular expression is found.
     - ´range´: only what was launched in the marker ranges in whose names this one is found.
     - ´any_thread´: a pushed range holds the launches of all its process's threads, not only its own.
+    - ´start´, ´end´: only what starts in this window. Each is seconds from the first event, or a time
+      such as "250ms".
     - ´processes´: only these keys of ´trace.processes´. By default, all of the first pass.
     """
 
@@ -54,21 +57,38 @@ const method = `
         return self._ask(%[1]q, options)
 `
 
+var positional = []string{"pattern", "limit", "by"}
+
+// declaration returns the type and default of a parameter.
+func declaration(q analysis.Question, name string) string {
+	switch {
+	case name == "limit":
+		return fmt.Sprint("int | None = ", q.Limit)
+	case name == "by" && q.Choices != nil:
+		return fmt.Sprintf("str = %q", q.Choices[0])
+	}
+	for _, a := range analysis.Arguments() {
+		if a.Name == name {
+			return map[reflect.Kind]string{
+				reflect.String: "str | None = None", reflect.Bool: "bool = False", reflect.Int: "int | None = None",
+				reflect.Slice: "Processes = None", reflect.Struct: "Offset = None",
+			}[a.Type.Kind()]
+		}
+	}
+	panic(q.Method + " takes " + name + ", which Query lacks")
+}
+
 func main() {
-	const indent, optionalText, flag = "\n        ", "str | None = None", "bool = False"
+	const indent = "\n        "
 	units := map[string]string{"fraction": " (a fraction)", "bytes/s": " (bytes a second)"}
 	out := strings.ReplaceAll(head, "´", "`") // A raw string cannot hold a backquote.
 	for _, q := range analysis.Questions {
-		types := map[string]string{
-			"pattern": optionalText, "range": optionalText, "target": optionalText, "any_thread": flag, "per_step": flag,
-			"limit": fmt.Sprint("int | None = ", q.Limit), "processes": "Processes = None",
-		}
 		var parameters, arguments, columns string
-		for _, name := range slices.Concat(q.Arguments, []string{"processes"}) {
-			if name != "pattern" && name != "limit" && !strings.Contains(parameters, "*") { // The others are keyword-only.
+		for _, name := range slices.Concat(q.Arguments, analysis.Everywhere) {
+			if !slices.Contains(positional, name) && !strings.Contains(parameters, "*") {
 				parameters += indent + "*,"
 			}
-			parameters += indent + name + ": " + types[name] + ","
+			parameters += indent + name + ": " + declaration(q, name) + ","
 			arguments += indent + "    " + name + "=" + name + ","
 		}
 		for _, field := range q.Schema().Fields() {

@@ -40,3 +40,16 @@ func (i Interval) Overlap(other Interval) int64 {
 func (i Interval) Widened(other Interval) Interval {
 	return Interval{min(i.Start, other.Start), max(i.End, other.End)}
 }
+
+// Contains reports whether a time is in the interval.
+func (i Interval) Contains(time int64) bool { return i.Start <= time && time < i.End }
+
+// Reaches reports whether another interval starts in this one, or shares some time with it.
+func (i Interval) Reaches(other Interval) bool {
+	return other.Start < i.End && (other.Start >= i.Start || other.End > i.Start)
+}
+
+// Clipped returns the part of the interval that lies in another. It has no length if they share no time.
+func (i Interval) Clipped(to Interval) Interval {
+	return Interval{min(max(i.Start, to.Start), to.End), max(min(i.End, to.End), to.Start)}
+}

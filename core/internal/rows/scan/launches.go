@@ -57,7 +57,7 @@ func (r *Reader) LaunchesForRanges(b *Batch) func(row int) Launch {
 	}
 	if r.rangeStarts == nil {
 		r.rangeStarts = map[ID]int64{}
-		r.Scan("kernel_ranges", func(b *Batch) {
+		r.Lookup("kernel_ranges", func(b *Batch) {
 			process, dispatch, start := b.Ints("process"), b.Ints("dispatch_id"), b.Ints("start")
 			for _, row := range b.Rows {
 				r.rangeStarts[ID{process[row], dispatch[row]}] = start[row]
@@ -89,7 +89,7 @@ func (r *Reader) Call(process, id int64) (_ Launch, found bool) {
 
 func (r *Reader) indexCalls() {
 	r.calls = map[int64]*[]call{}
-	r.Scan("api", func(b *Batch) {
+	r.Lookup("api", func(b *Batch) {
 		process, id, tid, start := b.Ints("process"), b.Ints("correlation_id"), b.Ints("tid"), b.Ints("start")
 		for _, row := range b.Rows {
 			calls := Entry(r.calls, process[row])

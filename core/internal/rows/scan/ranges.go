@@ -62,7 +62,7 @@ type threadRanges struct {
 // ReadQueryRanges sets Within, and reports whether any range matches Query.Range.
 func (r *Reader) ReadQueryRanges() bool {
 	if r.Range != "" {
-		r.Within = r.readRanges(r.rangePattern)
+		r.IgnoringWindow(func() { r.Within = r.readRanges(r.rangePattern) })
 	}
 	return r.Within != nil && len(r.Within.All) > 0
 }

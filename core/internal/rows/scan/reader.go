@@ -5,7 +5,6 @@ package scan
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -15,19 +14,6 @@ import (
 	"wavetap/arrowout"
 	"wavetap/core/internal/rows/maybe"
 )
-
-// ErrQuery is wrapped by every error that a mistake in a Query causes.
-var ErrQuery = errors.New("cannot answer")
-
-// Query has the fields of analysis.Query, which documents them.
-type Query struct {
-	Pattern, Range string
-	AnyThread      bool
-	Processes      []int64
-	Target         string
-	PerStep        bool
-	Limit          int
-}
 
 // A Reader reads a trace for one query. After an error its scans visit nothing, so an analysis need not
 // check for errors: it runs to its end, and the caller returns Err in place of the answer.
@@ -43,7 +29,9 @@ type Reader struct {
 	// Tables is set if the Reader has only some ranks of a trace. It lists the tables with rows in any rank.
 	Tables []string
 
-	ctx context.Context
+	ctx         context.Context
+	laterPasses map[int64]bool // Passes.Later, which TakeAllPasses does not clear.
+	window
 	patterns
 	launchIndex
 	kernelLabels
@@ -73,7 +61,7 @@ func (l *Log) Merge(other Log) {
 	}
 }
 
-// Open checks a query, and reads only the table `processes`.
+// Open checks a query, and reads the table `processes`. For a window, it also finds the first event.
 func Open(ctx context.Context, trace *arrowout.Trace, query Query) (*Reader, error) {
 	r := &Reader{Query: query, Log: Log{Read: map[string]bool{}}, Trace: trace.Aligned(), ctx: ctx}
 	if query.Limit < 0 {
@@ -86,6 +74,7 @@ func Open(ctx context.Context, trace *arrowout.Trace, query Query) (*Reader, err
 		return nil, err
 	}
 	r.ScanAll("processes", func(b *Batch) { r.Passes.Add(b.record) })
+	r.laterPasses = r.Passes.Later
 	hosts := r.Passes.Hosts
 	for _, process := range r.Processes {
 		if _, known := hosts[process]; !known && r.Err == nil {
@@ -93,11 +82,23 @@ func Open(ctx context.Context, trace *arrowout.Trace, query Query) (*Reader, err
 				ErrQuery, process, slices.Sorted(maps.Keys(hosts))[:min(len(hosts), 8)])
 		}
 	}
+	if err := r.openWindow(); err != nil {
+		return nil, err
+	}
 	return r, r.Err
 }
 
-// ScanAll visits every row of a table.
+// ScanAll visits the rows of every process that are in the window.
 func (r *Reader) ScanAll(table string, visit func(*Batch)) {
+	t, _ := arrowout.TableNamed(table)
+	narrow := r.windowFilter(t)
+	r.scanUnfiltered(table, func(b *Batch) {
+		narrow(b)
+		visit(b)
+	})
+}
+
+func (r *Reader) scanUnfiltered(table string, visit func(*Batch)) {
 	if r.Err != nil {
 		return
 	}
@@ -111,7 +112,7 @@ func (r *Reader) ScanAll(table string, visit func(*Batch)) {
 	r.Err, r.Incomplete = cmp.Or(r.Err, err), r.Incomplete || !whole
 }
 
-// Scan visits the rows of the processes that the query selects.
+// Scan is like ScanAll, for the processes that the query selects.
 func (r *Reader) Scan(table string, visit func(*Batch)) {
 	r.ScanAll(table, func(b *Batch) {
 		if r.Processes != nil || len(r.Passes.Later) > 0 {
