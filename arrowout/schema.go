@@ -41,6 +41,7 @@ type Table struct {
 
 	layout   *codec.Layout
 	priority int // See vital.
+	copier   copier
 }
 
 // Column holds what a table's Arrow schema cannot say about a column.
@@ -68,7 +69,7 @@ func TableOf[Row any]() *Table {
 }
 
 func define[Row any](name string, traits Traits) *Table {
-	t := &Table{Name: name, Traits: traits, Row: reflect.TypeFor[Row]()}
+	t := &Table{Name: name, Traits: traits, Row: reflect.TypeFor[Row](), copier: copierOf[Row]{}}
 	t.layout = codec.LayoutOf(t.Row)
 	t.Schema = t.layout.Schema
 	for i, column := range t.Schema.Fields() {

@@ -24,11 +24,14 @@ func declareImport(flags *pflag.FlagSet) action {
 		if err != nil {
 			return 0, err
 		}
+		if len(paths) > 1 { // The first may be a trace of that very name.
+			own += "_joined"
+		}
 		path := strings.TrimSuffix(cmp.Or(*name, own), arrowout.Suffix) + arrowout.Suffix
 		if !filepath.IsAbs(path) {
 			path = filepath.Join(*directory, path)
 		}
-		if err = load.Import(ctx, paths[0], path, *overwrite); err == nil {
+		if err = load.ImportAll(ctx, paths, path, *overwrite); err == nil {
 			_, err = fmt.Println(path)
 		}
 		return 0, err

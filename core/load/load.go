@@ -9,10 +9,12 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 
 	"wavetap/arrowout"
 	"wavetap/core/load/internal/importer"
+	"wavetap/core/load/internal/runs"
 	"wavetap/core/threadtrace/raw"
 	"wavetap/core/threadtrace/rocprof"
 )
@@ -42,6 +44,43 @@ func Open(ctx context.Context, path, scratch string) (*arrowout.Trace, error) {
 	}
 	trace.Name = path
 	return trace, nil
+}
+
+// OpenAll is like [Open], for several runs of one program. They become the passes of one trace, so that a run without
+// counters gives the times, and the others give the counters' values. It fails if a run has no dispatch in common with
+// the first, and the trace's notes tell of lesser differences.
+func OpenAll(ctx context.Context, paths []string, scratch string) (*arrowout.Trace, error) {
+	if len(paths) == 1 {
+		return Open(ctx, paths[0], scratch)
+	}
+	joined := filepath.Join(scratch, "joined.wavetap")
+	if err := ImportAll(ctx, paths, joined, true); err != nil {
+		return nil, explainSpace(err)
+	}
+	trace, err := arrowout.Open(joined)
+	if err != nil {
+		return nil, err
+	}
+	trace.Name = strings.Join(paths, " + ")
+	return trace.Unverified(), nil
+}
+
+// ImportAll is like [Import], for the runs that [OpenAll] takes. If there are several, they may be traces too.
+func ImportAll(ctx context.Context, paths []string, to string, overwrite bool) error {
+	if len(paths) == 1 {
+		return Import(ctx, paths[0], to, overwrite)
+	}
+	scratch := Scratch()
+	defer os.RemoveAll(scratch)
+	var traces []*arrowout.Trace
+	for i, path := range paths {
+		trace, err := Open(ctx, path, filepath.Join(scratch, strconv.Itoa(i)))
+		if err != nil {
+			return err
+		}
+		traces = append(traces, trace)
+	}
+	return runs.Join(ctx, traces, to, overwrite)
 }
 
 // Scratch returns a new path for Open and Decoded under $TMPDIR. The caller removes it with os.RemoveAll.

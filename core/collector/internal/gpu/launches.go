@@ -3,7 +3,6 @@ package gpu
 import (
 	"fmt"
 	"hash/maphash"
-	"path/filepath"
 	"strings"
 
 	"wavetap/arrowout"
@@ -14,22 +13,12 @@ import (
 // shape, range and GPU, and come from processes that have the same role.
 type launches struct {
 	passes.Launches[identity]
-	roles []role // The first pass's processes, in the order in which they started HSA.
-
-	// These describe the current pass.
-	taken     map[int]bool // The positions in roles that its processes have taken.
-	guessed   string       // A program whose processes were matched by their order alone.
-	reordered bool
-}
-
-// A role is what distinguishes a process from the others of its pass.
-type role struct {
-	program, command string
-	rank             arrowout.Maybe[int32]
+	roles     passes.Roles
+	reordered bool // The current pass has launched the first's kernels in another order.
 }
 
 type identity struct {
-	role      int // A position in roles, or -1.
+	role      int // See passes.Roles.
 	kernel    string
 	ranges    uint64 // A hash of their names.
 	node      uint32
@@ -40,38 +29,12 @@ type identity struct {
 
 var rangeSeed = maphash.MakeSeed()
 
-// takeRole is called when a process starts HSA. In a later pass it looks for the same command, and
-// then for the same program, since arguments may hold ports and temporary names.
+// takeRole is called when a process starts HSA.
 func (p *Process) takeRole() {
-	l, own := &p.machine.launches, role{command: strings.Join(p.Row.Command, "\x00"), rank: p.Row.Rank}
-	if len(p.Row.Command) > 0 {
-		own.program = filepath.Base(p.Row.Command[0])
-	}
-	p.role = len(l.roles)
-	if !l.Several() {
-		return
-	} else if !l.Later() {
-		l.roles = append(l.roles, own)
-		return
-	}
-	p.role = -1
-	for _, anyArguments := range []bool{false, true} {
-		candidates := 0
-		for i, r := range l.roles {
-			if r.program != own.program || r.rank != own.rank || r.command != own.command && !anyArguments {
-				continue
-			}
-			candidates++
-			if p.role < 0 && !l.taken[i] {
-				p.role, l.taken[i] = i, true
-			}
-		}
-		if p.role >= 0 {
-			if candidates > 1 {
-				l.guessed = own.program
-			}
-			return
-		}
+	if l := &p.machine.launches; l.Later() {
+		p.role = l.roles.Take(&p.Row)
+	} else if l.Several() {
+		p.role = l.roles.Add(&p.Row)
 	}
 }
 
@@ -106,10 +69,10 @@ func (l *launches) endPass(index int32) (notes []string) {
 	if difference != "" {
 		notes = append(notes, fmt.Sprintf("pass %d differs from the first: %s", index+1, difference))
 	}
-	if l.guessed != "" {
-		notes = append(notes, "the processes of "+l.guessed+" cannot be told apart, so their passes are joined in the "+
+	if guessed := l.roles.EndPass(); guessed != "" {
+		notes = append(notes, "the processes of "+guessed+" cannot be told apart, so their passes are joined in the "+
 			"order in which they started HSA; give each its own arguments, or RANK")
 	}
-	l.taken, l.guessed, l.reordered = map[int]bool{}, "", false
+	l.reordered = false
 	return notes
 }

@@ -1,6 +1,6 @@
 // Package passes joins the passes of a counter collection, each of which is one run of the program. It gives
 // a dispatch the same launch number in every pass: the n-th dispatch with some identity in a later pass is
-// the same launch as the n-th with that identity in the first. The collector and the importer both use it.
+// the same launch as the n-th with that identity in the first. The collector and package load use it.
 package passes
 
 // Launches numbers dispatches. K is a dispatch's identity, such as its process, GPU, kernel and grid.
