@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -23,10 +24,18 @@ func declareDiff(flags *pflag.FlagSet) action {
 	threshold := flags.StringP("threshold", "t", "5%",
 		"ignore times and counters that change by less than `PERCENT`; if it is given, exit with 1 for a regression beyond it")
 	flags.BoolVar(&options.Unchanged, "unchanged", false, "list what did not change too")
+	pairs := flags.StringArray("pair", nil, "compare kernel X of BEFORE with kernel Y of AFTER, given as `X=Y`; one trace is then enough")
 	options.AddFlags(flags, "pattern", "range", "any_thread", "start", "end", "limit")
 	return func(paths []string) (status int, _ error) {
-		if len(paths) < 2 {
-			return 0, usagef("diff needs two traces, as in `%s`", diffExample)
+		if len(paths) < 2 && len(*pairs) == 0 {
+			return 0, usagef("diff needs two traces, as in `%s`, or one and --pair", diffExample)
+		}
+		for _, text := range *pairs {
+			pair, err := analysis.ParsePair(text)
+			if err != nil {
+				return 0, usage(err)
+			}
+			options.Pairs = append(options.Pairs, pair)
 		}
 		percent, err := strconv.ParseFloat(strings.TrimSpace(strings.TrimSuffix(*threshold, "%")), 64)
 		switch {
@@ -36,22 +45,24 @@ func declareDiff(flags *pflag.FlagSet) action {
 			return 0, usagef("--threshold %s is ambiguous; give %.6g%% or %.6g%%", *threshold, percent, 100*percent)
 		}
 		options.Threshold = percent / 100
-		err = printFrom(paths, func(ctx context.Context, traces []*arrowout.Trace, scratch []string) (_ string, err error) {
-			if analysis.HaveThreadTraces(traces[0], traces[1]) {
+		sides := slices.Collect(slices.Chunk(paths, 1))
+		err = printFrom(sides, func(ctx context.Context, traces []*arrowout.Trace, scratch []string) (_ string, err error) {
+			last := len(traces) - 1
+			if analysis.HaveThreadTraces(traces[0], traces[last]) {
 				for i := range traces {
 					if traces[i], err = load.Decoded(ctx, traces[i], scratch[i]); err != nil {
 						return "", err
 					}
 				}
 			}
-			answer, regressions, err := analysis.Diff(ctx, traces[0], traces[1], options)
+			answer, regressions, err := analysis.Diff(ctx, traces[0], traces[last], options)
 			if err != nil {
 				return "", err
 			}
 			if regressions > 0 && flags.Changed("threshold") {
 				status = 1
 			}
-			return report.Differences(traces[0], traces[1], answer) +
+			return report.Differences(traces[0], traces[last], answer) +
 				fmt.Sprintf("\nRegressions beyond %g%%: %d\n", percent, regressions), nil
 		})
 		if err != nil && !errors.Is(err, context.Canceled) {

@@ -37,10 +37,10 @@ var subcommands = []subcommand{
 	{"run", "-- COMMAND...", "Profile a command and its descendants, and exit with its status", runExample, declareRun},
 	{"instrument", "-- COMMAND...", "Time a program's functions, by probes in a new file or at launch",
 		"wavetap instrument -i 100 -o app.inst -- ./app", declareInstrument},
-	{"show", "TRACE", "Print the summary of a trace, or answer a question about it", "wavetap show first.wavetap --gaps", declareShow},
+	{"show", "TRACE...", "Print the summary of a trace, or answer a question about it", "wavetap show first.wavetap --gaps", declareShow},
 	{"diff", "BEFORE AFTER", "Say what appeared, vanished or changed between two traces", diffExample, declareDiff},
 	{"export", "TRACE", "Convert a trace for another tool", "wavetap export att-output -f att-ui -d viewer", declareExport},
-	{"import", "SOURCE", "Keep another profiler's files as a trace", "wavetap import 908_results.json", declareImport},
+	{"import", "SOURCE...", "Keep another profiler's files, or several runs of a program, as one trace", "wavetap import 908_results.json", declareImport},
 	{"counters", "[PATTERN]", "List the hardware counters", "wavetap counters --target gfx942 lds", declareListing},
 	{"vgpu", "-- COMMAND...", "Run a command, unprofiled, on the virtual GPU",
 		"wavetap vgpu --target gfx90a:2 -- ./app", declareVGPU},
@@ -145,7 +145,7 @@ func (c subcommand) run(args []string) (int, error) {
 		return 0, nil
 	case err != nil:
 		return 0, usagef("%w; see `wavetap %s --help`", err, c.name)
-	case flags.NArg() > len(strings.Fields(c.operands)) && !takesCommand:
+	case flags.NArg() > len(strings.Fields(c.operands)) && !takesCommand && !strings.HasSuffix(c.operands, "..."):
 		return 0, usagef("%q is one operand too many; see `wavetap %s --help`", flags.Arg(flags.NArg()-1), c.name)
 	case flags.NArg() == 0 && !strings.HasPrefix(c.operands, "[") && c.name != "run": // run -L needs no command.
 		return 0, usagef("%s needs %s, as in `%s`", c.name, strings.Trim(c.operands, "-. "), c.example)

@@ -39,7 +39,7 @@ func declareShow(flags *pflag.FlagSet) action {
 		if err := checkNarrowing(flags, requests); err != nil {
 			return 0, err
 		}
-		return 0, printFrom(paths, func(ctx context.Context, traces []*arrowout.Trace, scratch []string) (string, error) {
+		return 0, printFrom([][]string{paths}, func(ctx context.Context, traces []*arrowout.Trace, scratch []string) (string, error) {
 			if requests != nil {
 				return report.Answers(ctx, traces[0], requests)
 			}
@@ -73,9 +73,9 @@ func checkNarrowing(flags *pflag.FlagSet, requests []report.Request) error {
 // A describer returns the text about some traces. It may write in the scratch directory of each.
 type describer func(ctx context.Context, traces []*arrowout.Trace, scratch []string) (string, error)
 
-// printFrom opens traces and prints their text. It removes its scratch files before it prints, because a
-// closed pipe ends the process.
-func printFrom(paths []string, describe describer) error {
+// printFrom opens traces, each from the paths of its runs, and prints their text. It removes its scratch files before
+// it prints, because a closed pipe ends the process.
+func printFrom(paths [][]string, describe describer) error {
 	text, err := describeAll(paths, describe)
 	if errors.Is(err, analysis.ErrQuery) {
 		return usage(err)
@@ -85,15 +85,15 @@ func printFrom(paths []string, describe describer) error {
 	return err
 }
 
-func describeAll(paths []string, describe describer) (string, error) {
+func describeAll(paths [][]string, describe describer) (string, error) {
 	ctx, stop := child.Interruptible()
 	defer stop()
 	var traces []*arrowout.Trace
 	var directories []string
-	for _, path := range paths {
+	for _, runs := range paths {
 		own := load.Scratch()
 		defer os.RemoveAll(own)
-		trace, err := load.Open(ctx, path, own)
+		trace, err := load.OpenAll(ctx, runs, own)
 		if err != nil {
 			return "", err
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"strings"
 
 	"wavetap/arrowout"
 	"wavetap/core/analysis/internal/compare"
@@ -15,6 +16,20 @@ type Comparison struct {
 	Query
 	Threshold float64 // The fraction by which a time must change to be reported, and anything to be a regression.
 	Unchanged bool    // Also report what did not change.
+	Pairs     []Pair  // Kernels to compare with each other, though their names differ.
+}
+
+// Pair has two patterns, which select one kernel in the first trace and one in the second.
+type Pair = compare.Pair
+
+// ParsePair reads a Pair that is written as BEFORE=AFTER. It is exported for the command.
+func ParsePair(text string) (Pair, error) {
+	before, after, _ := strings.Cut(text, "=")
+	p := Pair{Before: strings.TrimSpace(before), After: strings.TrimSpace(after)}
+	if p.Before == "" || p.After == "" {
+		return p, fmt.Errorf("%w: the pair %q does not name two kernels; give one such as naive=tiled", ErrQuery, text)
+	}
+	return p, nil
 }
 
 // HaveThreadTraces reports whether Diff will compare stalls. If so, the caller must decode both traces first.
@@ -34,7 +49,7 @@ func Diff(ctx context.Context, before, after *arrowout.Trace, options Comparison
 			return Answer{}, 0, fmt.Errorf("%s: %w", trace.Name, err)
 		}
 	}
-	d := compare.Diff{Before: readers[0], After: readers[1], Threshold: options.Threshold, Unchanged: options.Unchanged}
+	d := compare.Diff{Before: readers[0], After: readers[1], Threshold: options.Threshold, Unchanged: options.Unchanged, Pairs: options.Pairs}
 	d.Run()
 	for _, r := range readers {
 		r.NoteLosses()

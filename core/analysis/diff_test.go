@@ -2,7 +2,9 @@ package analysis
 
 import (
 	"context"
+	"errors"
 	"slices"
+	"strings"
 	"testing"
 
 	"wavetap/arrowout"
@@ -43,10 +45,10 @@ func TestDiff(t *testing.T) {
 		"kernel gone vanished false", "kernel small appeared false", "kernel often more false", "kernel hangs untimed true",
 		"copy HOST_TO_DEVICE larger true", "call hipMalloc slower false")
 	expectNote(t, answer, "`markers`, so they are not compared")
-	expect(t, diffOf(t, before, after, Comparison{Query{Pattern: "slow"}, 1.5, true}), "status change", "same 1")
+	expect(t, diffOf(t, before, after, Comparison{Query: Query{Pattern: "slow"}, Threshold: 1.5, Unchanged: true}), "status change", "same 1")
 
 	after.emulated = true
-	answer = diffOf(t, before, after, Comparison{Query{Pattern: "slow"}, 0.05, true})
+	answer = diffOf(t, before, after, Comparison{Query: Query{Pattern: "slow"}, Threshold: 0.05, Unchanged: true})
 	expect(t, answer, "status change", "same null")
 	expectNote(t, answer, "emulated")
 }
@@ -62,4 +64,22 @@ func TestDiffLeavesOutADomainThatWasNotTraced(t *testing.T) {
 	answer := diffOf(t, before, after, Comparison{})
 	expect(t, answer, "name status", "hipFree appeared", "hipMalloc vanished")
 	expectNote(t, answer, "calls of HSA_CORE_API, so")
+}
+
+func TestDiffPairsKernelsOfDifferentNames(t *testing.T) {
+	run := func(kernels ...[]arrowout.Kernel) tables { return tables{kernels: slices.Concat(kernels...)} }
+	naive, tiled, tiled2 := repeated("naive(int)", 20, 900), repeated("tiled(int)", 20, 300), repeated("tiled2(int)", 20, 100)
+	const columns = "name_before name status p50_before p50_after"
+	pair := Comparison{Threshold: 0.05, Pairs: []Pair{{Before: "naive", After: "tiled"}}}
+	expect(t, diffOf(t, run(naive), run(tiled), pair), columns, "naive(int) tiled(int) faster 900 300")
+	all := run(naive, tiled, tiled2)
+	expect(t, diffOf(t, all, all, pair), columns, "naive(int) tiled(int) faster 900 300")
+
+	trace := all.write(t, t.TempDir())
+	for pattern, want := range map[string]string{"til": "is in the names of 2 kernels", "gemm": "no kernel that is compared"} {
+		pair.Pairs[0].After = pattern
+		if _, _, err := Diff(t.Context(), trace, trace, pair); !errors.Is(err, ErrQuery) || !strings.Contains(err.Error(), want) {
+			t.Errorf("pairing with %s gave %v, want %q", pattern, err, want)
+		}
+	}
 }

@@ -67,8 +67,8 @@ func Answers(ctx context.Context, trace *arrowout.Trace, requests []Request) (st
 // The columns of the two tables of differences.
 const (
 	timeDifferences = "kind name status regression change noise count_before count_after p50_before p50_after " +
-		"total_before total_after bytes_before bytes_after"
-	metricDifferences = "kind name status change metric value_before value_after"
+		"total_before total_after bytes_before bytes_after name_before"
+	metricDifferences = "kind name status change metric value_before value_after name_before"
 )
 
 // Differences returns the text of an answer of analysis.Diff.

@@ -22,7 +22,7 @@ const missing = "-"
 var (
 	// A name may be long, so it is the last column. Details get lines of their own under their row.
 	nameColumns   = []string{"name", "direction"}
-	detailColumns = []string{"previous", "next", "call", "call_time", "range", "stack", "source"}
+	detailColumns = []string{"previous", "next", "call", "call_time", "range", "stack", "source", "name_before"}
 
 	// These columns are left out if they are null or 0 in every row.
 	optionalColumns = []string{"untimed", "unrecorded", "unclosed", "host", "gpu_index", "agprs", "bytes_before", "bytes_after"}

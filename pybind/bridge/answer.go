@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"runtime/debug"
+	"slices"
 
 	"github.com/apache/arrow/go/v17/arrow/ipc"
 
@@ -93,8 +94,8 @@ func (t *Trace) Clocks() *Job {
 	return start(func(ctx context.Context) ([][]byte, error) { return encoded(analysis.Clocks(ctx, t.trace)) })
 }
 
-// Diff compares the trace with a later one.
-func (t *Trace) Diff(after *Trace, q *Query, threshold float64, unchanged bool) *Job {
+// Diff compares the trace with a later one. pairs has the two patterns of each analysis.Pair in turn.
+func (t *Trace) Diff(after *Trace, q *Query, threshold float64, unchanged bool, pairs [][]byte) *Job {
 	return start(func(ctx context.Context) ([][]byte, error) {
 		if analysis.HaveThreadTraces(t.trace, after.trace) {
 			if err := cmp.Or(t.decode(ctx), after.decode(ctx)); err != nil {
@@ -102,6 +103,9 @@ func (t *Trace) Diff(after *Trace, q *Query, threshold float64, unchanged bool) 
 			}
 		}
 		comparison := analysis.Comparison{Query: q.query, Threshold: threshold, Unchanged: unchanged}
+		for pair := range slices.Chunk(pairs, 2) {
+			comparison.Pairs = append(comparison.Pairs, analysis.Pair{Before: string(pair[0]), After: string(pair[1])})
+		}
 		answer, _, err := analysis.Diff(ctx, t.withDecoded(), after.withDecoded(), comparison)
 		return encoded(answer, err)
 	})

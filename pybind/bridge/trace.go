@@ -32,9 +32,20 @@ func (t *Trace) Open(path, scratch []byte) *Job {
 	})
 }
 
-// Import converts another profiler's files into a trace that is kept.
-func Import(source, path []byte, overwrite bool) *Job {
-	return startTask(func(ctx context.Context) error { return load.Import(ctx, string(source), string(path), overwrite) })
+// OpenAll is like Open, for several runs of one program.
+func (t *Trace) OpenAll(paths [][]byte, scratch []byte) *Job {
+	return startTask(func(ctx context.Context) (err error) {
+		t.scratch = string(scratch)
+		t.trace, err = load.OpenAll(ctx, convert[string](paths), t.scratch)
+		return err
+	})
+}
+
+// Import converts another profiler's files, or several runs, into a trace that is kept.
+func Import(sources [][]byte, path []byte, overwrite bool) *Job {
+	return startTask(func(ctx context.Context) error {
+		return load.ImportAll(ctx, convert[string](sources), string(path), overwrite)
+	})
 }
 
 // Emulated reports whether the trace was made on the virtual GPU.

@@ -12,7 +12,7 @@ from wavetap import _go
 from wavetap._errors import TraceWarning, UsageError
 from wavetap._options.flags import flags_for, in_keywords
 from wavetap._options.keywords import ExportOptions, documents
-from wavetap._read.reader import TraceReader, table_named
+from wavetap._read.reader import Runs, TraceReader, paths_of, table_named
 from wavetap._scratch import StrPath, trace_path
 
 if TYPE_CHECKING:
@@ -119,16 +119,18 @@ class Trace(TraceReader):
 
 
 def open(
-    path: StrPath, *, client: Client | None = None, output: StrPath | None = None, overwrite: bool = False
+    path: Runs, *, client: Client | None = None, output: StrPath | None = None, overwrite: bool = False
 ) -> Trace:
     """Open a trace such as `out.wavetap`, or what one of AMD's profilers wrote.
 
     Args:
         path: A trace, or else a file, a folder, or what the paths of some files begin with: rocprofv3's CSV,
             JSON, rocpd or thread traces, the CSV of rocprof or rocprof-compute, or an `.rpd` file.
+            A list of such paths, or of open traces, names several runs of one program. They become the
+            passes of one trace, whose times are those of a run without counters.
         client: A `distributed.Client`, whose workers then work out the questions, `summary()` and
             `complete`. They need wavetap, and must see the trace at the same path.
-        output: Where to keep another profiler's files as a trace, as `wavetap import` does.
+        output: Where to keep another profiler's files, or several runs, as a trace, as `wavetap import` does.
         overwrite: Whether to replace a trace at `output`.
 
     Raises:
@@ -138,9 +140,9 @@ def open(
     if client is not None and not hasattr(client, "submit"):
         raise UsageError(f"client is {client!r}; give a distributed.Client, such as Client(address)")
     if output:
-        source, path = Path(path).absolute(), trace_path(output)
         with _go.entered() as bridge:
-            _go.finish(bridge.Import, source, path, bool(overwrite))
+            _go.finish(bridge.Import, paths_of(path), trace_path(output), bool(overwrite))
+        path = trace_path(output)
     trace = Trace(path)
     trace._client = client
     return trace

@@ -19,7 +19,7 @@ from wavetap._text import printable
 
 _HELP = """Draw a trace in one HTML file, and open it in a browser.
 
-Usage:   wavetap view [options] TRACE
+Usage:   wavetap view [options] TRACE...
 Example: wavetap view first.wavetap"""
 # Without one of these, webbrowser would start a text browser, which cannot draw.
 _SCREENS = ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER")
@@ -33,7 +33,7 @@ class _Parser(argparse.ArgumentParser):
 def _parse(words: Sequence[str]) -> argparse.Namespace:
     layout = argparse.RawDescriptionHelpFormatter
     parser = _Parser(usage=argparse.SUPPRESS, description=_HELP, formatter_class=layout, allow_abbrev=False)
-    parser.add_argument("trace", metavar="TRACE", type=Path, help=argparse.SUPPRESS)
+    parser.add_argument("traces", metavar="TRACE", type=Path, nargs="+", help=argparse.SUPPRESS)
     add = parser.add_argument
     default = "(default: the trace's name, with .html)"
     add("-o", "--output-file", metavar="FILE", type=Path, help=f"write FILE {default}")
@@ -71,8 +71,8 @@ def _status(doing: str) -> Iterator[None]:
 def _view(options: argparse.Namespace) -> None:
     plots.require_extra()
     plots.window(options.start, options.end)  # Refuse a wrong window before a long import.
-    path = _destination(options.trace, options.output_file)
-    trace = TraceReader(options.trace)
+    path = _destination(options.traces[0], options.output_file)
+    trace = TraceReader(options.traces)
     with _status("drawing"):
         page = plots.page(trace, options.start, options.end)
     try:

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import functools
+import os
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeAlias
 
 from wavetap import _go
 from wavetap._errors import UsageError
@@ -19,19 +20,26 @@ if TYPE_CHECKING:
     import pyarrow as pa
     from typing_extensions import Self
 
+Runs: TypeAlias = "StrPath | Sequence[StrPath | TraceReader]"
+
 
 class TraceReader(Tables, Questions):
     """The part of a `Trace` that reads it. Plots, expectations, SQL and Dask are built on this."""
 
     def __init__(
-        self, path: StrPath, *, _scratch: Scratch | None = None, _open: Callable[..., object] | None = None
+        self, path: Runs, *, _scratch: Scratch | None = None, _open: Callable[..., object] | None = None
     ) -> None:
         """Open the trace at `path`, as `wavetap.open` does. `_open` stands in for the bridge's Trace.Open."""
-        self._path = Path(path).absolute()
+        self._paths = paths_of(path)
+        self._path = self._paths[0]
+        self._runs = path  # A temporary trace among them must last as long as its path may be used.
         self._scratch = _scratch or Scratch()  # It holds the files of a temporary or converted trace.
         with _go.entered() as bridge:
             self._go = bridge.NewTrace()
-            _go.finish(_open or bridge.Trace.Open, self._go, self._path, self._scratch.path)
+            if len(self._paths) > 1:
+                _go.finish(self._go.OpenAll, self._paths, self._scratch.path)
+            else:
+                _go.finish(_open or bridge.Trace.Open, self._go, self._path, self._scratch.path)
             self.returncode: int | None = self._go.Status() if self._go.HasStatus() else None
             self.emulated: bool = bool(self._go.Emulated())
             self.ranks: int | None = self._go.Ranks() or None
@@ -40,7 +48,7 @@ class TraceReader(Tables, Questions):
 
     @property
     def path(self) -> Path:
-        """The trace's directory, or the imported path."""
+        """The trace's directory, or the imported path. Of several runs, it is that of the first."""
         return self._path
 
     def _worded(self, note: str) -> str:
@@ -68,11 +76,13 @@ class TraceReader(Tables, Questions):
         return _go.reader(self._go, name).schema
 
     def __repr__(self) -> str:
-        return f"<wavetap.Trace {str(self._path)!r}{' (emulated)' * self.emulated}>"
+        return (
+            f"<wavetap.Trace {' + '.join(repr(str(p)) for p in self._paths)}{' (emulated)' * self.emulated}>"
+        )
 
-    def __reduce__(self) -> tuple[type[Self], tuple[Path]]:
-        """Pickle a trace as its path."""
-        return type(self), (self.path,)
+    def __reduce__(self) -> tuple[type[Self], tuple[list[Path]]]:
+        """Pickle a trace as its paths."""
+        return type(self), (self._paths,)
 
     def __copy__(self) -> Self:
         """Return the trace itself, since nothing changes it."""
@@ -138,6 +148,16 @@ class TraceReader(Tables, Questions):
     def summary(self) -> str:
         """Return the overview that `wavetap show` prints."""
         return _go.texts(_go.finish(self._go.Summary, self._partial("summary", query())))[0]
+
+
+def paths_of(runs: Runs) -> list[Path]:
+    """Return the absolute paths of one run or several, each of which may be a path or an open trace."""
+    paths: list[Path] = []
+    for run in [runs] if isinstance(runs, str | os.PathLike) else runs:
+        paths += run._paths if isinstance(run, TraceReader) else [Path(run).absolute()]
+    if not paths:
+        raise UsageError("the list of traces is empty; give one path or more")
+    return paths
 
 
 def table_named(name: str) -> str:

@@ -36,20 +36,23 @@ type Row struct {
 	Metric      maybe.Text  `col:"metric"`
 	ValueBefore maybe.Float `col:"value_before" unit:"metric"`
 	ValueAfter  maybe.Float `col:"value_after" unit:"metric"`
+	NameBefore  maybe.Text  `col:"name_before" unit:"kernel"`
 }
 
-// A Diff compares two traces. The caller sets its first four fields, and Run sets the others.
+// A Diff compares two traces. The caller sets its first five fields, and Run sets the others.
 type Diff struct {
 	Before, After *scan.Reader
 	Threshold     float64
 	Unchanged     bool
+	Pairs         []Pair
 
 	scan.Log
 	Rows    []Row
 	Matched bool // The query's pattern was found in some name.
 
-	timed   bool  // The traces' times can be compared.
-	gpuTime int64 // The time of the first trace's kernels and copies.
+	timed    bool  // The traces' times can be compared.
+	gpuTime  int64 // The time of the first trace's kernels and copies.
+	pairings []pairing
 }
 
 // kinds lists the tables whose names are compared. Only work on the GPU can be a regression, because the
@@ -78,6 +81,8 @@ func (d *Diff) Run() {
 		d.dropUntracedDomains(before[i], after[i])
 		d.dropUntracedDomains(after[i], before[i])
 	}
+	d.findPairs(before[0].byName, after[0].byName)
+	applyPairs(d.pairings, before[0].byName, after[0].byName, func(name *maybe.Text) *maybe.Text { return name })
 	for i, k := range kinds {
 		d.compareNames(k.kind, k.onGPU, before[i].byName, after[i].byName)
 	}
@@ -183,7 +188,7 @@ func (d *Diff) dropUntracedDomains(t, other tableTotals) {
 func (d *Diff) compareNames(kind string, onGPU bool, before, after map[maybe.Text]*nameTotals) {
 	first := len(d.Rows)
 	add := func(from, to *nameTotals) {
-		if row := d.compare(from, to); d.Unchanged || row.Status != "same" {
+		if row := d.compare(from, to); d.Unchanged || row.Status != "same" || row.NameBefore.Valid {
 			row.Kind, row.Regression = kind, row.Regression && onGPU
 			d.Rows = append(d.Rows, row)
 		}
@@ -211,6 +216,7 @@ func (d *Diff) compare(from, to *nameTotals) Row {
 	row := Row{
 		Name: to.name, CountBefore: from.Count, CountAfter: to.Count, P50Before: from.Percentile(50), P50After: to.Percentile(50),
 		TotalBefore: from.Known(from.Sum), TotalAfter: to.Known(to.Sum), BytesBefore: from.bytes, BytesAfter: to.bytes,
+		NameBefore: otherName(from.name, to.name),
 	}
 	var slower, faster bool
 	if d.timed && from.Timed > 0 && to.Timed > 0 {

@@ -1,6 +1,7 @@
 package compare
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"math"
@@ -46,10 +47,9 @@ func (d *Diff) compareMetrics() {
 	resources := d.metricRows("resource", 0, readResources(d.Before), readResources(d.After))
 	ldsBefore, ldsAfter := readStaticLDS(d.Before), readStaticLDS(d.After)
 	d.Rows = append(d.Rows, slices.DeleteFunc(resources, func(r Row) bool {
-		key := withoutSpaces(r.Name)
+		from, to := ldsBefore[withoutSpaces(cmp.Or(r.NameBefore, r.Name))], ldsAfter[withoutSpaces(r.Name)]
 		return r.Status == "same" || r.Metric.Value == "lds_bytes" &&
-			(ldsBefore[key].isRounded(r.ValueBefore.Value, r.ValueAfter.Value, ldsAfter[key]) ||
-				ldsAfter[key].isRounded(r.ValueAfter.Value, r.ValueBefore.Value, ldsBefore[key]))
+			(from.isRounded(r.ValueBefore.Value, r.ValueAfter.Value, to) || to.isRounded(r.ValueAfter.Value, r.ValueBefore.Value, from))
 	})...)
 	tracedBefore, tracedAfter := HasThreadTraces(d.Before.Trace), HasThreadTraces(d.After.Trace)
 	if !d.Before.Has("counters") && !d.After.Has("counters") && !tracedBefore && !tracedAfter {
@@ -87,6 +87,7 @@ func (d *Diff) compareMeans(kind string, before, after measurements) {
 // metricRows compares the metrics that both traces have, the greatest change first.
 func (d *Diff) metricRows(kind string, threshold float64, before, after measurements) (rows []Row) {
 	d.Matched = d.Matched || len(before) > 0
+	applyPairs(d.pairings, before, after, func(key *metricKey) *maybe.Text { return &key.kernel })
 	for key, from := range before {
 		to := after[key]
 		if to == nil {
@@ -97,6 +98,7 @@ func (d *Diff) metricRows(kind string, threshold float64, before, after measurem
 			Kind: kind, Name: to.kernel, Status: "same", CountBefore: from.count, CountAfter: to.count,
 			Change: maybe.If(from.value != 0, rise/math.Abs(from.value)),
 			Metric: arrowout.Some(key.metric), ValueBefore: arrowout.Some(from.value), ValueAfter: arrowout.Some(to.value),
+			NameBefore: otherName(from.kernel, to.kernel),
 		}
 		const rounding = 1e-9 // The order of a sum changes its last digits.
 		if least := max(threshold, rounding) * math.Abs(from.value); rise > least {

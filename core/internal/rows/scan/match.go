@@ -1,6 +1,7 @@
 package scan
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -43,6 +44,16 @@ func (r *Reader) Matches(name maybe.Text) bool {
 		return r.Pattern == "" || r.Pattern == Unknown
 	}
 	return r.pattern.MatchString(name.Value) || r.matchesSymbol(name)
+}
+
+// Matcher is like Matches, for another pattern than the query's.
+func (r *Reader) Matcher(pattern string) func(name maybe.Text) bool {
+	other, err := Open(r.ctx, r.Trace, Query{Pattern: pattern})
+	if err != nil {
+		r.Err = cmp.Or(r.Err, err)
+		return func(maybe.Text) bool { return false }
+	}
+	return other.Matches
 }
 
 // matchesSymbol reports whether the pattern is a kernel's name as exports print it: mangled, or in GNU's style.
