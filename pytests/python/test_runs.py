@@ -13,7 +13,7 @@ from harness.tables import rows
 def runs(builder, profile):
     """A run with counters and a thread trace, and a plain one."""
     program = release("system", builder).program("counted")
-    counted = profile(program, "work", counters=["SQ_WAVES"], thread_trace=True)
+    counted = profile(program, "work", counters=["SQ_WAVES"], thread_trace=wavetap.ThreadTrace())
     return counted, profile(program, "work")
 
 
@@ -25,6 +25,7 @@ def test_times_come_from_the_run_without_counters(runs):
     table = both.counters_by_dispatch()
     assert table["SQ_WAVES"].to_pylist() == [1024, 32, 32]
     assert table["start"].to_pylist() == [k["start"] for k in rows(plain.kernels, "dispatch_id")]
+    assert both.gpu_busy().equals(plain.gpu_busy(), check_metadata=True)
     assert both.top_calls() == plain.top_calls()
     assert both.waves.num_rows == counted.waves.num_rows > 0
     assert pickle.loads(pickle.dumps(both)).counters == both.counters

@@ -152,7 +152,14 @@ func (r *Reader) HasAny(table string) bool {
 
 // NoteSerialized is for the answers that depend on when kernels ran, and not only on their durations.
 func (r *Reader) NoteSerialized() {
-	if r.Has("counters") || r.Has("chunks") {
+	serialized := r.Has("counters") || r.Has("chunks")
+	if serialized && len(r.Passes.Later) > 0 { // The selected processes may be those of a run that only traced.
+		serialized = false
+		for _, table := range []string{"counter_definitions", "captures"} {
+			r.Lookup(table, func(b *Batch) { serialized = serialized || len(b.Rows) > 0 })
+		}
+	}
+	if serialized {
 		r.Note("Counters or thread traces were collected, which makes kernels wait. Trace without them to judge idle time and latency.")
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"wavetap/arrowout"
+	"wavetap/core/internal/amd/kernelname"
 	"wavetap/core/internal/rows/passes"
 )
 
@@ -172,7 +173,7 @@ func (p *part) endPass(r *run) {
 		example := d.Example.kernel
 		for name, unspaced := range p.unspaced {
 			if unspaced == d.Example.kernel {
-				example = name
+				example = kernelname.Truncated(name)
 			}
 		}
 		p.out.Note(fmt.Sprintf("%d of the dispatches of %s, such as one of %s, have no match in %s, so their launch is null",
