@@ -103,6 +103,7 @@ const (
 	storeLanes
 	atomicWithReturnLanes
 	atomicNoReturnLanes
+	lookups
 	loadRequests
 	storeRequests
 	atomicWithReturnRequests
@@ -267,6 +268,7 @@ var tcpEvents = []event{
 	{"TOTAL_WRITE", on(32, 30), storeLanes},
 	{"TOTAL_ATOMIC_WITH_RET", on(38, 36), atomicWithReturnLanes},
 	{"TOTAL_ATOMIC_WITHOUT_RET", on(39, 37), atomicNoReturnLanes},
+	{"TOTAL_CACHE_ACCESSES", on(60, 60), lookups},
 	{"TCC_READ_REQ", on(69, 65), loadRequests},
 	{"TCC_WRITE_REQ", on(70, 66), storeRequests},
 	{"TCC_ATOMIC_WITH_RET_REQ", on(71, 67), atomicWithReturnRequests},

@@ -2,6 +2,7 @@ package perf
 
 import (
 	"math/bits"
+	"slices"
 
 	"wavetap/vgpu/internal/alu"
 	"wavetap/vgpu/internal/isa"
@@ -42,7 +43,43 @@ func (t *Meter) Global(addresses *Addresses, size int, mask uint64) {
 		t.gather(active[0], active[n-1]+uint64(size))
 		active = active[n:]
 	}
+	t.counts[lookups] += countLookups(addresses, uint64(size), mask, t.l1LineBytes())
 	t.request(mask)
+}
+
+// l1LineBytes returns the size of a line of the vector L1.
+func (t *Meter) l1LineBytes() uint64 {
+	if t.monitor.shape.ISA == isa.GFX942 {
+		return lineBytes
+	}
+	return lineBytes / 2
+}
+
+// countLookups returns how many tags of L1 an access looks up: one for each line that a group of lanes touches. A group
+// has 4 lanes, or 16 if the address unit can coalesce the access. It can if no lane moves more than a dword, and each 4
+// lanes have equal or consecutive addresses.
+func countLookups(addresses *Addresses, size, mask, line uint64) (count uint64) {
+	const quad, coalesced = 4, 16
+	group := coalesced
+	for first := 0; first < alu.Lanes && group == coalesced; first += quad {
+		whole := mask>>first&(1<<quad-1) == 1<<quad-1
+		if size > 4 || whole && runLength(addresses[first:first+quad], size) < quad {
+			group = quad
+		}
+	}
+	for first := 0; first < alu.Lanes; first += group {
+		touched := make([]uint64, 0, 2*coalesced)
+		for rest := mask & ((1<<group - 1) << first); rest != 0; rest &= rest - 1 {
+			address := addresses[alu.First(rest)]
+			for _, number := range [...]uint64{address / line, (address + size - 1) / line} {
+				if !slices.Contains(touched, number) {
+					touched = append(touched, number)
+				}
+			}
+		}
+		count += uint64(len(touched))
+	}
+	return count
 }
 
 // runLength returns how many addresses, from the first on, are all equal or all size apart. Most
@@ -72,6 +109,9 @@ func (t *Meter) Private(base uint64, offsets *Addresses, size int, mask uint64) 
 			address := base + 4*(dword*alu.Lanes+uint64(lane))
 			t.gather(address, address+4)
 		}
+	}
+	for _, l := range t.lines { // Each 16 lanes have a half of a line.
+		t.counts[lookups] += countHalves(l.sectors)
 	}
 	t.request(mask)
 }

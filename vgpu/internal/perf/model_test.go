@@ -140,6 +140,25 @@ func TestMemoryTraffic(t *testing.T) {
 	}
 }
 
+// An MI200 and an MI300 count 16 lookups for a wave that copies doubles, and an MI300X 16 for one that fills 16 bytes a lane.
+func TestLookupsInL1(t *testing.T) {
+	for _, c := range []struct {
+		target       string
+		stride, size int
+		want         uint64
+	}{
+		{"gfx90a", 8, 8, 16}, {"gfx942", 8, 8, 16}, {"gfx942", 16, 16, 16},
+		{"gfx90a", 4, 4, 4}, {"gfx942", 2, 2, 4}, {"gfx942", 0, 4, 4}, {"gfx90a", 8, 4, 16}, {"gfx942", 4096, 4, 64},
+	} {
+		meter, total := newMeter(c.target)
+		meter.Execute(&Class{access: loadAccess}, everyLane)
+		meter.Global(strided(4096, c.stride), c.size, everyLane)
+		if got := total(lookups); got != c.want {
+			t.Errorf("%+v: got %d", c, got)
+		}
+	}
+}
+
 func TestLinesAgreeWithMarkingEachByte(t *testing.T) {
 	random := rand.New(rand.NewPCG(3, 4))
 	meter, _ := newMeter("gfx90a")
