@@ -21,7 +21,7 @@ import (
 func (t *Trace) Batches(table *Table) array.RecordReader { return t.batches(table) }
 
 func (t *Trace) batches(table *Table) *batchReader {
-	r := &batchReader{table: table, owner: true}
+	r := &batchReader{table: table, owner: true, narrow: t.narrow}
 	for _, p := range t.partsOf(table) {
 		file := p.NewReader(table.Name, table.Schema)
 		file.Unverified = t.unverified
@@ -38,7 +38,8 @@ type batchReader struct {
 	files    []*journal.Reader
 	owner    bool                      // Releasing the reader releases the files too.
 	shift    func(*journal.Part) int64 // Nil unless the times are aligned.
-	at       int                       // The index of the file that is being read.
+	narrow   Narrowing
+	at       int // The index of the file that is being read.
 	current  arrow.Record
 	err      error
 	retained atomic.Int64 // The references besides the first.
@@ -80,16 +81,30 @@ func (r *batchReader) Next() bool {
 	r.dropCurrent()
 	for ; r.at < len(r.files) && r.err == nil; r.at++ {
 		file := r.files[r.at]
-		if batch := file.Next(); batch != nil {
-			r.current = batch
-			if r.shift != nil {
-				r.current = shifted(batch, r.shift(file.Part))
+		for batch := file.Next(); batch != nil; batch = file.Next() {
+			r.current = r.narrowed(batch)
+			if r.current == nil {
+				continue
+			} else if r.shift != nil {
+				r.current = shifted(r.current, r.shift(file.Part))
 			}
 			return true
 		}
 		r.err = file.Err
 	}
 	return false
+}
+
+// narrowed takes over the caller's reference to a batch.
+func (r *batchReader) narrowed(batch arrow.Record) arrow.Record {
+	if r.narrow == nil {
+		return batch
+	}
+	left := r.narrow(r.table, batch)
+	if left != batch {
+		batch.Release()
+	}
+	return left
 }
 
 // Scan calls visit with each batch of a table. The batch is valid only during the call.

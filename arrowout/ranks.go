@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"wavetap/arrowout/internal/journal"
 	"wavetap/arrowout/internal/tracedir"
@@ -19,7 +20,7 @@ func OpenRanks(path string, ranks ...int) (*Trace, error) {
 	if err != nil || job.Ranks == 0 {
 		return Open(path)
 	}
-	t := &Trace{Name: path, path: path, job: job, someRanks: true}
+	t := &Trace{Name: path, path: path, job: job, someRanks: true, remembered: new(sync.Map)}
 	for _, rank := range ranks {
 		p := journal.NewPart(filepath.Join(path, job.PartName(rank)), rank)
 		t.parts = append(t.parts, p)

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 
 	"wavetap/arrowout/internal/journal"
 	"wavetap/arrowout/internal/tracedir"
@@ -29,8 +30,10 @@ type Trace struct {
 	parts []*journal.Part // By rank.
 	job   tracedir.Job
 
-	decoded    *Trace   // See WithDecoded.
-	indexes    *indexes // See ByProcess.
+	decoded    *Trace    // See WithDecoded.
+	indexes    *indexes  // See ByProcess.
+	narrow     Narrowing // See Narrowed.
+	remembered *sync.Map
 	unverified bool
 	aligned    bool
 	someRanks  bool
@@ -50,7 +53,7 @@ func openCommitted(path string) (*Trace, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &Trace{Name: path, path: path, job: job}
+	t := &Trace{Name: path, path: path, job: job, remembered: new(sync.Map)}
 	return t, t.readJournals()
 }
 

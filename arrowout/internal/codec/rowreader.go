@@ -1,6 +1,7 @@
 package codec
 
 import (
+	"reflect"
 	"slices"
 	"strings"
 
@@ -23,7 +24,21 @@ func NewRowReader(l *Layout) (r RowReader) {
 // ReadRows fills each element of into with the row of the batch that picked lists at the same position.
 func ReadRows[Row any](r RowReader, l *Layout, batch arrow.Record, picked []int32, into []Row) {
 	clear(into)
-	rows := cellsOf(into)
+	r.read(l, batch, picked, cellsOf(into))
+}
+
+// Take returns a copy of some rows of a batch. rowType is the type from which the layout was made.
+func Take(l *Layout, rowType reflect.Type, batch arrow.Record, rows []int) arrow.Record {
+	picked := make([]int32, len(rows))
+	for i, row := range rows {
+		picked[i] = int32(row)
+	}
+	structs := cells{reflect.MakeSlice(reflect.SliceOf(rowType), len(rows), len(rows)).UnsafePointer(), rowType.Size(), len(rows)}
+	NewRowReader(l).read(l, batch, picked, structs)
+	return NewEncoder(l).encode(structs)
+}
+
+func (r RowReader) read(l *Layout, batch arrow.Record, picked []int32, rows cells) {
 	for i, column := range l.fields {
 		from := batch.Column(i)
 		r[i](from, picked, rows.field(column.offset))

@@ -91,7 +91,9 @@ func waitingCalls(r *scan.Reader) (rows []callRow) {
 		return nil
 	}
 	callerOf := callers(r, calls)
-	for _, copied := range copyjoin.Listed(r, true) {
+	var copies []copyjoin.Copy
+	r.IgnoringWindow(func() { copies = copyjoin.Listed(r, true) })
+	for _, copied := range copies {
 		if c := callerOf(copied.Process, copied.Correlation); c != nil && c.Range == nil {
 			c.Source, c.Range = cmp.Or(c.Source, r.Text(copied.Source)), r.Texts(copied.Ranges)
 		}
@@ -105,7 +107,9 @@ func waitingCalls(r *scan.Reader) (rows []callRow) {
 // leaks returns the calls in the query's ranges whose memory was not freed by the end of the trace, and the
 // opaque calls that could change that verdict. The runtime's own blocks are not the program's.
 func leaks(r *scan.Reader) (rows []callRow) {
-	allocations, frees := readCalls(r, allocating, storedAddress, r.Within), readCalls(r, freeing, givenAddress, nil)
+	var frees []*call
+	r.IgnoringWindow(func() { frees = readCalls(r, freeing, givenAddress, nil) })
+	allocations := readCalls(r, allocating, storedAddress, r.Within)
 	callerOf := callers(r, slices.Concat(allocations, frees))
 	lastFreed := map[scan.ID]maybe.Int{} // By address.
 	free := func(block scan.ID, time int64) {
@@ -113,7 +117,7 @@ func leaks(r *scan.Reader) (rows []callRow) {
 	}
 	type block struct{ address, bytes maybe.Int }
 	allocated := map[*call]block{}
-	r.Scan("allocations", func(b *scan.Batch) {
+	r.Lookup("allocations", func(b *scan.Batch) {
 		process, id, operation := b.Ints("process"), b.Ints("correlation_id"), b.Names("operation")
 		address, bytes, start := b.Ints("address"), b.Ints("bytes"), b.Ints("start")
 		for _, row := range b.Rows {

@@ -13,7 +13,7 @@ import (
 // The methods of range_times and steps.
 var (
 	Ranges = scan.Staged(readRangeTotals, mergeRangeTotals, rangeTimes)
-	Steps  = scan.Listed(readSteps, nil)
+	Steps  = scan.Listed(stepsInWindow, nil)
 )
 
 type rangeRow struct {
@@ -80,7 +80,8 @@ func (w *work) timed() bool      { return w.Count > w.Untimed }
 func (w *work) count() maybe.Int { return maybe.If(!w.Unknown, w.Count) }
 func (w *work) time() maybe.Int  { return maybe.If(!w.Unknown && (w.Count == 0 || w.timed()), w.Time) }
 
-// workByRange adds up the kernels or the copies by the ranges in which they were launched. groupOf maps the
+// workByRange adds up the kernels or the copies by the ranges in which they were launched, whenever they ran.
+// groupOf maps the
 // index of a range to its group. A group is unknown if one of its processes has no launch that can be placed.
 func workByRange(r *scan.Reader, table string, ranges *scan.Ranges, groups int, groupOf func(int) int) []work {
 	totals := make([]work, groups)
@@ -99,11 +100,13 @@ func workByRange(r *scan.Reader, table string, ranges *scan.Ranges, groups int, 
 	switch {
 	case len(ranges.All) == 0:
 	case table == "copies":
-		for _, c := range copyjoin.Read(r, false) {
-			add(c.Launch, c.Interval, c.Duration)
-		}
+		r.IgnoringWindow(func() {
+			for _, c := range copyjoin.Read(r, false) {
+				add(c.Launch, c.Interval, c.Duration)
+			}
+		})
 	default:
-		r.Scan(table, func(b *scan.Batch) {
+		r.Lookup(table, func(b *scan.Batch) {
 			launches, start, end, duration := r.LaunchesForRanges(b), b.Ints("start"), b.Ints("end"), b.Ints("duration")
 			for _, row := range b.Rows {
 				add(launches(row), scan.Between(start[row], end[row]), duration[row])
@@ -205,6 +208,12 @@ func rangeTimes(s scan.Scope, totals []rangeTotal) []rangeRow {
 	}
 	slices.SortFunc(rows, func(a, b rangeRow) int { return compareRanges(order(&a), order(&b), a.Name, b.Name) })
 	return rows
+}
+
+// stepsInWindow gives each step the number that it has in the whole trace.
+func stepsInWindow(r *scan.Reader) (rows []stepRow) {
+	r.IgnoringWindow(func() { rows = readSteps(r) })
+	return slices.DeleteFunc(rows, func(row stepRow) bool { return !r.Window(row.Process).Contains(row.Start) })
 }
 
 func readSteps(r *scan.Reader) (rows []stepRow) {

@@ -13,7 +13,7 @@ import (
 // The methods of kernel_skew and step_skew.
 var (
 	KernelSkew = scan.Keyed(readKernelTimes, (*stats.Totals).Merge, kernelSkew)
-	StepSkew   = scan.Staged(readSteps, scan.Append[stepRow], stepSkew)
+	StepSkew   = scan.Staged(readRankSteps, scan.Append[rankStep], stepSkew)
 )
 
 type kernelSkewRow struct {
@@ -173,17 +173,36 @@ func kernelSkew(s scan.Scope, byProcess map[processKey]*stats.Totals) (rows []ke
 	return rows
 }
 
+// A rankStep is one process's part in a step. The ranks are compared in the steps that the first of them opens in the window.
+type rankStep struct {
+	Row      stepRow
+	InWindow bool
+}
+
+func readRankSteps(r *scan.Reader) (steps []rankStep) {
+	var rows []stepRow
+	r.IgnoringWindow(func() { rows = readSteps(r) })
+	for _, row := range rows {
+		steps = append(steps, rankStep{row, r.Window(row.Process).Contains(row.Start)})
+	}
+	return steps
+}
+
 // stepSkew takes a step to last until its range has closed and its work on the GPU has ended.
-func stepSkew(s scan.Scope, steps []stepRow) (rows []stepSkewRow) {
+func stepSkew(s scan.Scope, steps []rankStep) (rows []stepSkewRow) {
 	type values struct {
 		time, kernelTime, start byRank
 		unclosed                int64
+		first                   rankStep
 	}
 	all, counter := map[step]*values{}, stepCounter{}
-	for _, row := range steps {
+	for _, one := range steps {
+		row := one.Row
 		key := counter.next(row.Process, row.Name)
 		if all[key] == nil {
-			all[key] = &values{byRank{}, byRank{}, byRank{}, 0}
+			all[key] = &values{byRank{}, byRank{}, byRank{}, 0, one}
+		} else if row.Start < all[key].first.Row.Start {
+			all[key].first = one
 		}
 		v, time := all[key], maybe.OrNull(row.Duration)
 		if time == null {
@@ -200,6 +219,9 @@ func stepSkew(s scan.Scope, steps []stepRow) (rows []stepSkewRow) {
 		s.Note("The hosts share no clock, so when their steps start is not compared.")
 	}
 	for key, v := range all {
+		if !v.first.InWindow {
+			continue
+		}
 		o := v.time.spread(func(v *rankValues) int64 { return v.Max })
 		start := v.start.spread(func(v *rankValues) int64 { return v.Min })
 		if !oneClock {

@@ -12,7 +12,7 @@ import (
 
 // The methods of memory_use and peak_memory.
 var (
-	MemoryUse  = scan.Listed(memoryChanges, func(a, b memoryRow) int { return cmp.Compare(a.Time, b.Time) })
+	MemoryUse  = scan.Listed(memoryUse, func(a, b memoryRow) int { return cmp.Compare(a.Time, b.Time) })
 	PeakMemory = scan.Listed(peakMemory, func(a, b peakRow) int {
 		return cmp.Or(cmp.Compare(b.Peak, a.Peak), cmp.Compare(a.Process, b.Process), cmp.Compare(a.Agent.Value, b.Agent.Value))
 	})
@@ -56,7 +56,7 @@ type memoryEvent struct {
 // memoryEvents returns the allocations and frees in order. Memory counts as in use from the end of its
 // allocation to the start of its free, so an address that passes between two threads is never held twice.
 func memoryEvents(r *scan.Reader) (events []memoryEvent) {
-	r.Scan("allocations", func(b *scan.Batch) {
+	r.Lookup("allocations", func(b *scan.Batch) {
 		process, address, agent, bytes := b.Ints("process"), b.Ints("address"), b.Ints("agent"), b.Ints("bytes")
 		operations, start, end := b.Names("operation"), b.Ints("start"), b.Ints("end")
 		for _, row := range b.Rows {
@@ -74,7 +74,7 @@ func memoryEvents(r *scan.Reader) (events []memoryEvent) {
 	return events
 }
 
-// memoryChanges returns a row for each allocation and free. A free takes its size and agent from the
+// memoryChanges returns a row for each allocation and free, whatever the window. A free takes its size and agent from the
 // allocation at its address, because rocprofv3 records neither.
 func memoryChanges(r *scan.Reader) (rows []memoryRow) {
 	latest := map[scan.ID]*memoryRow{} // By agent.
@@ -109,12 +109,25 @@ func memoryChanges(r *scan.Reader) (rows []memoryRow) {
 	return rows
 }
 
+func memoryUse(r *scan.Reader) []memoryRow {
+	return slices.DeleteFunc(memoryChanges(r), func(change memoryRow) bool { return !r.Window(change.Process).Contains(change.Time) })
+}
+
+// peakMemory counts the memory that was allocated before the window as in use from the window's start.
 func peakMemory(r *scan.Reader) []peakRow {
 	peaks := map[scan.ID]peakRow{}
 	for _, change := range memoryChanges(r) {
-		agent := scan.ID{change.Process, maybe.OrNull(change.Agent)}
+		agent, window := scan.ID{change.Process, maybe.OrNull(change.Agent)}, r.Window(change.Process)
+		if change.Time >= window.End {
+			continue
+		}
 		p := peaks[agent]
 		p.Process, p.Agent, p.Type, p.GPU, p.Unfreed = change.Process, change.Agent, change.Type, change.GPU, change.InUse
+		if change.Time < window.Start {
+			p.Peak, p.Time = change.InUse, window.Start
+			peaks[agent] = p
+			continue
+		}
 		if change.InUse > p.Peak {
 			p.Peak, p.Time = change.InUse, change.Time
 		}

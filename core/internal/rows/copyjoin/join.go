@@ -54,8 +54,16 @@ func Listed(r *scan.Reader, withRanges bool) []Copy {
 	return all
 }
 
-// Read returns every copy of the query's processes.
-func Read(r *scan.Reader, withRanges bool) []Copy {
+// Read returns the copies of the query's processes that start in its window.
+func Read(r *scan.Reader, withRanges bool) (all []Copy) {
+	r.IgnoringWindow(func() { all = join(r, withRanges) }) // A copy's request and pieces may lie on both sides of an edge.
+	if !r.Windowed() {
+		return all
+	}
+	return slices.DeleteFunc(all, func(c Copy) bool { return !r.StartsIn(r.Window(c.Process), c.Start, c.Time) })
+}
+
+func join(r *scan.Reader, withRanges bool) []Copy {
 	var requests []Copy
 	if HasRequests(r) {
 		requests = readRequests(r, withRanges)

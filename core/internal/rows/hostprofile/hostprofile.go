@@ -16,12 +16,12 @@ import (
 // The methods of top_functions, top_samples and host_usage.
 var (
 	Functions = scan.Keyed(func(r *scan.Reader) map[maybe.Text]*functionRow {
-		return read(r, "call_tree").functionsByName()
+		return Read(r, "call_tree").functionsByName()
 	}, (*functionRow).merge, topFunctions)
 	Samples = scan.Keyed(func(r *scan.Reader) map[maybe.Text]*sampleRow {
-		return read(r, "samples").samplesByName()
+		return Read(r, "samples").samplesByName()
 	}, (*sampleRow).merge, topSamples)
-	Usage = scan.Listed(func(r *scan.Reader) []usageRow { return read(r, "usage").usageRows() }, compareUsage)
+	Usage = scan.Listed(func(r *scan.Reader) []usageRow { return Read(r, "usage").usageRows() }, compareUsage)
 )
 
 type functionRow struct {
@@ -60,6 +60,7 @@ type Profile struct {
 	lastSample []int64                // By name: the latest sample that had it, so that recursion counts once.
 	sample     int64
 	usage      map[int64]usageRow
+	earlier    map[int64]usageRow // The usage before the window.
 }
 
 type frame struct {
@@ -76,9 +77,20 @@ var adders = map[string]func(*Profile, *scan.Batch){
 	"call_tree": (*Profile).addNodes, "samples": (*Profile).addSamples, "usage": (*Profile).addUsage,
 }
 
-func read(r *scan.Reader, table string) *Profile {
+// Read returns the Profile of some of the tables call_tree, samples and usage.
+func Read(r *scan.Reader, tables ...string) *Profile {
 	p := New(&r.Names)
-	r.Scan(table, func(b *scan.Batch) { adders[table](p, b) })
+	if r.Windowed() && slices.Contains(tables, "usage") {
+		r.Lookup("usage", func(b *scan.Batch) {
+			process, time := b.Ints("process"), b.Ints("time")
+			b.Keep(func(row int) bool { return time[row] < r.Window(process[row]).Start })
+			p.addUsage(b)
+		})
+		p.earlier, p.usage = p.usage, map[int64]usageRow{}
+	}
+	for _, table := range tables {
+		r.Scan(table, func(b *scan.Batch) { adders[table](p, b) })
+	}
 	return p
 }
 
@@ -196,10 +208,16 @@ func topSamples(s scan.Scope, functions map[maybe.Text]*sampleRow) (rows []sampl
 }
 
 func (p *Profile) addUsage(b *scan.Batch) {
-	process, peak, user, system := b.Ints("process"), b.Ints("peak_rss"), b.Ints("user_time"), b.Ints("system_time")
+	process, user, system := b.Ints("process"), b.Ints("user_time"), b.Ints("system_time")
+	resident, peak := b.Ints("rss"), b.Ints("peak_rss")
 	for _, row := range b.Rows {
-		u := p.usage[process[row]]
-		p.usage[process[row]] = usageRow{process[row], max(u.PeakRSS, peak[row]), max(u.User, user[row]), max(u.System, system[row])}
+		u, earlier, most := p.usage[process[row]], p.earlier[process[row]], peak[row]
+		if most <= earlier.PeakRSS { // That peak was before the window.
+			most = resident[row]
+		}
+		p.usage[process[row]] = usageRow{
+			process[row], max(u.PeakRSS, most), max(u.User, user[row]-earlier.User), max(u.System, system[row]-earlier.System),
+		}
 	}
 }
 

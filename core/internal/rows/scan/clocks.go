@@ -52,7 +52,12 @@ func (r *Reader) ReadClocks(tables ...string) Clocks {
 
 // Axes returns the clocks whose First is time 0 for windows and printed timestamps, whatever the query selects.
 // That is the first event that a timeline draws, or failing that the first allocation, or the first sample.
+// The caller must not change them.
 func (r *Reader) Axes() Clocks {
+	type key struct{}
+	if clocks, found := r.Trace.Remembered().Load(key{}); found {
+		return clocks.(Clocks)
+	}
 	whole := &Reader{Log: Log{Read: map[string]bool{}}, Trace: r.Trace, Passes: r.Passes, ctx: r.ctx}
 	whole.Passes.Later = r.laterPasses
 	clocks := whole.ReadClocks(arrowout.NamesWith(arrowout.Span)...)
@@ -63,6 +68,9 @@ func (r *Reader) Axes() Clocks {
 		}
 	}
 	r.Err = cmp.Or(r.Err, whole.Err)
+	if r.Err == nil {
+		r.Trace.Remembered().Store(key{}, clocks)
+	}
 	return clocks
 }
 

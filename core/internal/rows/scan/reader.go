@@ -30,7 +30,8 @@ type Reader struct {
 	Tables []string
 
 	ctx         context.Context
-	laterPasses map[int64]bool // Passes.Later, which TakeAllPasses does not clear.
+	stored      *arrowout.Trace // Trace, with the times as they are stored.
+	laterPasses map[int64]bool  // Passes.Later, which TakeAllPasses does not clear.
 	window
 	patterns
 	launchIndex
@@ -63,7 +64,7 @@ func (l *Log) Merge(other Log) {
 
 // Open checks a query, and reads the table `processes`. For a window, it also finds the first event.
 func Open(ctx context.Context, trace *arrowout.Trace, query Query) (*Reader, error) {
-	r := &Reader{Query: query, Log: Log{Read: map[string]bool{}}, Trace: trace.Aligned(), ctx: ctx}
+	r := &Reader{Query: query, Log: Log{Read: map[string]bool{}}, Trace: trace.Aligned(), stored: trace, ctx: ctx}
 	if query.Limit < 0 {
 		return nil, fmt.Errorf("%w: the limit is %d; give a number of rows", ErrQuery, query.Limit)
 	}

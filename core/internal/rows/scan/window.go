@@ -37,6 +37,9 @@ func (r *Reader) Window(process int64) Interval {
 	return r.windowOf(process)
 }
 
+// WindowOf returns Window as a function that InWindow does not affect, or nil if there is no window.
+func (r *Reader) WindowOf() func(process int64) Interval { return r.windowOf }
+
 // Clip returns the part of an interval that lies in a process's window, and whether there is any.
 func (r *Reader) Clip(process int64, i Interval) (_ Interval, inside bool) {
 	w := r.Window(process)
@@ -138,7 +141,15 @@ func seconds(d time.Duration) string { return strconv.FormatFloat(float64(d)/1e9
 func (r *Reader) windowFilter(table *arrowout.Table) func(*Batch) {
 	w, has := r.window, table.Schema.HasField
 	switch {
-	case w.windowOf == nil, !r.Trace.Has(table), table.Name == "losses":
+	case w.windowOf == nil, !r.Trace.Has(table):
+	case table.Name == "losses":
+		captures := r.capturesInWindow()
+		return func(b *Batch) {
+			capture := b.Ints("capture")
+			b.Keep(func(row int) bool { return capture[row] == maybe.Null || captures.has(0, capture[row]) })
+		}
+	case table.Name == "call_tree":
+		return r.callTreeFilter()
 	case table.Name == "kernels" && len(r.laterPasses) > 0 && r.Processes == nil:
 		return r.kernelFilter()
 	case isEvent(table):
@@ -150,11 +161,8 @@ func (r *Reader) windowFilter(table *arrowout.Table) func(*Batch) {
 			b.Keep(func(row int) bool { return captures.has(0, capture[row]) })
 		}
 	case slices.ContainsFunc(table.Columns, func(c arrowout.Column) bool { return c.Ref == "kernels" }):
-		dispatches := r.dispatchesInWindow()
-		return func(b *Batch) {
-			process, dispatch := b.Ints("process"), b.Ints("dispatch_id")
-			b.Keep(func(row int) bool { return dispatches.has(process[row], dispatch[row]) })
-		}
+		inWindow := r.dispatchesInWindow().holds("dispatch_id")
+		return func(b *Batch) { b.Keep(inWindow(b)) }
 	}
 	return func(*Batch) {}
 }
@@ -165,7 +173,7 @@ func isEvent(table *arrowout.Table) bool {
 		table.Is(arrowout.Activity) && table.Schema.HasField("start")
 }
 
-// inside returns a test of whether an event is in a window. Work that never started is placed by its launch.
+// inside returns a test of whether an event is in a window.
 func (r *Reader) inside(w window, b *Batch) func(row int) bool {
 	process, last, during := b.Ints("process"), int64(maybe.Null), Interval{}
 	start, end := b.times()
@@ -176,18 +184,26 @@ func (r *Reader) inside(w window, b *Batch) func(row int) bool {
 	return func(row int) bool {
 		if process[row] != last {
 			last, during = process[row], w.windowOf(process[row])
+			if r.laterPasses[last] && r.Processes == nil { // A later pass ran at another time.
+				during = Interval{}
+			}
 		}
-		switch {
-		case start[row] == maybe.Null && launched[row] == maybe.Null:
-			r.Note("Events that have no time are in no window, and are left out.")
-			return false
-		case start[row] == maybe.Null:
-			return during.Contains(launched[row])
-		case w.overlapping:
+		if w.overlapping && start[row] != maybe.Null {
 			return during.Reaches(UntilEnd(start[row], end[row]))
 		}
-		return during.Contains(start[row])
+		return r.StartsIn(during, start[row], launched[row])
 	}
+}
+
+// StartsIn reports whether an event is in a window. Work that has no start is placed by the time of its launch.
+func (r *Reader) StartsIn(window Interval, start, launched int64) bool {
+	if start == maybe.Null {
+		start = launched
+	}
+	if start == maybe.Null {
+		r.Note("Events that have no time are in no window, and are left out.")
+	}
+	return window.Contains(start)
 }
 
 // kernelFilter is for a trace of several passes. A later pass ran at another time, so its dispatch is in
@@ -222,12 +238,7 @@ func (r *Reader) dispatchesInWindow() idSet {
 		s.dispatches = idSet{}
 		defer func(outer bool) { r.overlapping = outer }(r.overlapping)
 		r.overlapping = false
-		r.ScanAll("kernels", func(b *Batch) {
-			process, dispatch := b.Ints("process"), b.Ints("dispatch_id")
-			for _, row := range b.Rows {
-				s.dispatches.add(process[row], dispatch[row])
-			}
-		})
+		r.ScanAll("kernels", func(b *Batch) { s.dispatches.addAll(b, "dispatch_id") })
 	}
 	return s.dispatches
 }
@@ -236,7 +247,7 @@ func (r *Reader) dispatchesInWindow() idSet {
 // no single dispatch. A thread trace is taken whole, because its times are shader cycles.
 func (r *Reader) capturesInWindow() idSet {
 	s := r.selected
-	if s.captures == nil {
+	if s.captures == nil && r.Has("captures") {
 		s.captures = idSet{}
 		r.scanUnfiltered("captures", func(b *Batch) {
 			capture, process, dispatch := b.Ints("capture"), b.Ints("process"), b.Ints("dispatch_id")
