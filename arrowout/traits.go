@@ -32,7 +32,7 @@ var Tables = []*Table{
 	define[HostCall]("host_calls", Host|Span|Activity),
 	define[CallNode]("call_tree", Host|Activity|Summarised).remedy("probed calls", "Record them with `wavetap instrument`."),
 	define[Sample]("samples", Host|Activity|Summarised).remedy("stack samples", bySampling),
-	define[Usage]("usage", Host|Gauge|Summarised).remedy("readings of the host's memory", bySampling),
+	define[Usage]("usage", Host|Summarised).remedy("readings of the host's memory", bySampling),
 
 	define[Counter]("counters", Activity|Summarised),
 	define[CounterInstance]("counter_instances", 0),
@@ -64,7 +64,6 @@ type Traits uint8
 // The traits that a table can have.
 const (
 	Span       Traits = 1 << iota // A timeline draws each row from its start to its end, and the first row sets time 0.
-	Gauge                         // Each row is a reading of some levels at one time.
 	Activity                      // A row shows that its process used a GPU or recorded something, so it is exported.
 	Summarised                    // The summary of a run reads the table.
 	Tested                        // A loss in the table makes the checks of trace.expect inconclusive.

@@ -72,7 +72,7 @@ func (c *caller) onByte(act func()) {
 }
 
 // capture is the collector of wavetap.capture, and records its parent until that sends a byte or dies. After
-// "started", the report gives the probe's settings in JSON.
+// "started", the report gives the probe's settings in hexadecimal.
 func capture(jobs []*compat.Job) error {
 	parent := os.Getppid()
 	command, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", parent)) // If the parent is gone, the capture ends at once.

@@ -46,9 +46,9 @@ func (c *Collector) newProcess(image uint64, pid int) *process {
 		Process: t, image: image, calls: c.calls, pauses: pauses{open: map[uint64]arrowout.Pause{}},
 		gpu: c.gpus.Follow(t), hostCalls: c.hostCalls.Follow(t), samples: c.sampler.Follow(t),
 	}
-	tracee.On(t, wire.KindProcess, func(r *wire.Process, text string) { c.announce(p, r, text) })
-	tracee.On(t, wire.KindExit, p.exit)
-	tracee.On(t, wire.KindPause, p.pause)
+	tracee.On(t, wire.KindProcess, "", func(r *wire.Process, text string) { c.announce(p, r, text) })
+	tracee.On(t, wire.KindExit, "", p.exit)
+	tracee.On(t, wire.KindPause, "", p.pause)
 	if before := c.byPID[pid]; before != nil {
 		before.Replaced = true
 		p.Row.Parent = arrowout.Some(before.ID)

@@ -82,7 +82,7 @@ func addOneJobsFlags(flags *pflag.FlagSet) func(groups [][]string) (*Job, error)
 // rocprofv3's formats, and one that wavetap lacks is no reason to go without the others.
 func (j *Job) dropOTF2() {
 	if j.Export.Has("otf2") {
-		j.Export.Formats = slices.DeleteFunc(j.Export.Formats, func(name string) bool { return strings.EqualFold(name, "otf2") })
+		j.Export = j.Export.Except("otf2")
 		j.Warnings = append(j.Warnings, "otf2 is left out: wavetap does not write it; for a timeline, use pftrace")
 	}
 }
@@ -104,7 +104,7 @@ func (j *Job) warnOfIdle(flags *pflag.FlagSet) {
 	const threadTraceFlags = "att-target-cu att-shader-engine-mask att-simd-select att-buffer-size att-gpu-index " +
 		"att-serialize-all att-consecutive-kernels att-perfcounters att-perfcounter-ctrl att-perfcounter-exclude " +
 		"att-perfcounter-target-only att-activity"
-	choosesDispatches := j.UsesCounters() || j.ThreadTrace != nil
+	choosesDispatches := j.UsesAQLProfile()
 	for _, rule := range []struct {
 		used        bool
 		names, lack string

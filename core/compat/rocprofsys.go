@@ -5,7 +5,6 @@ import (
 	"os"
 	"slices"
 
-	"wavetap/arrowout"
 	"wavetap/core/compat/internal/rocprofsys"
 	"wavetap/core/export"
 	"wavetap/core/internal/settings/placeholder"
@@ -49,12 +48,9 @@ func (s Systems) Wanted() bool { return s.settings.Output.Wanted() }
 
 // Write writes and prints that output for the first pass of a run, and returns the files.
 func (s Systems) Write(ctx context.Context, run *record.Result) ([]string, error) {
-	describe, err := placeholder.ForTrace(ctx, run.Trace, run.Launched)
-	if err != nil {
-		return nil, err
-	}
 	pattern := s.settings.Prefix(s.directory, run.Launched)
-	return export.WriteSystems(ctx, run.Trace, s.settings.Output, func(row arrowout.Process) (string, bool) {
-		return describe(row).Expand(pattern), row.PassIndex == 0
+	return export.WriteSystems(ctx, run.Trace, s.settings.Output, func(p placeholder.Process) (string, bool) {
+		p.Launched = run.Launched
+		return p.Expand(pattern), p.Pass == 0
 	})
 }

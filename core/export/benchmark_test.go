@@ -86,7 +86,7 @@ func benchmarkFormats(b *testing.B, formats []string) {
 			before := coretest.CPUSeconds()
 			for b.Loop() {
 				peak = peakHeap(func() {
-					files, err = export.Write(b.Context(), trace, export.Options{Formats: []string{format}}, e.prefix)
+					files, err = export.Write(b.Context(), trace, e.prefix, export.Options{Formats: []string{format}})
 				})
 			}
 			var size int64

@@ -10,6 +10,7 @@ import (
 
 	"wavetap/arrowout"
 	"wavetap/core/export"
+	"wavetap/core/internal/settings/placeholder"
 )
 
 func must[T any](value T, err error) func(testing.TB) T {
@@ -49,11 +50,11 @@ func traceOf(t testing.TB, tables ...tableFiller) *arrowout.Trace {
 // exported is the prefix of an export's files.
 type exported string
 
-func (e exported) prefix(arrowout.Process) (string, bool) { return string(e), true }
+func (e exported) prefix(int, placeholder.Process) (string, bool) { return string(e), true }
 
 func exportOf(t testing.TB, trace *arrowout.Trace, o export.Options) exported {
 	e := exported(filepath.Join(t.TempDir(), "out"))
-	must(export.Write(t.Context(), trace, o, e.prefix))(t)
+	must(export.Write(t.Context(), trace, e.prefix, o))(t)
 	return e
 }
 

@@ -9,68 +9,81 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
 
 	"wavetap/arrowout"
 	"wavetap/core/export/internal/csv"
 	"wavetap/core/export/internal/run"
 	"wavetap/core/export/internal/staged"
 	"wavetap/core/internal/progress"
+	"wavetap/core/internal/settings/placeholder"
 	"wavetap/core/threadtrace/raw"
 )
 
-// Write is like [Trace], but lets the caller name the files. It is exported for package record.
+// Whole is the job for which [Write] asks the prefix of Parquet's files, which hold the whole trace.
+const Whole = -1
+
+// Write is like [Trace], but takes the options of several jobs, and lets the caller name the files. It is exported
+// for package record.
 //
-// prefix returns DIR/NAME for a process, or false to leave it out. A format that covers the whole trace uses the
-// prefix of the first process. The files of a process appear together once all are complete, and replace any of the
-// same names. After an error, the files that are returned still exist.
+// prefix returns DIR/NAME for a process in the job with that index, or false to leave it out. Parquet's files take
+// the prefix of the first process. The files of a process appear together once all are complete, and replace any of
+// the same names. One job's failure does not keep the others from their files, and those that are returned exist.
 func Write(
-	ctx context.Context, trace *arrowout.Trace, o Options, prefix func(arrowout.Process) (string, bool),
-) (files []string, err error) {
-	if err := o.Validate(); err != nil || !o.Wanted() {
-		return nil, err
+	ctx context.Context, trace *arrowout.Trace, prefix func(job int, p placeholder.Process) (string, bool), jobs ...Options,
+) (files []string, failures error) {
+	for _, o := range jobs {
+		if err := o.Validate(); err != nil {
+			return nil, err
+		}
 	}
 	defer progress.Start("exporting", 0).Stop()
-	trace = trace.ByProcess()
-	threadTraces, err := o.threadTraces(ctx, trace)
-	if err != nil {
-		return nil, err
+	do := func(job int, write func(context.Context, *arrowout.Trace, func(placeholder.Process) (string, bool)) ([]string, error)) {
+		if failures == nil || ctx.Err() == nil {
+			written, err := write(ctx, trace.ByProcess(), func(p placeholder.Process) (string, bool) { return prefix(job, p) })
+			files, failures = append(files, written...), errors.Join(failures, err)
+		}
+	}
+	for i, o := range jobs {
+		if o.Except("parquet").Wanted() {
+			do(i, o.writeProcesses)
+		}
+	}
+	if i := slices.IndexFunc(jobs, func(o Options) bool { return o.Has("parquet") }); i >= 0 {
+		do(Whole, jobs[i].writeParquet)
+	}
+	return files, failures
+}
+
+func (o Options) writeProcesses(
+	ctx context.Context, trace *arrowout.Trace, prefix func(placeholder.Process) (string, bool),
+) (files []string, err error) {
+	var threadTraces []raw.Capture
+	if o.Has("att") || o.Has(viewerFormat) || o.Has("json") {
+		if threadTraces, err = raw.InTrace(ctx, trace); err != nil {
+			return nil, err
+		}
 	}
 	targets, err := findTargets(ctx, trace, o.without(), threadTraces, prefix)
 	if err != nil {
 		return nil, err
 	}
-	if perProcess, _ := o.Split(); perProcess.Wanted() {
-		makePrefixesUnique(targets, trace)
-		for _, t := range targets {
-			written, err := o.writeProcess(ctx, trace, t, threadTraces)
-			files = append(files, written...)
-			if err != nil {
-				return files, failure(t.prefix, err)
-			}
-		}
-	}
-	for _, f := range o.formats() {
-		if f.whole != nil && o.Has(f.name) && len(targets) > 0 {
-			prefix := wholePrefix(trace, targets[0].asked)
-			written, err := staged.Write(prefix, func(out *staged.Files) error { return f.whole(ctx, trace, out) })
-			files = append(files, written...)
-			if err != nil {
-				return files, failure(targets[0].asked, err)
-			}
+	makePrefixesUnique(targets, trace)
+	for _, t := range targets {
+		written, err := o.writeProcess(ctx, trace, t, threadTraces)
+		files = append(files, written...)
+		if err != nil {
+			return files, failure(t.prefix, err)
 		}
 	}
 	return files, nil
 }
 
-// wholePrefix adds the rank to the prefix if the trace is one rank's part of a job, so that the ranks' files differ.
-func wholePrefix(trace *arrowout.Trace, prefix string) string {
-	if rank := trace.Rank(); rank.Valid {
-		return fmt.Sprint(prefix, "_rank", rank.Value)
-	}
-	return prefix
-}
-
+// failure returns nil if err is.
 func failure(prefix string, err error) error {
+	if err == nil {
+		return nil
+	}
 	if errors.As(err, new(*fs.PathError)) {
 		return fmt.Errorf("cannot export to %s: %w; make room, or choose another directory", prefix, err)
 	}

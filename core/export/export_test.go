@@ -210,7 +210,7 @@ func TestWhichProcessesGetWhichNames(t *testing.T) {
 		}
 		o, e := export.Options{Formats: []string{"json"}}, exported(filepath.Join(t.TempDir(), "new", "out"))
 		var got []string
-		for _, file := range must(export.Write(t.Context(), traceOf(t, processes, table(markers...)), o, e.prefix))(t) {
+		for _, file := range must(export.Write(t.Context(), traceOf(t, processes, table(markers...)), e.prefix, o))(t) {
 			prefix := strings.TrimSuffix(file, "_results.json")
 			got = append(got, fmt.Sprint(filepath.Base(prefix), ":", exported(prefix).results(t).at("metadata.pid")))
 		}
@@ -241,7 +241,7 @@ func TestAnExportThatIsCancelledAtAnyPointChangesNothing(t *testing.T) {
 		t.Fatal(err)
 	}
 	for asks := 0; ; asks++ {
-		files, err := export.Write(&expiring{t.Context(), asks}, trace, amdFiles, e.prefix)
+		files, err := export.Write(&expiring{t.Context(), asks}, trace, e.prefix, amdFiles)
 		if err == nil {
 			e.results(t).expect(t, "buffer_records.kernel_dispatch.end_timestamp", "[20]")
 			return

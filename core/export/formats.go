@@ -2,25 +2,29 @@ package export
 
 import (
 	"context"
+	"fmt"
+	"os"
 
 	"wavetap/arrowout"
 	"wavetap/core/export/internal/amdjson"
 	"wavetap/core/export/internal/att"
 	"wavetap/core/export/internal/chrome"
 	"wavetap/core/export/internal/csv"
+	"wavetap/core/export/internal/parquet"
 	"wavetap/core/export/internal/pftrace"
 	"wavetap/core/export/internal/rocpd"
 	"wavetap/core/export/internal/run"
 	"wavetap/core/export/internal/stacks"
 	"wavetap/core/export/internal/staged"
+	"wavetap/core/internal/settings/placeholder"
+	"wavetap/core/load"
 )
 
-// A format writes either the files of one process or those of the whole trace.
+// A format is one value of Options.Formats.
 type format struct {
 	name    string
-	host    bool // The format can hold the tables of host profiling.
-	process func(*run.Process, *staged.Files) error
-	whole   func(context.Context, *arrowout.Trace, *staged.Files) error
+	host    bool                                    // The format can hold the tables of host profiling.
+	process func(*run.Process, *staged.Files) error // Nil for Parquet, whose files hold the whole trace.
 }
 
 // formats lists the formats, in the order in which they are written.
@@ -37,7 +41,7 @@ func (o Options) formats() []format {
 		{name: "folded", host: true, process: stacks.WriteFolded},
 		{name: "att", process: att.WriteRaw},
 		{name: "att-ui", process: o.writeViewer},
-		{name: "parquet", whole: o.writeParquet},
+		{name: "parquet"},
 	}
 }
 
@@ -49,18 +53,35 @@ func Formats() (names []string) {
 	return names
 }
 
-// Split separates the formats that are written for each process from those that are written once for the whole
-// trace, however many passes it has. It is exported for package record.
-func (o Options) Split() (perProcess, whole Options) {
-	perProcess, whole.Warn = o, o.Warn
-	perProcess.Formats = nil
-	for _, f := range o.formats() {
-		switch {
-		case o.Has(f.name) && f.whole != nil:
-			whole.Formats = append(whole.Formats, f.name)
-		case o.Has(f.name):
-			perProcess.Formats = append(perProcess.Formats, f.name)
-		}
+func (o Options) writeViewer(p *run.Process, out *staged.Files) error {
+	lost, err := att.WriteViewer(p, out)
+	o.warnOfLosses(lost)
+	return err
+}
+
+// writeParquet writes every table, those that the trace's chunks decode to included.
+func (o Options) writeParquet(
+	ctx context.Context, trace *arrowout.Trace, prefix func(placeholder.Process) (string, bool),
+) ([]string, error) {
+	targets, err := findTargets(ctx, trace, arrowout.NamesWith(arrowout.Host), nil, prefix)
+	if len(targets) == 0 {
+		return nil, err
 	}
-	return perProcess, whole
+	path := targets[0].asked
+	if rank := trace.Rank(); rank.Valid { // The trace is one rank's part of a job, and the ranks' files must differ.
+		path += fmt.Sprint("_rank", rank.Value)
+	}
+	scratch := load.Scratch()
+	defer os.RemoveAll(scratch)
+	files, err := staged.Write(path, func(out *staged.Files) error {
+		decoded, err := load.Decoded(ctx, trace, scratch)
+		if err != nil {
+			return err
+		}
+		if decoded != trace && decoded.Has(arrowout.TableOf[arrowout.DecodeLoss]()) {
+			o.warn("the decoded tables lack rows or values; %s_decode_losses.parquet says why", path)
+		}
+		return parquet.Write(ctx, decoded, out)
+	})
+	return files, failure(targets[0].asked, err)
 }

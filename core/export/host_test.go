@@ -64,7 +64,7 @@ func TestWithoutSamplesStacksComeFromTheCallTree(t *testing.T) {
 
 func TestHostFormatsWriteNothingOfAGPUTrace(t *testing.T) {
 	o := export.Options{Formats: []string{"pprof", "folded", "rocprof-sys"}}
-	if files := must(export.Write(t.Context(), traceOf(t, oneGPU), o, exported(t.TempDir()+"/out").prefix))(t); len(files) > 0 {
+	if files := must(export.Write(t.Context(), traceOf(t, oneGPU), exported(t.TempDir()+"/out").prefix, o))(t); len(files) > 0 {
 		t.Errorf("it wrote %q", files)
 	}
 }

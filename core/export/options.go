@@ -82,6 +82,12 @@ func (o Options) Has(format string) bool {
 	return slices.ContainsFunc(o.Formats, func(name string) bool { return strings.EqualFold(name, format) })
 }
 
+// Except returns the options without one of their formats.
+func (o Options) Except(format string) Options {
+	o.Formats = slices.DeleteFunc(slices.Clone(o.Formats), func(name string) bool { return strings.EqualFold(name, format) })
+	return o
+}
+
 // Summarises reports whether one of rocprofv3's summaries is asked for.
 func (o Options) Summarises() bool {
 	return o.Summary || o.SummaryPerDomain || len(o.SummaryGroups) > 0

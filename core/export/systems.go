@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-
 	"os"
 
 	"wavetap/arrowout"
@@ -13,6 +12,7 @@ import (
 	"wavetap/core/export/internal/run"
 	"wavetap/core/export/internal/staged"
 	"wavetap/core/export/internal/timemory"
+	"wavetap/core/internal/settings/placeholder"
 )
 
 // Tables shapes rocprof-sys's tables. The zero Tables gives every metric of the trace, as trees.
@@ -36,7 +36,7 @@ func (s Systems) Wanted() bool { return s.Perfetto || s.Text || s.JSON || s.Prin
 // WriteSystems is like [Write], but writes rocprof-sys's files under rocprof-sys's names, which directly follow
 // the prefix. If processes would share a name, those after the first get their pids.
 func WriteSystems(
-	ctx context.Context, trace *arrowout.Trace, s Systems, prefix func(arrowout.Process) (string, bool),
+	ctx context.Context, trace *arrowout.Trace, s Systems, prefix func(placeholder.Process) (string, bool),
 ) (files []string, err error) {
 	targets, err := findTargets(ctx, trace, nil, nil, prefix)
 	if err != nil {

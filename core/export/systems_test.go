@@ -15,6 +15,7 @@ import (
 
 	"wavetap/arrowout"
 	"wavetap/core/export"
+	"wavetap/core/internal/settings/placeholder"
 )
 
 func systemsOf(t testing.TB, shape export.Tables, tables ...tableFiller) exported {
@@ -266,7 +267,8 @@ func TestRocprofSysFilesAreNamedByRankOrPIDAndNeverReplaceOneAnother(t *testing.
 		for ending := range strings.SplitSeq(endings, " ") {
 			want = append(want, string(prefix)+"perfetto-trace"+ending+".proto", string(prefix)+"wall_clock"+ending+".txt")
 		}
-		got := must(export.WriteSystems(t.Context(), trace, export.Systems{Text: true, Perfetto: true, UsePID: usePID}, prefix.prefix))(t)
+		got := must(export.WriteSystems(t.Context(), trace, export.Systems{Text: true, Perfetto: true, UsePID: usePID},
+			func(p placeholder.Process) (string, bool) { return prefix.prefix(0, p) }))(t)
 		if !slices.Equal(got, want) {
 			t.Errorf("the files are %q, not %q", got, want)
 		}

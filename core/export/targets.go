@@ -12,6 +12,7 @@ import (
 
 	"wavetap/arrowout"
 	"wavetap/core/export/internal/run"
+	"wavetap/core/internal/settings/placeholder"
 	"wavetap/core/threadtrace/raw"
 )
 
@@ -27,7 +28,7 @@ type target struct {
 // own process, so that the files which a script expects still exist.
 func findTargets(
 	ctx context.Context, trace *arrowout.Trace, without []string, threadTraces []raw.Capture,
-	prefix func(arrowout.Process) (string, bool),
+	prefix func(placeholder.Process) (string, bool),
 ) ([]target, error) {
 	active, err := activeProcesses(ctx, trace, without)
 	if err != nil {
@@ -50,8 +51,9 @@ func findTargets(
 	}
 	slices.SortFunc(rows, func(a, b arrowout.Process) int { return cmp.Compare(a.Process, b.Process) })
 	var targets, command []target
-	for _, row := range rows {
-		switch path, ok := prefix(row); {
+	for i, described := range placeholder.Describe(rows) {
+		row := rows[i]
+		switch path, ok := prefix(described); {
 		case !ok:
 		case active[row.Process]:
 			targets = append(targets, target{row: row, asked: path, prefix: path})

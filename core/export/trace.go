@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
@@ -27,37 +26,26 @@ func Trace(ctx context.Context, trace *arrowout.Trace, o Options, directory, nam
 	if (o.Has("att") || o.Has(viewerFormat)) && !trace.Has(arrowout.TableOf[arrowout.Chunk]()) {
 		return nil, fmt.Errorf("%s has no chunks of a thread trace; record one with `wavetap run --att`", trace.Name)
 	}
-	processes, err := arrowout.Read[arrowout.Process](ctx, trace).Collect()
-	describe, err2 := placeholder.ForTrace(ctx, trace, time.Now())
-	own, err3 := load.Name(trace.Name)
-	if err := cmp.Or(err, err2, err3); err != nil {
+	own, err := load.Name(trace.Name)
+	if err = cmp.Or(err, o.warnOfGaps(ctx, trace)); err != nil {
 		return nil, err
 	}
-	if err := o.warnOfGaps(ctx, trace); err != nil {
-		return nil, err
-	}
-	place := func(p arrowout.Process, folder string) string {
+	now := time.Now()
+	files, err := Write(ctx, trace, func(job int, p placeholder.Process) (string, bool) {
+		var folder string
+		if p.Passes > 1 && job != Whole {
+			folder = fmt.Sprint("pmc_", p.Pass+1)
+		}
+		p.Launched = now
 		if name == "" { // Placeholders in the trace's own name are not expanded.
-			return filepath.Join(describe(p).Prefix(directory, folder, ""), own)
+			return filepath.Join(p.Prefix(directory, folder, ""), own), true
 		}
-		return describe(p).Prefix(directory, folder, name)
-	}
-	severalPasses := slices.ContainsFunc(processes, func(p arrowout.Process) bool { return p.PassIndex > 0 })
-	perProcess, whole := o.Split()
-	files, err := Write(ctx, trace, perProcess, func(p arrowout.Process) (string, bool) {
-		if severalPasses {
-			return place(p, fmt.Sprint("pmc_", p.PassIndex+1)), true
-		}
-		return place(p, ""), true
-	})
-	if err != nil {
-		return files, err
-	}
-	more, err := Write(ctx, trace, whole, func(p arrowout.Process) (string, bool) { return place(p, ""), true })
-	if err == nil && len(files)+len(more) == 0 && len(o.Formats) > 0 {
+		return p.Prefix(directory, folder, name), true
+	}, o)
+	if err == nil && len(files) == 0 && len(o.Formats) > 0 {
 		o.warn("%s holds nothing that %s has a place for", trace.Name, strings.ToLower(strings.Join(o.Formats, " or ")))
 	}
-	return append(files, more...), err
+	return files, err
 }
 
 // Path is like [Trace], for anything that [load.Open] takes. counters names the counters in the thread traces of
@@ -65,7 +53,7 @@ func Trace(ctx context.Context, trace *arrowout.Trace, o Options, directory, nam
 func Path(ctx context.Context, path string, o Options, directory, name, counters string) (files []string, err error) {
 	// Opening a folder decodes its raw streams and drops them, so the viewer's files are made from the folder itself.
 	if _, notTrace := arrowout.Open(path); errors.Is(notTrace, arrowout.ErrNotTrace) && o.Has(viewerFormat) {
-		o.Formats = slices.DeleteFunc(slices.Clone(o.Formats), func(name string) bool { return strings.EqualFold(name, viewerFormat) })
+		o = o.Except(viewerFormat)
 		files, err = o.folderForViewer(ctx, path, directory, counters)
 		if err != nil || !o.Wanted() {
 			return files, err

@@ -36,9 +36,6 @@ func newJob(o Options) (*job, error) {
 	return j, nil
 }
 
-// usesAQLProfile reports whether the job collects counters or a thread trace.
-func (j *job) usesAQLProfile() bool { return j.UsesCounters() || j.ThreadTrace != nil }
-
 // chooseDispatches gives the counters and the thread trace their filter.
 func (j *job) chooseDispatches() (err error) {
 	rules := filter.Rules{
@@ -73,7 +70,7 @@ func (j *job) chooseDomains() error {
 	}
 	j.domains = chosen
 	var unasked []string
-	if j.usesAQLProfile() {
+	if j.UsesAQLProfile() {
 		j.domains |= wire.TraceKernels
 		if !named && !j.Export.Stats && !j.Export.Summarises() { // Statistics need something to add up.
 			unasked = []string{"api", "kernels", "copies", "markers"}

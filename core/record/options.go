@@ -124,6 +124,9 @@ func (o Options) Validate() error {
 	return err
 }
 
+// UsesAQLProfile reports whether counters or a thread trace are asked for.
+func (o Options) UsesAQLProfile() bool { return o.UsesCounters() || o.ThreadTrace != nil }
+
 // UsesCounters reports whether any counter is asked for.
 func (o Options) UsesCounters() bool {
 	return !pmc.Request{Counters: o.Counters, Groups: o.CounterGroups}.Empty()

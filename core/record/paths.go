@@ -15,8 +15,12 @@ import (
 
 // create makes the trace, or joins that of the other ranks. The command has no pid yet, so this process's stands in.
 func (r *recording) create() (err error) {
-	j, member := r.first(), r.member()
-	r.path = r.pathFor(os.Getpid())
+	var member arrowout.Member // Its Ranks is 0 unless ranks share the trace.
+	j := r.first()
+	if m := rank.Find(); m.Ranks > 1 && j.Path == "" && !placeholder.Individual(j.Directory+"/"+j.Name) {
+		member = m
+	}
+	r.path = r.pathFor(os.Getpid(), member)
 	if member.Ranks == 0 {
 		r.out, err = arrowout.Create(r.path, j.Overwrite)
 		return err
@@ -32,24 +36,15 @@ func (r *recording) create() (err error) {
 }
 
 // pathFor returns where the trace goes if the command has that pid. A trace that ranks share stays where it is.
-func (r *recording) pathFor(pid int) string {
+func (r *recording) pathFor(pid int, member arrowout.Member) string {
 	j, name := r.first(), "%tag%-"+r.launched.Format("20060102-150405")+"-%pid%"
-	if member := r.member(); member.Ranks > 0 && r.out != nil {
+	if member.Ranks > 0 && r.out != nil {
 		return r.path
 	} else if member.Ranks > 0 {
 		name = "%tag%-" + member.Job
 	}
 	process := placeholder.Process{Command: r.command, PID: pid, ParentPID: os.Getppid(), Launched: r.launched}
 	return cmp.Or(j.Path, process.Prefix(j.Directory, "", cmp.Or(j.Name, name))+arrowout.Suffix)
-}
-
-// member returns this process's place among the ranks that share the trace. Its Ranks is 0 if none do.
-func (r *recording) member() arrowout.Member {
-	j := r.first()
-	if m := rank.Find(); m.Ranks > 1 && j.Path == "" && !placeholder.Individual(j.Directory+"/"+j.Name) {
-		return m
-	}
-	return arrowout.Member{}
 }
 
 // rename gives the trace its final path if it can, and removes the directories that were named after the wrong pid.

@@ -49,7 +49,7 @@ func Prepare(command []string, jobs ...Options) (*Plan, error) {
 		if err != nil {
 			return nil, err
 		}
-		if j.usesAQLProfile() && machines[j.Sources] == nil {
+		if j.UsesAQLProfile() && machines[j.Sources] == nil {
 			if machines[j.Sources], err = pmc.Open(j.Sources, p.env, command...); err != nil {
 				return nil, OptionError{err}
 			}

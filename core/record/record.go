@@ -11,13 +11,16 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 
 	"wavetap/arrowout"
 	"wavetap/core/collector"
+	"wavetap/core/export"
 	"wavetap/core/internal/amd/topology"
 	"wavetap/core/internal/protocol/wire"
+	"wavetap/core/internal/settings/placeholder"
 	"wavetap/core/load"
 	"wavetap/core/record/child"
 )
@@ -44,6 +47,23 @@ type Result struct {
 	Launched time.Time
 
 	passes []Pass // Those that ran.
+}
+
+// Export writes what the jobs' Options.Export ask for, and returns the files. A format that holds the whole trace
+// goes beside it. One job's failure does not keep the others from their files.
+func (r *Result) Export(ctx context.Context) ([]string, error) {
+	var jobs []export.Options
+	for _, pass := range r.passes {
+		jobs = append(jobs, pass.job.Export)
+	}
+	return export.Write(ctx, r.Trace, func(i int, p placeholder.Process) (string, bool) {
+		if i == export.Whole {
+			return strings.TrimSuffix(r.Trace.Name, arrowout.Suffix), true
+		}
+		pass := r.passes[i]
+		p.Launched = r.Launched
+		return p.Prefix(pass.job.Directory, pass.folder, cmp.Or(pass.job.Name, "%hostname%/%pid%")), p.Pass == i
+	}, jobs...)
 }
 
 // A recording is a Plan that is being carried out.
@@ -82,7 +102,7 @@ func (p *Plan) Record(ctx context.Context) (_ *Result, err error) {
 			break
 		}
 		if i == 0 {
-			finalPath = r.pathFor(pid)
+			finalPath = r.pathFor(pid, r.out.Member())
 		}
 		result.passes = append(result.passes, pass)
 	}

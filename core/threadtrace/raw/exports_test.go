@@ -12,13 +12,14 @@ import (
 
 	"wavetap/arrowout"
 	"wavetap/core/export"
+	"wavetap/core/internal/settings/placeholder"
 	"wavetap/core/load"
 	"wavetap/core/threadtrace/internal/corpus"
 )
 
 func exported(t *testing.T, trace *arrowout.Trace, dir string, formats ...string) (names []string) {
-	for _, path := range must(export.Write(t.Context(), trace, export.Options{Formats: formats},
-		func(arrowout.Process) (string, bool) { return filepath.Join(dir, "out"), true })) {
+	for _, path := range must(export.Write(t.Context(), trace,
+		func(int, placeholder.Process) (string, bool) { return filepath.Join(dir, "out"), true }, export.Options{Formats: formats})) {
 		names = append(names, must(filepath.Rel(dir, path)))
 	}
 	return names

@@ -43,8 +43,8 @@ func (h *Table) Follow(t *tracee.Process) *Process {
 			wire.RegionCreate: {"pthread_create", unlisted},
 		},
 	}
-	tracee.On(t, wire.KindLabel, p.label)
-	tracee.On(t, wire.KindLeftOut, func(*wire.LeftOut, string) { p.leftOut++ })
+	tracee.On(t, wire.KindLabel, "host_calls", p.label)
+	tracee.On(t, wire.KindLeftOut, "threads", func(*wire.LeftOut, string) { p.leftOut++ })
 	return p
 }
 

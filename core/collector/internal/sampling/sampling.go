@@ -48,10 +48,10 @@ type Process struct {
 // Follow sets the handlers of a process's records for sampling, and polls the process until its Finish.
 func (s *Sampler) Follow(t *tracee.Process) *Process {
 	p := &Process{Process: t, sampler: s, constants: map[uint64]uint64{}}
-	tracee.On(t, wire.KindSampled, p.sampledThread)
-	tracee.On(t, wire.KindModule, p.loadModule)
-	tracee.On(t, wire.KindMirrors, p.addMirrors)
-	tracee.On(t, wire.KindModuleEnd, p.unloadModule)
+	tracee.On(t, wire.KindSampled, "", p.sampledThread)
+	tracee.On(t, wire.KindModule, "", p.loadModule)
+	tracee.On(t, wire.KindMirrors, "", p.addMirrors)
+	tracee.On(t, wire.KindModuleEnd, "", p.unloadModule)
 	s.live = append(s.live, p)
 	return p
 }

@@ -10,18 +10,6 @@ import (
 	"wavetap/core/internal/protocol/wire"
 )
 
-// tables names the table that lacks rows when a kind of record is lost. Losing a thread's name is not reported.
-var tables = [wire.KindCount]string{
-	wire.KindCall: "api", wire.KindMarker: "markers", wire.KindMarkerEnd: "markers",
-	wire.KindDispatch: "kernels", wire.KindFinish: "kernels", wire.KindCopy: "copies",
-	wire.KindAllocation: "allocations", wire.KindScratch: "scratch", wire.KindStream: "streams",
-	wire.KindHostFunction: "host_functions", wire.KindAgent: "agents",
-	wire.KindCodeObject: "code_objects", wire.KindUnload: "code_objects", wire.KindSymbol: "symbols",
-	wire.KindCounters: "counters", wire.KindChunk: "chunks", wire.KindCodeBytes: "code_object_files",
-	wire.KindStep: "host_calls", wire.KindLabel: "host_calls", wire.KindLeftOut: "threads",
-	wire.KindSample: "samples", wire.KindCopyRequest: "copy_requests",
-}
-
 type loss struct{ table, reason string }
 
 // OutlivedReason is the reason for the losses of a process that is still running when the command has ended.
@@ -29,8 +17,8 @@ const OutlivedReason = "the process outlived the command; make the command wait 
 
 // Lose counts records of one kind as lost. A count of 0 means that the number is not known.
 func (p *Process) Lose(kind wire.Kind, count uint64, reason string) {
-	if tables[kind] != "" {
-		p.losses[loss{tables[kind], reason}] += int64(count)
+	if p.tables[kind] != "" {
+		p.losses[loss{p.tables[kind], reason}] += int64(count)
 	}
 }
 

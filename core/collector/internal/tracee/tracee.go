@@ -66,6 +66,7 @@ type Process struct {
 	threads  threads
 	losses   map[loss]int64 // A count of 0 stands for an unknown number.
 	handlers [wire.KindCount]func(record []byte) bool
+	tables   [wire.KindCount]string // See On.
 }
 
 // NewProcess returns an image that has that row.
@@ -73,8 +74,10 @@ func (r *Recording) NewProcess(row arrowout.Process) *Process {
 	p := &Process{Recording: r, ID: row.Process, PID: int(row.PID.Value), Row: row, losses: map[loss]int64{}}
 	p.threads.byTID, p.threads.byIndex = map[uint32]*arrowout.Thread{}, map[uint32]*arrowout.Thread{}
 	p.threads.named, p.threads.lastTID = map[*arrowout.Thread]bool{}, -1
-	On(p, wire.KindThreadStart, func(r *wire.ThreadStart, _ string) { p.StartThread(r) })
-	On(p, wire.KindThreadName, p.nameThread)
+	// These three kinds come in millions, so their rings have readers of their own and no handler.
+	p.tables[wire.KindCall], p.tables[wire.KindStep], p.tables[wire.KindSample] = "api", "host_calls", "samples"
+	On(p, wire.KindThreadStart, "", func(r *wire.ThreadStart, _ string) { p.StartThread(r) })
+	On(p, wire.KindThreadName, "", p.nameThread)
 	return p
 }
 
@@ -82,7 +85,9 @@ func (r *Recording) NewProcess(row arrowout.Process) *Process {
 func (r *Recording) Traces(bits uint64) bool { return r.Pass.Settings.Traced&bits != 0 }
 
 // On makes handle the handler of one kind of the process's records. It gets the record and the text that follows it.
-func On[Record any](p *Process, kind wire.Kind, handle func(*Record, string)) {
+// table is the one that lacks rows when such a record is lost, or "" if that loss is not reported.
+func On[Record any](p *Process, kind wire.Kind, table string, handle func(*Record, string)) {
+	p.tables[kind] = table
 	p.handlers[kind] = func(bytes []byte) bool {
 		record, text, ok := ring.Parse[Record](bytes)
 		if ok {

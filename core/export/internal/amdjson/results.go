@@ -191,7 +191,9 @@ func (w *writer) bufferRecords() {
 	})
 	each(w, run.Scratch.Key(), w.Scratch(), func(s *run.ScratchEvent) { w.scratch(s, ids{}) })
 	each(w, run.RocDecode.Key(), w.Calls(run.RocDecode), func(c *run.Call) { w.callWithArguments(c, rocDecodeCallSize) })
-	each(w, run.RocJPEG.Key(), w.Calls(run.RocJPEG), call)
+	for d := run.RocDecode + 1; d < run.Domains; d++ {
+		each(w, d.Key(), w.Calls(d), call)
+	}
 	w.empty("pc_sample_host_trap", "pc_sample_stochastic")
 }
 

@@ -8,6 +8,7 @@ import (
 	"wavetap/arrowout"
 	"wavetap/core/export/internal/run"
 	"wavetap/core/export/internal/staged"
+	"wavetap/core/internal/amd/rocm"
 )
 
 // Phases and operations of callback records.
@@ -17,19 +18,19 @@ const (
 	enqueue                                  = 1
 )
 
-// apiArrays describes the arrays of calls, with the size of a callback's payload and the name of its result.
-var apiArrays = []struct {
-	key    string
+// An apiArray is an array of calls, with the size of a callback's payload and the name of its result.
+type apiArray struct {
 	domain run.Domain
 	size   int64
 	result string
-}{
-	{"hsa_api_traces", run.HSA, 208, "uint64_t_retval"},
-	{"hip_api_traces", run.HIP, 120, "uint64_t_retval"},
-	{"marker_api_traces", run.Markers, 32, "int64_t_retval"},
-	{"rccl_api_traces", run.RCCL, 168, "ncclResult_t_retval"},
-	{"rocdecode_api_traces", run.RocDecode, 56, "uint64_t_retval"},
-	{"rocjpeg_api_traces", run.RocJPEG, 64, "rocJpegStatus_retval"},
+}
+
+func apiArrays() []apiArray {
+	all := []apiArray{{run.HSA, 208, "uint64_t_retval"}, {run.HIP, 120, "uint64_t_retval"}, {run.Markers, 32, "int64_t_retval"}}
+	for i, library := range rocm.Domains[rocm.RCCL:] {
+		all = append(all, apiArray{run.DomainOf(rocm.RCCL + rocm.Domain(i)), library.PayloadBytes, library.Result})
+	}
+	return all
 }
 
 type sdkWriter struct {
@@ -135,8 +136,8 @@ func (w sdkWriter) callback(c callback, phase int64, rest func()) {
 func (w sdkWriter) callbackRecords() {
 	w.names("names", run.CallbackRecords)
 	w.codeCallbacks()
-	for _, a := range apiArrays {
-		w.array(a.key, func() {
+	for _, a := range apiArrays() {
+		w.array(a.domain.Key()+"_traces", func() {
 			for call, id := range w.calls(a.domain) {
 				arguments, returned := splitResult(call.Arguments)
 				var result arrowout.Maybe[uint64]
@@ -239,8 +240,8 @@ func (w sdkWriter) bufferRecords() {
 	})
 	each(w.writer, "scratch_memory_traces", w.Scratch(), func(s *run.ScratchEvent) { w.scratch(s, ids{external: s.TID}) })
 	kinds := w.Names.Kinds(run.BufferRecords)
-	for _, a := range apiArrays {
-		w.array(a.key, func() {
+	for _, a := range apiArrays() {
+		w.array(a.domain.Key()+"_traces", func() {
 			var plain run.Operation
 			for call, id := range w.calls(a.domain) {
 				if kind := plainKind(call.Operation); kind != plain.Kind {

@@ -2,6 +2,7 @@
 package csv
 
 import (
+	"cmp"
 	"strings"
 
 	"wavetap/arrowout"
@@ -15,36 +16,35 @@ const (
 	apiColumns = "Domain Function Process_Id Thread_Id Correlation_Id" + times
 )
 
-// files describes each domain's file of records, and names its file of statistics.
-var files = [run.Domains]struct {
-	name, stats, columns string
-	fill                 func(*table, *run.Process, run.Domain)
-}{
-	run.HSA:       {"hsa_api_trace", "hsa_api_stats", apiColumns, calls},
-	run.HIP:       {"hip_api_trace", "hip_api_stats", apiColumns, calls},
-	run.RCCL:      {"rccl_api_trace", "rccl_api_stats", apiColumns, calls},
-	run.RocDecode: {"rocdecode_api_trace", "rocdecode_api_stats", apiColumns, calls},
-	run.RocJPEG:   {"rocjpeg_api_trace", "rocjpeg_api_stats", apiColumns, calls},
-	run.Markers:   {"marker_api_trace", "marker_api_stats", apiColumns, calls},
-	run.Dispatches: {"kernel_trace", "kernel_stats",
-		"Kind Agent_Id Queue_Id Stream_Id Thread_Id Dispatch_Id Kernel_Id Kernel_Name Correlation_Id" + times + resources +
-			"Workgroup_Size_X Workgroup_Size_Y Workgroup_Size_Z Grid_Size_X Grid_Size_Y Grid_Size_Z", dispatches},
-	run.Counted: {"counter_collection", "",
-		"Correlation_Id Dispatch_Id Agent_Id Queue_Id Process_Id Thread_Id Grid_Size Kernel_Id Kernel_Name " +
-			"Workgroup_Size" + resources + "Counter_Name Counter_Value" + times, counters},
-	run.Copies: {"memory_copy_trace", "memory_copy_stats",
-		"Kind Direction Stream_Id Source_Agent_Id Destination_Agent_Id Correlation_Id" + times, copies},
-	run.Allocations: {"memory_allocation_trace", "memory_allocation_stats",
-		"Kind Operation Agent_Id Allocation_Size Address Correlation_Id" + times, allocations},
-	run.Scratch: {"scratch_memory_trace", "scratch_memory_stats",
-		"Kind Operation Agent_Id Queue_Id Thread_Id Alloc_Flags" + times + "Allocation_Size", scratch},
+type layout struct {
+	columns string
+	fill    func(*table, *run.Process, run.Domain)
+}
+
+// layouts describes the file of each domain whose records are not calls.
+var layouts = map[run.Domain]*layout{
+	run.Dispatches: {"Kind Agent_Id Queue_Id Stream_Id Thread_Id Dispatch_Id Kernel_Id Kernel_Name Correlation_Id" + times + resources +
+		"Workgroup_Size_X Workgroup_Size_Y Workgroup_Size_Z Grid_Size_X Grid_Size_Y Grid_Size_Z", dispatches},
+	run.Counted: {"Correlation_Id Dispatch_Id Agent_Id Queue_Id Process_Id Thread_Id Grid_Size Kernel_Id Kernel_Name " +
+		"Workgroup_Size" + resources + "Counter_Name Counter_Value" + times, counters},
+	run.Copies:      {"Kind Direction Stream_Id Source_Agent_Id Destination_Agent_Id Correlation_Id" + times, copies},
+	run.Allocations: {"Kind Operation Agent_Id Allocation_Size Address Correlation_Id" + times, allocations},
+	run.Scratch:     {"Kind Operation Agent_Id Queue_Id Thread_Id Alloc_Flags" + times + "Allocation_Size", scratch},
+}
+
+// fileName returns the name of a domain's file, as in hip_api_trace or kernel_stats.
+func fileName(d run.Domain, ending string) string {
+	if d == run.Counted {
+		return d.Key()
+	}
+	return strings.TrimSuffix(d.Key(), "_dispatch") + ending
 }
 
 // Write writes a file for each domain that has records, one of the agents, and one of the pauses if there are any.
 func Write(p *run.Process, out *staged.Files) error {
 	for d := range run.Domains {
-		if f := files[d]; p.Count[d] > 0 {
-			if err := write(out, f.name, f.columns, func(t *table) { f.fill(t, p, d) }); err != nil {
+		if f := cmp.Or(layouts[d], &layout{apiColumns, calls}); p.Count[d] > 0 {
+			if err := write(out, fileName(d, "_trace"), f.columns, func(t *table) { f.fill(t, p, d) }); err != nil {
 				return err
 			}
 		}

@@ -9,7 +9,7 @@ import (
 func WriteStatistics(p *run.Process, out *staged.Files) error {
 	var domains []run.Totals
 	for _, s := range p.Statistics() {
-		if err := writeTotals(out, files[s.Domain].stats, s.ByName); err != nil {
+		if err := writeTotals(out, fileName(s.Domain, "_stats"), s.ByName); err != nil {
 			return err
 		}
 		domains = append(domains, s.Totals)

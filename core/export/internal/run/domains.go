@@ -1,9 +1,15 @@
 package run
 
+import (
+	"strings"
+
+	"wavetap/core/internal/amd/rocm"
+)
+
 // Domain is a group of records that rocprofv3 keeps in one file or array. The order is that of its enum domain_type.
 type Domain int
 
-// The domains. Domains is their number.
+// The domains. The libraries that follow rocDecode in rocm.Domains follow it here too. Domains is their number.
 const (
 	HSA Domain = iota
 	HIP
@@ -15,29 +21,30 @@ const (
 	RCCL
 	Allocations
 	RocDecode
-	RocJPEG
-	Domains
+	Domains = RocDecode + Domain(len(rocm.Domains)) - Domain(rocm.RocDecode)
 )
 
-var domainNames = [Domains]struct{ summary, key string }{
-	HSA:         {"HSA_API", "hsa_api"},
-	HIP:         {"HIP_API", "hip_api"},
-	Markers:     {"MARKER_API", "marker_api"},
-	Dispatches:  {"KERNEL_DISPATCH", "kernel_dispatch"},
-	Copies:      {"MEMORY_COPY", "memory_copy"},
-	Scratch:     {"SCRATCH_MEMORY", "scratch_memory"},
-	Counted:     {"COUNTER_COLLECTION", "counter_collection"},
-	RCCL:        {"RCCL_API", "rccl_api"},
-	Allocations: {"MEMORY_ALLOCATION", "memory_allocation"},
-	RocDecode:   {"ROCDECODE_API", "rocdecode_api"},
-	RocJPEG:     {"ROCJPEG_API", "rocjpeg_api"},
+// domainNames gives each domain's name in statistics, and domainKeys the same in lower case.
+var domainNames, domainKeys = func() (names, keys []string) {
+	names = strings.Fields("HSA_API HIP_API MARKER_API KERNEL_DISPATCH MEMORY_COPY SCRATCH_MEMORY COUNTER_COLLECTION RCCL_API MEMORY_ALLOCATION")
+	for _, library := range rocm.Domains[rocm.RocDecode:] {
+		names = append(names, library.Kind)
+	}
+	return names, strings.Fields(strings.ToLower(strings.Join(names, " ")))
+}()
+
+// DomainOf returns the domain that holds the calls of one of rocm.Domains.
+func DomainOf(api rocm.Domain) Domain {
+	switch {
+	case api < rocm.HSACore:
+		return HIP
+	case api < rocm.RCCL:
+		return HSA
+	case api == rocm.RCCL:
+		return RCCL
+	}
+	return RocDecode + Domain(api-rocm.RocDecode)
 }
 
-// apis are the domains whose records are calls.
-var apis = []Domain{HSA, HIP, RCCL, RocDecode, RocJPEG}
-
-// String returns the domain's name in statistics, such as HIP_API.
-func (d Domain) String() string { return domainNames[d].summary }
-
 // Key returns the name of the domain's array in JSON, which is also its category in Perfetto.
-func (d Domain) Key() string { return domainNames[d].key }
+func (d Domain) Key() string { return domainKeys[d] }

@@ -1,10 +1,13 @@
 package run
 
 import (
+	"cmp"
 	_ "embed" // For operationsText.
 	"slices"
 	"strings"
 	"sync"
+
+	"wavetap/core/internal/amd/rocm"
 )
 
 //go:embed operations.txt
@@ -16,12 +19,19 @@ const (
 	CallbackRecords = "callback_records"
 )
 
-// lists holds the lines of operations.txt by their first word.
+// lists holds the lines of operations.txt by their first word. An API that has no number there gets the next.
 var lists = sync.OnceValue(func() map[string][]string {
 	lists := map[string][]string{}
 	for line := range strings.Lines(strings.ReplaceAll(operationsText, "\n ", " ")) {
 		if words := strings.Fields(line); words[0] != "#" {
 			lists[words[0]] = slices.Clip(words[1:])
+		}
+	}
+	for _, sort := range []string{BufferRecords, CallbackRecords} {
+		for _, api := range rocm.Domains {
+			if !slices.Contains(lists[sort], api.Kind) {
+				lists[sort] = append(lists[sort], api.Kind)
+			}
 		}
 	}
 	return lists
@@ -59,27 +69,18 @@ func (n *Names) Operations(kind string) []string {
 	return lists()[kind]
 }
 
-// kinds gives the domain and rocprofv3's kind for each domain of the api table, and for the other tables.
+// kinds gives the domain and rocprofv3's kind for the tables other than api.
 // An operation's name is the prefix and the trace's word for it, unless aliases has another.
 var kinds = map[string]struct {
 	domain       Domain
 	kind, prefix string
 }{
-	"HSA_CORE_API":         {HSA, "HSA_CORE_API", ""},
-	"HSA_AMD_EXT_API":      {HSA, "HSA_AMD_EXT_API", ""},
-	"HSA_IMAGE_EXT_API":    {HSA, "HSA_IMAGE_EXT_API", ""},
-	"HSA_FINALIZE_EXT_API": {HSA, "HSA_FINALIZE_EXT_API", ""},
-	"HIP_RUNTIME_API":      {HIP, "HIP_RUNTIME_API_EXT", ""},
-	"HIP_COMPILER_API":     {HIP, "HIP_COMPILER_API_EXT", ""},
-	"RCCL_API":             {RCCL, "RCCL_API", ""},
-	"ROCDECODE_API":        {RocDecode, "ROCDECODE_API_EXT", ""},
-	"ROCJPEG_API":          {RocJPEG, "ROCJPEG_API", ""},
-	"markers":              {Markers, "MARKER_CORE_RANGE_API", ""},
-	"MARKER_CONTROL_API":   {Markers, "MARKER_CONTROL_API", ""},
-	"kernels":              {Dispatches, "KERNEL_DISPATCH", "KERNEL_DISPATCH_"},
-	"copies":               {Copies, "MEMORY_COPY", "MEMORY_COPY_"},
-	"allocations":          {Allocations, "MEMORY_ALLOCATION", "MEMORY_ALLOCATION_"},
-	"scratch":              {Scratch, "SCRATCH_MEMORY", "SCRATCH_MEMORY_"},
+	"markers":            {Markers, "MARKER_CORE_RANGE_API", ""},
+	"MARKER_CONTROL_API": {Markers, "MARKER_CONTROL_API", ""},
+	"kernels":            {Dispatches, "KERNEL_DISPATCH", "KERNEL_DISPATCH_"},
+	"copies":             {Copies, "MEMORY_COPY", "MEMORY_COPY_"},
+	"allocations":        {Allocations, "MEMORY_ALLOCATION", "MEMORY_ALLOCATION_"},
+	"scratch":            {Scratch, "SCRATCH_MEMORY", "SCRATCH_MEMORY_"},
 }
 
 var aliases = map[operationKey]string{
@@ -96,13 +97,15 @@ func (n *Names) operation(source, word string) *Operation {
 		return op
 	}
 	k, ok := kinds[source]
-	if !ok {
+	if api := slices.IndexFunc(rocm.Domains[:], func(d rocm.DomainInfo) bool { return d.Kind == source }); api >= 0 {
+		k.domain, k.kind = DomainOf(rocm.Domain(api)), source
+		if slices.Contains(n.Kinds(BufferRecords), source+"_EXT") { // rocprofv3 prefers the kind that has arguments.
+			k.kind += "_EXT"
+		}
+	} else if !ok {
 		return nil
 	}
-	if alias, ok := aliases[key]; ok {
-		word = alias
-	}
-	op := &Operation{k.domain, k.kind, slices.Index(n.Kinds(BufferRecords), k.kind), k.prefix + word, 0}
+	op := &Operation{k.domain, k.kind, slices.Index(n.Kinds(BufferRecords), k.kind), k.prefix + cmp.Or(aliases[key], word), 0}
 	list := n.Operations(k.kind)
 	op.ID = slices.Index(list, op.Name)
 	if op.ID < 0 {

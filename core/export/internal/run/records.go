@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"wavetap/arrowout"
+	"wavetap/core/internal/amd/rocm"
 )
 
 // Event holds the fields that all records have.
@@ -93,7 +94,13 @@ func (p *Process) Calls(of ...Domain) iter.Seq[*Call] {
 }
 
 // AllCalls yields the calls of every library.
-func (p *Process) AllCalls() iter.Seq[*Call] { return p.Calls(apis...) }
+func (p *Process) AllCalls() iter.Seq[*Call] {
+	var all []Domain
+	for api := range rocm.Domains {
+		all = append(all, DomainOf(rocm.Domain(api)))
+	}
+	return p.Calls(slices.Compact(all)...)
+}
 
 func (p *Process) call(row *arrowout.Call, c *Call) bool {
 	op := p.Names.operation(row.Domain, row.Name)

@@ -47,7 +47,7 @@ func (p *Process) Statistics() []Statistics {
 			t.Totals.Add(duration)
 			t.addSquares(bits.Mul64(uint64(duration), uint64(duration)))
 		}
-		s := Statistics{Domain: d, Totals: Totals{Name: d.String()}}
+		s := Statistics{Domain: d, Totals: Totals{Name: domainNames[d]}}
 		for t := range maps.Values(byName) {
 			s.Add(*t)
 			s.ByName = append(s.ByName, *t)

@@ -1,12 +1,10 @@
 package placeholder
 
 import (
-	"context"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
-	"time"
 
 	"wavetap/arrowout"
 )
@@ -21,16 +19,17 @@ func (p Process) Prefix(directory, folder, name string) string {
 	return filepath.Join(directory, folder, name)
 }
 
-// ForTrace returns a function that gives the placeholders' values for each process of a trace. The parent of this
+// Describe returns the placeholders' values for each of a trace's processes, all but Launched. The parent of this
 // process counts as the command's parent, as it would under rocprofv3.
-func ForTrace(ctx context.Context, trace *arrowout.Trace, launched time.Time) (func(arrowout.Process) Process, error) {
-	rows, err := arrowout.Read[arrowout.Process](ctx, trace).Collect()
-	byKey := map[int64]arrowout.Process{}
+func Describe(rows []arrowout.Process) (all []Process) {
+	byKey, passes := map[int64]arrowout.Process{}, 0
 	for _, row := range rows {
-		byKey[row.Process] = row
+		byKey[row.Process], passes = row, max(passes, int(row.PassIndex)+1)
 	}
-	return func(row arrowout.Process) Process {
-		p := Process{Command: row.Command, PID: int(row.PID.Value), ParentPID: os.Getppid(), Host: row.Host.Value, Launched: launched}
+	for _, row := range rows {
+		p := Process{
+			Command: row.Command, PID: int(row.PID.Value), ParentPID: os.Getppid(), Host: row.Host.Value, Pass: int(row.PassIndex), Passes: passes,
+		}
 		if row.Rank.Valid {
 			p.Rank = fmt.Sprint(row.Rank.Value)
 		}
@@ -42,6 +41,7 @@ func ForTrace(ctx context.Context, trace *arrowout.Trace, launched time.Time) (f
 				break
 			}
 		}
-		return p
-	}, err
+		all = append(all, p)
+	}
+	return all
 }

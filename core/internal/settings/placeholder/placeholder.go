@@ -25,6 +25,7 @@ type Process struct {
 	Host           string // Empty for this machine.
 	Rank           string // If it is empty, the rank comes from the environment.
 	Launched       time.Time
+	Pass, Passes   int // For a process of a trace: its pass, from 0, and how many the trace has.
 }
 
 var (

@@ -17,6 +17,8 @@ import (
 	"os"
 	"slices"
 	"strings"
+
+	"wavetap/core/internal/amd/rocm"
 )
 
 //go:embed hip.h.in
@@ -33,21 +35,10 @@ type library struct {
 // A header writes the lines that come before the functions, and says which of those to describe.
 type header func(out io.Writer, root dwarf.Type, macros map[string]string) (traced func(string) bool)
 
+// libraries has the runtimes. main adds the other libraries, from their rows in rocm.Domains.
 var libraries = map[string]library{
 	"hip": {hipSource, []string{"hip"}, "HipDispatchTable", describeHIP},
 	"hsa": {"#define AMD_INTERNAL_BUILD\n#include <hsa_api_trace.h>\n", []string{"hsa"}, "HsaApiTable", describeHSA},
-	"rccl": {
-		"#define __HIP_PLATFORM_AMD__\n#include <rccl/amd_detail/api_trace.h>\n",
-		[]string{"nccl", "msccl"}, "rcclApiFuncTable", describeHandover("rccl", byMember),
-	},
-	"rocdecode": {
-		"#define __HIP_PLATFORM_AMD__\n#include <rocprofiler-sdk/rocdecode/details/rocdecode_api_trace.h>\n",
-		[]string{"rocDec"}, "RocDecodeDispatchTable", describeHandover("rocdecode", byType),
-	},
-	"rocjpeg": {
-		"#define __HIP_PLATFORM_AMD__\n#include <rocprofiler-sdk/rocjpeg/details/rocjpeg_api_trace.h>\n",
-		[]string{"rocJpeg"}, "RocJpegDispatchTable", describeHandover("rocjpeg", byType),
-	},
 }
 
 func main() {
@@ -55,6 +46,10 @@ func main() {
 	origin := flag.String("source", "", "the package or commit that the headers are from")
 	after := flag.String("after", "", "an earlier description, whose functions and enumerations are not repeated")
 	flag.Parse()
+	for _, d := range rocm.Domains[rocm.RCCL:] {
+		source := "#define __HIP_PLATFORM_AMD__\n#include <" + d.Header + ">\n"
+		libraries[d.Table] = library{source, strings.Fields(d.Prefixes), d.TableType, describeHandover(d.Table)}
+	}
 	l, known := libraries[flag.Arg(0)]
 	if flag.NArg() != 3 || *origin == "" || !known {
 		log.Fatal("usage: extract [OPTION...] -source TEXT LIBRARY INCLUDE_PATH OUTPUT; LIBRARY is one of ", slices.Sorted(maps.Keys(libraries)))

@@ -16,23 +16,24 @@ func describeHIP(out io.Writer, table dwarf.Type, macros map[string]string) func
 }
 
 // describeHandover writes the table that a library hands to rocprofiler-register.
-func describeHandover(library string, function func(slot *dwarf.StructField) string) header {
+func describeHandover(library string) header {
 	return func(out io.Writer, table dwarf.Type, _ map[string]string) func(string) bool {
 		var names []string
 		for _, slot := range pointers(table) {
-			names = append(names, function(slot))
+			names = append(names, functionIn(slot))
 		}
 		fmt.Fprintln(out, "handover", library, strings.Join(names, " "))
 		return func(name string) bool { return slices.Contains(names, name) }
 	}
 }
 
-// byMember names a slot's function after the member: ncclSend_fn holds ncclSend.
-func byMember(slot *dwarf.StructField) string { return strings.TrimSuffix(slot.Name, "_fn") }
-
-// byType names a slot's function after its type: a PfnRocJpegDecode is rocJpegDecode.
-func byType(slot *dwarf.StructField) string {
-	return strings.Replace(slot.Type.Common().Name, "PfnRoc", "roc", 1)
+// functionIn names a slot's function after its type, as a PfnRocJpegDecode is rocJpegDecode, or else after the
+// member, as ncclSend_fn holds ncclSend.
+func functionIn(slot *dwarf.StructField) string {
+	if rest, typed := strings.CutPrefix(slot.Type.Common().Name, "PfnRoc"); typed {
+		return "roc" + rest
+	}
+	return strings.TrimSuffix(slot.Name, "_fn")
 }
 
 // versionMacros names the macro that holds the major version of each member of HsaApiTable.
@@ -60,7 +61,7 @@ func describeHSA(out io.Writer, root dwarf.Type, macros map[string]string) func(
 		name := strings.TrimSuffix(member.Name, "_")
 		fmt.Fprint(out, "table ", name, " ", version(versionMacros[name]))
 		for _, slot := range pointers(member.Type.(*dwarf.PtrType).Type) {
-			function := byMember(slot)
+			function := functionIn(slot)
 			traced[function] = name != "tools" && name != "pc_sampling_ext"
 			fmt.Fprint(out, " ", function)
 		}
