@@ -26,6 +26,7 @@ func declareDiff(flags *pflag.FlagSet) action {
 	flags.BoolVar(&options.Unchanged, "unchanged", false, "list what did not change too")
 	pairs := flags.StringArray("pair", nil, "compare kernel X of BEFORE with kernel Y of AFTER, given as `X=Y`; one trace is then enough")
 	options.AddFlags(flags, "pattern", "range", "any_thread", "start", "end", "limit")
+	fullNames := declareFullNames(flags)
 	return func(paths []string) (status int, _ error) {
 		if len(paths) < 2 && len(*pairs) == 0 {
 			return 0, usagef("diff needs two traces, as in `%s`, or one and --pair", diffExample)
@@ -62,7 +63,7 @@ func declareDiff(flags *pflag.FlagSet) action {
 			if regressions > 0 && flags.Changed("threshold") {
 				status = 1
 			}
-			return report.Differences(traces[0], traces[last], answer) +
+			return report.Differences(traces[0], traces[last], answer, *fullNames) +
 				fmt.Sprintf("\nRegressions beyond %g%%: %d\n", percent, regressions), nil
 		})
 		if err != nil && !errors.Is(err, context.Canceled) {

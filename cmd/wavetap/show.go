@@ -24,17 +24,21 @@ func declareShow(flags *pflag.FlagSet) action {
 	}
 	var query analysis.Query
 	query.AddFlags(flags)
+	fullNames := declareFullNames(flags)
 	return func(paths []string) (int, error) {
 		var requests []report.Request
 		for _, q := range analysis.Questions {
 			if !*asked[q.Option] {
 				continue
 			}
-			request := report.Request{Question: q, Query: query}
+			request := report.Request{Question: q, Query: query, FullNames: *fullNames}
 			if !flags.Changed("limit") {
 				request.Query.Limit = q.Limit
 			}
 			requests = append(requests, request)
+		}
+		if *fullNames && requests == nil {
+			return 0, usagef("--full-names is for the answer to a question, and none is asked; add one, such as --kernels")
 		}
 		if err := checkNarrowing(flags, requests); err != nil {
 			return 0, err
@@ -50,6 +54,10 @@ func declareShow(flags *pflag.FlagSet) action {
 			return report.Of(ctx, decoded)
 		})
 	}
+}
+
+func declareFullNames(flags *pflag.FlagSet) *bool {
+	return flags.Bool("full-names", false, "print the full names of kernels, and not their short names")
 }
 
 // checkNarrowing refuses a flag that would be ignored, and so seem to have narrowed an answer.

@@ -1,6 +1,7 @@
 package analysis
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -69,7 +70,7 @@ func Diff(ctx context.Context, before, after *arrowout.Trace, options Comparison
 			regressions++
 		}
 	}
-	rows := scan.Record(scan.Limited(d.Before, d.Rows))
+	rows := d.Labelled(scan.Limited(d.Before, d.Rows))
 	emulated := before.Emulated() || after.Emulated()
-	return Answer{Rows: rows, Omitted: d.Before.Omitted, Emulated: emulated, Notes: d.Notes}, regressions, nil
+	return Answer{Rows: rows, Omitted: d.Before.Omitted, Emulated: emulated, Notes: d.Notes}, regressions, cmp.Or(d.Before.Err, d.After.Err)
 }

@@ -59,6 +59,8 @@ func randomRank(random *rand.Rand, process int64) (all tables) {
 		all.samples = append(all.samples,
 			arrowout.Sample{Process: process, TID: 1, Time: end, Period: 5, State: "RUNNING", Stack: []string{label(), label()}})
 		all.nodes = append(all.nodes, arrowout.CallNode{Process: process, Name: label(), Count: i + 1, Total: end, Self: start})
+		all.counters = append(all.counters,
+			arrowout.Counter{Process: process, Name: k.Name, Counter: label(), Value: arrowout.Some(float64(end))})
 		all.usage = append(all.usage, arrowout.Usage{Process: process, User: end})
 	}
 	return all

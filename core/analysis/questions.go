@@ -8,6 +8,7 @@ import (
 
 	"github.com/apache/arrow/go/v17/arrow"
 
+	"wavetap/core/analysis/internal/counted"
 	"wavetap/core/analysis/internal/durations"
 	"wavetap/core/analysis/internal/occupancy"
 	"wavetap/core/analysis/internal/utilization"
@@ -50,6 +51,11 @@ var Questions = []Question{{
 	Method: "top_kernels", Option: "kernels", Title: "Kernels", Arguments: byNameInRange,
 	Doc:   "Return a row for each kernel name, the greatest total time first.",
 	table: "kernels", method: durations.Kernels,
+}, {
+	Method: "top_categories", Option: "categories", Title: "Kernels by category", Arguments: byNameInRange,
+	Doc: "Return a row for each category of kernels, such as GEMM, the greatest total time first.\n\n" +
+		"`kernels` is the number of its names, and `top_kernel` the one that took most time.",
+	table: "kernels", method: durations.Categories,
 }, {
 	Method: "top_copies", Option: "copies", Title: "Copies", Arguments: byNameInRange,
 	Doc:   "Return a row for each direction of the copies in `all_copies`.",
@@ -106,6 +112,10 @@ var Questions = []Question{{
 	Doc: "Return a row for each kernel and way of launching it: the waves that fit, and what limits them.\n\n" +
 		"`target`, such as \"gfx942\", stands in for the GPU of a trace that names none.",
 	table: "kernels", method: occupancy.Kernels,
+}, {
+	Method: "kernel_counters", Option: "counters", Title: "Counters, for a dispatch", Arguments: []string{"pattern"},
+	Doc:   "Return a row for each kernel name and counter, from every pass: its values for a dispatch, and their unit.",
+	table: "counters", method: counted.Kernels,
 }, {
 	Method: "top_functions", Option: "functions", Title: "Probed host functions", Arguments: []string{"pattern"},
 	Doc:   "Return a row for each probed host function, the greatest time of its own first.",

@@ -41,6 +41,7 @@ var findings = []struct {
 type Request struct {
 	analysis.Question
 	analysis.Query
+	FullNames bool // Print the kernels' full names, and not their short ones.
 }
 
 // Answers returns the text of some answers in full.
@@ -57,7 +58,7 @@ func Answers(ctx context.Context, trace *arrowout.Trace, requests []Request) (st
 		if err != nil {
 			return "", err
 		}
-		writeTable(&b, r.Title, answer, layout{})
+		writeTable(&b, r.Title, answer, layout{fullNames: r.FullNames})
 		notes = append(notes, answer.Notes...)
 	}
 	writeNotes(&b, append(notes, trace.Notes()...))
@@ -72,7 +73,7 @@ const (
 )
 
 // Differences returns the text of an answer of analysis.Diff.
-func Differences(before, after *arrowout.Trace, answer analysis.Answer) string {
+func Differences(before, after *arrowout.Trace, answer analysis.Answer, fullNames bool) string {
 	var b strings.Builder
 	fmt.Fprintf(&b, "Before: %s\nAfter:  %s\n", text.Printable(before.Name), text.Printable(after.Name))
 	if answer.Emulated {
@@ -85,10 +86,10 @@ func Differences(before, after *arrowout.Trace, answer analysis.Answer) string {
 		times.Omitted = 0
 	}
 	if split > 0 || metrics.Rows.NumRows() == 0 {
-		writeTable(&b, "Differences", times, layout{columns: timeDifferences})
+		writeTable(&b, "Differences", times, layout{columns: timeDifferences, fullNames: fullNames})
 	}
 	if metrics.Rows.NumRows() > 0 {
-		writeTable(&b, "Differences in resources, counters and stalls", metrics, layout{columns: metricDifferences})
+		writeTable(&b, "Differences in resources, counters and stalls", metrics, layout{columns: metricDifferences, fullNames: fullNames})
 	}
 	writeNotes(&b, answer.Notes)
 	return b.String()
@@ -119,7 +120,7 @@ func findingsOf(ctx context.Context, trace *arrowout.Trace, rows int64) (string,
 			return "", err
 		}
 		if needed := scan.Column(answer.Rows, f.needs); needed.NullN() < needed.Len() {
-			writeTable(&b, titleOf(f.method), answer, layout{f.columns, true})
+			writeTable(&b, titleOf(f.method), answer, layout{columns: f.columns, short: true})
 			notes = append(notes, answer.Notes[:len(answer.Notes)-answer.OfTrace]...)
 		}
 	}

@@ -5,64 +5,92 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/array"
 
 	"wavetap/arrowout"
+	"wavetap/core/counters/counter"
 	"wavetap/core/internal/rows/scan"
 	"wavetap/core/internal/text"
 )
 
-type counterMean struct {
-	counter string
-	sum     float64
-	values  int64
+// The summary lists at most counterLines values, and none if the trace has more counters than listedCounters.
+const (
+	listedCounters = 24
+	counterLines   = 60
+)
+
+// counterMeans adds up the counters of each kernel, until they are too many to list.
+type counterMeans struct {
+	names    []string // In the order in which they came.
+	position map[string]int
+	kernels  map[string]*[listedCounters]counterMean
 }
 
-func (s *Summary) addCounters(batch arrow.Record) {
+type counterMean struct {
+	collected bool
+	sum       float64
+	values    int64
+}
+
+func (c *counterMeans) add(batch arrow.Record) {
+	if c.position == nil {
+		c.position, c.kernels = map[string]int{}, map[string]*[listedCounters]counterMean{}
+	}
 	kernels, counters := arrowout.ValuesOf(batch, "name"), arrowout.ValuesOf(batch, "counter")
 	values := scan.Column(batch, "value").(*array.Float64)
 	for row := range values.Len() {
-		kernel := scan.Unknown
-		if kernels.IsValid(row) {
-			kernel = kernels.Text(row)
+		i, known := c.position[counters.Text(row)]
+		if !known {
+			i, c.names = len(c.names), append(c.names, strings.Clone(counters.Text(row)))
+			c.position[c.names[i]] = i
 		}
-		means := s.counters[kernel]
-		i := slices.IndexFunc(means, func(m *counterMean) bool { return m.counter == counters.Text(row) })
-		if i < 0 && (means != nil || len(s.counters) < maxGroups) {
-			i, means = len(means), append(means, &counterMean{counter: strings.Clone(counters.Text(row))})
-			s.counters[strings.Clone(kernel)] = means
+		if len(c.names) > listedCounters {
+			continue
 		}
-		if i >= 0 && values.IsValid(row) {
-			means[i].sum, means[i].values = means[i].sum+values.Value(row), means[i].values+1
+		kernel := cmp.Or(kernels.Text(row), scan.Unknown)
+		if c.kernels[kernel] == nil && len(c.kernels) < maxGroups {
+			c.kernels[strings.Clone(kernel)] = new([listedCounters]counterMean)
+		}
+		if means := c.kernels[kernel]; means != nil {
+			means[i].collected = true
+			if values.IsValid(row) {
+				means[i].sum, means[i].values = means[i].sum+values.Value(row), means[i].values+1
+			}
 		}
 	}
 }
 
 // writeCounters shows the counters of the kernels that took the longest.
-func (s *Summary) writeCounters(b *strings.Builder) {
-	if len(s.counters) == 0 {
+func (s *Summary) writeCounters(b *strings.Builder, short func(kernel string) string) {
+	c := s.counters
+	if len(c.names) == 0 {
+		return
+	} else if len(c.names) > listedCounters {
+		fmt.Fprintf(b, "\nCounters: %d were collected. `wavetap show` lists them with --counters.\n", len(c.names))
 		return
 	}
 	total := func(kernel string) int64 { return cmp.Or(s.events.Groups["kernels"][kernel], &group{}).Sum }
-	kernels := slices.SortedFunc(maps.Keys(s.counters), func(a, b string) int {
+	kernels := slices.SortedFunc(maps.Keys(c.kernels), func(a, b string) int {
 		return cmp.Or(cmp.Compare(total(b), total(a)), cmp.Compare(a, b))
 	})
-	b.WriteString("\nCounters: the mean for a dispatch\n")
-	for _, kernel := range kernels[:min(len(kernels), topRows)] {
-		fmt.Fprintf(b, "  %s\n", shortName(kernel))
-		for _, m := range s.counters[kernel] {
-			value := "-"
+	shown := min(len(kernels), topRows, counterLines/len(c.names))
+	b.WriteString("\nCounters: the mean for a dispatch (--counters)\n")
+	for _, kernel := range kernels[:shown] {
+		fmt.Fprintf(b, "  %s\n", short(kernel))
+		for i, name := range c.names {
+			m, value := c.kernels[kernel][i], missing
 			if m.values > 0 {
-				value = strings.TrimSuffix(strconv.FormatFloat(m.sum/float64(m.values), 'f', 3, 64), ".000")
+				value = quantity(m.sum/float64(m.values), counter.Unit(name))
 			}
-			fmt.Fprintf(b, "%20s  %s\n", value, text.Printable(m.counter))
+			if m.collected {
+				fmt.Fprintf(b, "%20s  %s\n", value, text.Printable(name))
+			}
 		}
 	}
-	if len(kernels) > topRows {
-		fmt.Fprintf(b, "  and %d more kernels\n", len(kernels)-topRows)
+	if len(kernels) > shown {
+		fmt.Fprintf(b, "  and %s\n", text.Counted(len(kernels)-shown, "more kernel"))
 	}
 }

@@ -34,8 +34,8 @@ type Summary struct {
 	events   eventTotals
 	copyRows int64 // The rows of copies and copy_requests.
 	gpus     map[gpu]bool
-	skipped  map[string]bool           // The names of the kernels that the virtual GPU skipped.
-	counters map[string][]*counterMean // By kernel, in the order in which they came.
+	skipped  map[string]bool // The names of the kernels that the virtual GPU skipped.
+	counters counterMeans
 	losses   []loss
 	host     *hostprofile.Profile
 	captured chunkTotals
@@ -110,14 +110,14 @@ func (s *Summary) EndPass() { s.laterPass = true }
 // Add counts a batch.
 func (s *Summary) Add(table *arrowout.Table, batch arrow.Record) {
 	if s.host == nil {
-		s.gpus, s.skipped, s.counters = map[gpu]bool{}, map[string]bool{}, map[string][]*counterMean{}
+		s.gpus, s.skipped = map[gpu]bool{}, map[string]bool{}
 		s.host = hostprofile.New(&scan.Names{})
 	}
 	switch table.Name {
 	case "processes":
 		s.passes.Add(batch)
 	case "counters":
-		s.addCounters(batch)
+		s.counters.add(batch)
 	case "agents":
 		s.addAgents(batch)
 	case "skipped":

@@ -10,6 +10,7 @@ import (
 
 	"wavetap/arrowout"
 	"wavetap/core/analysis"
+	"wavetap/core/internal/rows/kernellabel"
 	"wavetap/core/internal/settings/filter"
 	"wavetap/core/internal/text"
 )
@@ -26,19 +27,23 @@ func (s *Summary) Text(trace *arrowout.Trace, damage []string) string {
 	fmt.Fprintf(&b, "Trace %s: %s\n", text.Printable(trace.Name), strings.Join(s.facts(trace), ", "))
 	if trace.Emulated() {
 		b.WriteString(emulatedLabel)
-		if len(s.counters) > 0 {
+		if len(s.counters.names) > 0 {
 			b.WriteString("So are its counters.\n")
 		}
 	}
+	labels, rulesErr := s.labels()
+	short := func(kernel string) string { return text.Printable(labels.Short(kernel)) }
 	for _, section := range sections {
 		if section.table == "copies" && s.events.TooManyCopies {
 			b.WriteString("\nCopies: there are millions, so they are added up only on request: give `wavetap show` --copies.\n")
+		} else if section.table == "kernels" {
+			writeSection(&b, section.title, s.events.Groups[section.table], short)
 		} else {
-			writeSection(&b, section.title, s.events.Groups[section.table])
+			writeSection(&b, section.title, s.events.Groups[section.table], cutShort)
 		}
 	}
 	s.writeHostProfile(&b)
-	s.writeCounters(&b)
+	s.writeCounters(&b, short)
 	s.writeThreadTraces(&b, trace)
 	b.WriteString(s.findings)
 	for i, warning := range s.Warnings(trace, damage) {
@@ -47,7 +52,17 @@ func (s *Summary) Text(trace *arrowout.Trace, damage []string) string {
 		}
 		b.WriteString(warning + "\n")
 	}
+	if rulesErr != nil { // The summary of a run is worth more than its rules.
+		fmt.Fprintf(&b, "\nNote: the rules for kernels were not applied: %s\n", text.Printable(rulesErr.Error()))
+	}
 	return b.String()
+}
+
+// labels tells apart the kernels that were added.
+func (s *Summary) labels() (*kernellabel.Labels, error) {
+	labels, err := kernellabel.New()
+	labels.TellApart(maps.Keys(s.events.Groups["kernels"]))
+	return labels, err
 }
 
 // Warnings returns the lines of the summary that say what the trace lacks.
@@ -105,7 +120,7 @@ func (s *Summary) facts(trace *arrowout.Trace) []string {
 	return facts
 }
 
-func writeSection(b *strings.Builder, title string, groups map[string]*group) {
+func writeSection(b *strings.Builder, title string, groups map[string]*group, short func(name string) string) {
 	if len(groups) == 0 {
 		return
 	}
@@ -128,7 +143,7 @@ func writeSection(b *strings.Builder, title string, groups map[string]*group) {
 	b.WriteByte('\n')
 	fmt.Fprintf(b, line, "count", "total", "mean", "longest", "share", "name")
 	for _, name := range names[:min(len(names), topRows)] {
-		g, label := groups[name], shortName(name)
+		g, label := groups[name], short(name)
 		if g.Bytes.Sum > 0 && g.Bytes.Untimed() == 0 {
 			label += fmt.Sprintf(" (%s)", text.Size(g.Bytes.Sum))
 		}
@@ -142,7 +157,7 @@ func writeSection(b *strings.Builder, title string, groups map[string]*group) {
 	if groups[otherNames] != nil && len(groups) > maxGroups {
 		fmt.Fprintf(b, "%9s and more: only the first %d names are told apart here, and the rest are %s\n", "", maxGroups, otherNames)
 	} else if len(groups) > topRows {
-		fmt.Fprintf(b, "%9s and %d more names\n", "", len(groups)-topRows)
+		fmt.Fprintf(b, "%9s and %s\n", "", text.Counted(len(groups)-topRows, "more name"))
 	}
 }
 
@@ -157,7 +172,8 @@ func (s *Summary) writeHostProfile(b *strings.Builder) {
 	}
 }
 
-func shortName(name string) string {
+// cutShort returns the start of a long name.
+func cutShort(name string) string {
 	name = text.Printable(name)
 	if short := fmt.Sprintf("%.*s", filter.CutWidth, name); short != name {
 		return short + "..."

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"wavetap/core/counters/counter"
+	"wavetap/core/internal/text"
 )
 
 // matching returns one GPU of each target, with only the counters whose name or description matches.
@@ -31,7 +32,7 @@ func matching(gpus []GPU, pattern *regexp.Regexp) (listed []GPU) {
 func (m *Machine) Print(w io.Writer, gpus []GPU, pattern *regexp.Regexp) error {
 	out := bufio.NewWriter(w)
 	for _, gpu := range matching(gpus, pattern) {
-		fmt.Fprintf(out, "%s: %d counters, from %s\n", gpu.Target, len(gpu.Counters), cmp.Or(m.DefinedIn, "the built-in table"))
+		fmt.Fprintf(out, "%s: %s, from %s\n", gpu.Target, text.Counted(len(gpu.Counters), "counter"), cmp.Or(m.DefinedIn, "the built-in table"))
 		for _, c := range gpu.Counters {
 			describeCounter(out, c)
 		}

@@ -18,6 +18,14 @@ func Printable(s string) string {
 	}, s)
 }
 
+// Counted formats a number of things, as in "1 counter" and "2 counters".
+func Counted(n int, thing string) string {
+	if n != 1 {
+		thing += "s"
+	}
+	return fmt.Sprint(n, " ", thing)
+}
+
 // Duration formats a time with the largest unit that fits, as in "1.50 ms".
 func Duration(nanoseconds int64) string { return scaled(nanoseconds, 1000, "ns", "us", "ms", "s") }
 

@@ -53,6 +53,8 @@ class Questions(abc.ABC):
             max
             share (a fraction)
             untimed
+            short_name
+            category
         """
         options = query(
             pattern=pattern,
@@ -63,6 +65,41 @@ class Questions(abc.ABC):
             processes=processes,
         )
         return self._ask("top_kernels", options)
+
+    def top_categories(
+        self,
+        pattern: str | None = None,
+        *,
+        range: str | None = None,
+        any_thread: bool = False,
+        start: Offset = None,
+        end: Offset = None,
+        processes: Processes = None,
+    ) -> pa.Table:
+        """Return a row for each category of kernels, such as GEMM, the greatest total time first.
+
+        `kernels` is the number of its names, and `top_kernel` the one that took most time.
+
+        Columns:
+            category
+            kernels
+            count
+            total
+            mean
+            share (a fraction)
+            untimed
+            top_kernel
+            short_top_kernel
+        """
+        options = query(
+            pattern=pattern,
+            range=range,
+            any_thread=any_thread,
+            start=start,
+            end=end,
+            processes=processes,
+        )
+        return self._ask("top_categories", options)
 
     def top_copies(
         self,
@@ -311,6 +348,8 @@ class Questions(abc.ABC):
             call_time
             range
             stack
+            short_previous
+            short_next
         """
         options = query(
             limit=limit,
@@ -343,6 +382,8 @@ class Questions(abc.ABC):
             p99
             max
             untimed
+            short_name
+            category
         """
         options = query(
             pattern=pattern,
@@ -502,6 +543,8 @@ class Questions(abc.ABC):
             by_vgprs
             by_sgprs
             by_lds
+            short_name
+            category
         """
         options = query(
             pattern=pattern,
@@ -513,6 +556,35 @@ class Questions(abc.ABC):
             processes=processes,
         )
         return self._ask("kernel_occupancy", options)
+
+    def kernel_counters(
+        self,
+        pattern: str | None = None,
+        *,
+        start: Offset = None,
+        end: Offset = None,
+        processes: Processes = None,
+    ) -> pa.Table:
+        """Return a row for each kernel name and counter, from every pass: its values for a dispatch, and their unit.
+
+        Columns:
+            name
+            counter
+            count
+            mean
+            min
+            max
+            unit
+            short_name
+            category
+        """
+        options = query(
+            pattern=pattern,
+            start=start,
+            end=end,
+            processes=processes,
+        )
+        return self._ask("kernel_counters", options)
 
     def top_functions(
         self,
@@ -616,6 +688,8 @@ class Questions(abc.ABC):
             slowest_rank
             slowest_process
             untimed
+            short_name
+            category
         """
         options = query(
             pattern=pattern,

@@ -20,7 +20,7 @@ import (
 // A Row is one difference.
 type Row struct {
 	Kind        string      `col:"kind"`
-	Name        maybe.Text  `col:"name"`
+	Name        maybe.Text  `col:"name" unit:"kernel"`
 	Status      string      `col:"status"`
 	Regression  bool        `col:"regression"`
 	Change      maybe.Float `col:"change" unit:"change"`

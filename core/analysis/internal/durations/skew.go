@@ -17,7 +17,7 @@ var (
 )
 
 type kernelSkewRow struct {
-	Name           maybe.Text  `col:"name"`
+	Name           maybe.Text  `col:"name" unit:"kernel"`
 	Range          maybe.Text  `col:"range"`
 	Step           maybe.Int   `col:"step"`
 	Ranks          int64       `col:"ranks"`

@@ -12,7 +12,7 @@ import (
 
 // The methods of top_kernels, top_calls and launch_latency.
 var (
-	Kernels = scan.Staged(func(r *scan.Reader) stats.ByName { return Read(r, "kernels", nil) }, (*stats.ByName).Merge, top)
+	Kernels = scan.Staged(readKernels, (*stats.ByName).Merge, topKernels)
 	Calls   = scan.Staged(readCalls, (*callTimes).merge, topCalls)
 	Latency = scan.Staged(readLatencies, (*stats.ByName).Merge, launchLatency)
 )
@@ -33,8 +33,23 @@ type topRow struct {
 	Untimed int64       `col:"untimed"`
 }
 
+// A kernelRow is a topRow whose name is a kernel's.
+type kernelRow struct {
+	Name    maybe.Text  `col:"name" unit:"kernel"`
+	Count   int64       `col:"count"`
+	Total   maybe.Int   `col:"total" unit:"ns"`
+	Mean    maybe.Float `col:"mean" unit:"ns"`
+	Min     maybe.Int   `col:"min" unit:"ns"`
+	P50     maybe.Int   `col:"p50" unit:"ns"`
+	P90     maybe.Int   `col:"p90" unit:"ns"`
+	P99     maybe.Int   `col:"p99" unit:"ns"`
+	Max     maybe.Int   `col:"max" unit:"ns"`
+	Share   maybe.Float `col:"share" unit:"fraction"`
+	Untimed int64       `col:"untimed"`
+}
+
 type latencyRow struct {
-	Name    maybe.Text  `col:"name"`
+	Name    maybe.Text  `col:"name" unit:"kernel"`
 	Count   int64       `col:"count"`
 	Mean    maybe.Float `col:"mean" unit:"ns"`
 	Min     maybe.Int   `col:"min" unit:"ns"`
@@ -86,6 +101,15 @@ func top(s scan.Scope, all stats.ByName) (rows []topRow) {
 		return cmp.Or(cmp.Compare(b.Total.Value, a.Total.Value), cmp.Compare(b.Count, a.Count),
 			cmp.Compare(a.Name.Value, b.Name.Value))
 	})
+	return rows
+}
+
+func readKernels(r *scan.Reader) stats.ByName { return Read(r, "kernels", nil) }
+
+func topKernels(s scan.Scope, all stats.ByName) (rows []kernelRow) {
+	for _, row := range top(s, all) {
+		rows = append(rows, kernelRow(row))
+	}
 	return rows
 }
 

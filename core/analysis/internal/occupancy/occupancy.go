@@ -17,7 +17,7 @@ import (
 var Kernels = scan.Keyed(Read, (*Use).merge, kernelOccupancy)
 
 type occupancyRow struct {
-	Name        maybe.Text  `col:"name"`
+	Name        maybe.Text  `col:"name" unit:"kernel"`
 	Target      maybe.Text  `col:"target"`
 	Count       int64       `col:"count"`
 	Total       maybe.Int   `col:"total" unit:"ns"`

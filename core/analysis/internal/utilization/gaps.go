@@ -24,8 +24,8 @@ type gapRow struct {
 	Starved  maybe.Int  `col:"starved" unit:"ns"`
 	Process  int64      `col:"process"`
 	TID      maybe.Int  `col:"tid"`
-	Previous maybe.Text `col:"previous"`
-	Next     maybe.Text `col:"next"`
+	Previous maybe.Text `col:"previous" unit:"kernel"`
+	Next     maybe.Text `col:"next" unit:"kernel"`
 	Call     maybe.Text `col:"call"`
 	CallTime maybe.Int  `col:"call_time" unit:"ns"`
 	Range    []string   `col:"range" null:"true"`

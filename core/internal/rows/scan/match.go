@@ -43,7 +43,7 @@ func (r *Reader) Matches(name maybe.Text) bool {
 	if r.Pattern == "" || !name.Valid {
 		return r.Pattern == "" || r.Pattern == Unknown
 	}
-	return r.pattern.MatchString(name.Value) || r.matchesSymbol(name)
+	return r.pattern.MatchString(name.Value) || r.matchesSymbol(name) || r.matchesShortName(name.Value)
 }
 
 // Matcher is like Matches, for another pattern than the query's.

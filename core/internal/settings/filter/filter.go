@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"wavetap/core/internal/amd/kernelname"
+	"wavetap/core/internal/amd/shortname"
 )
 
 // Rules say which dispatches are chosen. The zero Rules choose all.
@@ -84,9 +85,9 @@ func (f *Filter) Choose(id uint32, dispatch uint64, inRange bool) bool {
 }
 
 // finds searches the form of the name that the rules choose. A demangled one has two styles: that of exports,
-// and that of the trace.
+// and that of the trace. A short name that a table printed is found too.
 func (f *Filter) finds(p Pattern, symbol string) bool {
-	demangled := !f.rules.Mangled && !f.rules.Truncate
+	demangled, name := !f.rules.Mangled && !f.rules.Truncate, kernelname.InTrace(strings.TrimSuffix(symbol, ".kd"))
 	return p.MatchString(kernelname.Format(symbol, f.rules.Mangled, f.rules.Truncate)) || p.Names(symbol) ||
-		demangled && p.MatchString(kernelname.InTrace(strings.TrimSuffix(symbol, ".kd")))
+		demangled && p.MatchString(name) || p.Abbreviates(name, shortname.Stem(name))
 }

@@ -9,7 +9,9 @@ import (
 	"unicode/utf8"
 
 	"wavetap/core/internal/amd/kernelname"
+	"wavetap/core/internal/amd/shortname"
 	"wavetap/core/internal/protocol/wire"
+	"wavetap/core/internal/text"
 )
 
 // CutWidth is the fewest characters of a name that are printed before "...".
@@ -19,6 +21,7 @@ const CutWidth = 72
 // an expression that misses itself, and f(int**) is none at all.
 type Pattern struct {
 	*regexp.Regexp
+	text  string
 	whole *regexp.Regexp // The text as all of a name, or as its start if it was cut.
 }
 
@@ -39,9 +42,9 @@ func Compile(text string) (Pattern, error) {
 	}
 	if _, err = regexp.Compile(text); err == nil {
 		either, err := regexp.Compile(literal + "|" + text)
-		return Pattern{either, whole}, err
+		return Pattern{either, text, whole}, err
 	}
-	p := Pattern{regexp.MustCompile(literal), whole}
+	p := Pattern{regexp.MustCompile(literal), text, whole}
 	if !notInFunctions.MatchString(strings.NewReplacer("operator||", "", "operator|", "").Replace(text)) {
 		return p, nil
 	}
@@ -56,6 +59,12 @@ func (p Pattern) Names(symbol string) bool {
 		return p.whole.MatchString(s) || p.whole.MatchString(kernelname.InTrace(s)) || p.whole.MatchString(kernelname.Demangled(s))
 	})
 }
+
+// Is reports whether the text is a short name, as it is printed.
+func (p Pattern) Is(short string) bool { return p.text == short || p.text == text.Printable(short) }
+
+// Abbreviates reports whether the text is a short name that a kernel, whose name has a stem, may have in some trace.
+func (p Pattern) Abbreviates(name, stem string) bool { return shortname.Fits(p.text, name, stem) }
 
 // printed splits a text into runs of closing brackets, escapes and single characters.
 var printed = regexp.MustCompile(`(?s)>(?: ?>)+|\\(?:[abfnrtv\\"]|x[0-9a-f]{2}|u[0-9a-f]{4}|U[0-9a-f]{8})|.`)
