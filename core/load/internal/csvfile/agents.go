@@ -50,36 +50,6 @@ func (s *Set) readAgents(t *table) {
 	}
 }
 
-// system is what rocprof-compute says of the machine.
-type system struct {
-	host    string
-	command []string
-	gpu     build.Agent
-}
-
-// systemColumns gives the names that a property has had in sysinfo.csv.
-var systemColumns = map[string][]string{
-	"cu_count": {"cupergpu", "numcu"}, "simd_per_cu": {"simdpercu", "numsimd"}, "num_shader_banks": {"sepergpu", "numse"},
-	"wave_front_size": {"wavesize"}, "max_waves_per_cu": {"maxwavespercu"}, "max_engine_clk_fcompute": {"maxsclk"},
-}
-
-func (s *Set) readSystem(t *table) {
-	if !t.next() {
-		return
-	}
-	s.system = &system{host: t.word(t.column("hostname")), gpu: build.Agent{
-		Type: "GPU", Name: t.word(t.column("gpuarch", "gpusoc")), Product: t.word(t.column("gpumodel")), Properties: map[string]uint64{},
-	}}
-	if command := t.word(t.column("command")); command != "" {
-		s.system.command = strings.Fields(command)
-	}
-	for property, names := range systemColumns {
-		if n, err := t.whole(t.word(t.column(names...))); err == nil && n > 0 {
-			s.system.gpu.Properties[property] = uint64(n)
-		}
-	}
-}
-
 var numberings = map[string]build.Numbering{
 	"": build.ByLogicalNode, "AGENT": build.ByLogicalNode, "GPU": build.AmongGPUs, "CPU": build.AmongCPUs,
 }

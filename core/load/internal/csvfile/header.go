@@ -17,6 +17,7 @@ const (
 	Unrecognised Layout = iota
 	Agents
 	System // rocprof-compute's sysinfo.csv.
+	Roofs  // rocprof-compute's roofline.csv.
 	Calls  // API calls and markers.
 	Pauses // Only wavetap writes it.
 	Kernels
@@ -32,6 +33,9 @@ const (
 	Others // Records for which a trace has no table.
 	Instructions
 )
+
+// DescribesMachine reports whether a file has no events, and tells where those of other files happened.
+func (l Layout) DescribesMachine() bool { return l == Agents || l == System || l == Roofs }
 
 // HeadBytes is how much of a file Recognise needs. rocprof-compute's headers have thousands of columns.
 const HeadBytes = 1 << 20
@@ -92,6 +96,8 @@ func layoutOf(names []string) Layout {
 		return Agents
 	case has["workloadname"] && (has["gpuarch"] || has["gpusoc"]):
 		return System
+	case has["device"] && (has["hbmbw"] || has["l2bw"]):
+		return Roofs
 	case has["name"] && has["calls"], has["kernelname"] && has["meanns"]:
 		return Statistics
 	case has["sampletimestamp"], has["pcsample"]:

@@ -30,7 +30,7 @@ func NewSet(b *build.Builder) *Set { return &Set{b: b, layouts: map[Layout]bool{
 func (s *Set) Read(r io.Reader, name string) error {
 	return s.read(r, name, func(t *table) {
 		map[Layout]func(*table){
-			Agents: s.readAgents, System: s.readSystem, Calls: s.readCalls, Pauses: s.readPauses, Kernels: s.readKernels,
+			Agents: s.readAgents, System: s.readSystem, Roofs: s.readRoofs, Calls: s.readCalls, Pauses: s.readPauses, Kernels: s.readKernels,
 			Copies: s.readCopies, Scratch: s.readMemory, Memory: s.readMemory, Counters: s.readCounters, Wide: s.readWide,
 		}[t.layout](t)
 		s.layouts[t.layout] = true

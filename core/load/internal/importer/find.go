@@ -101,24 +101,27 @@ func (s *Source) leaveOutDerived() {
 	}
 }
 
-// findFile returns a source of one file, together with the file beside it that describes its machine, if there is one.
+// findFile returns a source of one file, together with the files beside it that describe its machine.
 func findFile(ctx context.Context, path string) (*Source, error) {
 	f, err := recognise(ctx, path)
 	if err != nil {
 		return nil, err
 	} else if f.format == refused {
 		return nil, f.refuse()
+	} else if f.layout == csvfile.Roofs {
+		f.refusal = "rocprof-compute's measured roofs, with no kernels; give the workload's folder that it is in"
+		return nil, f.refuse()
 	}
 	prefix, named := prefixOf(path)
 	s := set{prefix: prefix, pass: -1, files: []file{f}}
-	beside := filepath.Join(filepath.Dir(path), "sysinfo.csv")
+	beside := []string{filepath.Join(filepath.Dir(path), systemTable), filepath.Join(filepath.Dir(path), roofsTable)}
 	if named && strings.HasSuffix(prefix, "/") || prefix == "" {
-		beside = prefix + "agent_info.csv"
+		beside = []string{prefix + "agent_info.csv"}
 	} else if named {
-		beside = prefix + "_agent_info.csv"
+		beside = []string{prefix + "_agent_info.csv"}
 	}
-	if f.layout > csvfile.System {
-		if other, err := recognise(ctx, beside); err == nil && (other.layout == csvfile.Agents || other.layout == csvfile.System) {
+	for _, path := range beside {
+		if other, err := recognise(ctx, path); err == nil && f.layout > csvfile.Roofs && other.layout.DescribesMachine() {
 			s.files = append(s.files, other)
 		}
 	}
@@ -182,6 +185,7 @@ paths:
 		case err != nil && (named || ctx.Err() != nil || filepath.Ext(path) == ".rpd"):
 			return nil, err
 		case err != nil:
+		case f.format == refused && filepath.Base(path) == roofsTable: // rocprof-compute's benchmark failed.
 		case named && f.format == refused && f.layout == csvfile.Unrecognised && strings.Contains(strings.ToLower(path), ".csv"):
 			return nil, f.refuse()
 		case f.schema == sqlfile.Rocprof || f.schema == sqlfile.Compute:
@@ -195,7 +199,9 @@ paths:
 	}
 	var sets []set
 	for prefix, files := range byPrefix {
-		if slices.ContainsFunc(files, func(f file) bool { return f.format != refused && f.layout != csvfile.System }) {
+		if slices.ContainsFunc(files, func(f file) bool {
+			return f.format != refused && f.layout != csvfile.System && f.layout != csvfile.Roofs
+		}) {
 			sets = append(sets, set{prefix, passOf(root, prefix), files})
 		}
 	}
