@@ -34,7 +34,7 @@ var Tables = []*Table{
 	define[Sample]("samples", Host|Activity|Summarised).remedy("stack samples", bySampling),
 	define[Usage]("usage", Host|Summarised).remedy("readings of the host's memory", bySampling),
 
-	define[Counter]("counters", Activity|Summarised),
+	define[Counter]("counters", Activity|Summarised).remedy("counters", "Collect them with --pmc."),
 	define[CounterInstance]("counter_instances", 0),
 	define[CounterDefinition]("counter_definitions", 0),
 

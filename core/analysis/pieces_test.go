@@ -94,9 +94,17 @@ func TestPiecesGiveTheAnswerOfTheWhole(t *testing.T) {
 	for rank := range 7 {
 		ranks = append(ranks, randomRank(random, arrowout.Member{Rank: rank}.Process(1)))
 	}
-	trace := writeJob(t, ranks...)
+	counted := writeJob(t, ranks...)
+	for i := range ranks {
+		ranks[i].counters = nil
+	}
+	timed := writeJob(t, ranks...)
 	some := []int64{1, arrowout.Member{Rank: 2}.Process(1)}
 	for _, q := range Questions {
+		trace := timed
+		if q.table == "counters" {
+			trace = counted
+		}
 		for i, query := range []Query{{}, {Pattern: "[ab]", Range: "[bc]", PerStep: true}, {Processes: some}, {Processes: []int64{}}, {Limit: 2}} {
 			whole, pieced := ask(t, trace, q.Method, query), askInPieces(t, trace, q.Method, query)
 			if i == 0 && whole.Rows.NumRows() == 0 {
