@@ -10,6 +10,7 @@ import (
 
 	"wavetap/core/analysis/internal/counted"
 	"wavetap/core/analysis/internal/durations"
+	"wavetap/core/analysis/internal/efficiency"
 	"wavetap/core/analysis/internal/occupancy"
 	"wavetap/core/analysis/internal/utilization"
 	"wavetap/core/internal/rows/hostprofile"
@@ -44,6 +45,9 @@ var (
 	byName        = []string{"pattern", "any_thread"}
 	inRange       = []string{"range", "any_thread"}
 	byNameInRange = []string{"pattern", "range", "any_thread"}
+	ofCounters    = []string{"pattern", "by", "target", "range", "any_thread"}
+
+	kernelOrDispatch = []string{"kernel", "dispatch"}
 )
 
 // Questions lists every question.
@@ -116,6 +120,25 @@ var Questions = []Question{{
 	Method: "kernel_counters", Option: "counters", Title: "Counters, for a dispatch", Arguments: []string{"pattern"},
 	Doc:   "Return a row for each kernel name and counter, from every pass: its values for a dispatch, and their unit.",
 	table: "counters", method: counted.Kernels,
+}, {
+	Method: "derived_counters", Option: "derived-counters", Title: "Derived counters, for a dispatch",
+	Arguments: ofCounters, Choices: kernelOrDispatch,
+	Doc:   "Return a row for each kernel and built-in derived counter, such as FETCH_SIZE, that follows from the trace's counters.",
+	table: "counters", method: efficiency.Derived,
+}, {
+	Method: "speed_of_light", Option: "speed-of-light", Title: "Speed of light", Arguments: ofCounters, Choices: kernelOrDispatch,
+	Doc: "Return a row for each kernel and metric: its value, the GPU's peak, and its share of that.\n\n" +
+		"`by=\"dispatch\"` gives the rows for each dispatch. `reason` says why a value is null, and which preset would give it.",
+	table: "counters", method: efficiency.SpeedOfLight,
+}, {
+	Method: "roofline", Option: "roofline", Title: "Roofline", Arguments: ofCounters, Choices: kernelOrDispatch,
+	Doc: "Return a row for each kernel and level of memory: whether memory or compute bounds it, and how near that roof it is.\n\n" +
+		"`flops` and `bytes` are totals of `count` dispatches. The row that is `limiting` has the kernel's verdict.",
+	table: "counters", method: efficiency.Roofline,
+}, {
+	Method: "roofs", Option: "roofs", Title: "Roofs", Arguments: []string{"target"},
+	Doc:   "Return a row for each roof of the GPUs that counted: the bandwidth of a level of memory, or the rate of a precision.",
+	table: "counters", method: efficiency.Roofs,
 }, {
 	Method: "top_functions", Option: "functions", Title: "Probed host functions", Arguments: []string{"pattern"},
 	Doc:   "Return a row for each probed host function, the greatest time of its own first.",

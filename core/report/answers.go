@@ -54,6 +54,14 @@ func Answers(ctx context.Context, trace *arrowout.Trace, requests []Request) (st
 	}
 	axis := analysis.Axis{Trace: trace}
 	for _, r := range requests {
+		if underVerdict[r.Method] != nil {
+			more, err := writeKernelByKernel(ctx, &b, &axis, r)
+			if err != nil {
+				return "", err
+			}
+			notes = append(notes, more...)
+			continue
+		}
 		answer, err := axis.Ask(ctx, r.Method, r.Query)
 		if err != nil {
 			return "", err

@@ -60,7 +60,7 @@ func (d Dispatch) Roof(m *Metric) (_ arrowout.Maybe[float64], measured bool) {
 	return d.Peak(m), false
 }
 
-// The reasons that other packages give or look for too.
+// The reasons for a null that a roofline gives too.
 const (
 	Untimed     = "the trace has no duration for the kernel"
 	Undescribed = "the trace does not describe the GPU fully"
@@ -81,7 +81,9 @@ func (d Dispatch) Reason(m *Metric) string {
 	switch uncounted := slices.Contains(others, "uncounted"); {
 	case uncounted && d.Known():
 		return d.gpu.Target + " has no counters for this"
-	case uncounted || unexplained:
+	case uncounted:
+		return "the trace names no GPU that is known"
+	case unexplained:
 		return "the counters were not collected; record with --preset " + m.Presets[0]
 	case counters != nil:
 		return d.reasons[counters[0]]

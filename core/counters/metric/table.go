@@ -161,7 +161,7 @@ func (f family) compile() *Table {
 	t := &Table{Metrics: compiled("[metrics]"), Operations: compiled("[operations]"), Levels: compiled("[levels]"), family: f}
 	for _, name := range counter.Derived(f.like) {
 		if name == Total(name) {
-			t.Derived = append(t.Derived, &Metric{Name: name, value: c.Compile(name)})
+			t.Derived = append(t.Derived, &Metric{Name: name, Unit: counter.Unit(name), value: c.Compile(name)})
 		}
 	}
 	for _, name := range c.Inputs {

@@ -586,6 +586,167 @@ class Questions(abc.ABC):
         )
         return self._ask("kernel_counters", options)
 
+    def derived_counters(
+        self,
+        pattern: str | None = None,
+        by: str = "kernel",
+        *,
+        target: str | None = None,
+        range: str | None = None,
+        any_thread: bool = False,
+        start: Offset = None,
+        end: Offset = None,
+        processes: Processes = None,
+    ) -> pa.Table:
+        """Return a row for each kernel and built-in derived counter, such as FETCH_SIZE, that follows from the trace's counters.
+
+        Columns:
+            name
+            counter
+            value
+            unit
+            count
+            process
+            dispatch_id
+            short_name
+            category
+        """
+        options = query(
+            pattern=pattern,
+            by=by,
+            target=target,
+            range=range,
+            any_thread=any_thread,
+            start=start,
+            end=end,
+            processes=processes,
+        )
+        return self._ask("derived_counters", options)
+
+    def speed_of_light(
+        self,
+        pattern: str | None = None,
+        by: str = "kernel",
+        *,
+        target: str | None = None,
+        range: str | None = None,
+        any_thread: bool = False,
+        start: Offset = None,
+        end: Offset = None,
+        processes: Processes = None,
+    ) -> pa.Table:
+        """Return a row for each kernel and metric: its value, the GPU's peak, and its share of that.
+
+        `by="dispatch"` gives the rows for each dispatch. `reason` says why a value is null, and which preset would give it.
+
+        Columns:
+            name
+            metric
+            value
+            unit
+            peak
+            share (a fraction)
+            reason
+            modelled
+            target
+            count
+            total
+            process
+            dispatch_id
+            short_name
+            category
+        """
+        options = query(
+            pattern=pattern,
+            by=by,
+            target=target,
+            range=range,
+            any_thread=any_thread,
+            start=start,
+            end=end,
+            processes=processes,
+        )
+        return self._ask("speed_of_light", options)
+
+    def roofline(
+        self,
+        pattern: str | None = None,
+        by: str = "kernel",
+        *,
+        target: str | None = None,
+        range: str | None = None,
+        any_thread: bool = False,
+        start: Offset = None,
+        end: Offset = None,
+        processes: Processes = None,
+    ) -> pa.Table:
+        """Return a row for each kernel and level of memory: whether memory or compute bounds it, and how near that roof it is.
+
+        `flops` and `bytes` are totals of `count` dispatches. The row that is `limiting` has the kernel's verdict.
+
+        Columns:
+            name
+            level
+            flops
+            bytes
+            intensity
+            bound
+            share_of_roof (a fraction)
+            limiting
+            flop_rate
+            compute_roof
+            precision
+            bandwidth (bytes a second)
+            memory_roof (bytes a second)
+            roofs
+            reason
+            modelled
+            target
+            count
+            total
+            process
+            dispatch_id
+            short_name
+            category
+        """
+        options = query(
+            pattern=pattern,
+            by=by,
+            target=target,
+            range=range,
+            any_thread=any_thread,
+            start=start,
+            end=end,
+            processes=processes,
+        )
+        return self._ask("roofline", options)
+
+    def roofs(
+        self,
+        *,
+        target: str | None = None,
+        start: Offset = None,
+        end: Offset = None,
+        processes: Processes = None,
+    ) -> pa.Table:
+        """Return a row for each roof of the GPUs that counted: the bandwidth of a level of memory, or the rate of a precision.
+
+        Columns:
+            target
+            kind
+            roof
+            value
+            unit
+            origin
+        """
+        options = query(
+            target=target,
+            start=start,
+            end=end,
+            processes=processes,
+        )
+        return self._ask("roofs", options)
+
     def top_functions(
         self,
         pattern: str | None = None,

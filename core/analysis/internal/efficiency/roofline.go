@@ -48,7 +48,7 @@ type roofRow struct {
 	Roof   string     `col:"roof"` // A level or a precision, as in Level.
 	Value  float64    `col:"value" unit:"row"`
 	Unit   string     `col:"unit"`
-	Source string     `col:"source"`
+	Origin string     `col:"origin"` // roofline.csv or description.
 }
 
 func roofs(s scan.Scope, all groups) (rows []roofRow) {
@@ -130,6 +130,23 @@ func (m measured) noteOmittedOperations(s scan.Scope) {
 	}
 }
 
+var sourceNotes = map[string]string{
+	"roofline.csv": "The roofs are those that rocprof-compute measured, from the workload's roofline.csv.",
+	"description":  "The roofs are theoretical peaks, from the GPU's description.",
+	"mixed":        "Roofs that the workload's roofline.csv lacks are theoretical peaks, from the GPU's description.",
+}
+
+// notedRoofline is roofline, with notes on where the roofs come from.
+func (m measured) notedRoofline(s scan.Scope) []Level {
+	rows := m.roofline(s)
+	for _, row := range rows {
+		if row.Roofs.Valid {
+			s.Note(sourceNotes[row.Roofs.Value])
+		}
+	}
+	return rows
+}
+
 func (m measured) roofline(s scan.Scope) []Level {
 	a, rows := m.arithmetic(), make([]Level, len(m.mean.Levels))
 	limiting, longest := -1, 0.0
@@ -166,7 +183,7 @@ func (m measured) level(level *metric.Metric, a arithmetic) (_ Level, least floa
 	case !bytes.Valid:
 		row.Reason = arrowout.Some(m.mean.Reason(level))
 	case !a.flops.Valid:
-		row.Reason = arrowout.Some("FLOPs: " + m.mean.Reason(m.mean.Named("flops")))
+		row.Reason = arrowout.Some("the FLOPs are unknown: " + m.mean.Reason(m.mean.Named("flops")))
 	case !moving.Valid || !a.least.Valid:
 		row.Reason = arrowout.Some(metric.Undescribed)
 	case moving.Value <= 0 && a.least.Value <= 0:

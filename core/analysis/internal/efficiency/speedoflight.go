@@ -12,7 +12,7 @@ import (
 // The methods of speed_of_light, roofline and derived_counters.
 var (
 	SpeedOfLight = method(func(t *metric.Table) []*metric.Metric { return t.Metrics }, measured.metrics)
-	Roofline     = method(rooflineMetrics, measured.roofline)
+	Roofline     = method(rooflineMetrics, measured.notedRoofline)
 	Derived      = method(func(t *metric.Table) []*metric.Metric { return t.Derived }, measured.derived)
 )
 
@@ -74,7 +74,8 @@ func (g *group) total() maybe.Int   { return g.Durations.Known(g.Durations.Sum) 
 type derivedRow struct {
 	Name     maybe.Text `col:"name" unit:"kernel"`
 	Counter  string     `col:"counter"`
-	Value    float64    `col:"value" unit:"metric"`
+	Value    float64    `col:"value" unit:"row"`
+	Unit     string     `col:"unit"`
 	Count    int64      `col:"count"`
 	Process  maybe.Int  `col:"process"`
 	Dispatch maybe.Int  `col:"dispatch_id"`
@@ -83,7 +84,7 @@ type derivedRow struct {
 func (m measured) derived(scan.Scope) (rows []derivedRow) {
 	for _, counter := range m.mean.Derived {
 		if value := m.mean.Value(counter); value.Valid {
-			rows = append(rows, derivedRow{m.Name, counter.Name, value.Value, m.Durations.Count, m.Process, m.Dispatch})
+			rows = append(rows, derivedRow{m.Name, counter.Name, value.Value, counter.Unit, m.Durations.Count, m.Process, m.Dispatch})
 		}
 	}
 	return rows

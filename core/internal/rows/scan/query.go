@@ -32,7 +32,7 @@ type Query struct {
 
 	Limit     int     `name:"limit" flag:"limit,n" help:"print at most <N> rows of a table; 0 for all"`
 	Processes []int64 `name:"processes" flag:"process" help:"take only each <KEY> of the table processes, not all of the first pass"`
-	Target    string  `name:"target" help:"for --occupancy: the <GPU>, such as gfx942, of a trace that names none"`
+	Target    string  `name:"target" help:"for --occupancy, --speed-of-light and --roofline: the <GPU>, such as gfx942, of a trace that names none"`
 	PerStep   bool    `name:"per_step" help:"for --kernel-skew: a row for each opening of the --range"`
 	By        string  `name:"by" help:"make a row of each <UNIT>, for the questions that offer a choice"`
 	ByShape   bool    `name:"by_shape" help:"make a row for each shape of an operator's inputs"`
