@@ -49,7 +49,7 @@ func randomRank(random *rand.Rand, process int64) (all tables) {
 		if random.IntN(8) == 0 {
 			k = kernel("", start, null, null)
 		}
-		k.WorkgroupX, c.Process, call.Process = int16(64<<random.IntN(3)), process, process
+		k.Dispatch, k.WorkgroupX, c.Process, call.Process = i, int16(64<<random.IntN(3)), process, process
 		all.kernels, all.copies, all.calls = append(all.kernels, k), append(all.copies, c), append(all.calls, call)
 		if process%3 != 0 {
 			all.markers = append(all.markers, pushed(label(), start-20, end+20))
@@ -60,7 +60,8 @@ func randomRank(random *rand.Rand, process int64) (all tables) {
 			arrowout.Sample{Process: process, TID: 1, Time: end, Period: 5, State: "RUNNING", Stack: []string{label(), label()}})
 		all.nodes = append(all.nodes, arrowout.CallNode{Process: process, Name: label(), Count: i + 1, Total: end, Self: start})
 		all.counters = append(all.counters,
-			arrowout.Counter{Process: process, Name: k.Name, Counter: label(), Value: arrowout.Some(float64(end))})
+			arrowout.Counter{Process: process, Name: k.Name, Dispatch: i, Counter: label(), Value: arrowout.Some(float64(end))},
+			arrowout.Counter{Process: process, Name: k.Name, Dispatch: i, Counter: "SQ_WAVES", Value: arrowout.Some(float64(start))})
 		all.usage = append(all.usage, arrowout.Usage{Process: process, User: end})
 	}
 	return all
