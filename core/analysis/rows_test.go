@@ -43,10 +43,10 @@ func TestLeaks(t *testing.T) {
 			block("ALLOCATE", 1, 0x10, 1000, 1), block("ALLOCATE", 2, 0x20, 64, 5), block("ALLOCATE", 7, 0xc0, 512, 51),
 		},
 	}
-	expect(t, selected(t, all, "leaks", Query{}), "name bytes opaque", "hipMalloc 64 false", "hipMalloc 7 false", "hipMallocPitch 512 false")
+	expect(t, selected(t, all, "leaks", Query{}), "name count amount detail", "hipMalloc 2 71 null", "hipMallocPitch 1 512 null")
 
 	all = tables{calls: append(all.calls[4:5], called("hipFree", 8, 60, 69))}
-	expect(t, selected(t, all, "leaks", Query{}), "name opaque", "hipMalloc false", "hipFree true")
+	expect(t, selected(t, all, "leaks", Query{}), "name detail", "hipMalloc null", "hipFree opaque")
 }
 
 func TestWaitingCalls(t *testing.T) {
@@ -59,5 +59,5 @@ func TestWaitingCalls(t *testing.T) {
 			withArguments(called("hipFree", 4, 50, 51), "ptr", "0x0"), called("hipStreamSynchronize", 5, 60, 70),
 		},
 	}
-	expect(t, selected(t, all, "waiting_calls", Query{Range: "step"}), "name range", "hipMemcpy [step]", "hipStreamSynchronize []")
+	expect(t, selected(t, all, "waiting_calls", Query{Range: "step"}), "name range", "hipMemcpy step", "hipStreamSynchronize null")
 }

@@ -7,13 +7,10 @@ import uuid
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-import pyarrow as pa
-import pyarrow.compute as pc
-
 from wavetap._errors import UsageError
 from wavetap._expect.check import Check
-from wavetap._expect.copies import Copy, copies, in_words, of_copies
-from wavetap._expect.listing import of_kernels, short, total
+from wavetap._expect.copies import copies, direction_of, in_words, of_copies
+from wavetap._expect.listing import Row, count, listing, short, total
 from wavetap._text import duration
 
 _HEADER = {"format": "wavetap-baseline", "version": 1}
@@ -36,25 +33,20 @@ class Comparison:
 
     def __init__(self, check: Check, path: Path) -> None:
         self._check, self._path = check, path
-        kernels = check.kernels()
-        names = kernels["name"].cast(pa.string())
-        self._kernels = kernels.set_column(kernels.column_names.index("name"), "name", names)
-        self._copies: dict[str, list[Copy]] = {}
-        for copy in copies(check):
-            self._copies.setdefault(copy.direction, []).append(copy)
-        if names.null_count:
+        self._kernels: dict[str, list[Row]] = {}
+        for row in check.kernels():
+            self._kernels.setdefault(row["name"], []).append(row)
+        self._copies: dict[str, list[Row]] = {}
+        for row in copies(check):
+            self._copies.setdefault(direction_of(row), []).append(row)
+        if self._kernels.pop(None, None):  # type: ignore[call-overload]
             check.inconclusive("some kernels have no name")
-        groups = (
-            self._kernels.group_by("name").aggregate([([], "count_all"), ("duration", "mean")]).to_pylist()
-        )
         self._gpu = _model(check)
-        means = {g["name"]: round(g["duration_mean"]) for g in groups if g["duration_mean"] is not None}
+        timed = {name: [r for r in rows if r["amount"] is not None] for name, rows in self._kernels.items()}
+        means = {name: round((total(rows) or 0) / count(rows)) for name, rows in timed.items() if rows}
         self._now = Snapshot(
-            {group["name"]: group["count_all"] for group in groups if group["name"] is not None},
-            {
-                way: {"count": len(made), "bytes": total(c.bytes for c in made)}
-                for way, made in self._copies.items()
-            },
+            {name: count(rows) for name, rows in self._kernels.items()},
+            {way: {"count": count(rows), "bytes": total(rows)} for way, rows in self._copies.items()},
             {} if check.trace.emulated else {self._gpu: means},
         )
 
@@ -83,15 +75,12 @@ class Comparison:
             lines += [f"and {len(changes) - _MOST_CHANGES} more"] * (len(changes) > _MOST_CHANGES)
             self._check.violated("it differs", [*lines, f"If that is intended, {_REFRESH}."])
 
-    def _launches(self, name: str, timed: bool = False) -> list[str]:
-        return of_kernels(self._kernels.filter(pc.field("name") == name), timed)
-
     def _kernel_changes(self, saved: Snapshot) -> list[list[str]]:
         changes: list[list[str]] = []
         for name in sorted(saved.kernels.keys() | self._now.kernels.keys()):
             before, after = saved.kernels.get(name, 0), self._now.kernels.get(name, 0)
             if before != after:
-                causes = self._launches(name) if after > before and len(changes) < _MOST_CHANGES else []
+                causes = listing(self._kernels[name]) if after > before else []
                 changes.append(_change(after > before, f"kernel {short(name)}: {before} -> {after}", causes))
         return changes
 
@@ -107,7 +96,7 @@ class Comparison:
         return changes
 
     def _slowdowns(self, saved: Snapshot, tolerance: float) -> list[list[str]]:
-        if self._kernels["duration"].null_count:
+        if any(total(rows) is None for rows in self._kernels.values()):
             self._check.inconclusive("some kernels have no time")
         changes: list[list[str]] = []
         means = saved.mean_ns.get(self._gpu, {})
@@ -119,7 +108,7 @@ class Comparison:
                     )
             elif after - before > max(tolerance * before, _LEAST_CHANGE):
                 text = f"kernel {short(name)}: mean time {duration(before)} -> {duration(after)}"
-                causes = self._launches(name, timed=True) if len(changes) < _MOST_CHANGES else []
+                causes = listing(self._kernels[name], unit=duration)
                 changes.append(_change(True, f"{text} ({after / max(before, 1) - 1:+.0%})", causes))
         return changes
 

@@ -7,12 +7,10 @@ import textwrap
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-import pyarrow as pa
-
 from wavetap import _go
 from wavetap._errors import EmulatedError, ExpectationError
 from wavetap._expect import outcomes
-from wavetap._expect.listing import first
+from wavetap._expect.listing import Row, count, first
 from wavetap._options.flags import in_keywords
 from wavetap._read.query import query
 from wavetap._text import counted, label
@@ -67,7 +65,7 @@ class Check:
     @functools.cached_property
     def untraced(self) -> dict[str, str]:
         """The empty tables that may not have been recorded, each with the domain that records it."""
-        return {row["table"]: row["detail"] for row in self._select("untraced").to_pylist()}
+        return {row["table"]: row["detail"] for row in self._select("untraced")}
 
     def needs(self, table: str) -> None:
         """Make the check inconclusive if a table may be empty only because it was not recorded."""
@@ -81,30 +79,28 @@ class Check:
         if "HIP_RUNTIME_API" not in self.trace.api["domain"].unique().to_pylist():
             self.inconclusive("the trace has no HIP calls, and only they can tell; trace 'hip-runtime' too")
 
-    def rows(self, table: str, selection: str = "", pattern: str | None = None) -> pa.Table:
-        """Return the rows of "kernels", "copies" or "api" that match, and were launched in the range.
+    def rows(self, table: str, selection: str = "", pattern: str | None = None) -> list[Row]:
+        """Return the totals of the rows of "kernels", "copies" or "api" that the expectation is about.
 
         Go's package `assertions` defines the selections. The default is named after the table.
         """
         selected = self._select(selection or table, pattern, self.range)
-        sure = selected.filter(selected["sure"])
-        if unsure := selected.num_rows - sure.num_rows:
+        if unsure := count(row for row in selected if not row["sure"]):
             lack = "name or launch; trace HIP calls too" if self.range else "name"
             self.inconclusive(
                 f"{counted(unsure, 'row')} of `{table}` may count, but the trace gives them no {lack}"
             )
-        if table == "api":
-            return sure
-        rows = (self.trace.all_copies() if table == "copies" else self.trace.kernels).take(sure["row"])
-        return pa.table(rows.columns + sure.columns, rows.column_names + sure.column_names)
+        return [row for row in selected if row["sure"]]
 
-    def kernels(self, pattern: str | None = None) -> pa.Table:
+    def kernels(self, pattern: str | None = None) -> list[Row]:
         """Return the program's dispatches. HIP's own are included only if the pattern asks for them."""
         self.needs("kernels")
-        return self.rows("kernels", "program_kernels", pattern)
+        return self.rows("kernels", pattern=pattern)
 
-    def _select(self, selection: str, pattern: str | None = None, range: str | None = None) -> pa.Table:
-        return _go.table(self.trace._go.Rows, selection, query(pattern, range, self.any_thread))
+    def _select(self, selection: str, pattern: str | None = None, range: str | None = None) -> list[Row]:
+        return list(
+            _go.table(self.trace._go.Rows, selection, query(pattern, range, self.any_thread)).to_pylist()
+        )
 
     def _conclude(self) -> None:
         test = outcomes.current
@@ -137,7 +133,7 @@ class Check:
             defects.append(f"the trace is incomplete: signal {-(trace.returncode or 0)} killed the command")
         defects += dict.fromkeys(
             f"the trace is incomplete: `{row['table']}` has losses ({in_keywords(row['detail'])})"
-            for row in self._select("losses").to_pylist()
+            for row in self._select("losses")
         )
         if not trace.top_kernels().num_rows and not trace.top_copies().num_rows:
             defects.append("\n  ".join(["the trace is empty: it has no kernel and no copy", *trace.notes]))

@@ -8,7 +8,7 @@ import re
 import pyarrow.compute as pc
 
 from wavetap._expect.check import Check
-from wavetap._expect.listing import Cause, each, listing, of_kernels, origin, short
+from wavetap._expect.listing import count, listing, short
 
 # What the virtual GPU counts as hardware does: waves, work-items and instructions.
 _EXACT = re.compile(r"SQ_(WAVES|ITEMS|INSTS)(_\w+)?")
@@ -19,23 +19,23 @@ def judge(check: Check, name: str, pattern: str | None, low: float, high: float,
     if (counter := _collected(check, name)) is None:
         return
     kernels = check.rows("kernels", f"counter {counter}", pattern)
-    value, counted = pc.field("value"), pc.field("counted")
-    if unread := list(each(kernels.filter(counted & value.is_null()), "name", "reason")):
-        causes = (Cause(f"{short(row['name'])} ({row['reason']})", origin(row)) for row in unread)
-        check.inconclusive(f"{counter} could not be read", listing(causes))
+    found = [row for row in kernels if row["value"] is not None]
+    if unread := [row for row in kernels if row["detail"]]:
+        causes = listing(unread, lambda row: f"{short(row['name'])} ({row['detail']})")
+        check.inconclusive(f"{counter} could not be read", causes)
     # A user may count only some dispatches of a kernel. Those then stand for the rest, except in a sum.
-    if (lacking := kernels.filter(pc.invert(kernels["counted" if summed else "kernel_counted"]))).num_rows:
+    sampled = {row["name"] for row in found + unread if not summed}
+    if lacking := [r for r in kernels if r["value"] is None and not r["detail"] and r["name"] not in sampled]:
         remedy = "widen the filters, or narrow the pattern"
-        check.inconclusive(f"some kernels were not counted; {remedy}", of_kernels(lacking))
+        check.inconclusive(f"some kernels were not counted; {remedy}", listing(lacking))
 
-    found = list(each(kernels.filter(~value.is_null()), "name", "value"))
-    if summed and found and not low <= (whole := math.fsum(row["value"] for row in found)) <= high:
-        causes = (Cause(short(row["name"]), origin(row), round(row["value"])) for row in found)
-        check.violated(f"it is {whole:.15g}", listing(causes, str))
+    if summed and found and not low <= (whole := math.fsum(r["value"] * r["count"] for r in found)) <= high:
+        sums = ({**row, "amount": round(row["value"] * row["count"])} for row in found)
+        check.violated(f"it is {whole:.15g}", listing(sums, unit=str))
     elif not summed and (outside := [row for row in found if not low <= row["value"] <= high]):
         outside.sort(key=lambda row: -max(low - row["value"], row["value"] - high))
-        causes = (Cause(f"{short(row['name'])} ({row['value']:.15g})", origin(row)) for row in outside)
-        check.violated(f"{len(outside):,} of {len(found):,} had other values", listing(causes))
+        causes = listing(outside, lambda row: f"{short(row['name'])} ({row['value']:.15g})")
+        check.violated(f"{count(outside):,} of {count(found):,} had other values", causes)
 
 
 def _collected(check: Check, name: str) -> str | None:

@@ -7,19 +7,16 @@ import re
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import pyarrow.compute as pc
-
 from wavetap._errors import UsageError
 from wavetap._expect import counters, outcomes, times, units
 from wavetap._expect.baseline import Comparison
 from wavetap._expect.check import Check
-from wavetap._expect.copies import copies, in_words, of_copies, read_direction
-from wavetap._expect.listing import Cause, each, listing, of_kernels, origin, short, total
+from wavetap._expect.copies import copies, direction_of, directions, in_words, of_copies, read_direction
+from wavetap._expect.listing import Row, listing, short, total
+from wavetap._expect.listing import count as count_of
 from wavetap._text import counted, duration, in_bytes
 
 if TYPE_CHECKING:
-    import pyarrow as pa
-
     from wavetap._read.reader import TraceReader
     from wavetap._scratch import StrPath
 
@@ -73,11 +70,11 @@ class Expect:
         with Check(self._trace, claim, range, any_thread) as check:
             none_wanted = (most if exact is None else exact) == 0
             found = check.kernels(pattern) if none_wanted else _some_kernels(check, pattern)
-            n = found.num_rows
+            n = count_of(found)
             if n and (exact not in (None, n) or (most is not None and n > most)):
-                check.violated(f"found {n:,}", of_kernels(found))
+                check.violated(f"found {n:,}", listing(found))
             if spans and check.measured("times"):
-                times.judge_kernels(check, found, in_all, for_one)
+                times.judge_kernels(check, found, pattern, in_all, for_one)
 
     def no_copies(
         self, direction: str | None = None, *, range: str | None = None, any_thread: bool = False
@@ -87,9 +84,9 @@ class Expect:
         with Check(
             self._trace, f"no {in_words(way)} copies" if way else "no copies", range, any_thread
         ) as check:
-            possible = [copy for copy in copies(check) if way is None or way in copy.directions]
-            if found := [copy for copy in possible if way in (None, copy.direction)]:
-                check.violated(f"found {len(found):,}", of_copies(found))
+            possible = [copy for copy in copies(check) if way is None or way in directions(copy)]
+            if found := [copy for copy in possible if way in (None, direction_of(copy))]:
+                check.violated(f"found {count_of(found):,}", of_copies(found))
             elif possible:
                 remedy = (
                     "record them with wavetap from the start, and name a kind other than hipMemcpyDefault"
@@ -109,10 +106,11 @@ class Expect:
             raise UsageError(f"allow is {allow!r}; give a regular expression ({error})") from None
         with Check(self._trace, "no waiting for the GPU", range, any_thread) as check:
             check.needs_hip()
-            waiting = each(check.rows("api", "waiting_calls"), "name")
+            waiting = check.rows("api", "waiting_calls")
             if calls := [call for call in waiting if not (allowed and allowed.search(call["name"]))]:
-                causes = listing(Cause(call["name"], origin(call)) for call in calls)
-                check.violated(f"found {counted(len(calls), 'call that waits', 'calls that wait')}", causes)
+                check.violated(
+                    f"found {counted(count_of(calls), 'call that waits', 'calls that wait')}", listing(calls)
+                )
 
     def no_scratch(
         self, pattern: str | None = None, *, range: str | None = None, any_thread: bool = False
@@ -122,20 +120,15 @@ class Expect:
             self._trace, f"no scratch memory in kernels{_matching(pattern)}", range, any_thread
         ) as check:
             kernels = _some_kernels(check, pattern)
-            if kernels["scratch_bytes"].null_count:
+            if any(row["number"] is None for row in kernels):
                 check.inconclusive(
                     "the file does not give the kernels' scratch sizes; profile with wavetap or rocprofv3"
                 )
-            if (found := kernels.filter(pc.field("scratch_bytes") > 0)).num_rows:
-                causes = (
-                    Cause(
-                        f"{short(row['name'])} ({row['scratch_bytes']:,} B for each work-item)", origin(row)
-                    )
-                    for row in each(found, "name", "scratch_bytes")
+            if found := [row for row in kernels if row["number"]]:
+                causes = listing(
+                    found, lambda row: f"{short(row['name'])} ({row['number']:,} B for each work-item)"
                 )
-                check.violated(
-                    f"found it in {counted(found.num_rows, 'dispatch', 'dispatches')}", listing(causes)
-                )
+                check.violated(f"found it in {counted(count_of(found), 'dispatch', 'dispatches')}", causes)
 
     def no_leaks(self, *, allow: int | str = 0, range: str | None = None, any_thread: bool = False) -> None:
         """Expect all that the program allocated through HIP to be freed by the end of the trace.
@@ -146,17 +139,16 @@ class Expect:
         claim = f"no leaks above {in_bytes(most)}" if most else "no leaks"
         with Check(self._trace, claim, range, any_thread) as check:
             check.needs_hip()
-            calls = check.rows("api", "leaks").to_pylist()
-            found = [Cause(call["name"], origin(call), call["bytes"]) for call in calls]
-            leaked = total(leak.amount for leak in found)
-            if opaque := listing(Cause(call["name"], origin(call)) for call in calls if call["opaque"]):
+            found = check.rows("api", "leaks")
+            leaked = total(found)
+            if opaque := listing(call for call in found if call["detail"] == "opaque"):
                 remedy = "trace 'memory-allocation' too, and give arguments=True"
                 check.inconclusive(
                     f"the trace does not show what these calls allocated or freed; {remedy}", opaque
                 )
             elif leaked is None or leaked > most:
-                finding = f"found {counted(len(found), 'allocation')} not freed ({in_bytes(leaked)})"
-                check.violated(finding, listing(found, in_bytes))
+                finding = f"found {counted(count_of(found), 'allocation')} not freed ({in_bytes(leaked)})"
+                check.violated(finding, listing(found, unit=in_bytes))
 
     def counter(
         self,
@@ -194,10 +186,7 @@ class Expect:
             self._trace, f"each GPU to be busy at least {least:.1%} of the time", range, any_thread
         ) as check:
             check.needs("kernels")
-            if (
-                not check.rows("kernels").num_rows
-                and "ENGINE" not in check.rows("copies")["made_by"].to_pylist()
-            ):
+            if not check.rows("kernels") and not self._trace.gpu_busy(range=range, any_thread=any_thread):
                 check.violated("found no work")
             if check.measured("times"):
                 times.judge_busy(check, least)
@@ -238,10 +227,10 @@ def _matching(pattern: str | None) -> str:
     return f" matching {pattern!r}" if pattern else ""
 
 
-def _some_kernels(check: Check, pattern: str | None) -> pa.Table:
+def _some_kernels(check: Check, pattern: str | None) -> list[Row]:
     """Return the kernels that match. If none does, the check fails: its pattern is misspelt or stale."""
     kernels = check.kernels(pattern)
-    if not kernels.num_rows and not check.unknowns:
-        others = of_kernels(check.kernels())
+    if not kernels and not check.unknowns:
+        others = listing(check.kernels())
         check.violated("found no such kernel" + ", only these" * bool(others), others)
     return kernels

@@ -3,25 +3,15 @@
 from __future__ import annotations
 
 import collections
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
 
-import pyarrow as pa
+from wavetap._text import label
 
-from wavetap._text import duration, label
-
-Row = Mapping[str, Any]
+Row = Mapping[str, Any]  # The totals of some kernels, copies or calls that are alike.
 
 _MOST_LINES = 10
 _LONGEST_NAME = 160
-
-
-class Cause(NamedTuple):
-    """A kernel or call, where it was launched, and how much it adds to what is over budget."""
-
-    what: str
-    where: str
-    amount: int | None = None
 
 
 def short(name: str | None) -> str:
@@ -33,41 +23,36 @@ def origin(row: Row) -> str:
     """Say where something was launched: on which source line, or else in which range."""
     if row.get("source"):
         return f" at {label(row['source'])}"
-    return f" in range {short(row['range'][-1])}" if row.get("range") else ""
+    return f" in range {short(row['range'])}" if row.get("range") else ""
 
 
-def each(table: pa.Table, *columns: str) -> Iterator[Row]:
-    """Yield rows with some columns, and those that `origin` reads, a batch at a time."""
-    wanted = [name for name in (*columns, "source", "range") if name in table.column_names]
-    for batch in table.select(wanted).to_batches(1 << 14):
-        yield from batch.to_pylist()
+def count(rows: Iterable[Row]) -> int:
+    """Return how many kernels, copies or calls some rows stand for."""
+    return sum(row["count"] for row in rows)
 
 
-def total(amounts: Iterable[int | None]) -> int | None:
-    """Return a sum, which is unknown if a term is."""
-    terms = list(amounts)
-    return None if None in terms else sum(term or 0 for term in terms)
+def total(rows: Iterable[Row]) -> int | None:
+    """Return their time or bytes, which is unknown if a term is."""
+    terms = [row["amount"] for row in rows]
+    return None if None in terms else sum(terms)
 
 
-def listing(causes: Iterable[Cause], unit: Callable[[int | None], str] | None = None) -> list[str]:
-    """Return a line for each name and origin: the greatest amount first, or else the most frequent."""
-    groups: dict[tuple[str, str], list[int | None]] = collections.defaultdict(list)
-    for what, where, amount in causes:
-        groups[what, where].append(amount)
-    ranked = sorted(groups.items(), key=lambda group: (-(total(group[1]) or 0), -len(group[1])))
+def listing(
+    rows: Iterable[Row],
+    what: Callable[[Row], str] = lambda row: short(row["name"]),
+    unit: Callable[[int | None], str] | None = None,
+) -> list[str]:
+    """Return a line for each name and origin. The greatest amount is first, or the most frequent."""
+    groups: dict[tuple[str, str], list[Row]] = collections.defaultdict(list)
+    for row in rows:
+        groups[what(row), origin(row)].append(row)
+    ranked = sorted(groups.items(), key=lambda g: (-(total(g[1]) or 0) if unit else 0, -count(g[1])))
     return first(
         [
-            f"{len(amounts):,} x {what}{f' ({unit(total(amounts))})' if unit else ''}{where}"
-            for (what, where), amounts in ranked
+            f"{count(alike):,} x {name}{f' ({unit(total(alike))})' if unit else ''}{where}"
+            for (name, where), alike in ranked
         ]
     )
-
-
-def of_kernels(kernels: pa.Table, timed: bool = False) -> list[str]:
-    """List dispatches, with their total times if asked."""
-    rows = each(kernels, "name", "duration")
-    causes = (Cause(short(row["name"]), origin(row), row["duration"] if timed else None) for row in rows)
-    return listing(causes, duration if timed else None)
 
 
 def first(lines: list[str]) -> list[str]:

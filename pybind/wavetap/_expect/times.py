@@ -4,23 +4,22 @@ from __future__ import annotations
 
 from bisect import bisect
 
-import pyarrow as pa
-import pyarrow.compute as pc
-
 from wavetap._expect.check import Check
-from wavetap._expect.listing import Cause, each, listing, of_kernels, origin, short
+from wavetap._expect.listing import Row, count, listing, short
 from wavetap._text import duration
 
 
-def judge_kernels(check: Check, kernels: pa.Table, in_all: int | None, for_one: int | None) -> None:
-    """Check the total time of some dispatches, and the time of each."""
-    if (untimed := kernels.filter(pc.field("duration").is_null())).num_rows:
-        check.inconclusive("some kernels have no time", of_kernels(untimed))
-    if in_all is not None and (spent := pc.sum(kernels["duration"]).as_py() or 0) > in_all:
-        check.violated(f"they took {duration(spent)}", of_kernels(kernels, timed=True))
-    if for_one is not None and (slow := kernels.filter(pc.field("duration") > for_one)).num_rows:
-        longest = duration(pc.max(slow["duration"]).as_py())
-        check.violated(f"{slow.num_rows:,} took longer, up to {longest}", of_kernels(slow, timed=True))
+def judge_kernels(
+    check: Check, kernels: list[Row], pattern: str | None, in_all: int | None, for_one: int | None
+) -> None:
+    """Check the total time of the dispatches that match a pattern, and the time of each."""
+    if untimed := [row for row in kernels if row["amount"] is None]:
+        check.inconclusive("some kernels have no time", listing(untimed))
+    if in_all is not None and (spent := sum(row["amount"] or 0 for row in kernels)) > in_all:
+        check.violated(f"they took {duration(spent)}", listing(kernels, unit=duration))
+    if for_one is not None and (slow := check.rows("kernels", f"slower {for_one}", pattern)):
+        longest = duration(max(row["largest"] for row in slow))
+        check.violated(f"{count(slow):,} took longer, up to {longest}", listing(slow, unit=duration))
 
 
 def judge_busy(check: Check, least: float) -> None:
@@ -39,25 +38,22 @@ def judge_busy(check: Check, least: float) -> None:
 
 def _gaps(check: Check, gpu: dict[str, object]) -> list[str]:
     """List a GPU's idle gaps in the range by what ended them, the greatest total first."""
-    gaps = check.trace.idle_gaps(None, any_thread=check.any_thread)
-    for key in ("host", "gpu_index", "agent"):
-        gaps = gaps.filter(pc.field(key).is_null() if gpu[key] is None else pc.field(key) == gpu[key])
-    rows = gaps.select(["start", "end", "duration", "next", "call"]).to_pylist()
+    gaps = check.trace.idle_gaps(None, any_thread=check.any_thread).to_pylist()
+    gaps = [gap for gap in gaps if all(gap[key] == gpu[key] for key in ("host", "gpu_index", "agent"))]
     if check.range:
         steps = check.trace.steps(check.range, any_thread=check.any_thread).to_pylist()
         timed = [step for step in steps if step["gpu_start"] is not None]
         starts, ends = (sorted(step[edge] for step in timed) for edge in ("gpu_start", "gpu_end"))
         # A step is under way where more have started than ended.
-        rows = [gap for gap in rows if bisect(starts, gap["start"]) > bisect(ends, gap["start"])]
-    origins = {
-        row["start"]: origin(row)
-        for table in ("copies", "kernels")
-        for row in each(check.rows(table), "start")
-    }
-    causes = []
-    for gap in rows:
+        gaps = [gap for gap in gaps if bisect(starts, gap["start"]) > bisect(ends, gap["start"])]
+    work = {row["number"]: row for row in check.rows("kernels", "starts")}
+
+    def what(gap: Row) -> str:
         call = f", with the host in {short(gap['call'])}," if gap["call"] else ""
-        causes.append(
-            Cause(f"idle{call} before {short(gap['next'])}", origins.get(gap["end"], ""), gap["duration"])
-        )
-    return listing(causes, duration)
+        return f"idle{call} before {short(gap['next'])}"
+
+    causes = (
+        {**gap, "range": None, **work.get(gap["end"], {}), "count": 1, "amount": gap["duration"]}
+        for gap in gaps
+    )
+    return listing(causes, what, duration)

@@ -24,21 +24,22 @@ var (
 	storedAddress = regexp.MustCompile(` -> (0x[0-9a-f]+)`)
 )
 
-type callRow struct {
-	Name   string     `col:"name"`
-	Source maybe.Text `col:"source"`
-	Range  []string   `col:"range"`
-	Bytes  maybe.Int  `col:"bytes"`
-	Sure   bool       `col:"sure"`   // If false, the trace does not say whether the call is in the query's ranges.
-	Opaque bool       `col:"opaque"` // The trace does not show what the call allocated or freed.
+type call struct {
+	kind
+	scan.Launch
+	end, id, address, bytes int64
+	frees                   bool
+	opaque                  bool      // The trace does not show what the call allocated or freed.
+	caused                  maybe.Int // When the latest row of `allocations` that the call caused began.
 }
 
-type call struct {
-	callRow
-	scan.Launch
-	end, id, address int64
-	frees            bool
-	caused           maybe.Int // When the latest row of `allocations` that the call caused began.
+func (t *tally) addCalls(calls []*call) {
+	for _, c := range calls {
+		if c.opaque {
+			c.detail = t.Intern("opaque")
+		}
+		t.add(c.kind, c.bytes)
+	}
 }
 
 // readCalls returns the calls of some functions in some ranges, without those that are known to have done nothing.
@@ -48,8 +49,10 @@ func readCalls(r *scan.Reader, functions, address *regexp.Regexp, within *scan.R
 		if known && !inside || c.Failed() || c.Bytes() == 0 || strings.Contains(c.Function, "Free") && c.Given("ptr") == "0x0" {
 			return
 		}
-		row := callRow{Name: c.Function, Source: r.Text(c.Source), Bytes: maybe.Of(c.Bytes()), Sure: known}
-		one := &call{callRow: row, Launch: c.Launch, end: c.End, id: c.Correlation, address: maybe.Null, frees: functions == freeing}
+		one := &call{
+			kind: kind{name: c.Name, source: c.Source, sure: known}, Launch: c.Launch,
+			end: c.End, id: c.Correlation, address: maybe.Null, bytes: c.Bytes(), frees: functions == freeing,
+		}
 		if len(c.Arguments) > 0 {
 			if found := address.FindStringSubmatch(c.Arguments[0].Value); found != nil {
 				value, _ := strconv.ParseUint(found[1], 0, 64)
@@ -84,9 +87,9 @@ func callers(r *scan.Reader, calls []*call) func(process, id int64) *call {
 }
 
 // waitingCalls gives a call that copies the ranges of its copy, because `api` has none.
-func waitingCalls(r *scan.Reader) (rows []callRow) {
+func waitingCalls(r *scan.Reader) []*call {
 	calls := readCalls(r, waiting, givenAddress, r.Within)
-	calls = slices.DeleteFunc(calls, func(c *call) bool { return strings.Contains(c.Name, "Async") })
+	calls = slices.DeleteFunc(calls, func(c *call) bool { return strings.Contains(r.Text(c.name).Value, "Async") })
 	if len(calls) == 0 {
 		return nil
 	}
@@ -94,19 +97,16 @@ func waitingCalls(r *scan.Reader) (rows []callRow) {
 	var copies []copyjoin.Copy
 	r.IgnoringWindow(func() { copies = copyjoin.Listed(r, true) })
 	for _, copied := range copies {
-		if c := callerOf(copied.Process, copied.Correlation); c != nil && c.Range == nil {
-			c.Source, c.Range = cmp.Or(c.Source, r.Text(copied.Source)), r.Texts(copied.Ranges)
+		if c := callerOf(copied.Process, copied.Correlation); c != nil && c.inRange == scan.NoName {
+			c.source, c.inRange = cmp.Or(c.source, copied.Source), innermost(copied.Ranges)
 		}
 	}
-	for _, c := range calls {
-		rows = append(rows, c.callRow)
-	}
-	return rows
+	return calls
 }
 
 // leaks returns the calls in the query's ranges whose memory was not freed by the end of the trace, and the
 // opaque calls that could change that verdict. The runtime's own blocks are not the program's.
-func leaks(r *scan.Reader) (rows []callRow) {
+func leaks(r *scan.Reader) (rows []*call) {
 	var frees []*call
 	r.IgnoringWindow(func() { frees = readCalls(r, freeing, givenAddress, nil) })
 	allocations := readCalls(r, allocating, storedAddress, r.Within)
@@ -136,19 +136,19 @@ func leaks(r *scan.Reader) (rows []callRow) {
 	}
 	for _, c := range allocations {
 		// An Async call's block belongs to a pool, which keeps it and hands it out again.
-		if c.address == maybe.Null && !strings.HasSuffix(c.Name, "Async") {
+		if c.address == maybe.Null && !strings.HasSuffix(r.Text(c.name).Value, "Async") {
 			c.address = maybe.OrNull(allocated[c].address)
 		}
-		c.Bytes, c.Opaque = cmp.Or(c.Bytes, allocated[c].bytes), c.address == maybe.Null
-		if c.Opaque || !c.Sure || maybe.OrNull(lastFreed[scan.ID{c.Process, c.address}]) < c.Time {
-			rows = append(rows, c.callRow)
+		c.bytes, c.opaque = maybe.OrNull(cmp.Or(maybe.Of(c.bytes), allocated[c].bytes)), c.address == maybe.Null
+		if c.opaque || !c.sure || maybe.OrNull(lastFreed[scan.ID{c.Process, c.address}]) < c.Time {
+			rows = append(rows, c)
 		}
 	}
-	leaked := slices.ContainsFunc(rows, func(row callRow) bool { return row.Sure && !row.Opaque })
+	leaked := slices.ContainsFunc(rows, func(c *call) bool { return c.sure && !c.opaque })
 	for _, c := range frees {
-		c.Opaque = c.address == maybe.Null && !c.caused.Valid
-		if leaked && c.Opaque {
-			rows = append(rows, c.callRow)
+		c.opaque = c.address == maybe.Null && !c.caused.Valid
+		if leaked && c.opaque {
+			rows = append(rows, c)
 		}
 	}
 	return rows

@@ -1,10 +1,12 @@
-// Package assertions finds the rows that the checks of Python's trace.expect are about. Python compares
-// them with the user's budget, and words the failure.
+// Package assertions finds and adds up the rows that the checks of Python's trace.expect are about. Python compares
+// the totals with the user's budget, and words the failure.
 package assertions
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/apache/arrow/go/v17/arrow"
@@ -16,63 +18,78 @@ import (
 	"wavetap/core/internal/rows/scan"
 )
 
-// Select returns one of these selections:
+// Select returns one of these selections. All but the last two have a row for each name, origin and detail.
 //
-//	kernels, copies    the rows of `kernels`, or of all_copies, that the query selects
-//	program_kernels    those kernels, without the ones that HIP launches to copy and fill
-//	counter NAME       the program_kernels, each with its value of a counter
+//	kernels            the program's dispatches that the query selects; `number` is their scratch bytes
+//	slower NS          those that took longer than so many nanoseconds
+//	counter NAME       those dispatches by their `value` of a counter; `detail` says why they have none
+//	copies             the rows of all_copies; `detail` is their direction
+//	starts             the copies and all kernels; `number` is their start
 //	waiting_calls      the HIP calls that wait for the GPU
-//	leaks              the HIP calls whose allocation was never freed
+//	leaks              the HIP calls whose allocation was never freed; `detail` is "opaque" if that is unknown
 //	losses             the losses that make a check inconclusive
 //	untraced           the empty tables that may not have been recorded
 func Select(r *scan.Reader, selection string) arrow.Record {
-	switch kind, counter, _ := strings.Cut(selection, " "); kind {
-	case "kernels", "program_kernels":
-		var rows []selectedRow
-		scanKernels(r, kind == "kernels", func(s selectedRow, _ scan.Name, _ scan.ID) { rows = append(rows, s) })
-		return scan.Record(rows)
-	case "copies":
-		return scan.Record(selectCopies(r))
+	t := &tally{Reader: r, index: map[kind]int{}}
+	switch name, argument, _ := strings.Cut(selection, " "); name {
+	case "kernels", "slower":
+		limit, _ := strconv.ParseInt(argument, 10, 64) // Too large a number gives the largest.
+		scanKernels(r, false, func(d dispatch) {
+			if name == "kernels" || d.duration > limit {
+				d.number = maybe.Of(d.scratch)
+				t.add(d.kind, d.duration)
+			}
+		})
 	case "counter":
-		return scan.Record(counterValues(r, counter))
+		t.addCounter(argument)
+	case "copies", "starts":
+		t.addCopies(name == "starts")
+		if name == "starts" {
+			scanKernels(r, true, func(d dispatch) {
+				d.number = maybe.Of(d.start)
+				t.add(d.kind, d.duration)
+			})
+		}
 	case "waiting_calls":
-		return scan.Record(waitingCalls(r))
+		t.addCalls(waitingCalls(r))
 	case "leaks":
-		return scan.Record(leaks(r))
+		t.addCalls(leaks(r))
 	case "losses":
 		return scan.Record(losses(r))
 	case "untraced":
 		return scan.Record(untraced(r))
+	default:
+		r.Err = fmt.Errorf("%w: there is no selection %q", scan.ErrQuery, selection)
 	}
-	r.Err = fmt.Errorf("%w: there is no selection %q", scan.ErrQuery, selection)
-	return nil
+	return scan.Record(t.rows)
 }
 
-type selectedRow struct {
-	Row  int64 `col:"row"`  // Its position in the table.
-	Sure bool  `col:"sure"` // If false, the row lacks the name or the launch that would tell whether it is selected.
+type dispatch struct {
+	kind
+	launch                   scan.ID
+	start, duration, scratch int64
 }
 
 // scanKernels visits the dispatches that the query selects or may select. HIP's own kernels differ between
 // releases, so they are left out unless withHIPs is set or the pattern asks for them.
-func scanKernels(r *scan.Reader, withHIPs bool, visit func(s selectedRow, name scan.Name, launch scan.ID)) {
-	first, found, matches := 0, false, r.Memoized(r.Matches)
+func scanKernels(r *scan.Reader, withHIPs bool, visit func(dispatch)) {
+	found, matches := false, r.Memoized(r.Matches)
 	withHIPs = withHIPs || strings.Contains(r.Pattern, "rocclr")
-	r.ScanAll("kernels", func(b *scan.Batch) {
-		process, names, launches, launchID := b.Ints("process"), b.Names("name"), r.LaunchesForRanges(b), launchIDs(b)
+	r.Scan("kernels", func(b *scan.Batch) {
+		names, source, ranges, launches, launchID := b.Names("name"), b.Names("source"), b.Lists("range"), r.LaunchesForRanges(b), launchIDs(b)
+		start, duration, scratch := b.Ints("start"), b.Ints("duration"), b.Ints("scratch_bytes")
 		for _, row := range b.Rows {
-			if !r.Takes(process[row]) || !matches(names[row]) && names[row] != scan.NoName {
+			if !matches(names[row]) && names[row] != scan.NoName {
 				continue
 			}
 			if inside, known := r.Within.Contain(launches(row)); inside || !known {
 				found = true
-				sure := known && matches(names[row])
-				if !sure || withHIPs || !strings.HasPrefix(r.Text(names[row]).Value, "__amd_rocclr") {
-					visit(selectedRow{int64(first + row), sure}, names[row], launchID(row))
+				k := kind{name: names[row], source: source[row], inRange: innermost(ranges(row)), sure: known && matches(names[row])}
+				if !k.sure || withHIPs || !strings.HasPrefix(r.Text(k.name).Value, "__amd_rocclr") {
+					visit(dispatch{k, launchID(row), start[row], duration[row], scratch[row]})
 				}
 			}
 		}
-		first += b.Size
 	})
 	r.CheckPattern(found)
 }
@@ -88,47 +105,34 @@ func launchIDs(b *scan.Batch) func(row int) scan.ID {
 	}
 }
 
-func selectCopies(r *scan.Reader) (rows []selectedRow) {
-	for row, c := range copyjoin.Listed(r, false) {
-		if inside, known := r.Within.Contain(c.Launch); inside || !known {
-			rows = append(rows, selectedRow{int64(row), known})
+func (t *tally) addCopies(byStart bool) {
+	for _, c := range copyjoin.Listed(t.Reader, true) {
+		if inside, known := t.Within.Contain(c.Launch); inside || !known {
+			start := maybe.If(byStart && c.Start != maybe.Null, c.Start)
+			t.add(kind{name: c.Name, source: c.Source, inRange: innermost(c.Ranges), sure: known, detail: c.Direction, number: start}, c.Bytes)
 		}
 	}
-	return rows
 }
 
-type counterRow struct {
-	Row           int64       `col:"row"`
-	Sure          bool        `col:"sure"`
-	Counted       bool        `col:"counted"`
-	KernelCounted bool        `col:"kernel_counted"` // Some selected dispatch of the same kernel was counted.
-	Value         maybe.Float `col:"value"`
-	Reason        maybe.Text  `col:"reason"` // Why a counted dispatch has no value.
-}
-
-// counterValues takes each dispatch's value from the first pass that could read it.
-func counterValues(r *scan.Reader, counter string) (rows []counterRow) {
-	values, wanted := map[scan.ID]counterRow{}, r.Intern(counter)
-	r.ScanAll("counters", func(b *scan.Batch) {
+// addCounter takes each dispatch's value from the first pass that could read it.
+func (t *tally) addCounter(counter string) {
+	values, wanted, unexplained := map[scan.ID]kind{}, t.Intern(counter), t.Intern("no reason is recorded")
+	t.ScanAll("counters", func(b *scan.Batch) {
 		launchID, names, reason, value := launchIDs(b), b.Names("counter"), b.Names("reason"), b.Column("value").(*array.Float64)
 		for _, row := range b.Rows {
-			if id := launchID(row); names[row] == wanted && !values[id].Value.Valid {
-				read := maybe.If(value.IsValid(row), value.Value(row))
-				values[id] = counterRow{Counted: true, Value: read, Reason: r.Text(reason[row])}
+			if id := launchID(row); names[row] != wanted || values[id].value.Valid {
+				continue
+			} else if value.IsValid(row) {
+				values[id] = kind{value: arrowout.Some(value.Value(row))}
+			} else {
+				values[id] = kind{detail: cmp.Or(reason[row], unexplained)}
 			}
 		}
 	})
-	var names []scan.Name
-	counted := map[scan.Name]bool{}
-	scanKernels(r, false, func(s selectedRow, name scan.Name, launch scan.ID) {
-		row := values[launch]
-		row.Row, row.Sure = s.Row, s.Sure
-		rows, names, counted[name] = append(rows, row), append(names, name), counted[name] || row.Counted && s.Sure
+	scanKernels(t.Reader, false, func(d dispatch) {
+		d.value, d.detail = values[d.launch].value, values[d.launch].detail
+		t.add(d.kind, maybe.Null)
 	})
-	for i, name := range names {
-		rows[i].KernelCounted = counted[name]
-	}
-	return rows
 }
 
 type tableRow struct {
