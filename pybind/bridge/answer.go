@@ -32,6 +32,9 @@ func (q *Query) Set(name, value string) (bool, error) {
 	return guarded(func() (bool, error) { return true, q.query.Set(name, value) })
 }
 
+// DescribeWindow returns words such as "from 1.5 s to 2 s", or "" if there is no window.
+func (q *Query) DescribeWindow() string { return q.query.DescribeWindow() }
+
 // encoded returns an answer as an Arrow IPC stream. Python gets a copy, because C may not keep what is in Go's heap.
 func encoded(answer analysis.Answer, err error) ([][]byte, error) {
 	if err != nil {

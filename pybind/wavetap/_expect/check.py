@@ -5,20 +5,31 @@ from __future__ import annotations
 import functools
 import textwrap
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypedDict
 
 from wavetap import _go
 from wavetap._errors import EmulatedError, ExpectationError
 from wavetap._expect import outcomes
 from wavetap._expect.listing import Row, count, first
-from wavetap._options.flags import in_keywords
-from wavetap._read.query import query
+from wavetap._options.flags import in_keywords, refuse_unknown
+from wavetap._read.query import Offset, query
 from wavetap._text import counted, label
 
 if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
     from wavetap._read.reader import TraceReader
 
 __tracebackhide__ = True
+
+
+class Where(TypedDict, total=False):
+    """The keywords that narrow every expectation."""
+
+    range: str | None
+    any_thread: bool
+    start: Offset
+    end: Offset
 
 
 class Check:
@@ -28,14 +39,15 @@ class Check:
     is skipped if it rests on something that the virtual GPU only models. Otherwise it holds.
     """
 
-    def __init__(self, trace: TraceReader, claim: str, range: str | None, any_thread: bool) -> None:
-        self.trace, self.range, self.any_thread = trace, range, any_thread
-        self._claim = claim + (f" in range {range!r}" if range else "")
+    def __init__(self, trace: TraceReader, claim: str, **where: Unpack[Where]) -> None:
+        refuse_unknown(where, Where)
+        self.trace, self.where, self.range = trace, where, where.get("range")
+        window = query(**where).DescribeWindow()
+        self._claim = claim + f" in range {self.range!r}" * bool(self.range) + f" {window}" * bool(window)
         self._violations: list[str] = []
         self._modelled = ""
         self.unknowns = self._trace_defects()
-        query(range=range)  # This refuses a range that is not a string.
-        if range and not trace.range_times(range).num_rows:
+        if self.range and not trace.range_times(self.range).num_rows:
             names = first([label(name) for name in trace.range_times()["name"].to_pylist()])
             self.inconclusive(f"no marker range matches; the trace has {', '.join(names) or 'none'}")
             self._conclude()
@@ -84,7 +96,7 @@ class Check:
 
         Go's package `assertions` defines the selections. The default is named after the table.
         """
-        selected = self._select(selection or table, pattern, self.range)
+        selected = self._select(selection or table, pattern, **self.where)
         if unsure := count(row for row in selected if not row["sure"]):
             lack = "name or launch; trace HIP calls too" if self.range else "name"
             self.inconclusive(
@@ -97,10 +109,8 @@ class Check:
         self.needs("kernels")
         return self.rows("kernels", pattern=pattern)
 
-    def _select(self, selection: str, pattern: str | None = None, range: str | None = None) -> list[Row]:
-        return list(
-            _go.table(self.trace._go.Rows, selection, query(pattern, range, self.any_thread)).to_pylist()
-        )
+    def _select(self, selection: str, pattern: str | None = None, **where: Unpack[Where]) -> list[Row]:
+        return list(_go.table(self.trace._go.Rows, selection, query(pattern=pattern, **where)).to_pylist())
 
     def _conclude(self) -> None:
         test = outcomes.current

@@ -10,13 +10,15 @@ from typing import TYPE_CHECKING
 from wavetap._errors import UsageError
 from wavetap._expect import counters, outcomes, times, units
 from wavetap._expect.baseline import Comparison
-from wavetap._expect.check import Check
+from wavetap._expect.check import Check, Where
 from wavetap._expect.copies import copies, direction_of, directions, in_words, of_copies, read_direction
 from wavetap._expect.listing import Row, listing, short, total
 from wavetap._expect.listing import count as count_of
 from wavetap._text import counted, duration, in_bytes
 
 if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
     from wavetap._read.reader import TraceReader
     from wavetap._scratch import StrPath
 
@@ -29,6 +31,7 @@ class Expect:
     - `pattern`: only the kernels in whose names this regular expression is found. One that finds none fails.
     - `range`: only what was launched in the marker ranges in whose names this one is found.
     - `any_thread`: a pushed range holds the launches of all its process's threads, not only its own.
+    - `start`, `end`: only what starts in this window, in seconds from the first event or as in "250ms".
 
     Raises:
         ExpectationError: If it does not hold, or the trace cannot show that it does.
@@ -47,8 +50,7 @@ class Expect:
         max_count: int | None = None,
         max_time: units.Time | None = None,
         max_each: units.Time | None = None,
-        range: str | None = None,
-        any_thread: bool = False,
+        **where: Unpack[Where],
     ) -> None:
         """Expect `count` dispatches or at most `max_count`, taking `max_time` in all and `max_each` each.
 
@@ -67,7 +69,7 @@ class Expect:
         noun = "kernel" if amounts and {exact, most} <= {1, None} else "kernels"
         claim = f"{' and '.join(amounts)} {noun}{_matching(pattern)}".lstrip()
         claim += f" taking at most {' and '.join(spans)}" * bool(spans)
-        with Check(self._trace, claim, range, any_thread) as check:
+        with Check(self._trace, claim, **where) as check:
             none_wanted = (most if exact is None else exact) == 0
             found = check.kernels(pattern) if none_wanted else _some_kernels(check, pattern)
             n = count_of(found)
@@ -76,14 +78,10 @@ class Expect:
             if spans and check.measured("times"):
                 times.judge_kernels(check, found, pattern, in_all, for_one)
 
-    def no_copies(
-        self, direction: str | None = None, *, range: str | None = None, any_thread: bool = False
-    ) -> None:
+    def no_copies(self, direction: str | None = None, **where: Unpack[Where]) -> None:
         """Expect no copy, or none in a direction such as "device_to_host", however HIP carries it out."""
         way = None if direction is None else read_direction(direction)
-        with Check(
-            self._trace, f"no {in_words(way)} copies" if way else "no copies", range, any_thread
-        ) as check:
+        with Check(self._trace, f"no {in_words(way)} copies" if way else "no copies", **where) as check:
             possible = [copy for copy in copies(check) if way is None or way in directions(copy)]
             if found := [copy for copy in possible if way in (None, direction_of(copy))]:
                 check.violated(f"found {count_of(found):,}", of_copies(found))
@@ -93,9 +91,7 @@ class Expect:
                 )
                 check.inconclusive(f"the direction of some copies is unknown; {remedy}", of_copies(possible))
 
-    def no_sync(
-        self, *, allow: str | None = None, range: str | None = None, any_thread: bool = False
-    ) -> None:
+    def no_sync(self, *, allow: str | None = None, **where: Unpack[Where]) -> None:
         """Expect no HIP call that waits for the GPU: to synchronize, or to copy or free without Async.
 
         `allow` is a regular expression for the functions that may.
@@ -104,7 +100,7 @@ class Expect:
             allowed = re.compile(allow) if allow else None
         except (re.error, TypeError) as error:
             raise UsageError(f"allow is {allow!r}; give a regular expression ({error})") from None
-        with Check(self._trace, "no waiting for the GPU", range, any_thread) as check:
+        with Check(self._trace, "no waiting for the GPU", **where) as check:
             check.needs_hip()
             waiting = check.rows("api", "waiting_calls")
             if calls := [call for call in waiting if not (allowed and allowed.search(call["name"]))]:
@@ -112,13 +108,9 @@ class Expect:
                     f"found {counted(count_of(calls), 'call that waits', 'calls that wait')}", listing(calls)
                 )
 
-    def no_scratch(
-        self, pattern: str | None = None, *, range: str | None = None, any_thread: bool = False
-    ) -> None:
+    def no_scratch(self, pattern: str | None = None, **where: Unpack[Where]) -> None:
         """Expect no kernel to use scratch memory, as one does that spills registers."""
-        with Check(
-            self._trace, f"no scratch memory in kernels{_matching(pattern)}", range, any_thread
-        ) as check:
+        with Check(self._trace, f"no scratch memory in kernels{_matching(pattern)}", **where) as check:
             kernels = _some_kernels(check, pattern)
             if any(row["number"] is None for row in kernels):
                 check.inconclusive(
@@ -130,14 +122,14 @@ class Expect:
                 )
                 check.violated(f"found it in {counted(count_of(found), 'dispatch', 'dispatches')}", causes)
 
-    def no_leaks(self, *, allow: int | str = 0, range: str | None = None, any_thread: bool = False) -> None:
+    def no_leaks(self, *, allow: int | str = 0, **where: Unpack[Where]) -> None:
         """Expect all that the program allocated through HIP to be freed by the end of the trace.
 
         `allow` is how much may be left, such as "1 MiB".
         """
         most = units.size("allow", allow)
         claim = f"no leaks above {in_bytes(most)}" if most else "no leaks"
-        with Check(self._trace, claim, range, any_thread) as check:
+        with Check(self._trace, claim, **where) as check:
             check.needs_hip()
             found = check.rows("api", "leaks")
             leaked = total(found)
@@ -159,8 +151,7 @@ class Expect:
         at_least: float | None = None,
         at_most: float | None = None,
         total: bool = False,
-        range: str | None = None,
-        any_thread: bool = False,
+        **where: Unpack[Where],
     ) -> None:
         """Expect a counter's value for each dispatch that was counted, or with `total` their sum."""
         given = {"equals": equals, "at_least": at_least, "at_most": at_most}
@@ -173,20 +164,18 @@ class Expect:
         high = min(bounds.get(key, math.inf) for key in ("equals", "at_most"))
         limits = " and ".join(f"{key.replace('_', ' ')} {value:.15g}" for key, value in bounds.items())
         claim = f"{name} of {'all kernels' if total else 'each kernel'}{_matching(pattern)}"
-        with Check(self._trace, f"{claim} to be {limits.replace('equals ', '')}", range, any_thread) as check:
+        with Check(self._trace, f"{claim} to be {limits.replace('equals ', '')}", **where) as check:
             _some_kernels(check, pattern)
             counters.judge(check, name, pattern, low, high, total)
 
-    def gpu_busy(self, at_least: float | str, *, range: str | None = None, any_thread: bool = False) -> None:
+    def gpu_busy(self, at_least: float | str, **where: Unpack[Where]) -> None:
         """Expect each GPU to be busy for a share, such as "80%", of the time from first work to last."""
         least = units.share("at_least", at_least)
         if least > 1:
             raise UsageError(f"at_least is {at_least!r}; a GPU is busy for at most 100% of the time")
-        with Check(
-            self._trace, f"each GPU to be busy at least {least:.1%} of the time", range, any_thread
-        ) as check:
+        with Check(self._trace, f"each GPU to be busy at least {least:.1%} of the time", **where) as check:
             check.needs("kernels")
-            if not check.rows("kernels") and not self._trace.gpu_busy(range=range, any_thread=any_thread):
+            if not check.rows("kernels") and not self._trace.gpu_busy(**where):
                 check.violated("found no work")
             if check.measured("times"):
                 times.judge_busy(check, least)
@@ -197,8 +186,7 @@ class Expect:
         *,
         tolerance: float | str | None = None,
         update: bool = False,
-        range: str | None = None,
-        any_thread: bool = False,
+        **where: Unpack[Where],
     ) -> None:
         """Expect the kernels, their counts and the copies that are saved in a JSON file.
 
@@ -206,15 +194,14 @@ class Expect:
             path: The file. Under pytest it is named after the test by default.
             tolerance: How far a kernel's mean time may rise, such as "20%". Without it, any time will do.
             update: Whether to save the file instead, as pytest's `--wavetap-update` does.
-            range: Only what was launched in the marker ranges that match.
-            any_thread: Whether a pushed range holds the launches of all its process's threads.
+            **where: Any of `range`, `any_thread`, `start` and `end`.
         """
         test = outcomes.current
         if path is None and not test:
             raise UsageError('outside pytest, a baseline needs a path, such as "step.json"')
         file = test.next_baseline() if test and path is None else Path(path or "")
         slack = None if tolerance is None else units.share("tolerance", tolerance)
-        with Check(self._trace, f"the baseline {file}", range, any_thread) as check:
+        with Check(self._trace, f"the baseline {file}", **where) as check:
             comparison = Comparison(check, file)
             if (update or (test and test.update)) and not check.unknowns:
                 changed = comparison.update()

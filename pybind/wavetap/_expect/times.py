@@ -28,7 +28,7 @@ def judge_busy(check: Check, least: float) -> None:
     if trace.counters.num_rows or trace.captures["dispatch_id"].drop_null():
         check.inconclusive("counters and thread traces make kernels take turns; judge a trace without them")
         return
-    for gpu in trace.gpu_busy(range=check.range, any_thread=check.any_thread).to_pylist():
+    for gpu in trace.gpu_busy(**check.where).to_pylist():
         if gpu["untimed"] or gpu["utilization"] is None:
             check.inconclusive("some kernels or copies have no time")
         elif gpu["utilization"] < least:
@@ -38,10 +38,14 @@ def judge_busy(check: Check, least: float) -> None:
 
 def _gaps(check: Check, gpu: dict[str, object]) -> list[str]:
     """List a GPU's idle gaps in the range by what ended them, the greatest total first."""
-    gaps = check.trace.idle_gaps(None, any_thread=check.any_thread).to_pylist()
+    where = check.where.get
+    any_thread = where("any_thread", False)
+    gaps = check.trace.idle_gaps(
+        None, any_thread=any_thread, start=where("start"), end=where("end")
+    ).to_pylist()
     gaps = [gap for gap in gaps if all(gap[key] == gpu[key] for key in ("host", "gpu_index", "agent"))]
     if check.range:
-        steps = check.trace.steps(check.range, any_thread=check.any_thread).to_pylist()
+        steps = check.trace.steps(check.range, any_thread=any_thread).to_pylist()
         timed = [step for step in steps if step["gpu_start"] is not None]
         starts, ends = (sorted(step[edge] for step in timed) for edge in ("gpu_start", "gpu_end"))
         # A step is under way where more have started than ended.

@@ -26,11 +26,17 @@ def _spans(numbers: list[object]) -> list[object]:
     return [span[0] if len(span) == 1 else f"{span[0]}-{span[-1]}" for span in spans]
 
 
-def flags_for(options: Mapping[str, object], allowed: type | None = None) -> list[str]:
-    """Return the flags that the options stand for. `allowed` is the TypedDict that lists their names."""
-    if allowed and (unknown := options.keys() - allowed.__annotations__.keys()):
+def refuse_unknown(options: Mapping[str, object], allowed: type) -> None:
+    """Raise unless the TypedDict `allowed` lists every option."""
+    if unknown := options.keys() - allowed.__annotations__.keys():
         known = ", ".join(allowed.__annotations__)
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}; choose from {known}")
+
+
+def flags_for(options: Mapping[str, object], allowed: type | None = None) -> list[str]:
+    """Return the flags that the options stand for. `allowed` is the TypedDict that lists their names."""
+    if allowed:
+        refuse_unknown(options, allowed)
     flags = []
     for name, value in options.items():
         if value is None or name in _NOT_FLAGS:

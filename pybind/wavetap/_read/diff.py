@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from wavetap import _go
 from wavetap._errors import UsageError
-from wavetap._read.query import query
+from wavetap._read.query import Offset, query
 from wavetap._read.reader import Runs, TraceReader
 
 if TYPE_CHECKING:
@@ -25,6 +25,8 @@ def diff(
     threshold: float = 0.05,
     range: str | None = None,
     any_thread: bool = False,
+    start: Offset = None,
+    end: Offset = None,
     unchanged: bool = False,
 ) -> pa.Table:
     """Return a row for each kernel, copy, call and range that appeared, vanished or changed.
@@ -43,11 +45,13 @@ def diff(
             and by which a time, count or size must rise to be a regression.
         range: As for `Trace.top_kernels`.
         any_thread: As for `Trace.top_kernels`.
+        start: As for `Trace.top_kernels`. It counts from each trace's own first event.
+        end: Likewise.
         unchanged: Include what did not change, with the status "same".
     """
     if not isinstance(threshold, numbers.Real) or not 0 <= float(threshold) < math.inf:
         raise UsageError(f"threshold is {threshold!r}; give a fraction, such as 0.1 for 10%")
-    options = query(pattern=pattern, range=range, any_thread=any_thread)
+    options = query(pattern=pattern, range=range, any_thread=any_thread, start=start, end=end)
     patterns = _patterns(pair)
     if after is None and not patterns:
         raise UsageError("diff needs two traces, or one and pair=")

@@ -8,7 +8,7 @@ import numbers
 import re
 import sys
 from collections.abc import Callable, Iterable
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from wavetap import _go
 from wavetap._errors import UsageError
@@ -17,13 +17,11 @@ Processes: TypeAlias = "Iterable[int] | None"
 Offset: TypeAlias = "float | str | datetime.timedelta | None"
 
 
-def query(
-    pattern: str | None = None, range: str | None = None, any_thread: bool = False, **others: object
-) -> object:
+def query(**options: object) -> Any:  # noqa: ANN401 - gopy's objects have no types
     """Return Go's analysis.Query, which declares the keywords and their types."""
     with _go.entered() as bridge:
         result = bridge.Query()
-        for name, value in (others | {"pattern": pattern, "range": range, "any_thread": any_thread}).items():
+        for name, value in options.items():
             if value is not None:
                 result.Set(name, _SPELLINGS[result.Kind(name)](name, value))
     return result
