@@ -123,7 +123,8 @@ func (r *recording) tell(trace *arrowout.Trace) {
 	if r.silent() {
 		return
 	} else if !r.noSummary && rank.Value == 0 {
-		if err := r.totals.AddCopies(context.Background(), trace.Unverified()); err != nil {
+		ctx, written := context.Background(), trace.Unverified()
+		if err := errors.Join(r.totals.AddCopies(ctx, written), r.totals.AddMetrics(ctx, written, r.plan.Presets())); err != nil {
 			fmt.Fprintln(os.Stderr, who, err)
 		}
 		fmt.Fprint(os.Stderr, "\n", r.totals.Text(trace, nil))

@@ -14,6 +14,7 @@ import (
 
 	"wavetap/arrowout"
 	"wavetap/core/analysis/internal/assertions"
+	"wavetap/core/analysis/internal/efficiency"
 	"wavetap/core/analysis/internal/occupancy"
 	"wavetap/core/internal/rows/scan"
 )
@@ -62,6 +63,22 @@ func Rows(ctx context.Context, trace *arrowout.Trace, selection string, query Qu
 	}
 	rows := assertions.Select(r, selection)
 	return Answer{Rows: rows, Emulated: trace.Emulated()}, r.Err
+}
+
+// These are what CountedKernels returns.
+type (
+	CountedKernel = efficiency.Kernel
+	RooflineLevel = efficiency.Level
+)
+
+// CountedKernels returns the metrics and the roofline of each kernel that was counted. It is exported for package report.
+func CountedKernels(ctx context.Context, trace *arrowout.Trace) ([]CountedKernel, error) {
+	r, err := open(ctx, trace, Query{})
+	if err != nil {
+		return nil, err
+	}
+	kernels := efficiency.Kernels(r)
+	return kernels, r.Err
 }
 
 func open(ctx context.Context, trace *arrowout.Trace, query Query) (*scan.Reader, error) {

@@ -48,8 +48,11 @@ func (j *job) chooseDispatches() (err error) {
 	if rules.Dispatches, err = filter.ParseNumbers(strings.Join(j.Dispatches, ",")); err != nil {
 		return fmt.Errorf("--dispatch-range: %w", err)
 	}
+	if j.Presets, err = pmc.ParsePresets(j.Presets); err != nil {
+		return err
+	}
 	j.counters = pmc.Request{
-		Counters: j.Counters, Groups: j.CounterGroups, Interval: max(j.GroupInterval, 1), GPUs: j.GPUs, Filter: rules,
+		Counters: j.Counters, Presets: j.Presets, Groups: j.CounterGroups, Interval: max(j.GroupInterval, 1), GPUs: j.GPUs, Filter: rules,
 	}
 	if _, err := filter.New(rules); err != nil || j.ThreadTrace == nil {
 		return err

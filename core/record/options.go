@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"wavetap/core/counters/metric"
 	"wavetap/core/counters/pmc"
 	"wavetap/core/export"
 	"wavetap/core/internal/settings/size"
@@ -41,6 +42,7 @@ type Options struct {
 	SelectedRegions bool     // Record only between roctxProfilerResume(0) and roctxProfilerPause(0).
 
 	Counters      []string    // NAME, or NAME:device=N. The command is run as many times as they need.
+	Presets       []string    // Such as "roofline", or a metric. Their counters for each GPU are added to Counters.
 	CounterGroups [][]string  // In place of Counters: groups that alternate within one run.
 	GroupInterval uint64      // For how many dispatches each group is counted; 0 for 1.
 	GPUs          []uint      // The indexes of the GPUs to count on; none for all.
@@ -91,6 +93,8 @@ func (o *Options) AddFlags(flags *pflag.FlagSet) (finish func() error) {
 
 	flags.StringArrayVar(&o.Counters, "pmc", nil,
 		"collect these `COUNTERS`, in as many runs as they need; NAME:device=N is for one GPU")
+	flags.StringArrayVar(&o.Presets, "preset", nil,
+		"collect the counters for these `PRESETS`: "+strings.Join(metric.Presets, ", ")+", or a metric")
 	flags.Uint64Var(&o.GroupInterval, "pmc-group-interval", 1, "go on to the next of the pmc_groups every `N` dispatches")
 	o.Sources.AddFlags(flags)
 	flags.StringVar(&o.KernelInclude, "kernel-include-regex", "", "count or thread-trace only kernels whose names match `REGEX`")
@@ -129,5 +133,5 @@ func (o Options) UsesAQLProfile() bool { return o.UsesCounters() || o.ThreadTrac
 
 // UsesCounters reports whether any counter is asked for.
 func (o Options) UsesCounters() bool {
-	return !pmc.Request{Counters: o.Counters, Groups: o.CounterGroups}.Empty()
+	return !pmc.Request{Counters: o.Counters, Presets: o.Presets, Groups: o.CounterGroups}.Empty()
 }

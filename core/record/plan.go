@@ -68,6 +68,14 @@ func Prepare(command []string, jobs ...Options) (*Plan, error) {
 	return p, nil
 }
 
+// Presets returns the presets of every job, in their proper spelling.
+func (p *Plan) Presets() (presets []string) {
+	for _, pass := range p.Passes {
+		presets = append(presets, pass.job.Presets...)
+	}
+	return presets
+}
+
 // first returns the job that names the trace.
 func (p *Plan) first() *job { return p.Passes[0].job }
 
@@ -109,7 +117,7 @@ func (j *job) folder(number, jobs, pass, passes int) string {
 		return fmt.Sprint(prefix, number+1, "_", pass+1)
 	case jobs > 1:
 		return fmt.Sprint(prefix, number+1)
-	case passes > 1 || j.PassPrefix != "" && len(j.Counters) > 0:
+	case passes > 1 || j.PassPrefix != "" && len(j.Counters)+len(j.Presets) > 0:
 		return fmt.Sprint(prefix, pass+1)
 	}
 	return ""

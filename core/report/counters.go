@@ -16,17 +16,17 @@ import (
 	"wavetap/core/internal/text"
 )
 
-// The summary lists at most counterLines values, and none if the trace has more counters than listedCounters.
+// The summary lists at most counterLines values, and none if more than listedCounters belong to no preset.
 const (
 	listedCounters = 24
 	counterLines   = 60
 )
 
-// counterMeans adds up the counters of each kernel, until they are too many to list.
+// counterMeans adds up the counters of each kernel.
 type counterMeans struct {
 	names    []string // In the order in which they came.
 	position map[string]int
-	kernels  map[string]*[listedCounters]counterMean
+	kernels  map[string]*[]counterMean // By kernel, and then by position.
 }
 
 type counterMean struct {
@@ -37,7 +37,7 @@ type counterMean struct {
 
 func (c *counterMeans) add(batch arrow.Record) {
 	if c.position == nil {
-		c.position, c.kernels = map[string]int{}, map[string]*[listedCounters]counterMean{}
+		c.position, c.kernels = map[string]int{}, map[string]*[]counterMean{}
 	}
 	kernels, counters := arrowout.ValuesOf(batch, "name"), arrowout.ValuesOf(batch, "counter")
 	values := scan.Column(batch, "value").(*array.Float64)
@@ -47,17 +47,15 @@ func (c *counterMeans) add(batch arrow.Record) {
 			i, c.names = len(c.names), append(c.names, strings.Clone(counters.Text(row)))
 			c.position[c.names[i]] = i
 		}
-		if len(c.names) > listedCounters {
-			continue
-		}
 		kernel := cmp.Or(kernels.Text(row), scan.Unknown)
 		if c.kernels[kernel] == nil && len(c.kernels) < maxGroups {
-			c.kernels[strings.Clone(kernel)] = new([listedCounters]counterMean)
+			c.kernels[strings.Clone(kernel)] = new([]counterMean)
 		}
 		if means := c.kernels[kernel]; means != nil {
-			means[i].collected = true
+			m := scan.At(means, scan.Name(i))
+			m.collected = true
 			if values.IsValid(row) {
-				means[i].sum, means[i].values = means[i].sum+values.Value(row), means[i].values+1
+				m.sum, m.values = m.sum+values.Value(row), m.values+1
 			}
 		}
 	}
@@ -65,10 +63,10 @@ func (c *counterMeans) add(batch arrow.Record) {
 
 // writeCounters shows the counters of the kernels that took the longest.
 func (s *Summary) writeCounters(b *strings.Builder, short func(kernel string) string) {
-	c := s.counters
+	c, raw := s.counters, s.rawCounters()
 	if len(c.names) == 0 {
 		return
-	} else if len(c.names) > listedCounters {
+	} else if len(raw) == 0 || len(raw) > listedCounters {
 		fmt.Fprintf(b, "\nCounters: %d were collected. `wavetap show` lists them with --counters.\n", len(c.names))
 		return
 	}
@@ -76,12 +74,12 @@ func (s *Summary) writeCounters(b *strings.Builder, short func(kernel string) st
 	kernels := slices.SortedFunc(maps.Keys(c.kernels), func(a, b string) int {
 		return cmp.Or(cmp.Compare(total(b), total(a)), cmp.Compare(a, b))
 	})
-	shown := min(len(kernels), topRows, counterLines/len(c.names))
+	shown := min(len(kernels), topRows, counterLines/len(raw))
 	b.WriteString("\nCounters: the mean for a dispatch (--counters)\n")
 	for _, kernel := range kernels[:shown] {
 		fmt.Fprintf(b, "  %s\n", short(kernel))
-		for i, name := range c.names {
-			m, value := c.kernels[kernel][i], missing
+		for _, i := range raw {
+			name, m, value := c.names[i], scan.At(c.kernels[kernel], scan.Name(i)), missing
 			if m.values > 0 {
 				value = quantity(m.sum/float64(m.values), counter.Unit(name))
 			}

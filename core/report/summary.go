@@ -36,6 +36,7 @@ type Summary struct {
 	gpus     map[gpu]bool
 	skipped  map[string]bool // The names of the kernels that the virtual GPU skipped.
 	counters counterMeans
+	presets  presetAnswer
 	losses   []loss
 	host     *hostprofile.Profile
 	captured chunkTotals
@@ -84,6 +85,9 @@ func (s *Summary) complete(ctx context.Context, added []string) (err error) {
 	}
 	tables = slices.DeleteFunc(tables, func(name string) bool { return slices.Contains(added, name) })
 	if err := s.scan(ctx, s.stored, tables); err != nil {
+		return err
+	}
+	if err := s.AddMetrics(ctx, s.stored, nil); err != nil {
 		return err
 	}
 	if s.threadTraces, err = overview.Of(ctx, s.stored); err != nil {

@@ -43,6 +43,7 @@ func (s *Summary) Text(trace *arrowout.Trace, damage []string) string {
 		}
 	}
 	s.writeHostProfile(&b)
+	s.presets.write(&b, short)
 	s.writeCounters(&b, short)
 	s.writeThreadTraces(&b, trace)
 	b.WriteString(s.findings)

@@ -124,10 +124,10 @@ func entry(section string, words []string) *Metric {
 		m.Title, m.Optional = strings.CutPrefix(strings.Join(words[1:], " "), "optional ")
 	case "[metrics]":
 		m.Unit, m.Exact, m.Unmodelled = words[1], slices.Contains(words, "exact"), slices.Contains(words, "unmodelled")
-		m.Presets = append(slices.DeleteFunc(strings.Split(words[2], ","), func(word string) bool { return word == "-" }), speedOfLight)
+		m.Presets = append(slices.DeleteFunc(strings.Split(words[2], ","), func(word string) bool { return word == "-" }), SpeedOfLight)
 		return m
 	}
-	m.Presets = []string{roofline, speedOfLight}
+	m.Presets = []string{Roofline, SpeedOfLight}
 	return m
 }
 

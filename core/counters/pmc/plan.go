@@ -62,6 +62,8 @@ func (m *Machine) Plan(r Request) (passes []*Pass, warnings []string, err error)
 		lists = [][]string{r.Counters}
 	} else if len(split(r.Counters)) > 0 {
 		return nil, nil, errors.New("pmc and pmc_groups exclude each other; give them in different jobs")
+	} else if len(r.Presets) > 0 {
+		return nil, nil, errors.New("a preset and pmc_groups exclude each other; give them in different jobs")
 	}
 	items := make([][]item, len(lists))
 	for i, list := range lists { // This comes first, so that a misspelling is found even without a GPU.
@@ -70,6 +72,9 @@ func (m *Machine) Plan(r Request) (passes []*Pass, warnings []string, err error)
 		}
 	}
 	if err := p.chooseGPUs(); err != nil {
+		return nil, nil, err
+	}
+	if items[0], err = p.withPresets(items[0]); err != nil {
 		return nil, nil, err
 	}
 	var groups [][]wanted

@@ -18,6 +18,7 @@ const maxCounters = 1024
 // Request is what one job wants counted.
 type Request struct {
 	Counters []string   // NAME or NAME:device=N; an entry may hold several, with blanks or commas between.
+	Presets  []string   // As ParsePresets returns them. Their counters are added to Counters.
 	Groups   [][]string // In place of Counters: lists that alternate within one run.
 	Interval uint64     // For how many dispatches in a row each group is counted.
 	GPUs     []uint     // The indexes of the GPUs to count on; none for all.
@@ -25,7 +26,9 @@ type Request struct {
 }
 
 // Empty reports whether no counter is asked for.
-func (r Request) Empty() bool { return len(split(r.Counters)) == 0 && len(r.Groups) == 0 }
+func (r Request) Empty() bool {
+	return len(split(r.Counters)) == 0 && len(r.Presets) == 0 && len(r.Groups) == 0
+}
 
 func split(entries []string) []string {
 	return strings.FieldsFunc(strings.Join(entries, " "), func(r rune) bool { return r == ',' || unicode.IsSpace(r) })

@@ -18,6 +18,7 @@ class RecordingOptions(TypedDict, total=False):
     arguments: Annotated[bool, "Whether to record the arguments and result of each call."]
     lines: Annotated[bool, "Whether `source` gets the Python line of each kernel, copy and HIP call."]
     counters: Annotated[Texts, 'Hardware counters, such as "SQ_WAVES". The command runs once for each pass.']
+    preset: Annotated[Texts, 'Counters for "roofline", "speed-of-light", "memory", "compute" or "lds".']
     thread_trace: Annotated[ThreadTrace | None, "A `ThreadTrace`. The kernel filters below apply to it too."]
     extra_counters: Annotated[StrPath | None, "A YAML file of further definitions of counters."]
     rocm_root: Annotated[StrPath | None, "The ROCm to take aqlprofile and the counters' definitions from."]

@@ -34,8 +34,9 @@ type Row struct {
 	BytesBefore maybe.Int   `col:"bytes_before" unit:"bytes"`
 	BytesAfter  maybe.Int   `col:"bytes_after" unit:"bytes"`
 	Metric      maybe.Text  `col:"metric"`
-	ValueBefore maybe.Float `col:"value_before" unit:"metric"`
-	ValueAfter  maybe.Float `col:"value_after" unit:"metric"`
+	ValueBefore maybe.Float `col:"value_before" unit:"row"`
+	ValueAfter  maybe.Float `col:"value_after" unit:"row"`
+	Unit        maybe.Text  `col:"unit"`
 	NameBefore  maybe.Text  `col:"name_before" unit:"kernel"`
 }
 

@@ -11,12 +11,13 @@ import (
 	"github.com/apache/arrow/go/v17/arrow/array"
 
 	"wavetap/arrowout"
+	"wavetap/core/analysis/internal/efficiency"
 	"wavetap/core/analysis/internal/occupancy"
 	"wavetap/core/internal/rows/maybe"
 	"wavetap/core/internal/rows/scan"
 )
 
-// A metricKey names a resource, counter or stall of a kernel. The kernel's name is withoutSpaces.
+// A metricKey names a resource, metric, counter or stall of a kernel. The kernel's name is withoutSpaces.
 type metricKey struct {
 	kernel maybe.Text
 	metric string
@@ -27,6 +28,7 @@ type measurement struct {
 	kernel maybe.Text
 	value  float64
 	count  int64
+	unit   string // Empty for a plain number.
 }
 
 type measurements map[metricKey]*measurement
@@ -42,7 +44,7 @@ func HasThreadTraces(trace *arrowout.Trace) bool {
 	return trace.Has(arrowout.TableOf[arrowout.Chunk]()) || trace.Has(arrowout.TableOf[arrowout.Hotspot]())
 }
 
-// compareMetrics compares the kernels' resources, and their counters and stalls from every pass.
+// compareMetrics compares the kernels' resources, and their metrics, counters and stalls from every pass.
 func (d *Diff) compareMetrics() {
 	resources := d.metricRows("resource", 0, readResources(d.Before), readResources(d.After))
 	ldsBefore, ldsAfter := readStaticLDS(d.Before), readStaticLDS(d.After)
@@ -58,6 +60,7 @@ func (d *Diff) compareMetrics() {
 		d.Note("Only one of the traces is emulated, so their counters and stalls are not compared.")
 		return
 	}
+	d.compareMeans("metric", readMetrics(d.Before), readMetrics(d.After))
 	takenBefore, takenAfter := dispatchesOfAllPasses(d.Before), dispatchesOfAllPasses(d.After)
 	d.compareMeans("counter", readCounters(d.Before, takenBefore), readCounters(d.After, takenAfter))
 	if tracedBefore && tracedAfter {
@@ -98,7 +101,7 @@ func (d *Diff) metricRows(kind string, threshold float64, before, after measurem
 			Kind: kind, Name: to.kernel, Status: "same", CountBefore: from.count, CountAfter: to.count,
 			Change: maybe.If(from.value != 0, rise/math.Abs(from.value)),
 			Metric: arrowout.Some(key.metric), ValueBefore: arrowout.Some(from.value), ValueAfter: arrowout.Some(to.value),
-			NameBefore: otherName(from.kernel, to.kernel),
+			Unit: arrowout.NonZero(to.unit), NameBefore: otherName(from.kernel, to.kernel),
 		}
 		const rounding = 1e-9 // The order of a sum changes its last digits.
 		if least := max(threshold, rounding) * math.Abs(from.value); rise > least {
@@ -130,6 +133,20 @@ func readResources(r *scan.Reader) measurements {
 			if amount != maybe.Null {
 				m := all.of(c.Name, name)
 				m.value, m.count = max(m.value, float64(amount)), m.count+use.Durations.Count
+			}
+		}
+	}
+	return all
+}
+
+// readMetrics returns the metrics of speed_of_light that have values. Of a kernel that ran on several kinds of GPU, it
+// takes those of the kind that it spent the most time on.
+func readMetrics(r *scan.Reader) measurements {
+	all := measurements{}
+	for _, k := range slices.Backward(efficiency.Kernels(r)) {
+		for _, m := range k.Metrics {
+			if m.Value.Valid {
+				*all.of(k.Name, m.Metric) = measurement{k.Name, m.Value.Value, k.Count, m.Unit}
 			}
 		}
 	}
