@@ -46,10 +46,16 @@ type counters struct {
 	defined map[counterOnGPU]*Counter
 	values  *array[value]
 	written map[counterOnGPU]*arrowout.CounterDefinition
+	names   []nameOnGPU // A cache in front of written. The index is a CounterRef.
 
 	// These belong to the dispatch that is being written.
 	totals []total // The index is a CounterRef.
 	order  []CounterRef
+}
+
+type nameOnGPU struct {
+	name string
+	gpu  AgentRef
 }
 
 type total struct {
@@ -111,7 +117,7 @@ func (p *Process) addValue(dispatch int64, v value) {
 func (p *Process) writeCounters(k *arrowout.Kernel, gpu AgentRef, first int64) {
 	c := &p.counters
 	if c.totals == nil {
-		c.totals = make([]total, len(c.keys))
+		c.totals, c.names = make([]total, len(c.keys)), make([]nameOnGPU, len(c.keys))
 	}
 	for v := (value{next: first}); v.next > 0; {
 		v = c.values.get(v.next)
@@ -132,7 +138,10 @@ func (p *Process) writeCounters(k *arrowout.Kernel, gpu AgentRef, first int64) {
 		}
 	}
 	for _, ref := range c.order {
-		row := arrowout.Counter{Process: p.key, Dispatch: k.Dispatch, Launch: k.Launch, Name: k.Name, Counter: p.definition(ref, gpu).Counter}
+		if last := &c.names[ref]; last.name == "" || last.gpu != gpu {
+			*last = nameOnGPU{p.definition(ref, gpu).Counter, gpu}
+		}
+		row := arrowout.Counter{Process: p.key, Dispatch: k.Dispatch, Launch: k.Launch, Name: k.Name, Counter: c.names[ref].name}
 		if sum := c.totals[ref].sum; math.IsNaN(sum) {
 			row.Reason = arrowout.Some("the file gives no number")
 		} else {

@@ -153,6 +153,7 @@ func (s *Set) readWide(t *table) {
 	if laterPass {
 		c.processColumns = processColumns{absent, absent}
 	}
+	refs := map[*build.Process][]build.CounterRef{} // Those of the columns, which would be slow to look up for each cell.
 	for more := t.err == nil; more; more = t.next() {
 		p := s.process(t, c.processColumns)
 		if len(counters) == 0 && !laterPass {
@@ -161,8 +162,11 @@ func (s *Set) readWide(t *table) {
 			if !laterPass {
 				p.AddDispatch(d)
 			}
-			for _, counter := range counters {
-				p.AddSum(d.ID, p.CounterNamed(strings.TrimSpace(t.names[counter])), t.float(counter))
+			for _, counter := range counters[len(refs[p]):] {
+				refs[p] = append(refs[p], p.CounterNamed(strings.TrimSpace(t.names[counter])))
+			}
+			for i, ref := range refs[p] {
+				p.AddSum(d.ID, ref, t.float(counters[i]))
 			}
 		}
 	}
