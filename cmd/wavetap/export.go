@@ -1,11 +1,13 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 
 	"github.com/spf13/pflag"
 
+	"wavetap/core/analysis"
 	"wavetap/core/compat"
 	"wavetap/core/export"
 	"wavetap/core/record/child"
@@ -16,6 +18,7 @@ func declareExport(flags *pflag.FlagSet) action {
 	name := flags.StringP("output-file", "o", "", "begin the files' names with `NAME` (default the trace's)")
 	var options export.Options
 	options.AddFlags(flags)
+	options.AddWindowFlags(flags)
 	counters := flags.String("att-perfcounters", "", "the `NAMES` of a folder's in-trace counters, as rocprofv3 was given them")
 	return func(paths []string) (int, error) {
 		err := options.Validate()
@@ -32,6 +35,9 @@ func declareExport(flags *pflag.FlagSet) action {
 		stop()
 		for _, file := range files {
 			fmt.Println(file)
+		}
+		if errors.Is(err, analysis.ErrQuery) {
+			err = usage(err)
 		}
 		return 0, err
 	}

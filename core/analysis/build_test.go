@@ -26,6 +26,8 @@ type testingT interface {
 // tables is the rows of a trace. Unless they are given, it has one process, with a CPU and a gfx90a as agent 1.
 type tables struct {
 	processes   []arrowout.Process
+	threads     []arrowout.Thread
+	hostCalls   []arrowout.HostCall
 	agents      []arrowout.Agent
 	kernels     []arrowout.Kernel
 	copies      []arrowout.Copy
@@ -84,6 +86,8 @@ func (all tables) store(t testingT, w *arrowout.Writer) {
 		w.MarkEmulated()
 	}
 	addAll(w, all.processes)
+	addAll(w, all.threads)
+	addAll(w, all.hostCalls)
 	addAll(w, all.agents)
 	addAll(w, all.kernels)
 	addAll(w, all.copies)

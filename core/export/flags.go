@@ -4,6 +4,8 @@ import (
 	"strings"
 
 	"github.com/spf13/pflag"
+
+	"wavetap/core/internal/rows/scan"
 )
 
 // AddFlags declares rocprofv3's flags for formats, names and statistics. It is exported for the command and package record.
@@ -23,4 +25,10 @@ func (o *Options) AddFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.SummaryFile, "summary-output-file", "",
 		"print those to `FILE`: stderr (the default), stdout, or else DIR/NAME_FILE.txt")
 	flags.StringVarP(&o.SummaryUnits, "summary-units", "u", "", "in `UNIT`: sec, msec, usec or nsec (the default)")
+}
+
+// AddWindowFlags declares the flags that apply only to a stored trace. It is exported for the command and the Python module.
+func (o *Options) AddWindowFlags(flags *pflag.FlagSet) {
+	flags.Var((*scan.OffsetFlag)(&o.Start), "start", "export only what starts at or after `TIME` from the first event: seconds, or 250ms")
+	flags.Var((*scan.OffsetFlag)(&o.End), "end", "export only what starts before `TIME`")
 }

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"wavetap/arrowout"
 	"wavetap/core/export/internal/run"
@@ -18,6 +19,9 @@ type Options struct {
 
 	// These choose how kernels are named, like rocprofv3's -M, -T and --kernel-rename.
 	Mangled, Truncate, Rename bool
+
+	// Start and End confine [Trace] and [Path] to a window. They count from the first event, as in analysis.Query.
+	Start, End arrowout.Maybe[time.Duration]
 
 	AgentIndex   string // absolute, relative or type-relative.
 	GroupByQueue bool   // Timelines have a track for each queue, not for each stream.

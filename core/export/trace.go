@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"wavetap/arrowout"
+	"wavetap/core/internal/rows/scan"
 	"wavetap/core/internal/settings/placeholder"
 	"wavetap/core/load"
 	"wavetap/core/threadtrace/rocprof"
@@ -25,6 +26,10 @@ const viewerFormat = "att-ui"
 func Trace(ctx context.Context, trace *arrowout.Trace, o Options, directory, name string) ([]string, error) {
 	if (o.Has("att") || o.Has(viewerFormat)) && !trace.Has(arrowout.TableOf[arrowout.Chunk]()) {
 		return nil, fmt.Errorf("%s has no chunks of a thread trace; record one with `wavetap run --att`", trace.Name)
+	}
+	trace, err := o.inWindow(ctx, trace)
+	if err != nil {
+		return nil, err
 	}
 	own, err := load.Name(trace.Name)
 	if err = cmp.Or(err, o.warnOfGaps(ctx, trace)); err != nil {
@@ -48,11 +53,31 @@ func Trace(ctx context.Context, trace *arrowout.Trace, o Options, directory, nam
 	return files, err
 }
 
+// inWindow returns the part of a trace from Start to End, with the rows that it depends on.
+func (o Options) inWindow(ctx context.Context, trace *arrowout.Trace) (*arrowout.Trace, error) {
+	if !o.Start.Valid && !o.End.Valid {
+		return trace, nil
+	}
+	r, err := scan.Open(ctx, trace, scan.Query{Start: o.Start, End: o.End})
+	if err != nil {
+		return nil, err
+	}
+	view := r.ConsistentView()
+	for _, note := range r.Notes {
+		o.warn("%s", note)
+	}
+	return view, r.Err
+}
+
 // Path is like [Trace], for anything that [load.Open] takes. counters names the counters in the thread traces of
 // a folder from rocprofv3, which does not record their names.
 func Path(ctx context.Context, path string, o Options, directory, name, counters string) (files []string, err error) {
 	// Opening a folder decodes its raw streams and drops them, so the viewer's files are made from the folder itself.
 	if _, notTrace := arrowout.Open(path); errors.Is(notTrace, arrowout.ErrNotTrace) && o.Has(viewerFormat) {
+		if o.Start.Valid || o.End.Valid {
+			return nil, fmt.Errorf("%w: the thread traces in a folder have no times, so they have no window; leave out --start and --end",
+				scan.ErrQuery)
+		}
 		o = o.Except(viewerFormat)
 		files, err = o.folderForViewer(ctx, path, directory, counters)
 		if err != nil || !o.Wanted() {

@@ -23,6 +23,7 @@ func (e *Export) Start(t *Trace, options [][]byte, directory, name []byte) *Job 
 	return start(func(ctx context.Context) ([]string, error) {
 		o, flags := export.Options{Warn: e.warn}, pflag.NewFlagSet("export", pflag.ContinueOnError)
 		o.AddFlags(flags)
+		o.AddWindowFlags(flags)
 		counters := flags.String("att-perfcounters", "", "")
 		parseErr := flags.Parse(convert[string](options))
 		switch err := cmp.Or(parseErr, o.Validate()); {

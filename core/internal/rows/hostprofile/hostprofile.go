@@ -80,10 +80,10 @@ var adders = map[string]func(*Profile, *scan.Batch){
 // Read returns the Profile of some of the tables call_tree, samples and usage.
 func Read(r *scan.Reader, tables ...string) *Profile {
 	p := New(&r.Names)
-	if r.Windowed() && slices.Contains(tables, "usage") {
+	if windowOf := r.WindowOf(); windowOf != nil && slices.Contains(tables, "usage") {
 		r.Lookup("usage", func(b *scan.Batch) {
 			process, time := b.Ints("process"), b.Ints("time")
-			b.Keep(func(row int) bool { return time[row] < r.Window(process[row]).Start })
+			b.Keep(func(row int) bool { return time[row] < windowOf(process[row]).Start })
 			p.addUsage(b)
 		})
 		p.earlier, p.usage = p.usage, map[int64]usageRow{}

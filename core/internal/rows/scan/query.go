@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -13,6 +12,7 @@ import (
 
 	"wavetap/arrowout"
 	"wavetap/core/internal/rows/maybe"
+	"wavetap/core/internal/text"
 )
 
 // ErrQuery is wrapped by every error that a mistake in a Query causes.
@@ -87,7 +87,7 @@ func (q *Query) AddFlags(flags *pflag.FlagSet, names ...string) {
 			flags.Int64SliceVarP(field, a.Flag, a.letter, nil, help)
 			flags.Lookup(a.Flag).DefValue = "" // Otherwise the help would say "(default [])".
 		case *Offset:
-			flags.VarP((*offsetFlag)(field), a.Flag, a.letter, help)
+			flags.VarP((*OffsetFlag)(field), a.Flag, a.letter, help)
 		}
 	}
 }
@@ -110,21 +110,21 @@ func (q *Query) Set(name, value string) error {
 	return nil
 }
 
-type offsetFlag Offset
+// OffsetFlag is the value of a flag such as --start.
+type OffsetFlag Offset
 
-// Set reads seconds, or a time with its unit, such as "250ms" or "1.50 s" as wavetap prints it.
-func (f *offsetFlag) Set(text string) error {
-	text = strings.NewReplacer(" ", "", "min", "m", "sec", "s").Replace(strings.ToLower(text))
-	if seconds, err := strconv.ParseFloat(text, 64); err == nil {
-		text = strconv.FormatFloat(seconds, 'f', 9, 64) + "s"
-	}
-	offset, err := time.ParseDuration(text)
-	if err != nil || offset < 0 {
+// Set implements pflag.Value.
+func (f *OffsetFlag) Set(given string) error {
+	offset, ok := text.ParseTime(given)
+	if !ok {
 		return errors.New(`give the seconds from the first event, or a time such as "250ms"`)
 	}
-	*f = offsetFlag(arrowout.Some(offset))
+	*f = OffsetFlag(arrowout.Some(offset))
 	return nil
 }
 
-func (f *offsetFlag) String() string { return maybe.If(f.Valid, f.Value.String()).Value }
-func (*offsetFlag) Type() string     { return "TIME" }
+// String implements pflag.Value.
+func (f *OffsetFlag) String() string { return maybe.If(f.Valid, f.Value.String()).Value }
+
+// Type implements pflag.Value.
+func (*OffsetFlag) Type() string { return "TIME" }
