@@ -51,7 +51,7 @@ func declareShow(flags *pflag.FlagSet) action {
 			if err != nil {
 				return "", err
 			}
-			return report.Of(ctx, decoded)
+			return report.Of(ctx, decoded, query)
 		})
 	}
 }
@@ -63,7 +63,7 @@ func declareFullNames(flags *pflag.FlagSet) *bool {
 // checkNarrowing refuses a flag that would be ignored, and so seem to have narrowed an answer.
 func checkNarrowing(flags *pflag.FlagSet, requests []report.Request) error {
 	for _, a := range analysis.Arguments() {
-		if !flags.Changed(a.Flag) {
+		if !flags.Changed(a.Flag) || a.Name == "start" || a.Name == "end" { // The summary has a window too.
 			continue
 		}
 		if requests == nil {

@@ -49,6 +49,9 @@ func Answers(ctx context.Context, trace *arrowout.Trace, requests []Request) (st
 	var b strings.Builder
 	var notes []string
 	fmt.Fprintf(&b, "Trace %s\n", text.Printable(trace.Name))
+	if len(requests) > 0 {
+		b.WriteString(windowLine(requests[0].Query))
+	}
 	if trace.Emulated() {
 		b.WriteString(emulatedLabel)
 	}
@@ -103,6 +106,14 @@ func Differences(before, after *arrowout.Trace, answer analysis.Answer, fullName
 	return b.String()
 }
 
+// windowLine returns the line that says which part of the trace a text is about, unless it is about all of it.
+func windowLine(query analysis.Query) string {
+	if window := query.DescribeWindow(); window != "" {
+		return "Window: " + window + "\n"
+	}
+	return ""
+}
+
 func writeNotes(b *strings.Builder, notes []string) {
 	for i, note := range notes {
 		if i == 0 {
@@ -115,7 +126,7 @@ func writeNotes(b *strings.Builder, notes []string) {
 }
 
 // findingsOf returns the text of the findings about a trace that has so many rows.
-func findingsOf(ctx context.Context, trace *arrowout.Trace, rows int64) (string, error) {
+func findingsOf(ctx context.Context, trace *arrowout.Trace, query analysis.Query, rows int64) (string, error) {
 	if rows > findingRows {
 		return "\nThe trace is large, so idle time and the like are worked out only on request: see `wavetap show --help`.\n", nil
 	}
@@ -123,7 +134,8 @@ func findingsOf(ctx context.Context, trace *arrowout.Trace, rows int64) (string,
 	var notes []string
 	axis := analysis.Axis{Trace: trace}
 	for _, f := range findings {
-		answer, err := axis.Ask(ctx, f.method, analysis.Query{Limit: f.limit})
+		query.Limit = f.limit
+		answer, err := axis.Ask(ctx, f.method, query)
 		if err != nil {
 			return "", err
 		}

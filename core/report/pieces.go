@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"wavetap/arrowout"
+	"wavetap/core/analysis"
 	"wavetap/core/internal/rows/scan"
 )
 
@@ -20,9 +21,9 @@ type partial struct {
 }
 
 // ReadPiece returns the partial result of some ranks of a trace.
-func ReadPiece(ctx context.Context, piece *arrowout.Trace) ([]byte, error) {
-	var s Summary
-	if err := s.scan(ctx, piece, slices.Concat([]string{"processes"}, eventTables)); err != nil {
+func ReadPiece(ctx context.Context, piece *arrowout.Trace, window analysis.Query) ([]byte, error) {
+	s := Summary{window: window}
+	if _, err := s.scan(ctx, piece, slices.Concat([]string{"processes"}, eventTables)); err != nil {
 		return nil, err
 	}
 	if err := s.AddCopies(ctx, piece); err != nil {
@@ -62,12 +63,12 @@ func Damage(trace *arrowout.Trace, encoded []byte) ([]string, error) {
 }
 
 // Conclude is like Of, given the partial result of all pieces.
-func Conclude(ctx context.Context, trace *arrowout.Trace, encoded []byte) (string, error) {
+func Conclude(ctx context.Context, trace *arrowout.Trace, window analysis.Query, encoded []byte) (string, error) {
 	p, err := scan.Decode[partial](encoded)
 	if err != nil {
 		return "", err
 	}
-	s := Summary{stored: trace, events: p.Events}
+	s := Summary{stored: trace, window: window, events: p.Events}
 	err = s.complete(ctx, eventTables)
 	return s.Text(trace, append(trace.Unfinished(), p.Altered...)), err
 }

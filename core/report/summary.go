@@ -10,6 +10,7 @@ import (
 	"github.com/apache/arrow/go/v17/arrow"
 
 	"wavetap/arrowout"
+	"wavetap/core/analysis"
 	"wavetap/core/internal/rows/copyjoin"
 	"wavetap/core/internal/rows/hostprofile"
 	"wavetap/core/internal/rows/maybe"
@@ -28,6 +29,7 @@ const (
 // first pass. The zero Summary is empty.
 type Summary struct {
 	stored    *arrowout.Trace // Nil for a run in progress.
+	window    analysis.Query  // It has only the window of a stored trace's summary.
 	passes    scan.Passes
 	laterPass bool // Every batch from now on belongs to a later pass.
 
@@ -43,6 +45,7 @@ type Summary struct {
 
 	// These are set only for a stored trace.
 	findings, threadTraces string
+	windowNotes            []string
 }
 
 // eventTotals is the part of a Summary that can be added up in pieces, and sent with gob.
@@ -64,9 +67,9 @@ type loss struct {
 	count         maybe.Int
 }
 
-// Of returns the summary of a stored trace. If the trace has chunks, it must come from load.Decoded.
-func Of(ctx context.Context, trace *arrowout.Trace) (string, error) {
-	s := Summary{stored: trace}
+// Of returns the summary of a stored trace, in the window of a query. If the trace has chunks, it must come from load.Decoded.
+func Of(ctx context.Context, trace *arrowout.Trace, window analysis.Query) (string, error) {
+	s := Summary{stored: trace, window: window}
 	if err := s.complete(ctx, nil); err != nil {
 		return "", err
 	}
@@ -84,27 +87,38 @@ func (s *Summary) complete(ctx context.Context, added []string) (err error) {
 		tables = append(tables, "chunks", "decode_losses")
 	}
 	tables = slices.DeleteFunc(tables, func(name string) bool { return slices.Contains(added, name) })
-	if err := s.scan(ctx, s.stored, tables); err != nil {
+	inWindow, err := s.scan(ctx, s.stored, tables)
+	if err != nil {
 		return err
 	}
-	if err := s.AddMetrics(ctx, s.stored, nil); err != nil {
+	if err := s.AddMetrics(ctx, inWindow, nil); err != nil {
 		return err
 	}
-	if s.threadTraces, err = overview.Of(ctx, s.stored); err != nil {
+	if s.threadTraces, err = overview.Of(ctx, inWindow); err != nil {
 		return err
 	}
-	s.findings, err = findingsOf(ctx, s.stored, s.events.Rows)
+	s.findings, err = findingsOf(ctx, s.stored, s.window, s.events.Rows)
 	return err
 }
 
-func (s *Summary) scan(ctx context.Context, trace *arrowout.Trace, tables []string) error {
+// scan adds the rows of some tables that are in the window, and returns the view of the trace that has them.
+func (s *Summary) scan(ctx context.Context, trace *arrowout.Trace, tables []string) (*arrowout.Trace, error) {
+	r, err := scan.Open(ctx, trace, s.window)
+	if err != nil {
+		return nil, err
+	}
+	view := r.View()
 	for _, name := range tables {
 		table, _ := arrowout.TableNamed(name)
-		if err := trace.Scan(ctx, table, func(batch arrow.Record) { s.Add(table, batch) }); err != nil {
-			return err
+		if err := view.Scan(ctx, table, func(batch arrow.Record) { s.Add(table, batch) }); err != nil {
+			return nil, err
 		}
 	}
-	return nil
+	if r.Windowed() && slices.Contains(tables, "usage") { // A window's CPU time counts from the reading before it.
+		s.host = hostprofile.Read(r, "call_tree", "samples", "usage")
+	}
+	s.windowNotes = r.Notes
+	return view, r.Err
 }
 
 // EndPass says that all the batches of a pass have been added. Only a run in progress must call it, because
@@ -188,7 +202,7 @@ func (s *Summary) AddCopies(ctx context.Context, trace *arrowout.Trace) error {
 	if s.events.TooManyCopies || !s.mayHaveCopies() {
 		return nil
 	}
-	r, err := scan.Open(ctx, trace, scan.Query{})
+	r, err := scan.Open(ctx, trace, s.window)
 	if err != nil {
 		return err
 	}

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"wavetap/arrowout"
+	"wavetap/core/analysis"
 )
 
 // A run's summary has seen only the batches, and a stored trace's only the files. Both take the first pass.
@@ -38,7 +39,7 @@ func TestTheHostProfileIsSummarised(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	text, err := Of(context.Background(), trace)
+	text, err := Of(context.Background(), trace, analysis.Query{})
 	if err != nil || text != live.Text(trace, nil) || strings.Contains(text, "\x1b") {
 		t.Fatalf("%v\n%s\n%s", err, text, live.Text(trace, nil))
 	}

@@ -25,6 +25,7 @@ var sections = []struct{ table, title string }{
 func (s *Summary) Text(trace *arrowout.Trace, damage []string) string {
 	var b strings.Builder
 	fmt.Fprintf(&b, "Trace %s: %s\n", text.Printable(trace.Name), strings.Join(s.facts(trace), ", "))
+	b.WriteString(windowLine(s.window))
 	if trace.Emulated() {
 		b.WriteString(emulatedLabel)
 		if len(s.counters.names) > 0 {
@@ -81,7 +82,7 @@ func (s *Summary) Warnings(trace *arrowout.Trace, damage []string) (warnings []s
 		}
 		warnings = append(warnings, fmt.Sprintf("Loss: %s of %s: %s", count, l.table, l.reason))
 	}
-	for _, note := range trace.Notes() {
+	for _, note := range slices.Concat(s.windowNotes, trace.Notes()) {
 		warnings = append(warnings, "Note: "+note)
 	}
 	for i := range warnings {
@@ -93,7 +94,7 @@ func (s *Summary) Warnings(trace *arrowout.Trace, damage []string) (warnings []s
 // Facts returns the headline of a trace's summary: its processes, its GPUs, and how its command ended.
 func Facts(ctx context.Context, trace *arrowout.Trace) ([]string, error) {
 	s := Summary{stored: trace}
-	err := s.scan(ctx, trace, []string{"processes", "agents"})
+	_, err := s.scan(ctx, trace, []string{"processes", "agents"})
 	return s.facts(trace), err
 }
 

@@ -63,10 +63,10 @@ func (t *Trace) Summary(partial []byte) *Job {
 		if err := t.decode(ctx); err != nil {
 			return nil, err
 		} else if len(partial) > 0 {
-			return one(report.Conclude(ctx, t.withDecoded(), partial))
+			return one(report.Conclude(ctx, t.withDecoded(), analysis.Query{}, partial))
 		}
 		defer debug.FreeOSMemory() // Otherwise Python's next allocations would add to the memory that the analyses used.
-		return one(report.Of(ctx, t.withDecoded()))
+		return one(report.Of(ctx, t.withDecoded(), analysis.Query{}))
 	})
 }
 

@@ -50,7 +50,7 @@ func (t *Trace) OpenPiece(path, scratch, piece []byte) *Job {
 func (t *Trace) ReadPiece(method string) *Job {
 	return start(func(ctx context.Context) ([][]byte, error) {
 		if method == summaryMethod {
-			return one(report.ReadPiece(ctx, t.trace))
+			return one(report.ReadPiece(ctx, t.trace, t.piece.Query))
 		}
 		return one(analysis.ReadPiece(ctx, t.trace, method, t.piece))
 	})

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"wavetap/arrowout"
+	"wavetap/core/analysis"
 	"wavetap/core/load"
 	"wavetap/core/report"
 	"wavetap/core/threadtrace/internal/corpus"
@@ -107,7 +108,7 @@ func TestACutSegmentCostsOnlyItself(t *testing.T) {
 	once := newRecorder(t)
 	once.capture(arrowout.Capture{}, 0, from)
 	peak := func(text string) string { return text[strings.Index(text, "on average"):][:20] }
-	text := must(report.Of(t.Context(), trace))
+	text := must(report.Of(t.Context(), trace, analysis.Query{}))
 	if peak(text) != peak(must(overview.Of(t.Context(), decoded(t, once.finish())))) || !strings.Contains(text, "lack their end") {
 		t.Error(text)
 	}
