@@ -22,8 +22,8 @@ const RoofPrefix = "roof_"
 // described lists the properties that are taken from an agent's topology, besides the roofs.
 var described = strings.Fields("num_xcc l2_channels lds_banks sqc_count memory_bandwidth")
 
-// memories gives the bandwidth of memory in GB/s, which only rocprof-compute's files state. It follows from the
-// width and clock in AMD's data sheets. The first entry that fits counts, and 0 fits any device or number of CUs.
+// memories gives the bandwidth of memory in GB/s, which only rocprof-compute's files state. The figures are
+// those of AMD's data sheets. The first entry that fits counts, and 0 fits any device or number of CUs.
 var memories = []struct {
 	target      string
 	device, cus int32
@@ -31,10 +31,10 @@ var memories = []struct {
 }{
 	{"gfx908", 0, 0, 1228.8},
 	{"gfx90a", 0, 0, 1638.4},    // MI210, and one die of MI250 and MI250X.
-	{"gfx942", 0x74a5, 0, 6144}, // MI325X.
-	{"gfx942", 0x74b9, 0, 6144},
+	{"gfx942", 0x74a5, 0, 6000}, // MI325X.
+	{"gfx942", 0x74b9, 0, 6000},
 	{"gfx94", 0, 0, 5324.8},
-	{"gfx950", 0, 0, 8192},
+	{"gfx950", 0, 0, 8000},
 	{"gfx1100", 0x744c, 96, 960}, // RX 7900 XTX.
 	{"gfx1100", 0x744c, 84, 800}, // RX 7900 XT.
 	{"gfx1100", 0x744c, 80, 576}, // RX 7900 GRE.

@@ -132,6 +132,17 @@ func TestAFailedBenchmarkLeavesTheDescriptionsRoofs(t *testing.T) {
 	}
 }
 
+// Since 2026, rocprof-compute has other names for two columns, and leaves the passes' files unmerged.
+func TestALaterLayoutOfAWorkload(t *testing.T) {
+	from, dir := workload(t, "vcopy_mi200"), t.TempDir()
+	renamed := strings.NewReplacer("workload_name", "workload_path", "num_hbm_channels", "num_memory_channels", ",1600,", ",1500,")
+	for old, name := range map[string]string{"sysinfo.csv": "sysinfo.csv", "pmc_perf.csv": "results_pmc_perf_0.csv"} {
+		must(0, os.WriteFile(filepath.Join(dir, name), []byte(renamed.Replace(string(must(os.ReadFile(filepath.Join(from, old)))))), 0o600))
+	}
+	rows, _ := ask(open(t, dir), "speed_of_light", analysis.Query{By: "dispatch"})
+	expect(t, rows, row{"metric": "memory_read_bandwidth"}, row{"value": 409.64e9, "peak": 1536e9})
+}
+
 // These files have derived counters in place of the events, which rocprofv3 spread over 12 passes.
 func TestFilesOfRocprof(t *testing.T) {
 	trace := open(t, coretest.Corpus(t, "profiles/rocprofv3_csv/matmul_counters_12pass")[0])

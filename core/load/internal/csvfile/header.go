@@ -94,7 +94,7 @@ func layoutOf(names []string) Layout {
 	switch {
 	case has["nodeid"] && has["agenttype"]:
 		return Agents
-	case has["workloadname"] && (has["gpuarch"] || has["gpusoc"]):
+	case (has["workloadname"] || has["workloadpath"]) && (has["gpuarch"] || has["gpusoc"]):
 		return System
 	case has["device"] && (has["hbmbw"] || has["l2bw"]):
 		return Roofs

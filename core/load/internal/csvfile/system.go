@@ -44,9 +44,11 @@ func (s *Set) readSystem(t *table) {
 	for property, names := range systemColumns {
 		s.system.describe(property, number(names...))
 	}
-	const channelBytes = 32 // In each cycle of the memory's clock.
-	s.system.describe("memory_bandwidth", 1e9*number("hbmbw"))
-	s.system.describe("memory_bandwidth", 1e6*number("maxmclk")*channelBytes*number("numhbmchannels"))
+	if strings.HasPrefix(s.system.gpu.Name, "gfx9") { // These GPUs have HBM.
+		const channelBytes = 32 // In each cycle of the memory's clock.
+		s.system.describe("memory_bandwidth", 1e9*number("hbmbw"))
+		s.system.describe("memory_bandwidth", 1e6*number("maxmclk")*channelBytes*number("numhbmchannels", "nummemorychannels"))
+	}
 }
 
 // roofColumns gives the columns of roofline.csv for each roof of core/counters/metric, the best first.
