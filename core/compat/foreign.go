@@ -48,7 +48,7 @@ var ofRocprofSysInstrument = []foreignFlags{
 	{"batch-size/b dyninst-rt dyninst-options parse-all-modules?", false, "wavetap does not use Dyninst; leave it out"},
 }
 
-// addForeignFlags declares the flags, and returns what refuses them or words the warnings.
+// addForeignFlags declares the flags, and returns a function that refuses or warns of those that were given.
 func addForeignFlags(flags *pflag.FlagSet, groups []foreignFlags) func() (warnings []string, _ error) {
 	groupOf := map[string]foreignFlags{}
 	for _, group := range groups {

@@ -20,7 +20,7 @@ type Instrument struct {
 	Report           SelectionReport
 }
 
-// AddFlags declares them. Call what it returns after parsing.
+// AddFlags declares rocprof-sys-instrument's flags. Call the function that it returns after parsing.
 func (o *Instrument) AddFlags(flags *pflag.FlagSet) (finish func() error) {
 	flags.StringVarP(&o.Output, "output", "o", "",
 		"write a `FILE` with the probes in it, and run nothing; without -o, patch the program as it starts")

@@ -25,10 +25,11 @@ var (
 	}
 )
 
-// twoLetterFlags are rocprof-sys-instrument's, which pflag would take for two.
+// twoLetterFlags are flags of rocprof-sys-instrument that pflag would read as two flags of one letter.
 var twoLetterFlags = map[string]string{"-MI": "--module-include", "-ME": "--module-exclude", "-MR": "--module-restrict"}
 
-// RespellInstrument rewrites those, and the flags whose value may be left out: -o [FILE] and -v [N].
+// RespellInstrument rewrites what pflag cannot read of rocprof-sys-instrument's command line: the flags of two
+// letters, and those whose value may be left out, -o [FILE] and -v [N].
 func RespellInstrument(flags *pflag.FlagSet, args []string) (out []string) {
 	delimited := slices.Contains(args, "--")
 	for len(args) > 0 && args[0] != "--" && (delimited || isFlag(args[0])) {

@@ -23,7 +23,7 @@ var listStyles = map[string]listStyle{
 	"pair": {true, true, false}, "pair+": {true, true, true},
 }
 
-// A functionList is one of rocprof-sys-instrument's three.
+// A functionList is one of the lists that rocprof-sys-instrument prints: available, instrumented or excluded.
 type functionList struct {
 	name, help string
 	holds      func(*instrument.Function) bool
@@ -60,7 +60,7 @@ func (r *SelectionReport) addFlags(flags *pflag.FlagSet) func() error {
 	}
 }
 
-// ListsAll reports whether it tells of functions that get no probes.
+// ListsAll reports whether the report may name functions that get no probes.
 func (r *SelectionReport) ListsAll() bool {
 	return r.verbosity > 0 || slices.ContainsFunc(r.lists, func(l functionList) bool { return l.styles != nil })
 }
@@ -68,7 +68,7 @@ func (r *SelectionReport) ListsAll() bool {
 // Quiet reports whether even the counts of chosen functions are hidden.
 func (r *SelectionReport) Quiet() bool { return r.verbosity < 0 }
 
-// Print prints the decisions and lists on stdout, and gives the counts of chosen functions to say.
+// Print prints the decisions and lists on stdout, and passes each module's count of chosen functions to say.
 func (r *SelectionReport) Print(modules []*instrument.Module, leftOut []string, say func(...any)) error {
 	out := bufio.NewWriter(os.Stdout)
 	decision := func(level int, subject, verb, reason, name string) {

@@ -34,7 +34,7 @@ func (j *Job) Quiet() bool { return j.logLevel == "fatal" || j.logLevel == "erro
 // Verbose reports whether the log level shows each pass's settings.
 func (j *Job) Verbose() bool { return !j.Quiet() && j.logLevel != "warning" }
 
-// AddJobFlags declares rocprofv3's flags. What it returns gives the jobs, once the flags are parsed.
+// AddJobFlags declares rocprofv3's flags. The function that it returns gives the jobs, once the flags are parsed.
 func AddJobFlags(flags *pflag.FlagSet) func() ([]*Job, error) {
 	path := flags.StringP("input", "i", "", "run once for each job of a `FILE` in text, JSON or YAML")
 	read := addOneJobsFlags(flags)
@@ -47,7 +47,7 @@ func AddJobFlags(flags *pflag.FlagSet) func() ([]*Job, error) {
 	}
 }
 
-// addOneJobsFlags declares the flags that an input file may set too. What it returns reads them, with the
+// addOneJobsFlags declares the flags that an input file may set too. The function that it returns reads them, with the
 // file's pmc_groups.
 func addOneJobsFlags(flags *pflag.FlagSet) func(groups [][]string) (*Job, error) {
 	j := &Job{}
@@ -99,24 +99,23 @@ func (j *Job) addDefaults(flags *pflag.FlagSet) {
 	}
 }
 
-// warnOfIdle names the flags that were given although what they shape was not asked for.
+// warnOfIdle warns of flags that have no effect, because the feature that they adjust was not asked for.
 func (j *Job) warnOfIdle(flags *pflag.FlagSet) {
 	const threadTraceFlags = "att-target-cu att-shader-engine-mask att-simd-select att-buffer-size att-gpu-index " +
 		"att-serialize-all att-consecutive-kernels att-perfcounters att-perfcounter-ctrl att-perfcounter-exclude " +
 		"att-perfcounter-target-only att-activity"
-	choosesDispatches := j.UsesAQLProfile()
 	for _, rule := range []struct {
 		used        bool
 		names, lack string
 	}{
-		{choosesDispatches, "kernel-include-regex kernel-exclude-regex kernel-iteration-range dispatch-range range",
+		{j.UsesAQLProfile(), "kernel-include-regex kernel-exclude-regex kernel-iteration-range dispatch-range range",
 			"counters or a thread trace; add --pmc or --att"},
 		{j.UsesCounters(), "gpu-index", "counters; add --pmc"},
 		{j.ThreadTrace != nil, threadTraceFlags, "a thread trace; add --att"},
-		{choosesDispatches || j.List, "extra-counters rocm-root", "counters; add --pmc"},
+		{j.UsesAQLProfile() || j.List, "extra-counters rocm-root", "counters; add --pmc"},
 		{len(j.CounterGroups) > 0, "pmc-group-interval", "pmc_groups in an input file"},
 		{len(j.Periods) > 0, "collection-period-unit", "--collection-period"},
-		{j.Export.Wanted() || choosesDispatches, "mangled-kernels truncate-kernels", "an export; add -f"},
+		{j.Export.Wanted() || j.UsesAQLProfile(), "mangled-kernels truncate-kernels", "an export; add -f"},
 		{j.Export.Wanted(), "kernel-rename agent-index group-by-queue", "an export; add -f"},
 		{j.Export.Summarises(), "summary-output-file summary-units", "a summary; add -S"},
 	} {

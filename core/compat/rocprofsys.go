@@ -46,7 +46,7 @@ func Tables() (export.Tables, error) {
 // Wanted reports whether there is anything to write or print.
 func (s Systems) Wanted() bool { return s.settings.Output.Wanted() }
 
-// Write writes and prints that output for the first pass of a run, and returns the files.
+// Write writes and prints rocprof-sys's output for the first pass of a run, and returns the files.
 func (s Systems) Write(ctx context.Context, run *record.Result) ([]string, error) {
 	pattern := s.settings.Prefix(s.directory, run.Launched)
 	return export.WriteSystems(ctx, run.Trace, s.settings.Output, func(p placeholder.Process) (string, bool) {

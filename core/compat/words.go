@@ -30,7 +30,7 @@ func Regroup(flags *pflag.FlagSet, args []string, takesCommand bool) (out []stri
 		flag, rest := lastFlag(flags, word), args[1:]
 		var following []string
 		if greedy {
-			following = rest[:indexOrLength(rest, isFlag)]
+			following = rest[:slices.IndexFunc(append(slices.Clip(rest), "--"), isFlag)]
 		}
 		taken := 0
 		switch {
@@ -78,13 +78,6 @@ func isOptionalNumber(flag *pflag.Flag, value string) bool {
 func isList(flag *pflag.Flag) bool {
 	_, is := flag.Value.(pflag.SliceValue)
 	return is
-}
-
-func indexOrLength(words []string, found func(string) bool) int {
-	if i := slices.IndexFunc(words, found); i >= 0 {
-		return i
-	}
-	return len(words)
 }
 
 // lastFlag returns the flag that a word such as --pmc or -Tf ends with; nil if it is unknown, or holds its value.

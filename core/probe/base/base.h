@@ -31,6 +31,7 @@
 #define LOAD(place) __atomic_load_n(&(place), __ATOMIC_ACQUIRE)
 #define STORE(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELEASE)
 #define INCREMENT(place) __atomic_add_fetch(&(place), 1, __ATOMIC_RELAXED)
+#define PAGE 4096ul
 #define SIGNAL_FENCE() __atomic_signal_fence(__ATOMIC_SEQ_CST)
 
 // These two statements hold until the end of their block.
@@ -83,6 +84,7 @@ char **environment_complete(char *const *env, void *memory);
 // modules.c
 #define FOR_EACH_SEGMENT(p, m) for (const Elf64_Phdr *p = (m)->dlpi_phdr; p < (m)->dlpi_phdr + (m)->dlpi_phnum; p++)
 struct extent module_segment(const struct dl_phdr_info *module, uint32_t type);
+struct extent module_extent(const struct dl_phdr_info *module);
 struct extent segment_around(const void *address);
 bool module_holds(const struct dl_phdr_info *module, const void *address);
 uintptr_t dynamic_value(const struct dl_phdr_info *module, int64_t tag);

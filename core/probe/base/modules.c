@@ -9,6 +9,14 @@ struct extent module_segment(const struct dl_phdr_info *module, uint32_t type) {
   return (struct extent){0};
 }
 
+// Returns the addresses from the start of the module's first loaded segment to the end of its last.
+struct extent module_extent(const struct dl_phdr_info *module) {
+  struct extent extent = module_segment(module, PT_LOAD); // ELF lists them in the order of their addresses.
+  FOR_EACH_SEGMENT(p, module)
+    if (p->p_type == PT_LOAD) extent.end = module->dlpi_addr + p->p_vaddr + p->p_memsz;
+  return extent;
+}
+
 static struct extent loaded_segment(const struct dl_phdr_info *module, uintptr_t address) {
   FOR_EACH_SEGMENT(p, module) {
     struct extent segment = {module->dlpi_addr + p->p_vaddr, module->dlpi_addr + p->p_vaddr + p->p_memsz};

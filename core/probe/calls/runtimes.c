@@ -88,14 +88,11 @@ static int find_own_runtime(struct dl_phdr_info *module, size_t size UNUSED, voi
   return 1;
 }
 
-// Returns 2 if the first definition other than the probe's is not HIP's.
-static int find_wrapper(struct dl_phdr_info *module, size_t size UNUSED, void *name) {
-  void *definition = module_holds(module, runtimes) ? NULL : module_symbol(module, name);
-  return definition ? 1 + !runtime_holding(definition) : 0;
-}
-
 // Whether the probe must choose among copies of HIP for a function. It need not if a preloaded tool gets all the calls.
-static bool must_choose(const char *name) { return several_runtimes() && dl_iterate_phdr(find_wrapper, (void *)name) != 2; }
+static bool must_choose(const char *name) {
+  void *first = several_runtimes() ? definers_of(name).first : NULL;
+  return first && runtime_holding(first);
+}
 
 void note_later_runtime(void) {
   if (!LOAD(later_used)) return;

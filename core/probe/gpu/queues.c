@@ -20,7 +20,7 @@ static struct {
 } entries[MAX_QUEUES];
 static size_t used;
 
-static THREAD_LOCAL struct watched *handing;
+static THREAD_LOCAL struct watched *handing; // The queue whose packets this thread is handing to ROCr, if any.
 
 // The agent never calls queue_watch and queue_unwatch concurrently. No packet is written to the queue meanwhile.
 void *queue_watch(const void *handle, uint64_t id) {
@@ -58,7 +58,7 @@ void queue_unwatch(void *watched, bool destroyed) {
   ({                                                                 \
     size_t i = 0, n = LOAD(used);                                    \
     while (i < n && LOAD(entries[i].field) != (uintptr_t)(key)) i++; \
-    i < n && (key) && agent_callable() ? entries[i].watched : NULL;       \
+    i < n && (key) && agent_callable() ? entries[i].watched : NULL;  \
   })
 
 static void lock_index(struct watched *w) {

@@ -49,7 +49,7 @@ void take_sample(struct sampler *s, const ucontext_t *context, struct extent sta
                  int64_t periods);
 
 // samplemodules.c
-void inherit_modules(void);
+extern bool modules_inherited;
 void announce_inherited_modules(void);
 void sampler_modules_changed(void);
 

@@ -1,9 +1,8 @@
 // Puts probes into a loaded module, before any of its code has run. wire.Plan describes the input.
 #include "host.h"
 
-#define PAGE 4096ul
-#define REACH (1ul << 31)
-#define STRIDE (1ul << 20)
+#define REACH (1ul << 31)  // How far a jump goes.
+#define STRIDE (1ul << 20) // The distance between the addresses at which free memory is sought.
 
 // Returns the entry of the settings that asks for the module to be patched, or NULL.
 const struct patched_module *plan_for(const struct dl_phdr_info *module) {
@@ -12,12 +11,6 @@ const struct patched_module *plan_for(const struct dl_phdr_info *module) {
   for (const struct patched_module *m = patched_modules; m < patched_modules + settings.patched_modules; m++)
     if (m->device == file.st_dev && m->inode == file.st_ino && m->modified == nanoseconds_of(file.st_mtim)) return m;
   return NULL;
-}
-
-static uintptr_t lowest(const struct dl_phdr_info *module) {
-  const Elf64_Phdr *p = module->dlpi_phdr;
-  while (p->p_type != PT_LOAD) p++; // ELF lists them in the order of their addresses.
-  return (module->dlpi_addr + p->p_vaddr) & -PAGE;
 }
 
 static void *map_at(uintptr_t address, size_t bytes) {
@@ -59,7 +52,7 @@ static const char *apply(const struct dl_phdr_info *module, const struct plan *p
   const uint32_t *fixups = (const uint32_t *)(patches + plan->patches);
   const struct image *stored = (const struct image *)((const char *)plan + plan->image_offset);
   size_t bytes = (stored->bytes + PAGE - 1) & -PAGE;
-  char *code = map_near((struct extent){lowest(module), module->dlpi_addr + plan->end}, bytes);
+  char *code = map_near((struct extent){module_extent(module).start & -PAGE, module->dlpi_addr + plan->end}, bytes);
   if (!code) return "there is no free memory near it; write an instrumented file with -o";
   uint32_t moved = (uintptr_t)code - module->dlpi_addr - stored->address;
   memcpy(code, stored, stored->bytes);

@@ -12,7 +12,7 @@ static struct known {
   const char *path;
   char name[]; // The dynamic linker's name for the module, followed by the path.
 } *known;
-static bool inherited;
+bool modules_inherited; // This is a forked child that has not yet announced them.
 
 static void announce(const struct known *m) {
   emit_shared(ROLE_DEFINITIONS, &m->record.head, m->path, strlen(m->path));
@@ -23,19 +23,9 @@ static void announce(const struct known *m) {
   }
 }
 
-static struct extent extent_of(const struct dl_phdr_info *module) {
-  struct extent extent = {UINT64_MAX, 0};
-  FOR_EACH_SEGMENT(p, module) {
-    uint64_t start = module->dlpi_addr + p->p_vaddr;
-    if (p->p_type == PT_LOAD && start < extent.start) extent.start = start;
-    if (p->p_type == PT_LOAD && start + p->p_memsz > extent.end) extent.end = start + p->p_memsz;
-  }
-  return extent;
-}
-
 static struct known *describe(const struct dl_phdr_info *module) {
   static char resolved[PATH_MAX];
-  struct module record = {HEAD(KIND_MODULE, module), extent_of(module), .bias = module->dlpi_addr};
+  struct module record = {HEAD(KIND_MODULE, module), module_extent(module), .bias = module->dlpi_addr};
   const char *path = module->dlpi_name;
   // The program's own name is empty here. If the dynamic linker was run as a command, /proc/self/exe is the linker.
   if (!*path) path = getauxval(AT_BASE) ? "/proc/self/exe" : program_invocation_name;
@@ -93,9 +83,7 @@ void sampler_modules_changed(void) {
   if (settings.host.sample_period) dl_iterate_phdr(scan, NULL);
 }
 
-void inherit_modules(void) { inherited = true; }
-
 void announce_inherited_modules(void) {
-  if (!__atomic_exchange_n(&inherited, false, __ATOMIC_ACQ_REL)) return;
+  if (!__atomic_exchange_n(&modules_inherited, false, __ATOMIC_ACQ_REL)) return;
   for (const struct known *m = known; m; m = m->next) announce(m);
 }

@@ -126,7 +126,7 @@ static const char *start_timer(void) {
 void sampler_thread_start(void) {
   static pthread_once_t configured = PTHREAD_ONCE_INIT;
   if (!settings.host.sample_period) return;
-  int saved_errno = errno;
+  KEEP_ERRNO;
   pthread_once(&configured, configure);
   announce_inherited_modules();
   int64_t time = now();
@@ -136,7 +136,6 @@ void sampler_thread_start(void) {
   emit_shared(ROLE_DEFINITIONS, &record.head, NULL, 0);
   const char *problem = period ? start_timer() : NULL;
   if (problem) emit_note(1 << KIND_SAMPLE, problem);
-  errno = saved_errno;
 }
 
 void sampler_thread_end(void) {
@@ -162,5 +161,5 @@ void sampler_after_fork(void) {
     munmap(s, sizeof *s);
   }
   first_sample = now() + settings.host.sample_delay;
-  inherit_modules();
+  modules_inherited = true;
 }

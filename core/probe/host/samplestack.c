@@ -4,7 +4,6 @@
 
 #include <sys/uio.h>
 
-#define PAGE_BYTES 4096
 #define RED_ZONE_BYTES 128
 #define BLOCK_WORDS (STACK_BLOCK_BYTES / 8)
 #define WORST_BLOCK_BYTES (8 + STACK_BLOCK_BYTES + 16 * BLOCK_WORDS) // The size of a block in which every word is a stub.
@@ -58,7 +57,7 @@ static bool readable(uint64_t address) {
 static struct extent copy_own_stack(struct draft *d, uint64_t pointer, uint64_t end) {
   uint64_t start = (pointer - RED_ZONE_BYTES) & -STACK_BLOCK_BYTES, at;
   if (!readable(start)) start += STACK_BLOCK_BYTES; // The red zone is in a guard page.
-  for (at = start; at < end && ((at != start && at % PAGE_BYTES) || readable(at)); at += STACK_BLOCK_BYTES)
+  for (at = start; at < end && ((at != start && at % PAGE) || readable(at)); at += STACK_BLOCK_BYTES)
     send_if_changed(d, at % STACK_WINDOW, (const uint64_t *)at);
   return (struct extent){start, at};
 }
@@ -106,7 +105,7 @@ static void copy_stacks(struct draft *d, const ucontext_t *context, struct exten
   }
   if (!within(stack, pointer) && d->record.agent_frame) pointer = d->record.agent_frame;
   uint64_t end = within(stack, pointer) ? stack.end : pointer + UNKNOWN_STACK_BYTES;
-  bool near_top = within(stack, pointer) && end - pointer < STACK_WINDOW - PAGE_BYTES;
+  bool near_top = within(stack, pointer) && end - pointer < STACK_WINDOW - PAGE;
   d->record.stack = near_top ? copy_own_stack(d, pointer, end) : copy_stack(d, pointer, end, 0, STACK_WINDOW);
 }
 

@@ -33,7 +33,7 @@ static __thread struct steps {
   struct writer *writer;
   struct ring *ring;
   char *data;
-  uint64_t limit; // Up to here, steps are written straight to the ring.
+  uint64_t limit; // Steps are written straight to the ring until its head reaches this position.
 
   struct ticks ticks;
 } steps __attribute__((tls_model("initial-exec")));
@@ -67,11 +67,12 @@ static struct memory read_memory(void) {
 
 static void emit(const struct head *record, const void *text, size_t text_size) {
   if (!steps.writer) return; // A signal handler has forked in the middle of a probe.
-  if (!writer_emit(steps.writer, record, text, text_size) && collector_gone()) steps.state = OFF;
+  bool stored = writer_emit(steps.writer, record, text, text_size);
+  if (!stored && collector_gone()) steps.state = OFF;
   steps.limit = settings.host.memory || steps.dropped_at ? 0 : writer_limit(steps.writer);
 }
 
-// Whether to drop a step. A call that finds its ring nearly full is dropped with all the calls inside it, so that the
+// Returns whether to drop a step, and counts the dropped calls. A call that finds its ring nearly full is dropped with all the calls inside it, so that the
 // others keep their places in the tree.
 static bool drop(const struct step *step) {
   bool ends_dropped = steps.dropped_at && step->depth == steps.dropped_at, begins = step->function != NO_FUNCTION;
@@ -131,8 +132,7 @@ static void emit_label(void *data) {
 
 static void grow(void *unused UNUSED) {
   size_t bytes = steps.capacity * sizeof *steps.calls, more = bytes ? 2 * bytes : FIRST_CAPACITY * sizeof *steps.calls;
-  void *calls = bytes ? mremap(steps.calls, bytes, more, MREMAP_MAYMOVE)
-                      : map_memory(more);
+  void *calls = bytes ? mremap(steps.calls, bytes, more, MREMAP_MAYMOVE) : map_memory(more);
   if (calls == MAP_FAILED) return;
   steps.calls = calls;
   steps.capacity = more / sizeof *steps.calls;

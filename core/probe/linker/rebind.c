@@ -3,8 +3,6 @@
 // library that was opened with RTLD_DEEPBIND. It empties a weak reference that only the probe satisfies.
 #include "linker.h"
 
-#define PAGE 4096
-
 static unsigned long long loads; // How many modules had been loaded at the last pass. The linker's lock guards it.
 
 static void *probe_function_named(const char *name) {

@@ -67,7 +67,7 @@ bool collector_reachable(void) {
 }
 
 // Returns a connected socket, or -1. A refused connection ends the recording: the collector is dead or out of reach.
-// If it is dead, nobody reads the note, so the note can name the other cause.
+// The note says that it is out of reach, since a dead collector will not read the note.
 static int dial(int flags) {
   int fd = reach(flags);
   if (fd < 0 && errno == ECONNREFUSED) {

@@ -104,7 +104,8 @@ void count_unknown_packet(void) {
   if (held && image.definitions) INCREMENT(writer_ring(image.definitions)->unknown_packets);
 }
 
-// Whether the record is of an event that began in an earlier capture. These kinds begin with their origin.
+// Whether the record is of an event that began in an earlier capture. In the list of kinds, those from
+// KIND_DISPATCH to KIND_SCRATCH begin with an origin.
 static bool stale(const struct head *record) {
   return record->kind >= KIND_DISPATCH && record->kind <= KIND_SCRATCH &&
          ((const struct origin *)(record + 1))->generation != generation;

@@ -62,14 +62,14 @@ struct ring_request {
 };
 
 static void create_and_send(void *data) {
-  struct ring_request *o = data;
+  struct ring_request *request = data;
   int fd = memfd_create("wavetap", MFD_CLOEXEC | MFD_ALLOW_SEALING);
   if (fd < 0) return;
   void *memory = MAP_FAILED;
-  if (may_make_file(o->size) && !ftruncate(fd, o->size) && !fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK))
-    memory = mmap(NULL, o->size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-  if (memory != MAP_FAILED && collector_send(o->image, o->role, fd)) o->made = memory;
-  else if (memory != MAP_FAILED) munmap(memory, o->size);
+  if (may_make_file(request->size) && !ftruncate(fd, request->size) && !fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK))
+    memory = mmap(NULL, request->size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+  if (memory != MAP_FAILED && collector_send(request->image, request->role, fd)) request->made = memory;
+  else if (memory != MAP_FAILED) munmap(memory, request->size);
   close(fd);
 }
 

@@ -18,7 +18,7 @@ import (
 // A deviceTrace runs a tracer in device mode: through a queue of its own, whatever the program's queues do.
 type deviceTrace struct {
 	*Tracer
-	enable *aqlprofile.Packet // Each of the program's queues gets it once, as under rocprofiler-sdk.
+	enable *aqlprofile.Packet // It enables tracing on a queue. Each of the program's gets it once, as under rocprofiler-sdk.
 	stream *stream            // Nil unless the trace is streamed.
 
 	// control is held while the trace starts or stops, which may take as long as delivering its data.
@@ -104,7 +104,7 @@ func (d *deviceTrace) startCapture() {
 	}()
 }
 
-// stopCapture returns when all the data is the collector's.
+// stopCapture returns when all the data has been handed to the collector.
 func (d *deviceTrace) stopCapture() {
 	var err error
 	d.running = false
@@ -154,12 +154,14 @@ func (d *deviceTrace) sendStop() error {
 func (d *deviceTrace) mark(load aqlprofile.Load) {
 	d.commands.Lock()
 	defer d.commands.Unlock()
-	if d.live {
-		if marker, err := d.library.NewMarker(d.gpu.Handle, load, d.gpu.Callbacks); err != nil {
-			d.probe.Note(0, err.Error())
-		} else if d.send(&marker.Packet) == nil {
-			marker.Close()
-		}
+	if !d.live {
+		return
+	}
+	marker, err := d.library.NewMarker(d.gpu.Handle, load, d.gpu.Callbacks)
+	if err != nil {
+		d.probe.Note(0, err.Error())
+	} else if err := d.send(&marker.Packet); err == nil { // After a failure the GPU may still read the marker.
+		marker.Close()
 	}
 }
 
@@ -184,7 +186,7 @@ type span struct {
 
 func (c *span) open() bool { return c.growing || len(c.pending) > 0 }
 
-// add takes the next dispatch. If consecutive is not 0, a chosen dispatch brings along those after it, so many in all.
+// add takes the next dispatch. A chosen dispatch is covered together with the consecutive-1 dispatches after it.
 func (c *span) add(dispatch uint64, chosen bool, consecutive uint64) {
 	if chosen {
 		c.followers = max(1, consecutive)
@@ -200,7 +202,7 @@ func (c *span) add(dispatch uint64, chosen bool, consecutive uint64) {
 
 const queueSize, commandTimeout = 256, 30 * time.Second
 
-// A commandQueue is a queue of the agent's own, for aqlprofile's packets. Only packet goroutine may use it at a time.
+// A commandQueue is a queue of the agent's own, for aqlprofile's packets. Only one goroutine may use it at a time.
 type commandQueue struct {
 	rt            *hsa.Runtime
 	queue         *hsa.Queue

@@ -45,7 +45,7 @@ func (s *stream) Start() (header uint64, _ error) {
 	if s.swapped {
 		s.packets.Close()
 		s.swapped = false
-		if s.makePackets() != nil {
+		if err := s.makePackets(); err != nil {
 			s.ready.Store(false)
 			return 0, errors.New("the GPU had no memory left to start the thread trace again; try a smaller --att-buffer-size")
 		}

@@ -204,18 +204,19 @@ func (t *Tracer) Enqueued(d *wire.Dispatch, serialisable bool) (capture bool) {
 	return t.device == nil && serialisable && t.ready.Load() && t.chooses(d)
 }
 
-// Packets returns those that go around a dispatch.
+// Packets returns the packets that start and stop the capture of a dispatch, and the markers of its code objects.
 func (t *Tracer) Packets(kernelObject uint64) (*aqlprofile.Tracer, []*aqlprofile.Packet) {
 	return t.packets, t.markers.borrow(kernelObject, wire.DispatchMarkers)
 }
 
-// Close ends the capture of the device, if one runs. If the GPU is done with them, it frees the buffers.
+// Close ends the capture of the device, if one runs. If the GPU is idle, it frees the buffers too.
 func (t *Tracer) Close(idle bool) {
 	t.preparing.Do(func() {}) // This waits for a Prepare that is under way.
 	if t.device != nil {
 		t.device.close()
 	}
-	if t.ready.Swap(false) && idle {
+	prepared := t.ready.Swap(false)
+	if prepared && idle {
 		t.packets.Close()
 	}
 	if idle {

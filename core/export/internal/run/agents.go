@@ -3,6 +3,7 @@ package run
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"strconv"
@@ -158,9 +159,7 @@ func (a *Agent) fromColumns(sameType int) {
 		return
 	}
 	a.Vendor, a.properties["cpu_cores_count"] = "AMD", 0
-	for name, limit := range gpuLimits {
-		a.properties[name] = limit
-	}
+	maps.Copy(a.properties, gpuLimits)
 	set("simd_count", units, a.SIMDsPerCU)
 	set("simd_per_cu", a.SIMDsPerCU)
 	set("num_shader_banks", a.ShaderEngines)

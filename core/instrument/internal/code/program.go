@@ -5,6 +5,7 @@ package code
 import (
 	"bytes"
 	"debug/elf"
+	"slices"
 	"sort"
 
 	"wavetap/core/instrument/internal/elffile"
@@ -68,7 +69,7 @@ func Read(file *elffile.File, symbols []elf.Symbol) *Program {
 	p.markTables(s.tables)
 	p.markPointers()
 	p.readRelocations(dynamic)
-	p.keepUnusedGaps()
+	p.Gaps = slices.DeleteFunc(p.Gaps, func(g Gap) bool { return p.HasTarget(g.Start, g.End) })
 	p.findHazards()
 	return p
 }

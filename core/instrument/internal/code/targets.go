@@ -154,7 +154,3 @@ func (p *Program) readRelocations(dynamic []elf.Symbol) {
 		}
 	}
 }
-
-func (p *Program) keepUnusedGaps() {
-	p.Gaps = slices.DeleteFunc(p.Gaps, func(g Gap) bool { return p.HasTarget(g.Start, g.End) })
-}

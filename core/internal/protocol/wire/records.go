@@ -12,7 +12,8 @@ package wire
 type Kind uint16
 
 // The kinds of record. Those before FirstEssential may be dropped, if the user chose that; the others
-// define something that later records need, or end something that is already recorded.
+// define something that later records need, or end something that is already recorded. A record that
+// begins with an Origin belongs between KindDispatch and KindScratch, where the probe drops those of earlier captures.
 const (
 	KindCall Kind = iota
 	KindMarker
