@@ -70,12 +70,18 @@ func (c *Cursor[Row]) Close() error {
 	return c.err
 }
 
+// Each calls visit with each remaining row, as Next gives it, and closes the cursor.
+func (c *Cursor[Row]) Each(visit func(*Row)) error {
+	for row := c.Next(); row != nil; row = c.Next() {
+		visit(row)
+	}
+	return c.Close()
+}
+
 // Collect returns the remaining rows, and closes the cursor. It is for tables that are small.
 func (c *Cursor[Row]) Collect() (rows []Row, err error) {
-	for row := c.Next(); row != nil; row = c.Next() {
-		rows = append(rows, *row)
-	}
-	return rows, c.Close()
+	err = c.Each(func(row *Row) { rows = append(rows, *row) })
+	return rows, err
 }
 
 // advance moves to the next batch, or to the next rowRange of an index.

@@ -107,9 +107,9 @@ func (w *Writer) abandon() {
 	w.part.Abandon()
 }
 
-// Note stores a sentence that whoever reads the trace should see, unless it is there already.
+// Note stores a sentence that whoever reads the trace should see, unless it is empty or there already.
 func (w *Writer) Note(text string) {
-	if !slices.Contains(w.notes, text) {
+	if text != "" && !slices.Contains(w.notes, text) {
 		w.notes = append(w.notes, text)
 		w.part.Log("note %q", codec.ValidText(text))
 	}

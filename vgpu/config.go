@@ -1,4 +1,4 @@
-// Package vgpu is a virtual AMD GPU, on which AMD's unmodified runtimes run.
+// Package vgpu is a virtual AMD GPU, on which AMD's unmodified runtimes run. It is no part of the Go API.
 //
 // The device is a process that models the kernel driver and interprets kernels.
 // Programs reach it through a preloaded shim. Its times are not a real GPU's.
@@ -39,10 +39,8 @@ func ParseConfig(s string) (Config, error) {
 				count, board.MaxGPUs)
 		}
 	}
-	if _, err := c.board(); err != nil {
-		return Config{}, err
-	}
-	return c, nil
+	_, err = c.board()
+	return c, err
 }
 
 func (c Config) board() (*board.Board, error) {

@@ -1,6 +1,6 @@
 // Package agent intercepts the HSA runtime inside the profiled process. The probe loads it when HSA starts, unless
-// Python's extension has brought it, and is its only caller. This package starts and ends sessions and recordings;
-// the packages under internal do the recording.
+// Python's extension has brought it, and is its only caller. This package starts and ends sessions and recordings; the
+// packages under internal do the recording. It is no part of the Go API.
 package agent
 
 import (

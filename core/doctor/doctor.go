@@ -1,4 +1,4 @@
-// Package doctor finds out what works on this machine, where it can by trying it.
+// Package doctor finds out what works on this machine, where it can by trying it. It is no part of the Go API.
 package doctor
 
 import (

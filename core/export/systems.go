@@ -16,10 +16,7 @@ import (
 )
 
 // Tables shapes rocprof-sys's tables. The zero Tables gives every metric of the trace, as trees.
-type Tables struct {
-	Without                  []string // Metrics to leave out.
-	Collapse, Flat, Timeline bool
-}
+type Tables timemory.Options
 
 // Systems says which of rocprof-sys's output to write. It is exported for package compat, with [WriteSystems].
 type Systems struct {

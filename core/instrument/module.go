@@ -1,5 +1,5 @@
-// Package instrument chooses functions of an x86-64 executable or library, and plans probes for them.
-// The same plan makes a new file, or patches the module as its program starts.
+// Package instrument chooses functions of an x86-64 executable or library, and plans probes for them. The same plan
+// makes a new file, or patches the module as its program starts. It is no part of the Go API.
 package instrument
 
 import (

@@ -9,7 +9,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 	"syscall"
@@ -181,7 +180,9 @@ func (r *recording) run(ctx context.Context, index int) (pid, status int, _ erro
 	}
 	defer r.collector.Close()
 	patches, files, err := pass.job.Host.offerPatches()
-	defer closeAll(files)
+	for _, f := range files {
+		defer f.Close()
+	}
 	if err != nil {
 		return 0, 1, err
 	}
@@ -209,12 +210,6 @@ func (r *recording) run(ctx context.Context, index int) (pid, status int, _ erro
 	r.noteNoWork(pass, seen)
 	r.noteNothingChosen(pass, seen)
 	return process.PID, child.ShellStatus(ended), nil
-}
-
-func closeAll(files []*os.File) {
-	for _, f := range files {
-		f.Close()
-	}
 }
 
 // finish notes what to change if a thread trace holds no wave, and closes the trace.

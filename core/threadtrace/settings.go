@@ -1,4 +1,5 @@
-// Package threadtrace checks the settings of a thread trace against this machine's GPUs, before a command starts.
+// Package threadtrace checks the settings of a thread trace against this machine's GPUs, before a command starts. It is
+// no part of the Go API.
 package threadtrace
 
 import (

@@ -1,4 +1,5 @@
-// Package entry gives the library that links it the one C function through which the probe enters the agent.
+// Package entry gives the library that links it the one C function through which the probe enters the agent. It is no
+// part of the Go API.
 package entry
 
 // #include <stdint.h>

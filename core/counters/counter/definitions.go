@@ -1,5 +1,5 @@
-// Package counter knows what the names of hardware counters mean: which events each needs on a GPU, how
-// its value follows from theirs, and which can be collected in one pass. It touches no GPU.
+// Package counter knows what the names of hardware counters mean: which events each needs on a GPU, how its value
+// follows from theirs, and which can be collected in one pass. It touches no GPU. It is no part of the Go API.
 package counter
 
 import (

@@ -1,5 +1,5 @@
-// Package pmc works out, before a command starts, how this machine's GPUs can collect the counters
-// that the user asks for, and in how many passes.
+// Package pmc works out, before a command starts, how this machine's GPUs can collect the counters that the user asks
+// for, and in how many passes. It is no part of the Go API.
 package pmc
 
 import (

@@ -1,5 +1,5 @@
-// Package decode turns thread traces (SQTT) of gfx9, gfx11 and gfx12 GPUs into the rows of a trace's
-// tables. Where the format leaves room, it gives what AMD's rocprof-trace-decoder 0.1.6 gives.
+// Package decode turns thread traces (SQTT) of gfx9, gfx11 and gfx12 GPUs into the rows of a trace's tables. Where the
+// format leaves room, it gives what AMD's rocprof-trace-decoder 0.1.6 gives. It is no part of the Go API.
 //
 // A stream is a sequence of tokens: a wave started, a wave issued a scalar instruction, and so on.
 // stream.go reads a stream, and the files gfx9*.go and rdna*.go turn its tokens into each wave's timing.

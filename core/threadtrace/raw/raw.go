@@ -1,5 +1,5 @@
-// Package raw describes thread traces that are not decoded yet: the stream of each shader engine, and the code
-// objects that the waves ran. It also finds the ones that are stored in a trace.
+// Package raw describes thread traces that are not decoded yet: the stream of each shader engine, and the code objects
+// that the waves ran. It also finds the ones that are stored in a trace. It is no part of the Go API.
 package raw
 
 import (

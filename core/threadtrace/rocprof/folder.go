@@ -1,5 +1,5 @@
-// Package rocprof reads and names the files of `rocprofv3 --att`: one for each stream, and one for each code
-// object. wavetap's export writes the same files, and an index beside them.
+// Package rocprof reads and names the files of `rocprofv3 --att`: one for each stream, and one for each code object.
+// wavetap's export writes the same files, and an index beside them. It is no part of the Go API.
 package rocprof
 
 import (

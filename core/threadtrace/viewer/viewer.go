@@ -1,4 +1,5 @@
-// Package viewer exports a thread trace as the folder that AMD's ROCprof Compute Viewer opens.
+// Package viewer exports a thread trace as the folder that AMD's ROCprof Compute Viewer opens. It is no part of the Go
+// API.
 package viewer
 
 import (

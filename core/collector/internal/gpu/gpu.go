@@ -46,9 +46,7 @@ func (m *Machine) EndPass(r *tracee.Recording) {
 	clear(m.counting)
 	clear(m.tracing)
 	if r.Traces(wire.TraceKernels) {
-		for _, note := range m.launches.endPass(r.Pass.Index) {
-			r.Out.Note(note)
-		}
+		m.launches.endPass(r)
 	}
 }
 

@@ -1,11 +1,11 @@
 package gpu
 
 import (
-	"fmt"
 	"hash/maphash"
 	"strings"
 
 	"wavetap/arrowout"
+	"wavetap/core/collector/internal/tracee"
 	"wavetap/core/internal/rows/passes"
 )
 
@@ -54,25 +54,13 @@ func (p *Process) launch(k *arrowout.Kernel) arrowout.Maybe[int64] {
 	return arrowout.Some(p.Out.Member().Launch(number))
 }
 
-// endPass returns how a pass that traced kernels differed from the first that did, if at all.
-func (l *launches) endPass(index int32) (notes []string) {
-	difference := ""
-	switch d := l.EndPass(); {
-	case d.Unmatched > 0:
-		difference = fmt.Sprintf("%d of its dispatches, such as one of %s, have no match there, so their launch is null; "+
-			"%d of the first's did not recur", d.Unmatched, d.Example.kernel, d.Missing)
-	case d.Missing > 0:
-		difference = fmt.Sprintf("%d of the first's dispatches did not recur, so they lack its counters", d.Missing)
-	case l.reordered:
-		difference = "it launched the same kernels in another order; each kernel's n-th launch is joined with its n-th there"
-	}
-	if difference != "" {
-		notes = append(notes, fmt.Sprintf("pass %d differs from the first: %s", index+1, difference))
-	}
+// endPass notes how a pass that traced kernels differed from the first that did, if at all.
+func (l *launches) endPass(r *tracee.Recording) {
+	d := l.EndPass()
+	r.Out.Note(d.Note(r.Pass.Index, d.Example.kernel, l.reordered))
 	if guessed := l.roles.EndPass(); guessed != "" {
-		notes = append(notes, "the processes of "+guessed+" cannot be told apart, so their passes are joined in the "+
+		r.Out.Note("the processes of " + guessed + " cannot be told apart, so their passes are joined in the " +
 			"order in which they started HSA; give each its own arguments, or RANK")
 	}
 	l.reordered = false
-	return notes
 }

@@ -11,7 +11,7 @@ import (
 // Hazard is a reason why a function cannot be probed.
 type Hazard string
 
-// The hazards that do not depend on the patch. docs/host.md explains them.
+// The hazards that do not depend on the patch. docs/internals/host-profiler.md explains them.
 const (
 	NotCalled      Hazard = "not-entered-by-a-call"
 	FallenInto     Hazard = "entered-by-falling-through"

@@ -10,7 +10,7 @@ import (
 	"wavetap/core/instrument/internal/x86"
 )
 
-// The hazards of a patch. docs/host.md explains them.
+// The hazards of a patch. docs/internals/host-profiler.md explains them.
 const (
 	TooSmall     code.Hazard = "too-small"
 	BranchInside code.Hazard = "branch-into-patch"

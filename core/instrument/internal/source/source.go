@@ -40,17 +40,10 @@ func Read(file *elf.File) *Info {
 	if err != nil {
 		return info
 	}
-	for r := data.Reader(); ; r.SkipChildren() {
-		entry, _ := r.Next()
-		if entry == nil {
-			break
-		}
-		u := &unit{entry: entry}
-		info.units = append(info.units, u)
-		ranges, _ := data.Ranges(entry)
-		info.ranges.Add(ranges, u)
-	}
-	info.ranges.Sort()
+	info.ranges = symbols.Units(data, func(entry *dwarf.Entry) *unit {
+		info.units = append(info.units, &unit{entry: entry})
+		return info.units[len(info.units)-1]
+	})
 	return info
 }
 

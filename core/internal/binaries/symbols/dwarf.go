@@ -51,16 +51,19 @@ func readDebugInfo(f *elf.File) *debugInfo {
 	for _, name := range []string{"addr", "line_str", "str_offsets", "rnglists"} {
 		_ = data.AddSection(".debug_"+name, section(name)) // AddSection only stores the data, and does not fail.
 	}
-	d := &debugInfo{data: data}
-	for r := data.Reader(); ; r.SkipChildren() {
-		entry, _ := r.Next()
-		if entry == nil {
-			d.units.Sort()
-			return d
-		}
+	return &debugInfo{data, Units(data, func(entry *dwarf.Entry) *unit { return &unit{entry: entry} })}
+}
+
+// Units finds compilation units by address. It keeps for each what newUnit makes of its entry.
+func Units[T any](data *dwarf.Data, newUnit func(*dwarf.Entry) T) (units Spans[T]) {
+	r := data.Reader()
+	for entry, _ := r.Next(); entry != nil; entry, _ = r.Next() {
 		ranges, _ := data.Ranges(entry)
-		d.units.Add(ranges, &unit{entry: entry})
+		units.Add(ranges, newUnit(entry))
+		r.SkipChildren()
 	}
+	units.Sort()
+	return units
 }
 
 // describe adds the inlined functions and the source line of an address to its Place.

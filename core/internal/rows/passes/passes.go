@@ -3,6 +3,8 @@
 // the same launch as the n-th with that identity in the first. The collector and package load use it.
 package passes
 
+import "fmt"
+
 // Launches numbers dispatches. K is a dispatch's identity, such as its process, GPU, kernel and grid.
 // The zero Launches is for a single pass. With several, it keeps 8 bytes for each dispatch of the first.
 type Launches[K comparable] struct {
@@ -24,6 +26,22 @@ type Difference[K comparable] struct {
 	Missing   int64 // How many of the first pass's dispatches did not recur.
 	Unmatched int64 // How many of the later pass's dispatches the first does not have.
 	Example   K     // The last of those.
+}
+
+// Note words the difference of the pass with that index, from 0, or returns "" if there is none. kernel is that of
+// the Example. reordered says whether the pass had the first's launches in another order.
+func (d Difference[K]) Note(index int32, kernel string, reordered bool) string {
+	note := fmt.Sprintf("pass %d differs from the first: ", index+1)
+	switch {
+	case d.Unmatched > 0:
+		return note + fmt.Sprintf("%d of its dispatches, such as one of %s, have no match there, so their launch is null; "+
+			"%d of the first's did not recur", d.Unmatched, kernel, d.Missing)
+	case d.Missing > 0:
+		return note + fmt.Sprintf("%d of the first's dispatches did not recur, so they lack its counters", d.Missing)
+	case reordered:
+		return note + "it launched the same kernels in another order; each kernel's n-th launch is joined with its n-th there"
+	}
+	return ""
 }
 
 // ExpectSeveral says that there will be more than one pass. Call it before the first dispatch.

@@ -2,7 +2,6 @@ package build
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -27,14 +26,8 @@ type identity struct {
 
 // EndPass says that all processes of a pass have been flushed. It notes any doubt about how they were joined.
 func (b *Builder) EndPass() {
-	if d := b.launches.EndPass(); d.Missing+d.Unmatched > 0 {
-		note := fmt.Sprintf("pass %d differs from the first: %d of the first's dispatches did not recur", b.pass.index+1, d.Missing)
-		if d.Unmatched > 0 {
-			note += fmt.Sprintf("; %d of its own, such as one of %s, have no match there, so their launch is null",
-				d.Unmatched, d.Example.kernel)
-		}
-		b.out.Note(note)
-	}
+	d := b.launches.EndPass()
+	b.out.Note(d.Note(b.pass.index, d.Example.kernel, false))
 	if b.launches.Several() && b.pass.launchers > 1 {
 		b.out.Note("the files do not say which process of one pass is which of another, so they are joined in the order of their names")
 	}
