@@ -133,6 +133,9 @@ type Kernel struct {
 	// The Python line that launched it, as FILE:LINE; null unless lines were recorded.
 	Line Maybe[string] `col:"source" dict:"32"`
 
+	Operator   Maybe[string] `col:"operator" dict:"32"`          // The name of the innermost PyTorch operator that launched it.
+	OperatorID Maybe[int64]  `col:"operator_id" ref:"operators"` // That operator's row.
+
 	Lacks struct {
 		TID, Agent, Queue, Enqueue, LDSBytes, ScratchBytes      bool
 		GridX, GridY, GridZ, WorkgroupX, WorkgroupY, WorkgroupZ bool
@@ -179,6 +182,9 @@ type Copy struct {
 	Duration    Maybe[int64]  `col:"duration"`                    // end minus start.
 	Range       []string      `col:"range" dict:"32" null:"true"` // The ranges that were open on the thread, as in kernels.
 	Line        Maybe[string] `col:"source" dict:"32"`            // The Python line that asked for the copy, as in kernels.
+
+	Operator   Maybe[string] `col:"operator" dict:"32"`          // The name of the innermost PyTorch operator that asked for the copy.
+	OperatorID Maybe[int64]  `col:"operator_id" ref:"operators"` // That operator's row.
 
 	Lacks struct{ TID, Direction, Bytes, Enqueue bool }
 }

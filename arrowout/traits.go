@@ -19,6 +19,9 @@ var Tables = []*Table{
 	define[Scratch]("scratch", Activity).recordedBy("scratch-memory", "changes to scratch memory"),
 	define[Marker]("markers", event).recordedBy("marker", "marker ranges").
 		remedy("marker ranges", "Make them with ROCTx, and record them with --marker-trace."),
+	define[Operator]("operators", Span|Activity).
+		remedy("operators", "Open a trace from torch.profiler that has ProfilerActivity.CPU."),
+	define[Collective]("collectives", 0),
 	define[CodeObject]("code_objects", 0).vital(1),
 	define[Symbol]("symbols", 0),
 	define[HostFunction]("host_functions", 0),

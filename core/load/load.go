@@ -112,7 +112,7 @@ func find(ctx context.Context, path string, notTrace error) ([]raw.Capture, *imp
 	}
 	source, err := importer.Find(ctx, path)
 	if source == nil && err == nil {
-		err = fmt.Errorf("%w, or the CSV, JSON, database or thread traces of one of AMD's profilers", notTrace)
+		err = fmt.Errorf("%w, or the CSV, JSON, database or thread traces of one of AMD's profilers, or torch.profiler's trace", notTrace)
 	}
 	return nil, source, err
 }

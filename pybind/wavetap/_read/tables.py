@@ -22,6 +22,8 @@ TABLES = (
     "allocations",
     "scratch",
     "markers",
+    "operators",
+    "collectives",
     "code_objects",
     "symbols",
     "host_functions",
@@ -196,6 +198,8 @@ class Tables(abc.ABC):
             sgprs: Scalar registers allocated, as in symbols.
             range: The roctxRangePush ranges open on the thread at launch, outermost first; null if lost.
             source: The Python line that launched it, as FILE:LINE; null unless lines were recorded.
+            operator: The name of the innermost PyTorch operator that launched it.
+            operator_id: That operator's row.
         """
         return self.table("kernels")
 
@@ -218,6 +222,8 @@ class Tables(abc.ABC):
             duration: end minus start.
             range: The ranges that were open on the thread, as in kernels.
             source: The Python line that asked for the copy, as in kernels.
+            operator: The name of the innermost PyTorch operator that asked for the copy.
+            operator_id: That operator's row.
         """
         return self.table("copies")
 
@@ -293,6 +299,53 @@ class Tables(abc.ABC):
             depth: The number of pushed ranges open around it on its thread.
         """
         return self.table("markers")
+
+    @property
+    def operators(self) -> pa.Table:
+        """A row is one call of a PyTorch operator, or one step of its autograd engine. The four columns about the inputs hold JSON lists with an entry for each input, and are null unless shapes were recorded.
+
+        Columns:
+            process: The process that the row belongs to.
+            tid: The calling thread.
+            operator_id: The call's number, from 1.
+            parent_id: The operator that called this one.
+            name: The operator, such as aten::addmm.
+            start: When the operator was entered.
+            end: When the operator returned; null if it never did.
+            duration: end minus start.
+            shapes: The inputs' sizes, as in [[141, 512], [512, 2048], []].
+            types: The inputs' types, as in ["float", "float", "Scalar"].
+            strides: The inputs' strides, in elements.
+            values: The inputs that are numbers or lists of them, as in ["", "", "0.5"].
+            sequence: Autograd's sequence number, which each thread counts by itself.
+            forward_id: In a backward pass, the operator whose gradient this one helps to compute.
+            caller_tid: On a thread of autograd's own, the thread that waits in backward().
+            source: The Python line that called it, as in kernels.
+        """
+        return self.table("operators")
+
+    @property
+    def collectives(self) -> pa.Table:
+        """A row is one rank's part in a collective operation, or one send or receive.
+
+        Columns:
+            process: The process that the row belongs to.
+            tid: The calling thread.
+            name: The operation, such as AllReduce, AllGather, ReduceScatter or Send.
+            communicator: A name that all ranks have for the communicator or process group.
+            rank: The process's rank in the communicator.
+            ranks: The size of the communicator.
+            bytes: The size of the input or of the output, whichever is larger.
+            type: The type of the elements, such as BFloat16.
+            sequence: The operation's number in its communicator; null if there is a peer.
+            peer: The rank at the other end of a send or a receive.
+            start: When the host began to submit it.
+            end: When the host had submitted it; null if it never had.
+            duration: end minus start.
+            dispatch_id: Its kernel, which has the times on the GPU; the first, if it has several.
+            operator_id: The operator that submitted it.
+        """
+        return self.table("collectives")
 
     @property
     def code_objects(self) -> pa.Table:

@@ -65,6 +65,9 @@ func (b *Builder) Note(format string, args ...any) {
 	b.out.Note(text)
 }
 
+// MarkTraced says that the profiler recorded a table, so that a lack of rows means that there were none.
+func (b *Builder) MarkTraced(table string) { b.out.MarkTraced(table) }
+
 // Flush writes the processes that were begun since the last call. They must not be used again.
 func (b *Builder) Flush() error {
 	for _, p := range b.pending {

@@ -15,7 +15,11 @@ type Call struct {
 	Text      Text
 	Result    arrowout.Maybe[uint64]
 	Operation Operation
-	depth     int32 // For a pushed range, the number of ranges around it.
+
+	// ListedAtStart says that the file has ranges in the order in which they opened, and not that in which they closed.
+	ListedAtStart bool
+
+	depth int32 // For a pushed range, the number of ranges around it.
 }
 
 // AddCall adds a call or a marker.
@@ -57,13 +61,12 @@ func (p *Process) indexCalls() {
 			*p.calls.edit(i) = c
 		}
 		o := p.byCorrelation.edit(c.Correlation)
-		o.traced, o.tid, o.start = true, c.TID, c.Start
+		o.traced, o.tid, o.start, o.end = true, c.TID, c.Start, c.End
 		p.tracedCalls = true
 	}
 }
 
 func (p *Process) writeCalls() {
-	p.indexCalls()
 	results := map[result]string{}
 	for i, c := range p.calls.all() {
 		switch op := &p.operations.list[c.Operation]; {
@@ -79,11 +82,11 @@ func (p *Process) writeCalls() {
 		case c.Start < 0:
 			p.Lose("api", noTime)
 		case op.marker:
-			p.ranges.add(i, &c, op.word)
+			p.ranges.addMarker(i, &c, op.word)
 		default:
 			row := arrowout.Call{
 				Process: p.key, Domain: op.domain, Name: op.name, Start: c.Start, Correlation: c.Correlation,
-				Arguments: p.arguments(p.textOf(&c)),
+				Arguments: p.arguments(p.textOf(&c)), Line: p.lineOfCall(&c.Event),
 			}
 			_, row.End, row.Duration = p.times("api", &c.Event)
 			row.TID, row.Lacks.TID = p.thread(c.TID)

@@ -28,15 +28,33 @@ func (p *Process) times(table string, e *Event) (start, end, duration arrowout.M
 	return arrowout.Some(e.Start), arrowout.Some(e.End), arrowout.Some(e.End - e.Start)
 }
 
+// shift adds Base to the times of the calls and the work. The spans get it when they are nested.
+func (p *Process) shift() {
+	if p.Base != 0 {
+		shiftAll(p.calls, p.Base, func(c *Call) *Event { return &c.Event })
+		shiftAll(p.dispatches, p.Base, func(d *Dispatch) *Event { return &d.Event })
+		shiftAll(p.copies, p.Base, func(c *Copy) *Event { return &c.Event })
+	}
+}
+
+func shiftAll[T any](records *array[T], by int64, event func(*T) *Event) {
+	for i := range records.len {
+		if e := event(records.edit(i + 1)); e.Start >= 0 {
+			e.Start, e.End = e.Start+by, e.End+by
+		}
+	}
+}
+
 const noTime = "the file gives no proper times for them, so they were left out; profile again if they matter"
 
 // A correlationEntry holds what is known about one correlation id.
 type correlationEntry struct {
-	traced     bool // A row of the api table has this id.
-	tid, start int64
-	text       Text
-	span       int64 // The position of the range that has this id, or 0.
-	unnumbered int64 // The position of its first dispatch that lacks a dispatch id, or 0.
+	traced          bool // A row of the api table has this id.
+	tid, start, end int64
+	launch          int64 // Its position in Process.launches, or 0.
+	text            Text
+	span            int64 // The position of the range that has this id, or 0.
+	unnumbered      int64 // The position of its first dispatch that lacks a dispatch id, or 0.
 }
 
 // A submission says which call, thread and ranges submitted a dispatch, a copy or an allocation.
@@ -46,24 +64,35 @@ type submission struct {
 	noTID      bool
 	ranges     []string
 	rangeStart arrowout.Maybe[int64]
+	launch     int64
+	origin
 }
 
 // submission joins a record to its call. If calls were not traced, rocprofv3 gives the record its innermost range's id.
 func (p *Process) submission(table string, e *Event) (s submission) {
 	const skew = int64(100 * time.Millisecond) // Far more than the GPU's times are ever off.
 	tid := e.TID
-	if o := p.byCorrelation.get(max(e.Correlation, 0)); o.traced || o.span > 0 {
+	o, pytorch := p.byCorrelation.get(max(e.Correlation, 0)), p.operators.count+p.frames.count > 0
+	s.launch = o.launch
+	if o.traced || o.span > 0 {
 		if tid > 0 && o.tid > 0 && tid != o.tid || e.End > 0 && e.End < o.start-skew {
 			p.Lose(table, "the call with their correlation id is on another thread or comes later, so they are joined to none; "+
 				"check that all the files are of one run")
 		} else if o.traced {
 			tid = max(tid, o.tid)
-			s.call, s.ranges = arrowout.Some(e.Correlation), p.rangesAt(table, o.tid, o.start)
+			s.call = arrowout.Some(e.Correlation)
+			if pytorch {
+				p.addOrigin(table, &s, &o)
+			} else {
+				s.ranges = p.rangesAt(table, o.tid, o.start)
+			}
 		} else {
 			tid = max(tid, o.tid)
-			s.ranges, s.rangeStart = p.rangesOf(table, o.span), arrowout.Some(o.start)
+			s.ranges, s.rangeStart = p.rangesOf(table, o.tid, o.span), arrowout.Some(o.start)
 		}
-	} else if p.FromWavetap && !p.tracedCalls && p.ranges.markers > 0 { // Inside a range, the record would have the range's id.
+	} else if pytorch && o.launch > 0 {
+		p.addOrigin(table, &s, &o)
+	} else if p.FromWavetap && !p.NoRangeIDs && !p.tracedCalls && p.ranges.markers > 0 { // Inside a range, the record would have the range's id.
 		s.ranges = []string{}
 	}
 	s.tid, s.noTID = p.thread(tid)

@@ -159,6 +159,13 @@ func (p *Process) writeKernels() {
 		k := arrowout.Kernel{
 			Process: p.key, Dispatch: d.ID, Launch: arrowout.NonZero(s.launch), Correlation: from.call, TID: from.tid,
 			Agent: p.agent(d.Agent).Value, Stream: p.stream(d.Stream), Range: from.ranges,
+			Line: from.line, Operator: from.operator, OperatorID: from.operatorID,
+		}
+		p.operators.launchedFor(from.collective, d.ID)
+		if l := p.launches.get(from.launch); l.Workgroup[0] > 0 {
+			for axis := range d.Grid {
+				d.Grid[axis], d.Workgroup[axis] = int64(l.Grid[axis]), int64(l.Workgroup[axis])
+			}
 		}
 		lacks := &k.Lacks
 		lacks.TID, lacks.Agent = from.noTID, d.Agent == 0

@@ -24,6 +24,9 @@ var (
 	Terms              = &Limit{1_000_000, "values in one record of counters"}
 	threadIDs          = &Limit{1_000_000, "threads in a process"}
 	Streams            = &Limit{1_000_000, "streams in a process"}
+	communicators      = &Limit{1_000_000, "communicators in a process"}
+	wordCount          = &Limit{1<<31 - 1, "names and shapes of operators in a process"}
+	OpenRanges         = &Limit{1_000_000, "ranges that are open at once"}
 	wideIDs            = &Limit{1_000_000, "queues in a process"}
 	functionNames      = &Limit{1<<15 - 1, "functions in a process"} // The column's dictionary has 16-bit indices.
 	Names              = &Limit{100_000, "names of kinds and operations in a process"}

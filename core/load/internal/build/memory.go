@@ -41,6 +41,7 @@ func (p *Process) writeCopies() {
 		row := arrowout.Copy{
 			Process: p.key, TID: from.tid, Correlation: from.call, Direction: p.operations.list[c.Operation].word,
 			Source: p.agent(c.Source), Destination: p.agent(c.Destination), Stream: p.stream(c.Stream), Range: from.ranges,
+			Line: from.line, Operator: from.operator, OperatorID: from.operatorID,
 		}
 		row.Lacks.TID, row.Lacks.Direction, row.Lacks.Enqueue = from.noTID, row.Direction == "", true
 		row.Bytes, row.Lacks.Bytes = fit[int64](c.Bytes)

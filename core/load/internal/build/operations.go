@@ -135,8 +135,14 @@ func (op *operation) classify() {
 	case strings.HasSuffix(op.kind, "_API") && !strings.HasPrefix(op.kind, "ROCM_"): // ROCM_* are rocprof-sys's categories.
 		op.domain = op.kind
 	default:
-		if i := slices.IndexFunc(libraries, func(l [2]string) bool { return strings.HasPrefix(op.name, l[0]) }); i >= 0 {
-			op.domain = libraries[i][1]
-		}
+		op.domain = DomainOf(op.name)
 	}
+}
+
+// DomainOf returns the domain of one of AMD's functions, or "".
+func DomainOf(function string) string {
+	if i := slices.IndexFunc(libraries, func(l [2]string) bool { return strings.HasPrefix(function, l[0]) }); i >= 0 {
+		return libraries[i][1]
+	}
+	return ""
 }

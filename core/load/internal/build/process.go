@@ -18,6 +18,10 @@ type Process struct {
 	LikelyPID       int64 // The number in a file's name. It is used as the PID if a thread has that id.
 	FromWavetap     bool  // The file is one of wavetap's own exports.
 	Emulated        bool
+	NoRangeIDs      bool // Work whose call was not traced does not have its range's id instead, as it has in rocprofv3's formats.
+	Rank            int64
+	Base            int64  // It is added to the times of calls, markers, work, operators and frames, since a file may give it last.
+	SinceEpoch      bool   // The times count from 1970.
 	GPU             *Agent // It describes any GPU that the records use and the files do not list.
 
 	b       *Builder
@@ -43,6 +47,10 @@ type Process struct {
 	copies        *array[Copy]
 	allocations   *array[Allocation]
 	ranges        ranges
+	operators     operators
+	frames        frames
+	launches      *array[Launch]
+	shared        sharedTexts
 	pauses        pauses
 	captures      []*Capture
 	tracedCalls   bool
@@ -61,7 +69,12 @@ func (b *Builder) Process() *Process {
 		streams: map[int64]bool{}, losses: map[loss]int64{}, unread: map[string]bool{}, lengths: map[*Limit]int{},
 		texts: newArray[byte](s), calls: newArray[Call](s), byCorrelation: newArray[correlationEntry](s),
 		dispatches: newArray[Dispatch](s), byDispatch: newArray[dispatchEntry](s), copies: newArray[Copy](s),
-		allocations: newArray[Allocation](s), ranges: ranges{spans: newArray[span](s)},
+		allocations: newArray[Allocation](s), ranges: ranges{nesting: nesting[pushed]{store: s}}, Rank: Unknown,
+		frames: frames{nesting: nesting[Frame]{store: s}}, launches: newArray[Launch](s), shared: sharedTexts{texts: newArray[Text](s)},
+		operators: operators{
+			nesting: nesting[operator]{store: s}, links: newArray[link](s), byExternal: newArray[operatorRef](s),
+			collectives: newArray[collective](s),
+		},
 		counters: counters{values: newArray[value](s)},
 		pauses:   pauses{listed: newArray[Pause](s), switches: newArray[recordingSwitch](s)},
 	}
@@ -92,10 +105,15 @@ func (p *Process) write() {
 	p.operations.resolve(p)
 	p.writeAgents()
 	p.writeCode()
+	p.shift()
+	p.indexCalls()
+	p.writeFrames()
+	p.writeOperators()
 	p.writeCalls()
 	p.writeMarkers()
 	p.writeKernels()
 	p.writeCopies()
+	p.writeCollectives()
 	p.writeAllocations()
 	p.writePauses()
 	p.writeCaptures()
@@ -111,6 +129,7 @@ func (p *Process) write() {
 	arrowout.Add(b.out, arrowout.Process{
 		Process: p.key, PID: maybe[int32](p.PID), Host: arrowout.NonZero(p.Host), PassIndex: b.pass.index,
 		Command: p.Command, Start: maybe[int64](p.Start), End: arrowout.Unless(p.End < max(p.Start, 0), p.End),
+		Rank: maybe[int32](p.Rank), ClockOffset: arrowout.Unless(!p.SinceEpoch, int64(0)),
 	})
 	if p.Emulated {
 		b.out.MarkEmulated()

@@ -30,6 +30,43 @@ func (p *Process) text(t Text) string {
 	return b.String()
 }
 
+// A Word is a text that many records share, such as an operator's name. The zero Word is none.
+type Word int32
+
+type sharedTexts struct {
+	texts  *array[Text]
+	recent *[1 << 14]recentWord
+}
+
+type recentWord struct {
+	word Word
+	text string
+}
+
+// Word stores a text. The reader should remember the result, and use it when the text comes again.
+func (p *Process) Word(text []byte) Word {
+	wordCount.Check(int(p.shared.texts.len) + 1)
+	return Word(p.shared.texts.add(p.Text(text)))
+}
+
+func (p *Process) word(w Word) arrowout.Maybe[string] {
+	const longest = 4 << 10 // Longer texts are not kept in memory.
+	if w == 0 {
+		return arrowout.Maybe[string]{}
+	} else if p.shared.recent == nil {
+		p.shared.recent = new([1 << 14]recentWord)
+	}
+	r := &p.shared.recent[int(w)%len(p.shared.recent)]
+	if r.word == w {
+		return arrowout.Some(r.text)
+	}
+	text := p.text(p.shared.texts.get(int64(w)))
+	if len(text) <= longest {
+		*r = recentWord{w, text}
+	}
+	return arrowout.Some(text)
+}
+
 // Arguments holds a call's arguments, encoded for Process.Text.
 type Arguments []byte
 

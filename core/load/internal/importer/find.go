@@ -16,6 +16,7 @@ import (
 
 	"wavetap/arrowout"
 	"wavetap/core/internal/lazy"
+	"wavetap/core/load/internal/build"
 	"wavetap/core/load/internal/csvfile"
 	"wavetap/core/load/internal/sqlfile"
 )
@@ -85,11 +86,13 @@ func Find(ctx context.Context, path string) (*Source, error) {
 	return &Source{sets: viewers}, broken
 }
 
-// leaveOutDerived drops the databases of rocprof and rocprof-compute if there are other files. Those databases
-// are derived from the other files, or from those of an earlier run.
+// leaveOutDerived drops Chrome traces, and the databases of rocprof and rocprof-compute, if there are other files.
+// They are derived from the other files or from those of an earlier run, or are a second record of the same run.
 func (s *Source) leaveOutDerived() {
 	derived := func(s set) bool {
-		return !slices.ContainsFunc(s.files, func(f file) bool { return f.schema != sqlfile.Rocprof && f.schema != sqlfile.Compute })
+		return !slices.ContainsFunc(s.files, func(f file) bool {
+			return f.schema != sqlfile.Rocprof && f.schema != sqlfile.Compute && f.format != chrome
+		})
 	}
 	if others := slices.DeleteFunc(slices.Clone(s.sets), derived); len(others) > 0 {
 		for _, set := range s.sets {
@@ -188,6 +191,9 @@ paths:
 		case f.format == refused && filepath.Base(path) == roofsTable: // rocprof-compute's benchmark failed.
 		case named && f.format == refused && f.layout == csvfile.Unrecognised && strings.Contains(strings.ToLower(path), ".csv"):
 			return nil, f.refuse()
+		case f.format == chrome:
+			name := strings.TrimSuffix(path, ".gz")
+			byPrefix[name] = append(byPrefix[name], f)
 		case f.schema == sqlfile.Rocprof || f.schema == sqlfile.Compute:
 			byPrefix[path] = []file{f}
 		default:
@@ -209,7 +215,7 @@ paths:
 		return nil, refusal
 	}
 	slices.SortFunc(sets, func(a, b set) int { // By length first, so that pids are in order.
-		return cmp.Or(a.pass-b.pass, len(a.prefix)-len(b.prefix), strings.Compare(a.prefix, b.prefix))
+		return cmp.Or(a.pass-b.pass, cmp.Compare(a.files[0].rank, b.files[0].rank), len(a.prefix)-len(b.prefix), strings.Compare(a.prefix, b.prefix))
 	})
 	return sets, nil
 }
@@ -225,6 +231,18 @@ func passOf(root, prefix string) int {
 		return pass
 	}
 	return -1
+}
+
+// distinctRanks reports whether the sets are Chrome traces of different ranks. Those are named after their hosts.
+func distinctRanks(sets []set) bool {
+	seen := map[int64]bool{build.Unknown: true}
+	for _, s := range sets {
+		if s.files[0].format != chrome || seen[s.files[0].rank] {
+			return false
+		}
+		seen[s.files[0].rank] = true
+	}
+	return true
 }
 
 // checkOneRun fails unless the sets are named like the processes and passes of one run, which differ only in numbers.
@@ -244,7 +262,7 @@ func checkOneRun(path, root string, sets []set) error {
 			}
 		}
 	}
-	if len(runs) == 1 {
+	if len(runs) == 1 || distinctRanks(sets) {
 		return nil
 	}
 	const most = 6

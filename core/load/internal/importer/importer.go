@@ -1,7 +1,7 @@
 // Package importer turns the files of other profilers into a trace: rocprofv3's CSV, JSON and rocpd, the CSV
-// and databases of rocprof and rocprof-compute, and rocmProfileData's rpd.
+// and databases of rocprof and rocprof-compute, rocmProfileData's rpd, and torch.profiler's traces.
 //
-// Find sorts files into runs, passes and sets. The packages csvfile, jsonfile and sqlfile read them, and give
+// Find sorts files into runs, passes and sets. The packages csvfile, jsonfile, kineto and sqlfile read them, and give
 // what they find to package build, which makes the tables.
 package importer
 
@@ -22,6 +22,7 @@ import (
 	"wavetap/core/load/internal/csvfile"
 	"wavetap/core/load/internal/input"
 	"wavetap/core/load/internal/jsonfile"
+	"wavetap/core/load/internal/kineto"
 	"wavetap/core/load/internal/sqlfile"
 )
 
@@ -97,6 +98,8 @@ func (j job) readSet(s set) error {
 		err = j.readTables(s.prefix, chosen)
 	case listing:
 		err = j.readListings(chosen)
+	case chrome:
+		err = j.read(first, func(r io.Reader, _ string) error { return kineto.Read(j.b, r, first.rank) })
 	case database:
 		err = importError(first.path, build.Limited(func() error { return sqlfile.Read(j.ctx, j.b, first.path, first.size, j.meter.Add) }))
 	default:

@@ -16,6 +16,7 @@ import (
 	"wavetap/core/load/internal/csvfile"
 	"wavetap/core/load/internal/input"
 	"wavetap/core/load/internal/jsonfile"
+	"wavetap/core/load/internal/kineto"
 	"wavetap/core/load/internal/sqlfile"
 )
 
@@ -27,6 +28,7 @@ const (
 	toolJSON
 	database
 	sdkJSON
+	chrome // A trace of torch.profiler's.
 	csv
 	listing // The code.json of a viewer's folder.
 )
@@ -38,11 +40,12 @@ type file struct {
 	format  format
 	layout  csvfile.Layout
 	schema  sqlfile.Schema
+	rank    int64  // That of a Chrome trace, or build.Unknown.
 	refusal string // For a refused file, this says what it is and what to do.
 }
 
 const readable = "give rocprofv3's CSV, JSON or rocpd output, rocprof's or rocprof-compute's CSV or database, an .rpd file, " +
-	"or the NAME.wavetap directory that `wavetap run` wrote"
+	"torch.profiler's trace, or the NAME.wavetap directory that `wavetap run` wrote"
 
 func (f file) refuse() error {
 	return fmt.Errorf("%s %w but %s", f.path, arrowout.ErrNotTrace, f.refusal)
@@ -111,8 +114,10 @@ func (f *file) recogniseJSON(text []byte) {
 		f.format = listing
 	case has("timemory"):
 		f.refusal = rocprofSysTable
+	case kineto.Recognise(text):
+		f.format, f.rank = chrome, kineto.Rank(text, filepath.Base(f.path))
 	case has("traceEvents") || has("ph"):
-		f.refusal = "a Chrome trace, which https://ui.perfetto.dev shows; " + readable
+		f.refusal = "a Chrome trace without torch.profiler's events, which https://ui.perfetto.dev shows; " + readable
 	default:
 		f.refusal = fmt.Sprintf("JSON without rocprofv3's key %q; %s", jsonfile.ToolKey, readable)
 	}

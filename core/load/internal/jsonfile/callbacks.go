@@ -18,14 +18,14 @@ func (r *reader) callback(array string) {
 	h, d, phase, time := newCommonFields(), build.UnknownDispatch(), int64(0), int64(build.Unknown)
 	var object *build.CodeObject
 	var text build.Text
-	for key := range r.members() {
+	for key := range r.Members() {
 		switch name := string(key); {
 		case name == "phase":
-			phase = r.int()
+			phase = r.Int()
 		case name == "timestamp":
-			time = r.int()
+			time = r.Int()
 		case name == "args" && strings.HasPrefix(array, "marker"):
-			r.member("message", func() { text = r.p.Text(r.bytes()) })
+			r.Member("message", func() { text = r.p.Text(r.Bytes()) })
 		case name == "args":
 			text = r.namedArguments()
 		case name != "payload" || isCalls(array):
@@ -54,9 +54,9 @@ func (r *reader) callback(array string) {
 
 func (r *reader) namedArguments() build.Text {
 	r.arguments = r.arguments[:0]
-	for name := range r.members() {
+	for name := range r.Members() {
 		r.arguments = r.arguments.Add(name)
-		r.arguments = r.arguments.Add(r.bytes())
+		r.arguments = r.arguments.Add(r.Bytes())
 	}
 	return r.storeArguments()
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"wavetap/core/load/internal/build"
+	"wavetap/core/load/internal/jsonscan"
 )
 
 // The keys at the top of a file.
@@ -16,9 +17,13 @@ const (
 	SDKKey  = "rocprofiler-sdk-json-tool"
 )
 
+const writer = "rocprofv3"
+
+type field = jsonscan.Field
+
 // A reader reads one process.
 type reader struct {
-	*scanner
+	*jsonscan.Scanner
 	b           *build.Builder
 	p           *build.Process
 	sdk         bool
@@ -32,46 +37,46 @@ type reader struct {
 
 // Read reads a file, and flushes each process.
 func Read(b *build.Builder, file io.Reader) (err error) {
-	defer recoverFailure(&err)
-	s, found := &scanner{r: file}, false
+	defer jsonscan.Recover(&err)
+	s, found := jsonscan.New(file, writer), false
 	process := func(sdk bool) {
-		r := reader{scanner: s, b: b, p: b.Process(), sdk: sdk, registers: map[int64][2]int64{}}
+		r := reader{Scanner: s, b: b, p: b.Process(), sdk: sdk, registers: map[int64][2]int64{}}
 		r.process()
 		if err == nil {
 			found, err = true, b.Flush()
 		}
 	}
-	for key := range s.members() {
+	for key := range s.Members() {
 		switch sdk := string(key) == SDKKey; {
 		case !sdk && string(key) != ToolKey:
-			s.skip()
-		case s.peek() == '{':
+			s.Skip()
+		case s.Peek() == '{':
 			process(sdk)
 		default:
-			for range s.elements() {
+			for range s.Elements() {
 				process(sdk)
 			}
 		}
 	}
-	if !s.ended() {
-		s.fail("more follows the end of the document")
+	if !s.Ended() {
+		s.Fail("more follows the end of the document")
 	} else if !found && err == nil {
-		s.fail("the document ends without a process under %q", ToolKey)
+		s.Fail("the document ends without a process under %q", ToolKey)
 	}
 	return err
 }
 
 func (r *reader) process() {
-	r.object([]field{
+	r.Object([]field{
 		{"metadata", r.metadata},
-		{"agents", r.arrayOf(func() { r.p.AddAgent(r.agent()) })},
-		{"counters", r.arrayOf(r.counter)},
+		{"agents", r.ArrayOf(func() { r.p.AddAgent(r.agent()) })},
+		{"counters", r.ArrayOf(r.counter)},
 		{"strings", r.strings},
 		{"callback_records", r.callbackRecords},
 		{"buffer_records", r.bufferRecords},
-		{"code_objects", r.arrayOf(func() { r.codeObject() })},
-		{"kernel_symbols", r.arrayOf(r.symbol)},
-		{"host_functions", r.arrayOf(r.hostFunction)},
+		{"code_objects", r.ArrayOf(func() { r.codeObject() })},
+		{"kernel_symbols", r.ArrayOf(r.symbol)},
+		{"host_functions", r.ArrayOf(r.hostFunction)},
 	})
 	for _, s := range r.symbols {
 		if registers, known := r.registers[s.ID]; known && s.VGPRs == build.Unknown {
@@ -91,30 +96,30 @@ func (r *reader) process() {
 
 // kept reads a string that will stay in memory, and counts it against a limit.
 func (r *reader) kept(list *build.Limit) string {
-	text := r.string()
+	text := r.String()
 	r.p.Keep(list, text)
 	return text
 }
 
 func (r *reader) metadata() {
-	r.object([]field{
+	r.Object([]field{
 		{"pid", &r.p.PID}, {"init_time", &r.p.Start}, {"fini_time", &r.p.End},
-		{"emulated", func() { r.p.FromWavetap, r.p.Emulated = true, r.int() == 1 }},
-		{"command", r.arrayOf(func() { r.p.Command = append(r.p.Command, r.kept(build.Words)) })},
+		{"emulated", func() { r.p.FromWavetap, r.p.Emulated = true, r.Int() == 1 }},
+		{"command", r.ArrayOf(func() { r.p.Command = append(r.p.Command, r.kept(build.Words)) })},
 		{"config", r.settings},
-		{"pauses", r.arrayOf(r.pause)},
-		{"node", func() { r.member("hostname", &r.p.Host) }},
+		{"pauses", r.ArrayOf(r.pause)},
+		{"node", func() { r.Member("hostname", &r.p.Host) }},
 	})
 }
 
 func (r *reader) strings() {
-	r.object([]field{{"buffer_records", r.arrayOf(r.kind)}, {"marker_api", r.arrayOf(r.message)}})
+	r.Object([]field{{"buffer_records", r.ArrayOf(r.kind)}, {"marker_api", r.ArrayOf(r.message)}})
 }
 
 func (r *reader) kind() {
 	var kind build.Kind
 	operation := func() { kind.Operations = append(kind.Operations, r.kept(build.Names)) }
-	r.object([]field{{"kind", &kind.Name}, {"operations", r.arrayOf(operation)}})
+	r.Object([]field{{"kind", &kind.Name}, {"operations", r.ArrayOf(operation)}})
 	r.p.Keep(build.Names, kind.Name)
 	r.kinds = append(r.kinds, kind)
 }
@@ -122,7 +127,7 @@ func (r *reader) kind() {
 func (r *reader) message() {
 	var correlation int64
 	var text build.Text
-	r.object([]field{{"key", &correlation}, {"value", func() { text = r.p.Text(r.bytes()) }}})
+	r.Object([]field{{"key", &correlation}, {"value", func() { text = r.p.Text(r.Bytes()) }}})
 	r.p.Attach(correlation, text)
 }
 
@@ -132,18 +137,18 @@ func isCalls(name string) bool {
 }
 
 func (r *reader) bufferRecords() {
-	for key := range r.members() {
+	for key := range r.Members() {
 		switch name := string(key); {
 		case name == "names":
-			r.each(r.kind)
+			r.Each(r.kind)
 		case strings.HasPrefix(name, "kernel_dispatch"):
-			r.each(r.dispatch)
+			r.Each(r.dispatch)
 		case strings.HasPrefix(name, "memory_cop"):
-			r.each(r.copy)
+			r.Each(r.copy)
 		case strings.HasPrefix(name, "memory_allocation"), strings.HasPrefix(name, "scratch_"):
-			r.each(r.allocation)
+			r.Each(r.allocation)
 		case isCalls(name):
-			r.each(r.call)
+			r.Each(r.call)
 		default:
 			r.unread(name)
 		}
@@ -152,23 +157,23 @@ func (r *reader) bufferRecords() {
 
 // unread skips an array of records for which a trace has no table.
 func (r *reader) unread(name string) {
-	r.each(func() {
-		r.skip()
+	r.Each(func() {
+		r.Skip()
 		r.p.Unread(name)
 	})
 }
 
 func (r *reader) callbackRecords() {
-	for key := range r.members() {
+	for key := range r.Members() {
 		switch name := string(key); {
 		case name == "counter_collection":
-			r.each(r.counted)
+			r.Each(r.counted)
 		case r.sdk && (isCalls(name) || slices.Contains(callbackArrays, name)):
-			r.each(func() { r.callback(name) })
-		case !r.sdk && r.peek() == '[':
+			r.Each(func() { r.callback(name) })
+		case !r.sdk && r.Peek() == '[':
 			r.unread(name)
 		default:
-			r.skip()
+			r.Skip()
 		}
 	}
 }

@@ -5,15 +5,16 @@ import (
 	"strings"
 
 	"wavetap/core/load/internal/build"
+	"wavetap/core/load/internal/jsonscan"
 )
 
 // ReadListing reads the code.json of a folder for ROCprof Compute Viewer, as rocprofv3's att-tool/code.cpp writes it.
 func ReadListing(c *build.Capture, file io.Reader) (err error) {
-	defer recoverFailure(&err)
-	r := reader{scanner: &scanner{r: file}}
-	r.member("code", r.arrayOf(func() { c.AddLine(r.codeLine()) }))
-	if !r.ended() {
-		r.fail("more follows the end of the document")
+	defer jsonscan.Recover(&err)
+	r := reader{Scanner: jsonscan.New(file, writer)}
+	r.Member("code", r.ArrayOf(func() { c.AddLine(r.codeLine()) }))
+	if !r.Ended() {
+		r.Fail("more follows the end of the document")
 	}
 	return nil
 }
@@ -25,19 +26,19 @@ func (r *reader) codeLine() (l build.CodeLine) {
 	texts := [known]*string{0: &l.Text, 3: &l.Source}
 	numbers := [known]*int64{4: &l.CodeObject, &l.Address, &l.Hits, &l.Latency, &l.Stall, 10: &l.Issued, &l.Stalled}
 	cells := 0
-	for range r.elements() {
+	for range r.Elements() {
 		switch {
 		case cells < known && texts[cells] != nil:
-			*texts[cells] = r.string()
+			*texts[cells] = r.String()
 		case cells < known && numbers[cells] != nil:
-			*numbers[cells] = r.int()
+			*numbers[cells] = r.Int()
 		default:
-			r.skip()
+			r.Skip()
 		}
 		cells++
 	}
 	if cells < needed || min(l.CodeObject, l.Hits, l.Latency, l.Stall) < 0 {
-		r.fail("a line of code ends that lacks some of rocprofv3's %d cells", needed)
+		r.Fail("a line of code ends that lacks some of rocprofv3's %d cells", needed)
 	}
 	l.Source, _, _ = strings.Cut(l.Source, " -> ") // After the arrow come the places where it was inlined.
 	return l

@@ -21,43 +21,43 @@ func newCommonFields() commonFields {
 func (r *reader) common(h *commonFields, key []byte) {
 	switch string(key) {
 	case "kind":
-		h.kind = r.int()
+		h.kind = r.Int()
 	case "operation":
-		h.operation = r.int()
+		h.operation = r.Int()
 	case "thread_id":
-		h.TID = r.int()
+		h.TID = r.Int()
 	case "start_timestamp":
-		h.Start = r.int()
+		h.Start = r.Int()
 	case "end_timestamp":
-		h.End = r.int()
+		h.End = r.Int()
 	case "stream_id":
-		h.stream = r.int()
+		h.stream = r.Int()
 	case "correlation_id":
-		for key := range r.members() {
+		for key := range r.Members() {
 			switch string(key) {
 			case "internal":
-				h.Correlation = r.int()
+				h.Correlation = r.Int()
 			case "ancestor":
-				h.ancestor = r.int()
+				h.ancestor = r.Int()
 			default:
-				r.skip()
+				r.Skip()
 			}
 		}
 	default:
-		r.skip()
+		r.Skip()
 	}
 }
 
 func (r *reader) operation(h *commonFields) build.Operation {
 	if h.kind < 0 || h.operation < 0 {
-		r.fail("a record ends that has no kind or no operation")
+		r.Fail("a record ends that has no kind or no operation")
 	}
 	return r.p.NumberedOperation(h.kind, h.operation)
 }
 
 func (r *reader) call() {
 	h, c := newCommonFields(), build.Call{}
-	for key := range r.members() {
+	for key := range r.Members() {
 		switch string(key) {
 		case "args":
 			c.Text = r.listedArguments()
@@ -73,11 +73,11 @@ func (r *reader) call() {
 
 func (r *reader) listedArguments() build.Text {
 	r.arguments = r.arguments[:0]
-	for range r.elements() {
+	for range r.Elements() {
 		r.name, r.value = r.name[:0], r.value[:0]
-		r.object([]field{
-			{"name", func() { r.name = append(r.name, r.bytes()...) }},
-			{"value", func() { r.value = append(r.value, r.bytes()...) }},
+		r.Object([]field{
+			{"name", func() { r.name = append(r.name, r.Bytes()...) }},
+			{"value", func() { r.value = append(r.value, r.Bytes()...) }},
 		})
 		r.arguments = r.arguments.Add(r.name).Add(r.value)
 	}
@@ -94,11 +94,11 @@ func (r *reader) storeArguments() build.Text {
 
 // result reads a return value. That is a C union, written as an object whose one key names the type.
 func (r *reader) result() (bits arrowout.Maybe[uint64]) {
-	for range r.members() {
-		if r.peek()-'0' < 10 {
-			bits = arrowout.Some(uint64(r.int()))
+	for range r.Members() {
+		if r.Peek()-'0' < 10 {
+			bits = arrowout.Some(uint64(r.Int()))
 		} else {
-			r.skip()
+			r.Skip()
 		}
 	}
 	return bits
@@ -113,7 +113,7 @@ func (r *reader) dispatch() {
 
 // dispatchData reads the members of a dispatch's record, and returns the id of its kernel.
 func (r *reader) dispatchData(h *commonFields, d *build.Dispatch) (kernel int64) {
-	for key := range r.members() {
+	for key := range r.Members() {
 		if string(key) == "dispatch_info" {
 			kernel = r.dispatchInfo(d)
 		} else {
@@ -124,39 +124,39 @@ func (r *reader) dispatchData(h *commonFields, d *build.Dispatch) (kernel int64)
 }
 
 func (r *reader) dispatchInfo(d *build.Dispatch) (kernel int64) {
-	for key := range r.members() {
+	for key := range r.Members() {
 		switch string(key) {
 		case "agent_id":
-			d.Agent = r.p.Agent(build.ByHandle, r.int(), "GPU")
+			d.Agent = r.p.Agent(build.ByHandle, r.Int(), "GPU")
 		case "queue_id":
-			d.Queue = r.int()
+			d.Queue = r.Int()
 		case "kernel_id":
-			kernel = r.int()
+			kernel = r.Int()
 			d.Symbol = r.p.SymbolWithID(kernel)
 		case "dispatch_id":
-			d.ID = r.int()
+			d.ID = r.Int()
 		case "private_segment_size":
-			d.Scratch = r.int()
+			d.Scratch = r.Int()
 		case "group_segment_size":
-			d.LDS = r.int()
+			d.LDS = r.Int()
 		case "workgroup_size":
 			r.sides(&d.Workgroup)
 		case "grid_size":
 			r.sides(&d.Grid)
 		default:
-			r.skip()
+			r.Skip()
 		}
 	}
 	return kernel
 }
 
 func (r *reader) sides(sides *[3]int64) {
-	for key := range r.members() {
+	for key := range r.Members() {
 		if len(key) == 1 && key[0]-'x' < 3 {
 			axis := key[0] - 'x'
-			sides[axis] = r.int()
+			sides[axis] = r.Int()
 		} else {
-			r.skip()
+			r.Skip()
 		}
 	}
 }
@@ -170,23 +170,23 @@ func (r *reader) counted() {
 	h, d, kernel := newCommonFields(), build.UnknownDispatch(), int64(0)
 	registers := [2]int64{build.Unknown, build.Unknown}
 	r.terms = r.terms[:0]
-	for key := range r.members() {
+	for key := range r.Members() {
 		switch string(key) {
 		case "dispatch_data":
 			kernel = r.dispatchData(&h, &d)
 		case "records":
-			r.each(r.term)
+			r.Each(r.term)
 		case "arch_vgpr_count":
-			registers[0] = r.int()
+			registers[0] = r.Int()
 		case "sgpr_count":
-			registers[1] = r.int()
+			registers[1] = r.Int()
 		default:
 			r.common(&h, key)
 		}
 	}
 	d.Event, d.Stream, r.registers[kernel] = h.Event, h.stream, registers
 	if d.ID < 0 {
-		r.fail("a record of counters ends that has no dispatch_id")
+		r.Fail("a record of counters ends that has no dispatch_id")
 	}
 	r.p.AddCounted(&d)
 	for _, t := range r.terms {
@@ -196,14 +196,14 @@ func (r *reader) counted() {
 
 func (r *reader) term() {
 	id, value := int64(build.Unknown), math.NaN()
-	for key := range r.members() {
+	for key := range r.Members() {
 		switch string(key) {
 		case "counter_id":
-			id = r.int()
+			id = r.Int()
 		case "value":
-			value = r.float()
+			value = r.Float()
 		default:
-			r.skip()
+			r.Skip()
 		}
 	}
 	r.terms = append(r.terms, term{r.p.CounterWithID(id), value})
@@ -212,14 +212,14 @@ func (r *reader) term() {
 
 func (r *reader) copy() {
 	h, c := newCommonFields(), build.Copy{Bytes: build.Unknown}
-	for key := range r.members() {
+	for key := range r.Members() {
 		switch string(key) {
 		case "src_agent_id":
-			c.Source = r.p.Agent(build.ByHandle, r.int(), "")
+			c.Source = r.p.Agent(build.ByHandle, r.Int(), "")
 		case "dst_agent_id":
-			c.Destination = r.p.Agent(build.ByHandle, r.int(), "")
+			c.Destination = r.p.Agent(build.ByHandle, r.Int(), "")
 		case "bytes":
-			c.Bytes = r.int()
+			c.Bytes = r.Int()
 		default:
 			r.common(&h, key)
 		}
@@ -230,18 +230,18 @@ func (r *reader) copy() {
 
 func (r *reader) allocation() {
 	h, a := newCommonFields(), build.Allocation{Address: build.Unknown, Bytes: build.Unknown, Queue: build.Unknown, Flags: build.Unknown}
-	for key := range r.members() {
+	for key := range r.Members() {
 		switch string(key) {
 		case "agent_id":
-			a.Agent = r.p.Agent(build.ByHandle, r.int(), "")
+			a.Agent = r.p.Agent(build.ByHandle, r.Int(), "")
 		case "address", "starting_address":
-			a.Address = r.int()
+			a.Address = r.Int()
 		case "allocation_size":
-			a.Bytes = r.int()
+			a.Bytes = r.Int()
 		case "queue_id":
-			a.Queue = r.int()
+			a.Queue = r.Int()
 		case "flags":
-			a.Flags = r.int()
+			a.Flags = r.Int()
 		default:
 			r.common(&h, key)
 		}

@@ -1,4 +1,4 @@
-package jsonfile
+package jsonscan
 
 import (
 	"bytes"
@@ -20,26 +20,26 @@ type sample struct {
 }
 
 func scan(text []byte, window int) (got sample, err error) {
-	defer recoverFailure(&err)
-	s := &scanner{r: bytes.NewReader(text), window: make([]byte, 0, window)}
+	defer Recover(&err)
+	s := &Scanner{r: bytes.NewReader(text), window: make([]byte, 0, window)}
 	got.Texts = map[string]string{}
-	for key := range s.members() {
+	for key := range s.Members() {
 		switch string(key) {
 		case "Texts":
-			for key := range s.members() {
+			for key := range s.Members() {
 				name := string(key)
-				got.Texts[name] = s.string()
+				got.Texts[name] = s.String()
 			}
 		case "Numbers":
-			for range s.elements() {
-				got.Numbers = append(got.Numbers, s.int())
+			for range s.Elements() {
+				got.Numbers = append(got.Numbers, s.Int())
 			}
 		case "Floats":
-			for range s.elements() {
-				got.Floats = append(got.Floats, s.float())
+			for range s.Elements() {
+				got.Floats = append(got.Floats, s.Float())
 			}
 		default:
-			s.skip()
+			s.Skip()
 		}
 	}
 	return got, nil

@@ -1,4 +1,5 @@
-package jsonfile
+// Package jsonscan reads JSON from a stream, a value at a time, for the readers of profilers' files.
+package jsonscan
 
 import (
 	"bytes"
@@ -22,22 +23,34 @@ const (
 	maxDepth    = 100
 )
 
-// A scanner reads JSON values from a stream, and allocates nothing for a key or a number. It accepts the NaN and
-// Infinity that cereal, rocprofv3's library, writes. It panics with a failure, which recoverFailure makes an error.
+// A Scanner reads JSON values from a stream, and allocates nothing for a key or a number. It accepts the NaN and
+// Infinity that cereal, rocprofv3's library, writes. It panics with a failure, which Recover makes an error.
 //
 // No library is fast enough. Over the tokens of a 37 MB file from rocprofv3, this scanner takes 21 ms, jsontext 44 ms
 // (and it refuses NaN), and jsoniter and jx 71 ms. A whole import takes 100 ms, and Python's json.load 450 ms.
-type scanner struct {
+type Scanner struct {
 	r      io.Reader // It is nil once the stream has ended.
 	window []byte
 	at     int   // The position of the next byte in window.
 	base   int64 // The offset of window in the stream.
 	key    []byte
+	writer string // The profiler that wrote the file, for messages.
+
+	// Lenient allows the mistakes of a writer that pastes JSON together from texts: commas with nothing after
+	// them, keys without a value, and quotes, backslashes and control characters that are not escaped.
+	Lenient bool
 }
+
+// New returns a scanner of a file that the named profiler wrote.
+func New(r io.Reader, writer string) *Scanner { return &Scanner{r: r, writer: writer} }
+
+// Of returns a scanner of a text that is in memory.
+func Of(text []byte, writer string) *Scanner { return &Scanner{window: text, writer: writer} }
 
 type failure struct{ error }
 
-func recoverFailure(err *error) {
+// Recover must be deferred by a function that uses a Scanner. It stores the scanner's failure in err.
+func Recover(err *error) {
 	switch cause := recover().(type) {
 	case nil:
 	case failure:
@@ -47,19 +60,20 @@ func recoverFailure(err *error) {
 	}
 }
 
-func (s *scanner) fail(format string, args ...any) {
+// Fail ends the reading with an error that gives the position.
+func (s *Scanner) Fail(format string, args ...any) {
 	panic(failure{fmt.Errorf("at byte %d, %s; use the file as the profiler wrote it", s.base+int64(s.at), fmt.Sprintf(format, args...))})
 }
 
 // refill drops the bytes that were consumed, and reads more. It reports false at the end of the stream.
-func (s *scanner) refill() bool {
+func (s *Scanner) refill() bool {
 	if s.r == nil {
 		return false
 	}
 	kept := s.window[s.at:]
 	if len(kept) == cap(s.window) {
 		if len(kept) >= maxToken {
-			s.fail("a value is longer than the limit of %d MiB", maxToken>>20)
+			s.Fail("a value is longer than the limit of %d MiB", maxToken>>20)
 		}
 		s.window = make([]byte, max(2*len(kept), windowBytes))
 	}
@@ -75,22 +89,30 @@ func (s *scanner) refill() bool {
 	return n > 0
 }
 
-// peek skips white space, and returns the next byte without consuming it.
-func (s *scanner) peek() byte {
+// Peek skips white space, and returns the next byte without consuming it.
+func (s *Scanner) Peek() byte {
 	if s.at >= len(s.window) || s.window[s.at] <= ' ' {
 		s.skipBlanks()
 	}
 	return s.window[s.at]
 }
 
-func (s *scanner) skipBlanks() {
-	if s.ended() {
+func (s *Scanner) skipBlanks() {
+	for i, c := range s.window[s.at:] {
+		if c > ' ' {
+			s.at += i
+			return
+		} else if c != ' ' && c != '\n' {
+			break
+		}
+	}
+	if s.Ended() {
 		panic(failure{input.ErrCut})
 	}
 }
 
-// ended skips blanks, and reports whether nothing follows them.
-func (s *scanner) ended() bool {
+// Ended skips blanks, and reports whether nothing follows them.
+func (s *Scanner) Ended() bool {
 	for s.at < len(s.window) || s.refill() {
 		if c := s.window[s.at]; c != ' ' && c != '\n' && c != '\r' && c != '\t' {
 			return false
@@ -100,46 +122,58 @@ func (s *scanner) ended() bool {
 	return true
 }
 
-func (s *scanner) expect(c byte) {
-	if s.peek() != c {
-		s.fail("it has %q where rocprofv3's JSON has %q", s.window[s.at], c)
+func (s *Scanner) expect(c byte) {
+	if s.Peek() != c {
+		s.Fail("it has %q where %s's JSON has %q", s.window[s.at], s.writer, c)
 	}
 	s.at++
 }
 
 // begin enters an object or an array, and reports whether it has any content. null counts as empty.
-func (s *scanner) begin(opener, closer byte) bool {
+func (s *Scanner) begin(opener, closer byte) bool {
 	if next := s.window[s.at:]; len(next) > 1 && next[0] == opener && next[1] == '"' {
 		s.at++
 		return true
 	}
-	if s.peek() == 'n' {
-		s.float()
+	if s.Peek() == 'n' {
+		s.Float()
 		return false
 	}
 	s.expect(opener)
-	if s.peek() == closer {
+	return !s.closes(closer)
+}
+
+// closes consumes the closing bracket if it comes next, and reports whether it did.
+func (s *Scanner) closes(closer byte) bool {
+	for s.Peek() == ',' && s.Lenient {
 		s.at++
+	}
+	if s.window[s.at] != closer {
 		return false
 	}
+	s.at++
 	return true
 }
 
 // moreFollow consumes the comma or the closing bracket after a value, and reports whether it was a comma.
-func (s *scanner) moreFollow(closer byte) bool {
-	if s.at >= len(s.window) || s.window[s.at] <= ' ' {
-		s.skipBlanks()
-	}
-	c := s.window[s.at]
+func (s *Scanner) moreFollow(closer byte) bool {
+	c := s.Peek()
 	if c != ',' && c != closer {
 		s.expect(closer)
 	}
 	s.at++
-	return c == ','
+	if c == closer || !s.Lenient {
+		return c == ','
+	}
+	if next := s.window[s.at:]; len(next) > 1 && next[0] == ' ' && next[1] == '"' {
+		s.at++
+		return true
+	}
+	return !s.closes(closer)
 }
 
-// members yields an object's keys. The caller must read or skip each value, after which the key is no longer valid.
-func (s *scanner) members() iter.Seq[[]byte] {
+// Members yields an object's keys. The caller must read or skip each value, after which the key is no longer valid.
+func (s *Scanner) Members() iter.Seq[[]byte] {
 	return func(yield func([]byte) bool) {
 		for more := s.begin('{', '}'); more && yield(s.nextKey()); more = s.moreFollow('}') {
 			continue
@@ -147,14 +181,14 @@ func (s *scanner) members() iter.Seq[[]byte] {
 	}
 }
 
-func (s *scanner) anyKey() []byte {
-	s.key = append(s.key[:0], s.bytes()...)
+func (s *Scanner) anyKey() []byte {
+	s.key = append(s.key[:0], s.Bytes()...)
 	s.expect(':')
 	return s.key
 }
 
 // nextKey reads eight bytes at a time if the key is short and has no escapes, as nearly all are.
-func (s *scanner) nextKey() []byte {
+func (s *Scanner) nextKey() []byte {
 	const longest, ones, highs = 32, 0x0101010101010101, 0x8080808080808080
 	if len(s.window)-s.at < longest+2 || s.window[s.at] != '"' {
 		return s.anyKey()
@@ -169,14 +203,17 @@ func (s *scanner) nextKey() []byte {
 				break
 			}
 			s.at += i + 3
+			if i+2 < len(text) && text[i+2] == ' ' {
+				s.at++
+			}
 			return text[:i]
 		}
 	}
 	return s.anyKey()
 }
 
-// elements yields once for each element of an array, which the caller must read or skip.
-func (s *scanner) elements() func(func() bool) {
+// Elements yields once for each element of an array, which the caller must read or skip.
+func (s *Scanner) Elements() func(func() bool) {
 	return func(yield func() bool) {
 		for more := s.begin('[', ']'); more && yield(); more = s.moreFollow(']') {
 			continue
@@ -185,8 +222,8 @@ func (s *scanner) elements() func(func() bool) {
 }
 
 // quoted returns a string with its quotes, and whether it has escapes. It is valid until the next read.
-func (s *scanner) quoted() (raw []byte, escaped bool) {
-	if s.peek() != '"' {
+func (s *Scanner) quoted() (raw []byte, escaped bool) {
+	if s.Peek() != '"' {
 		s.expect('"')
 	}
 	for size := 1; ; {
@@ -205,6 +242,10 @@ func (s *scanner) quoted() (raw []byte, escaped bool) {
 		for size <= end {
 			escape := bytes.IndexByte(rest[size:end], '\\')
 			if escape < 0 {
+				if s.Lenient && (end+1 == len(rest) || rest[end+1] != ',') {
+					end = s.closingQuote(end)
+					rest = s.window[s.at:]
+				}
 				s.at += end + 1
 				return rest[:end+1], escaped
 			}
@@ -213,10 +254,10 @@ func (s *scanner) quoted() (raw []byte, escaped bool) {
 	}
 }
 
-// bytes returns a string, or nothing for null. It is valid until the next read.
-func (s *scanner) bytes() []byte {
-	if s.peek() == 'n' {
-		s.float()
+// Bytes returns a string, or nothing for null. It is valid until the next read.
+func (s *Scanner) Bytes() []byte {
+	if first := s.Peek(); first == 'n' || s.Lenient && first != '"' {
+		s.Skip()
 		return nil
 	}
 	raw, escaped := s.quoted()
@@ -224,17 +265,20 @@ func (s *scanner) bytes() []byte {
 		return raw[1 : len(raw)-1]
 	}
 	var text string
-	if err := json.Unmarshal(raw, &text); err != nil {
-		s.fail("a string ends that is no JSON (%v)", err)
+	if err := json.Unmarshal(raw, &text); err != nil && s.Lenient {
+		return raw[1 : len(raw)-1]
+	} else if err != nil {
+		s.Fail("a string ends that is no JSON (%v)", err)
 	}
 	return []byte(text)
 }
 
-func (s *scanner) string() string { return string(s.bytes()) }
+// String is like Bytes, but makes a copy.
+func (s *Scanner) String() string { return string(s.Bytes()) }
 
-// word returns a number, true, false or null as it is written. It is valid until the next read.
-func (s *scanner) word() []byte {
-	s.peek()
+// Word returns a number, true, false or null as it is written. It is valid until the next read.
+func (s *Scanner) Word() []byte {
+	s.Peek()
 	for size := 0; ; size++ {
 		if s.at+size == len(s.window) && !s.refill() {
 			panic(failure{input.ErrCut})
@@ -246,10 +290,10 @@ func (s *scanner) word() []byte {
 	}
 }
 
-// float returns a number, 1 or 0 for true or false, or NaN for null.
-func (s *scanner) float() float64 { return s.parseFloat(s.word()) }
+// Float returns a number, 1 or 0 for true or false, or NaN for null.
+func (s *Scanner) Float() float64 { return s.parseFloat(s.Word()) }
 
-func (s *scanner) parseFloat(word []byte) float64 {
+func (s *Scanner) parseFloat(word []byte) float64 {
 	switch string(word) {
 	case "null", "-nan":
 		return math.NaN()
@@ -260,23 +304,21 @@ func (s *scanner) parseFloat(word []byte) float64 {
 	}
 	x, err := strconv.ParseFloat(string(word), 64)
 	if err != nil {
-		s.fail("it has %.40q where rocprofv3's JSON has a number", word)
+		s.Fail("it has %.40q where %s's JSON has a number", word, s.writer)
 	}
 	return x
 }
 
-// int returns a whole number, or build.Unknown for null. The number may be in a string, like an address, or in
+// Int returns a whole number, or build.Unknown for null. The number may be in a string, like an address, or in
 // an object, like a handle. Numbers from 2^63 up wrap round.
-func (s *scanner) int() int64 {
+func (s *Scanner) Int() int64 {
 	const safeDigits = 18
-	if s.at >= len(s.window) || s.window[s.at] <= ' ' {
-		s.skipBlanks()
-	}
+	s.Peek()
 	first, n := s.window[s.at], int64(0)
 	for i, c := range s.window[s.at:] {
 		if c-'0' < 10 && i < safeDigits {
 			n = 10*n + int64(c-'0')
-		} else if i > 0 && (c == ',' || c == '}') {
+		} else if i > 0 && (c == ',' || c == '}' || c == '\n') {
 			s.at += i
 			return n
 		} else {
@@ -287,24 +329,24 @@ func (s *scanner) int() int64 {
 	case '{':
 		return s.handle()
 	case '"':
-		return s.parseInt(s.bytes())
+		return s.parseInt(s.Bytes())
 	}
-	return s.parseInt(s.word())
+	return s.parseInt(s.Word())
 }
 
-func (s *scanner) handle() int64 {
+func (s *Scanner) handle() int64 {
 	n := int64(build.Unknown)
-	for key := range s.members() {
-		if wanted := string(key) == "handle" || string(key) == "value"; wanted && s.peek() != '{' {
-			n = s.int()
+	for key := range s.Members() {
+		if wanted := string(key) == "handle" || string(key) == "value"; wanted && s.Peek() != '{' {
+			n = s.Int()
 		} else {
-			s.skip()
+			s.Skip()
 		}
 	}
 	return n
 }
 
-func (s *scanner) parseInt(word []byte) int64 {
+func (s *Scanner) parseInt(word []byte) int64 {
 	if n, err := strconv.ParseUint(string(word), 0, 64); err == nil {
 		return int64(n)
 	} else if n, err := strconv.ParseInt(string(word), 10, 64); err == nil {
@@ -316,31 +358,31 @@ func (s *scanner) parseInt(word []byte) int64 {
 	if math.IsNaN(x) {
 		return build.Unknown
 	} else if x != math.Trunc(x) || math.Abs(x) > 1<<53 {
-		s.fail("the whole number %.40s has lost digits, as when a program reads it as a float", word)
+		s.Fail("the whole number %.40s has lost digits, as when a program reads it as a float", word)
 	}
 	return int64(x)
 }
 
-// skip consumes a value.
-func (s *scanner) skip() { s.skipAt(0) }
+// Skip consumes a value.
+func (s *Scanner) Skip() { s.skipAt(0) }
 
-func (s *scanner) skipAt(depth int) {
+func (s *Scanner) skipAt(depth int) {
 	if depth > maxDepth {
-		s.fail("values are nested more than %d deep", maxDepth)
+		s.Fail("values are nested more than %d deep", maxDepth)
 	}
-	switch first := s.peek(); first {
+	switch first := s.Peek(); first {
 	case '{':
-		for range s.members() {
+		for range s.Members() {
 			s.skipAt(depth + 1)
 		}
 	case '[':
-		for range s.elements() {
+		for range s.Elements() {
 			s.skipAt(depth + 1)
 		}
 	case '"':
 		s.quoted()
 	default:
-		if word := s.word(); first-'0' >= 10 {
+		if word := s.Word(); first-'0' >= 10 && !s.Lenient {
 			s.parseFloat(word)
 		}
 	}
