@@ -38,6 +38,7 @@ var subcommands = []subcommand{
 	{"instrument", "-- COMMAND...", "Time a program's functions, by probes in a new file or at launch",
 		"wavetap instrument -i 100 -o app.inst -- ./app", declareInstrument},
 	{"show", "TRACE...", "Print the summary of a trace, or answer a question about it", "wavetap show first.wavetap --gaps", declareShow},
+	{"explain", "TRACE...", "Say why a program is slow, and what to try", "wavetap explain first.wavetap", declareExplain},
 	{"diff", "BEFORE AFTER", "Say what appeared, vanished or changed between two traces", diffExample, declareDiff},
 	{"export", "TRACE", "Convert a trace for another tool", "wavetap export att-output -f att-ui -d viewer", declareExport},
 	{"import", "SOURCE...", "Keep another profiler's files, or several runs of a program, as one trace", "wavetap import 908_results.json", declareImport},

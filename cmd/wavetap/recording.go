@@ -124,7 +124,8 @@ func (r *recording) tell(trace *arrowout.Trace) {
 		return
 	} else if !r.noSummary && rank.Value == 0 {
 		ctx, written := context.Background(), trace.Unverified()
-		if err := errors.Join(r.totals.AddCopies(ctx, written), r.totals.AddMetrics(ctx, written, r.plan.Presets())); err != nil {
+		err := errors.Join(r.totals.AddCopies(ctx, written), r.totals.AddMetrics(ctx, written, r.plan.Presets()), r.totals.AddFindings(ctx, written))
+		if err != nil {
 			fmt.Fprintln(os.Stderr, who, err)
 		}
 		fmt.Fprint(os.Stderr, "\n", r.totals.Text(trace, nil))

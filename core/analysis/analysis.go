@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -15,6 +16,7 @@ import (
 	"wavetap/arrowout"
 	"wavetap/core/analysis/internal/assertions"
 	"wavetap/core/analysis/internal/efficiency"
+	"wavetap/core/analysis/internal/findings"
 	"wavetap/core/analysis/internal/occupancy"
 	"wavetap/core/internal/rows/scan"
 )
@@ -36,8 +38,9 @@ func Arguments() []scan.Argument { return scan.Arguments() }
 // "change" (a signed fraction) or "metric" (the unit of the row's metric).
 type Answer struct {
 	Rows     arrow.Record
-	Omitted  int  // The number of rows that Query.Limit left out.
-	Emulated bool // The times are modelled by the virtual GPU.
+	Omitted  int      // The number of rows that Query.Limit left out.
+	Emulated bool     // The times are modelled by the virtual GPU.
+	Overview []string // Sentences that come before the rows.
 	Notes    []string
 	OfTrace  int // The last OfTrace notes are about losses in the trace, and not about this question.
 }
@@ -61,7 +64,12 @@ func Rows(ctx context.Context, trace *arrowout.Trace, selection string, query Qu
 	if err != nil {
 		return Answer{}, err
 	}
-	rows := assertions.Select(r, selection)
+	var rows arrow.Record
+	if selection == "findings" {
+		rows = findings.Checks(r)
+	} else {
+		rows = assertions.Select(r, selection)
+	}
 	return Answer{Rows: rows, Emulated: trace.Emulated()}, r.Err
 }
 
@@ -113,12 +121,12 @@ func (q Question) answer(r *scan.Reader, rows arrow.Record) (Answer, error) {
 	r.CheckPattern(rows.NumRows() > 0)
 	own := len(r.Notes)
 	r.NoteLosses()
-	return Answer{rows, r.Omitted, r.Trace.Emulated(), r.Notes, len(r.Notes) - own}, r.Err
+	return Answer{rows, r.Omitted, r.Trace.Emulated(), r.Overview, r.Notes, len(r.Notes) - own}, r.Err
 }
 
 // Labelled returns the rows with "emulated" and "notes" in their schema's metadata.
 func (a Answer) Labelled() arrow.Record {
 	labels := arrow.NewMetadata(
-		[]string{"emulated", "notes"}, []string{strconv.FormatBool(a.Emulated), strings.Join(a.Notes, "\n")})
+		[]string{"emulated", "notes"}, []string{strconv.FormatBool(a.Emulated), strings.Join(slices.Concat(a.Overview, a.Notes), "\n")})
 	return array.NewRecord(arrow.NewSchema(a.Rows.Schema().Fields(), &labels), a.Rows.Columns(), a.Rows.NumRows())
 }

@@ -64,6 +64,12 @@ func randomRank(random *rand.Rand, process int64) (all tables) {
 			arrowout.Counter{Process: process, Name: k.Name, Dispatch: i, Counter: "SQ_WAVES", Value: arrowout.Some(float64(start))})
 		all.usage = append(all.usage, arrowout.Usage{Process: process, User: end})
 	}
+	for i := range 40 * random.Int64N(3) { // Some have a steady state.
+		start := 400 + 30*i + random.Int64N(10)
+		k := kernel([]string{"even", "odd"}[i%2], start-3, start, start+1+random.Int64N(10))
+		k.Dispatch = 100 + i
+		all.kernels = append(all.kernels, k)
+	}
 	return all
 }
 

@@ -11,7 +11,9 @@ import (
 	"wavetap/core/analysis/internal/counted"
 	"wavetap/core/analysis/internal/durations"
 	"wavetap/core/analysis/internal/efficiency"
+	"wavetap/core/analysis/internal/findings"
 	"wavetap/core/analysis/internal/occupancy"
+	"wavetap/core/analysis/internal/repeats"
 	"wavetap/core/analysis/internal/utilization"
 	"wavetap/core/internal/rows/hostprofile"
 	"wavetap/core/internal/rows/scan"
@@ -79,9 +81,27 @@ var Questions = []Question{{
 		"The columns from `total` to `max` are times on the host.",
 	table: "markers", method: durations.Ranges,
 }, {
-	Method: "steps", Option: "steps", Title: "Each opening of a range", Arguments: byName,
-	Doc:   "Return a row for each opening of a marker range, in order, with the work that was launched in it.",
+	Method: "steps", Option: "steps", Title: "Steps", Arguments: []string{"pattern", "any_thread", "by"},
+	Doc: "Return a row for each step, in order, with the work that was launched in it.\n\n" +
+		"The steps are the marker ranges, or else repeats of kernels. `by` is \"kernels\", or names a function.",
 	table: "markers", method: durations.Steps,
+}, {
+	Method: "steady_state", Option: "steady", Title: "Steady state",
+	Doc:   "Return a row for each process whose kernels repeat: its steps after warm-up.",
+	table: "kernels", method: repeats.SteadyState,
+}, {
+	Method: "gpu_breakdown", Option: "breakdown", Title: "Where the GPU's time goes", Arguments: inRange,
+	Doc:   "Return a row for each GPU: its time divided among computing, communicating, copying and idling.",
+	table: "kernels", byHost: true, method: utilization.Breakdown,
+}, {
+	Method: "idle_causes", Option: "idle-causes", Title: "Idle time by cause", Arguments: inRange,
+	Doc:   "Return a row for each GPU and cause of its idle time, the greatest first.",
+	table: "kernels", byHost: true, method: utilization.Causes,
+}, {
+	Method: "explain", Option: "findings", Title: "Findings", Arguments: inRange,
+	Doc: "Return a row for each reason why the program is slow, the greatest saving first.\n\n" +
+		"`explanation` gives the same as a page of text.",
+	table: "kernels", byHost: true, method: findings.Explain,
 }, {
 	Method: "gpu_busy", Option: "busy", Title: "Busy and idle time", Arguments: inRange,
 	Doc:   "Return a row for each GPU: how long a kernel or copy ran, between its first and its last.",

@@ -15,20 +15,21 @@ import (
 const (
 	emulatedLabel = "Emulated: this ran on the virtual GPU. Its times are modelled, not a real GPU's.\n"
 
-	// A trace with more than findingRows rows gets no findings in its summary, because they take memory
+	// The summary of a trace with more than findingRows rows has only totals, because some answers take memory
 	// for each row.
 	findingRows = 5_000_000
 )
 
-// findings are the answers that a stored trace's summary shows after its totals. An answer is left out
+// briefAnswers are the answers that a stored trace's summary shows after its totals. An answer is left out
 // if its column `needs` is null in every row.
-var findings = []struct {
+var briefAnswers = []struct {
 	method, needs string
 	limit         int
 	columns       string
 }{
 	{"range_times", "kernels", 5, "name count total kernels kernel_time copies copy_time"},
 	{"gpu_busy", "busy", 8, "host gpu_index agent busy idle utilization untimed unrecorded"},
+	{"idle_causes", "idle", 4, "host gpu_index idle share gaps cause call"},
 	{"idle_gaps", "duration", 3, "gpu_index agent start duration starved next call call_time range stack"},
 	{"copy_overlap", "overlap", 8, "host gpu_index agent copy_time overlap exposed share"},
 	{"queue_depth", "max_depth", 5, "process agent queue count mean_depth max_depth found_empty empty_latency"},
@@ -44,17 +45,11 @@ type Request struct {
 	FullNames bool // Print the kernels' full names, and not their short ones.
 }
 
-// Answers returns the text of some answers in full.
+// Answers returns the text of one or more answers in full.
 func Answers(ctx context.Context, trace *arrowout.Trace, requests []Request) (string, error) {
 	var b strings.Builder
 	var notes []string
-	fmt.Fprintf(&b, "Trace %s\n", text.Printable(trace.Name))
-	if len(requests) > 0 {
-		b.WriteString(windowLine(requests[0].Query))
-	}
-	if trace.Emulated() {
-		b.WriteString(emulatedLabel)
-	}
+	writeHeading(&b, trace, requests[0].Query)
 	axis := analysis.Axis{Trace: trace}
 	for _, r := range requests {
 		if underVerdict[r.Method] != nil {
@@ -69,11 +64,22 @@ func Answers(ctx context.Context, trace *arrowout.Trace, requests []Request) (st
 		if err != nil {
 			return "", err
 		}
-		writeTable(&b, r.Title, answer, layout{fullNames: r.FullNames})
+		if r.Method == "explain" {
+			writeExplanation(&b, answer)
+		} else {
+			writeTable(&b, r.Title, answer, layout{fullNames: r.FullNames})
+		}
 		notes = append(notes, answer.Notes...)
 	}
 	writeNotes(&b, append(notes, trace.Notes()...))
 	return b.String(), nil
+}
+
+func writeHeading(b *strings.Builder, trace *arrowout.Trace, query analysis.Query) {
+	fmt.Fprintf(b, "Trace %s\n%s", text.Printable(trace.Name), windowLine(query))
+	if trace.Emulated() {
+		b.WriteString(emulatedLabel)
+	}
 }
 
 // The columns of the two tables of differences.
@@ -125,15 +131,15 @@ func writeNotes(b *strings.Builder, notes []string) {
 	}
 }
 
-// findingsOf returns the text of the findings about a trace that has so many rows.
-func findingsOf(ctx context.Context, trace *arrowout.Trace, query analysis.Query, rows int64) (string, error) {
+// briefAnswersOf returns the text of briefAnswers for a trace that has so many rows.
+func briefAnswersOf(ctx context.Context, trace *arrowout.Trace, query analysis.Query, rows int64) (string, error) {
 	if rows > findingRows {
 		return "\nThe trace is large, so idle time and the like are worked out only on request: see `wavetap show --help`.\n", nil
 	}
 	var b strings.Builder
 	var notes []string
 	axis := analysis.Axis{Trace: trace}
-	for _, f := range findings {
+	for _, f := range briefAnswers {
 		query.Limit = f.limit
 		answer, err := axis.Ask(ctx, f.method, query)
 		if err != nil {

@@ -43,9 +43,12 @@ type Summary struct {
 	host     *hostprofile.Profile
 	captured chunkTotals
 
+	overview []string // The steady state, and how the GPUs spend it.
+	findings string
+
 	// These are set only for a stored trace.
-	findings, threadTraces string
-	windowNotes            []string
+	answers, threadTraces string
+	windowNotes           []string
 }
 
 // eventTotals is the part of a Summary that can be added up in pieces, and sent with gob.
@@ -97,8 +100,10 @@ func (s *Summary) complete(ctx context.Context, added []string) (err error) {
 	if s.threadTraces, err = overview.Of(ctx, inWindow); err != nil {
 		return err
 	}
-	s.findings, err = findingsOf(ctx, s.stored, s.window, s.events.Rows)
-	return err
+	if s.answers, err = briefAnswersOf(ctx, s.stored, s.window, s.events.Rows); err != nil {
+		return err
+	}
+	return s.AddFindings(ctx, s.stored)
 }
 
 // scan adds the rows of some tables that are in the window, and returns the view of the trace that has them.

@@ -17,7 +17,7 @@ func writeTable(b *strings.Builder, title string, answer analysis.Answer, l layo
 	var aligned, names, details []column
 	for _, c := range l.columnsOf(answer.Rows) {
 		switch {
-		case slices.Contains(nameColumns, c.name):
+		case slices.Contains(nameColumns, c.name), c.name == "call" && answer.Rows.Schema().HasField("cause"):
 			names = append(names, c)
 		case slices.Contains(detailColumns, c.name):
 			details = append(details, c)

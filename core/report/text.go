@@ -32,6 +32,7 @@ func (s *Summary) Text(trace *arrowout.Trace, damage []string) string {
 			b.WriteString("So are its counters.\n")
 		}
 	}
+	writeOverview(&b, s.overview)
 	labels, rulesErr := s.labels()
 	short := func(kernel string) string { return text.Printable(labels.Short(kernel)) }
 	for _, section := range sections {
@@ -47,7 +48,7 @@ func (s *Summary) Text(trace *arrowout.Trace, damage []string) string {
 	s.presets.write(&b, short)
 	s.writeCounters(&b, short)
 	s.writeThreadTraces(&b, trace)
-	b.WriteString(s.findings)
+	b.WriteString(s.answers)
 	for i, warning := range s.Warnings(trace, damage) {
 		if i == 0 {
 			b.WriteByte('\n')
@@ -57,7 +58,7 @@ func (s *Summary) Text(trace *arrowout.Trace, damage []string) string {
 	if rulesErr != nil { // The summary of a run is worth more than its rules.
 		fmt.Fprintf(&b, "\nNote: the rules for kernels were not applied: %s\n", text.Printable(rulesErr.Error()))
 	}
-	return b.String()
+	return b.String() + s.findings
 }
 
 // labels tells apart the kernels that were added.

@@ -256,11 +256,14 @@ class Questions(abc.ABC):
         pattern: str | None = None,
         *,
         any_thread: bool = False,
+        by: str | None = None,
         start: Offset = None,
         end: Offset = None,
         processes: Processes = None,
     ) -> pa.Table:
-        """Return a row for each opening of a marker range, in order, with the work that was launched in it.
+        """Return a row for each step, in order, with the work that was launched in it.
+
+        The steps are the marker ranges, or else repeats of kernels. `by` is "kernels", or names a function.
 
         Columns:
             process
@@ -276,15 +279,146 @@ class Questions(abc.ABC):
             gpu_start
             gpu_end
             untimed
+            warmup
+            found_by
         """
         options = query(
             pattern=pattern,
             any_thread=any_thread,
+            by=by,
             start=start,
             end=end,
             processes=processes,
         )
         return self._ask("steps", options)
+
+    def steady_state(
+        self,
+        *,
+        start: Offset = None,
+        end: Offset = None,
+        processes: Processes = None,
+    ) -> pa.Table:
+        """Return a row for each process whose kernels repeat: its steps after warm-up.
+
+        Columns:
+            process
+            start
+            end
+            duration
+            steps
+            warmup
+            p50
+            kernels
+            found_by
+            name
+            short_name
+            category
+        """
+        options = query(
+            start=start,
+            end=end,
+            processes=processes,
+        )
+        return self._ask("steady_state", options)
+
+    def gpu_breakdown(
+        self,
+        *,
+        range: str | None = None,
+        any_thread: bool = False,
+        start: Offset = None,
+        end: Offset = None,
+        processes: Processes = None,
+    ) -> pa.Table:
+        """Return a row for each GPU: its time divided among computing, communicating, copying and idling.
+
+        Columns:
+            host
+            gpu_index
+            agent
+            target
+            compute
+            exposed_communication
+            exposed_copies
+            idle
+            total
+            communication
+            copies
+            untimed
+            unrecorded
+        """
+        options = query(
+            range=range,
+            any_thread=any_thread,
+            start=start,
+            end=end,
+            processes=processes,
+        )
+        return self._ask("gpu_breakdown", options)
+
+    def idle_causes(
+        self,
+        *,
+        range: str | None = None,
+        any_thread: bool = False,
+        start: Offset = None,
+        end: Offset = None,
+        processes: Processes = None,
+    ) -> pa.Table:
+        """Return a row for each GPU and cause of its idle time, the greatest first.
+
+        Columns:
+            host
+            gpu_index
+            agent
+            idle
+            share (a fraction)
+            gaps
+            longest
+            cause
+            call
+        """
+        options = query(
+            range=range,
+            any_thread=any_thread,
+            start=start,
+            end=end,
+            processes=processes,
+        )
+        return self._ask("idle_causes", options)
+
+    def explain(
+        self,
+        *,
+        range: str | None = None,
+        any_thread: bool = False,
+        start: Offset = None,
+        end: Offset = None,
+        processes: Processes = None,
+    ) -> pa.Table:
+        """Return a row for each reason why the program is slow, the greatest saving first.
+
+        `explanation` gives the same as a page of text.
+
+        Columns:
+            kind
+            subject
+            saving
+            evidence
+            advice
+            estimate
+            command
+            source
+        """
+        options = query(
+            range=range,
+            any_thread=any_thread,
+            start=start,
+            end=end,
+            processes=processes,
+        )
+        return self._ask("explain", options)
 
     def gpu_busy(
         self,

@@ -10,11 +10,8 @@ import (
 	"wavetap/core/internal/rows/stats"
 )
 
-// The methods of range_times and steps.
-var (
-	Ranges = scan.Staged(readRangeTotals, mergeRangeTotals, rangeTimes)
-	Steps  = scan.Listed(stepsInWindow, nil)
-)
+// Ranges is the method of range_times.
+var Ranges = scan.Staged(readRangeTotals, mergeRangeTotals, rangeTimes)
 
 type rangeRow struct {
 	Name       maybe.Text  `col:"name"`
@@ -30,22 +27,6 @@ type rangeRow struct {
 	CopyTime   maybe.Int   `col:"copy_time" unit:"ns"`
 	Unclosed   int64       `col:"unclosed"`
 	Untimed    int64       `col:"untimed"`
-}
-
-type stepRow struct {
-	Process    int64      `col:"process"`
-	TID        maybe.Int  `col:"tid"`
-	Step       int64      `col:"step"`
-	Name       maybe.Text `col:"name"`
-	Start      int64      `col:"start" unit:"timestamp"`
-	Duration   maybe.Int  `col:"duration" unit:"ns"`
-	Kernels    maybe.Int  `col:"kernels"`
-	KernelTime maybe.Int  `col:"kernel_time" unit:"ns"`
-	Copies     maybe.Int  `col:"copies"`
-	CopyTime   maybe.Int  `col:"copy_time" unit:"ns"`
-	GPUStart   maybe.Int  `col:"gpu_start" unit:"timestamp"`
-	GPUEnd     maybe.Int  `col:"gpu_end" unit:"timestamp"`
-	Untimed    int64      `col:"untimed"`
 }
 
 // work adds up the kernels, or the copies, that were launched in a group of ranges.
@@ -88,6 +69,9 @@ func workByRange(r *scan.Reader, table string, ranges *scan.Ranges, groups int, 
 	placed := map[int64]bool{} // For each process with launches, whether any could be placed.
 	var serial int64
 	add := func(l scan.Launch, ran scan.Interval, duration int64) {
+		if l.Time == null && ranges.ByStart {
+			l.Time = ran.Start
+		}
 		placed[l.Process] = placed[l.Process] || ranges.CanPlace(l)
 		if !ranges.CanPlace(l) {
 			r.NoteUnknownLaunch(table)
@@ -207,35 +191,5 @@ func rangeTimes(s scan.Scope, totals []rangeTotal) []rangeRow {
 		return rangeOrder{r.KernelTime.Value + r.CopyTime.Value, r.Total.Value, r.Count, 0}
 	}
 	slices.SortFunc(rows, func(a, b rangeRow) int { return compareRanges(order(&a), order(&b), a.Name, b.Name) })
-	return rows
-}
-
-// stepsInWindow gives each step the number that it has in the whole trace.
-func stepsInWindow(r *scan.Reader) (rows []stepRow) {
-	r.IgnoringWindow(func() { rows = readSteps(r) })
-	return slices.DeleteFunc(rows, func(row stepRow) bool { return !r.Window(row.Process).Contains(row.Start) })
-}
-
-func readSteps(r *scan.Reader) (rows []stepRow) {
-	ranges, itself := r.MatchingRanges(), func(i int) int { return i }
-	kernels := workByRange(r, "kernels", ranges, len(ranges.All), itself)
-	copies := workByRange(r, "copies", ranges, len(ranges.All), itself)
-	for i, one := range ranges.All {
-		k, c := &kernels[i], &copies[i]
-		span, timed := k.span.Widened(c.span), k.timed() || c.timed()
-		if !c.timed() {
-			span = k.span
-		} else if !k.timed() {
-			span = c.span
-		}
-		var step int64
-		if i > 0 && rows[i-1].Process == one.Process {
-			step = rows[i-1].Step + 1
-		}
-		rows = append(rows, stepRow{
-			one.Process, maybe.Of(one.TID), step, r.Text(one.Name), one.Start, maybe.Of(one.Duration()),
-			k.count(), k.time(), c.count(), c.time(), maybe.If(timed, span.Start), maybe.If(timed, span.End), k.Untimed + c.Untimed,
-		})
-	}
 	return rows
 }

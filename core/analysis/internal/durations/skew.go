@@ -180,9 +180,7 @@ type rankStep struct {
 }
 
 func readRankSteps(r *scan.Reader) (steps []rankStep) {
-	var rows []stepRow
-	r.IgnoringWindow(func() { rows = readSteps(r) })
-	for _, row := range rows {
+	for _, row := range readSteps(r).Rows {
 		steps = append(steps, rankStep{row, r.Window(row.Process).Contains(row.Start)})
 	}
 	return steps

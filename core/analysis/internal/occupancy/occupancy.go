@@ -14,9 +14,10 @@ import (
 )
 
 // Kernels is the method of kernel_occupancy.
-var Kernels = scan.Keyed(Read, (*Use).merge, kernelOccupancy)
+var Kernels = scan.Keyed(Read, (*Use).Merge, Rows)
 
-type occupancyRow struct {
+// A Row says how many waves fit, for one Configuration.
+type Row struct {
 	Name        maybe.Text  `col:"name" unit:"kernel"`
 	Target      maybe.Text  `col:"target"`
 	Count       int64       `col:"count"`
@@ -46,7 +47,8 @@ type Configuration struct {
 // A Use adds up the dispatches that have one Configuration.
 type Use struct{ Durations, Scratch stats.Totals }
 
-func (u *Use) merge(from *Use) {
+// Merge adds other dispatches.
+func (u *Use) Merge(from *Use) {
 	u.Durations.Merge(&from.Durations)
 	u.Scratch.Merge(&from.Scratch)
 }
@@ -98,7 +100,7 @@ func Read(r *scan.Reader) map[Configuration]*Use {
 		if k.gpu != nil && k.gpu.Target.Valid {
 			c.Target = k.gpu.Target
 		}
-		scan.Entry(uses, c).merge(use)
+		scan.Entry(uses, c).Merge(use)
 	}
 	return uses
 }
@@ -138,12 +140,13 @@ func (c Configuration) mayBeHalved() bool {
 	return c.Imported && c.VGPRs != null && architectureOf(c.Target.Value) == architectureOf("gfx950")
 }
 
-func kernelOccupancy(s scan.Scope, uses map[Configuration]*Use) (rows []occupancyRow) {
+// Rows returns a row for each configuration, the greatest time first.
+func Rows(s scan.Scope, uses map[Configuration]*Use) (rows []Row) {
 	const harmless = 32 // Twice as many VGPRs still fill every wave slot.
 	for c, use := range Corrected(s, uses, harmless) {
 		rows = append(rows, c.row(s, &use.Durations))
 	}
-	slices.SortFunc(rows, func(a, b occupancyRow) int {
+	slices.SortFunc(rows, func(a, b Row) int {
 		if order := cmp.Compare(b.Total.Value, a.Total.Value); order != 0 {
 			return order
 		}
@@ -152,8 +155,8 @@ func kernelOccupancy(s scan.Scope, uses map[Configuration]*Use) (rows []occupanc
 	return rows
 }
 
-func (c Configuration) row(s scan.Scope, times *stats.Totals) occupancyRow {
-	row := occupancyRow{
+func (c Configuration) row(s scan.Scope, times *stats.Totals) Row {
+	row := Row{
 		Name: c.Name, Target: c.Target, Count: times.Count, Total: times.Known(times.Sum), Workgroup: maybe.Of(c.Workgroup),
 		VGPRs: maybe.Of(c.VGPRs), AGPRs: maybe.Of(c.AGPRs), SGPRs: maybe.Of(c.SGPRs), LDS: maybe.Of(c.LDS),
 	}

@@ -2,21 +2,21 @@
 package utilization
 
 import (
-	"cmp"
-	"maps"
-	"slices"
-
+	"wavetap/core/analysis/internal/timeline"
 	"wavetap/core/internal/rows/maybe"
 	"wavetap/core/internal/rows/scan"
 )
 
-// The methods of gpu_busy and copy_overlap.
+// The methods of gpu_busy, copy_overlap and gpu_breakdown.
 var (
-	Busy    = scan.Listed(gpuBusy, nil)
-	Overlap = scan.Listed(copyOverlap, nil)
+	Busy      = scan.Listed(gpuBusy, nil)
+	Overlap   = scan.Listed(copyOverlap, nil)
+	Breakdown = scan.Listed(gpuBreakdown, nil)
 )
 
 const null = maybe.Null
+
+type interval = scan.Interval
 
 type busyRow struct {
 	Host        maybe.Text  `col:"host"`
@@ -47,160 +47,81 @@ type overlapRow struct {
 	Untimed    int64       `col:"untimed"`
 }
 
-// work is a kernel, or an engine's copy, on one GPU.
-type work struct {
-	interval
-	gpu    *scan.GPU
-	isCopy bool
-	name   scan.Name // A copy is named by its direction.
-
-	// Finding a launch may need an index of the calls, so it is done only on demand.
-	row                         int
-	launches, launchesForRanges func(row int) scan.Launch
+type breakdownRow struct {
+	Host                 maybe.Text `col:"host"`
+	GPU                  maybe.Int  `col:"gpu_index"`
+	Agent                maybe.Int  `col:"agent"`
+	Target               maybe.Text `col:"target"`
+	Compute              maybe.Int  `col:"compute" unit:"ns"`
+	ExposedCommunication maybe.Int  `col:"exposed_communication" unit:"ns"`
+	ExposedCopies        maybe.Int  `col:"exposed_copies" unit:"ns"`
+	Idle                 maybe.Int  `col:"idle" unit:"ns"`
+	Total                maybe.Int  `col:"total" unit:"ns"`
+	Communication        maybe.Int  `col:"communication" unit:"ns"`
+	Copies               maybe.Int  `col:"copies" unit:"ns"`
+	Untimed              int64      `col:"untimed"`
+	Unrecorded           maybe.Int  `col:"unrecorded" unit:"ns"`
 }
 
-// scanWork visits the kernels and then the copies. A copy between two GPUs is visited once for each.
-func scanWork(r *scan.Reader, gpuOf func(process, agent int64) *scan.GPU, visit func(*work)) {
-	toDevice, toHost, onHost := r.Intern("HOST_TO_DEVICE"), r.Intern("DEVICE_TO_HOST"), r.Intern("HOST_TO_HOST")
-	for _, t := range []struct{ table, name, agent string }{{"kernels", "name", "agent"}, {"copies", "direction", "dst_agent"}} {
-		r.ScanWithin(t.table, func(b *scan.Batch) {
-			w := work{isCopy: t.table == "copies", launches: r.Launches(b), launchesForRanges: r.LaunchesForRanges(b)}
-			process, names, to, start, end := b.Ints("process"), b.Names(t.name), b.Ints(t.agent), b.Ints("start"), b.Ints("end")
-			var from []int64
-			if w.isCopy {
-				from = b.Ints("src_agent")
-			}
-			for _, row := range b.Rows {
-				w.gpu, w.name, w.interval, w.row = nil, names[row], scan.Between(start[row], end[row]), row
-				if !w.isCopy || w.name != toHost && w.name != onHost {
-					w.gpu = gpuOf(process[row], to[row])
-				}
-				if w.gpu != nil {
-					visit(&w)
-				}
-				if w.isCopy && w.name != toDevice && w.name != onHost {
-					if source := gpuOf(process[row], from[row]); source != nil && source != w.gpu {
-						w.gpu = source
-						visit(&w)
-					}
-				}
-			}
-		})
-	}
+// A use is a GPU's, with times that are null if their table is empty and so may not have been traced.
+type use struct {
+	*timeline.Use
+	kernelTime, copyTime, unrecorded maybe.Int
+	untimed                          int64
 }
 
-// An activity says when one GPU worked.
-type activity struct {
-	*scan.GPU
-	busy, unrecorded     []interval // Both are unions.
-	kernelTime, copyTime maybe.Int
-	untimed              int64
-	inRanges             map[int]interval // For each of the query's ranges, from its first work to its last.
-
-	// These are used only while the rows are read.
-	kernels, copies workload
-	paused          unrecordedTimes
-}
-
-type workload struct {
-	intervals []interval
-	count     int64
-}
-
-// time is null if none of the work is timed, or if its table is empty and so may not have been traced.
-func (w *workload) time(traced bool) maybe.Int {
-	w.intervals = union(w.intervals)
-	return maybe.If(traced && (w.count == 0 || len(w.intervals) > 0), length(w.intervals))
-}
-
-// readActivities returns one for each GPU that did any work, in the order of the GPUs.
-func readActivities(r *scan.Reader, gpuOf func(process, agent int64) *scan.GPU) []*activity {
-	r.NoteSerialized()
-	all, a, pauses := map[*scan.GPU]*activity{}, &activity{}, readPauses(r)
-	scanWork(r, gpuOf, func(w *work) {
-		if w.gpu != a.GPU {
-			if all[w.gpu] == nil {
-				all[w.gpu] = &activity{GPU: w.gpu, inRanges: map[int]interval{}, paused: unrecordedTimes{}}
-			}
-			a = all[w.gpu]
+// readUses returns one for each GPU whose work is in the window, or lies on both sides of it.
+func readUses(r *scan.Reader) (uses []use) {
+	for _, u := range (timeline.Sweep{}).Run(timeline.Read(r)) {
+		one := use{Use: u, untimed: u.UntimedKernels + u.UntimedCopies}
+		if r.Has("kernels") {
+			one.kernelTime = u.KernelTime()
 		}
-		a.add(w, r.Within)
-		if len(pauses) > 0 && w.Timed() {
-			l := w.launches(w.row)
-			if l.Time == null {
-				l.Time = w.Start
-			}
-			a.paused.add(pauses[l.Process], l.Process, l.Time, w.Start)
+		if r.Has("copies") {
+			one.copyTime = u.EngineTime()
 		}
-	})
-	sorted := slices.SortedFunc(maps.Values(all), func(a, b *activity) int { return a.Compare(b.GPU) })
-	for _, a := range sorted {
-		a.kernelTime, a.copyTime = a.kernels.time(r.Has("kernels")), a.copies.time(r.Has("copies"))
-		a.busy, a.unrecorded = union(append(a.kernels.intervals, a.copies.intervals...)), a.paused.union()
-		a.kernels, a.copies = workload{}, workload{}
-		if len(a.busy) > 0 && covered(a.unrecorded, a.span()) > 0 {
-			r.Note("Recording was paused at times. Those are left out, up to the start of the next recorded work.")
-		}
-		if a.untimed > 0 {
-			r.Note("Some kernels or copies have no times, so a GPU may have been busy where it seems idle.")
+		one.unrecorded = maybe.If(u.Timed() && r.Trace.Traced("pauses"), u.Unrecorded)
+		if !r.Windowed() || u.Counted.Length() > 0 || one.untimed > 0 {
+			uses = append(uses, one)
 		}
 	}
-	return sorted
+	return uses
 }
 
-// span lasts from the start of the GPU's first work to the end of its last.
-func (a *activity) span() interval { return a.busy[0].Widened(a.busy[len(a.busy)-1]) }
-
-func (a *activity) add(w *work, within *scan.Ranges) {
-	load := &a.kernels
-	if w.isCopy {
-		load = &a.copies
-	}
-	load.count++
-	if !w.Timed() {
-		a.untimed++
-		return
-	}
-	load.intervals = append(load.intervals, w.interval)
-	if within == nil {
-		return
-	}
-	for i := range within.Around(w.launchesForRanges(w.row)) {
-		a.inRanges[i] = cmp.Or(a.inRanges[i], w.interval).Widened(w.interval)
-	}
-}
+func (u use) known(time int64) maybe.Int { return maybe.If(u.Timed(), time) }
 
 func gpuBusy(r *scan.Reader) (rows []busyRow) {
-	for _, a := range readActivities(r, r.GPUs()) {
-		row := busyRow{
-			Host: a.Host, GPU: maybe.Of(a.Index), Agent: maybe.Of(a.Agent), Target: a.Target,
-			KernelTime: a.kernelTime, CopyTime: a.copyTime, Untimed: a.untimed,
-		}
-		if len(a.busy) > 0 {
-			spans := []interval{a.span()}
-			if r.Within != nil {
-				spans = union(slices.Collect(maps.Values(a.inRanges)))
-			}
-			busy, unrecorded := length(a.busy), pausedTime(spans, a.unrecorded, a.busy)
-			recorded := length(spans) - unrecorded
-			row.Start, row.End = maybe.Of(a.span().Start), maybe.Of(a.span().End)
-			row.Busy, row.Idle = maybe.Of(busy), maybe.Of(recorded-busy)
-			row.Utilization = maybe.Ratio(row.Busy, maybe.Of(recorded))
-			row.Unrecorded = maybe.If(r.Trace.Traced("pauses"), unrecorded)
-		}
-		rows = append(rows, row)
+	for _, u := range readUses(r) {
+		rows = append(rows, busyRow{
+			u.Host, maybe.Of(u.Index), maybe.Of(u.Agent), u.Target, u.known(u.Counted.Start), u.known(u.Counted.End),
+			u.known(u.Busy()), u.known(u.Idle), maybe.Ratio(u.known(u.Busy()), u.known(u.Total())),
+			u.kernelTime, u.copyTime, u.untimed, u.unrecorded,
+		})
 	}
 	return rows
 }
 
 func copyOverlap(r *scan.Reader) (rows []overlapRow) {
-	for _, a := range readActivities(r, r.GPUs()) {
-		known, busy := a.kernelTime.Valid && a.copyTime.Valid, length(a.busy)
-		overlap := maybe.If(known, a.kernelTime.Value+a.copyTime.Value-busy)
+	for _, u := range readUses(r) {
+		known := u.kernelTime.Valid && u.copyTime.Valid
+		overlap := maybe.If(known, u.kernelTime.Value+u.copyTime.Value-u.Busy())
 		rows = append(rows, overlapRow{
-			a.Host, maybe.Of(a.Index), maybe.Of(a.Agent), a.Target, a.kernelTime, a.copyTime,
-			overlap, maybe.If(known, busy-a.kernelTime.Value), maybe.Ratio(overlap, a.copyTime), a.untimed,
+			u.Host, maybe.Of(u.Index), maybe.Of(u.Agent), u.Target, u.kernelTime, u.copyTime,
+			overlap, maybe.If(known, u.Busy()-u.kernelTime.Value), maybe.Ratio(overlap, u.copyTime), u.untimed,
 		})
+	}
+	return rows
+}
+
+func gpuBreakdown(r *scan.Reader) (rows []breakdownRow) {
+	for _, u := range readUses(r) {
+		communication, exposedCommunication := u.Communication()
+		copies, exposedCopies := u.Copies()
+		rows = append(rows, breakdownRow{
+			u.Host, maybe.Of(u.Index), maybe.Of(u.Agent), u.Target, u.known(u.Compute()), u.known(exposedCommunication),
+			u.known(exposedCopies), u.known(u.Idle), u.known(u.Total()), u.known(communication), u.known(copies), u.untimed, u.unrecorded,
+		})
+		timeline.NoteUntracedWork(r)
 	}
 	return rows
 }

@@ -7,6 +7,7 @@ import (
 	"sort"
 	"strings"
 
+	"wavetap/core/analysis/internal/timeline"
 	"wavetap/core/internal/rows/maybe"
 	"wavetap/core/internal/rows/scan"
 )
@@ -37,7 +38,6 @@ type gap struct {
 	interval
 	gpu            *scan.GPU
 	previous, next scan.Name
-	foundNext      bool
 	launch         scan.Launch // Of the next work.
 
 	calls  map[scan.Name]int64 // The time in each function.
@@ -48,11 +48,9 @@ type gap struct {
 const frameSeparator = "\x00"
 
 func readGaps(r *scan.Reader) (rows []gapRow) {
-	gpuOf := r.GPUs()
-	gaps := longestGaps(r, readActivities(r, gpuOf))
+	gaps := longestGaps(r)
 	if len(gaps) > 0 {
-		findNeighbours(r, gpuOf, gaps)
-		indexGaps(gaps).findHostActivity(r)
+		r.Overlapping(func() { indexGaps(gaps).findHostActivity(r) })
 	}
 	for _, g := range gaps {
 		rows = append(rows, g.row(r))
@@ -72,55 +70,30 @@ func orderGaps(s scan.Scope, rows []gapRow) []gapRow {
 	return rows
 }
 
-// longestGaps keeps at most twice Query.Limit gaps at any time.
-func longestGaps(r *scan.Reader, activities []*activity) (gaps []*gap) {
+// longestGaps keeps at most twice Query.Limit gaps at any time. It leaves out those in which recording was off.
+func longestGaps(r *scan.Reader) (gaps []*gap) {
 	order := func(a, b *gap) int {
 		return cmp.Or(cmp.Compare(b.Length(), a.Length()), cmp.Compare(a.Start, b.Start), a.gpu.Compare(b.gpu))
 	}
 	count, shortest := 0, int64(0)
-	for _, a := range activities {
-		for i := 1; i < len(a.busy); i++ {
-			idle := scan.Between(a.busy[i-1].End, a.busy[i].Start)
-			if covered(a.unrecorded, idle) > 0 {
-				continue
-			}
-			count++
-			if idle.Length() >= shortest {
-				gaps = append(gaps, &gap{gpu: a.GPU, interval: idle})
-			}
-			if r.Limit > 0 && len(gaps)/2 > r.Limit {
-				slices.SortFunc(gaps, order)
-				gaps, shortest = gaps[:r.Limit], gaps[r.Limit-1].Length()
-			}
+	timeline.Sweep{Gap: func(g *timeline.GPU, found *timeline.Gap) {
+		idle := found.Clipped(r.Window(found.Next.Process))
+		if found.Unrecorded || idle.Length() == 0 {
+			return
 		}
-	}
+		count++
+		if idle.Length() >= shortest {
+			gaps = append(gaps, &gap{interval: idle, gpu: g.GPU, previous: found.Previous.Name, next: found.Next.Name, launch: found.Next.Launch})
+		}
+		if r.Limit > 0 && len(gaps)/2 > r.Limit {
+			slices.SortFunc(gaps, order)
+			gaps, shortest = gaps[:r.Limit], gaps[r.Limit-1].Length()
+		}
+	}}.Run(timeline.Read(r))
 	slices.SortFunc(gaps, order)
 	gaps = scan.Limited(r, gaps)
 	r.Omitted = count - len(gaps)
 	return gaps
-}
-
-// findNeighbours scans the work a second time, which costs less than keeping all its names and launches.
-func findNeighbours(r *scan.Reader, gpuOf func(process, agent int64) *scan.GPU, gaps []*gap) {
-	edges := map[int64][]*gap{}
-	for _, g := range gaps {
-		edges[g.Start], edges[g.End] = append(edges[g.Start], g), append(edges[g.End], g)
-	}
-	scanWork(r, gpuOf, func(w *work) {
-		if !w.Timed() {
-			return
-		}
-		for _, g := range edges[w.End] {
-			if g.gpu == w.gpu && g.Start == w.End {
-				g.previous = w.name
-			}
-		}
-		for _, g := range edges[w.Start] {
-			if g.gpu == w.gpu && g.End == w.Start && !g.foundNext {
-				g.foundNext, g.next, g.launch = true, w.name, w.launches(w.row)
-			}
-		}
-	})
 }
 
 // A gapIndex holds the gaps that each process ended, as one list in order of time for each GPU.

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sort"
 
+	"wavetap/core/analysis/internal/timeline"
 	"wavetap/core/internal/rows/maybe"
 	"wavetap/core/internal/rows/scan"
 	"wavetap/core/internal/rows/stats"
@@ -59,7 +60,7 @@ func queueDepth(r *scan.Reader) (rows []queueRow) {
 	}
 	windowOf := r.WindowOf()
 	r.IgnoringWindow(func() { r.ScanWithin("kernels", func(b *scan.Batch) { add(b, windowOf) }) })
-	pauses := readPauses(r)
+	pauses := timeline.ReadPauses(r)
 	for _, key := range slices.SortedFunc(maps.Keys(queues), func(a, b [3]int64) int { return slices.Compare(a[:], b[:]) }) {
 		q := queues[key]
 		row := queueRow{Process: key[0], Agent: maybe.Of(key[1]), Queue: maybe.Of(key[2])}
@@ -109,5 +110,7 @@ func (q *queue) recordedTime(pauses []interval, window interval) int64 {
 	for i, wait := range q.waits {
 		occupied[i] = scan.Between(wait.Start, q.ends[i])
 	}
-	return whole.Length() - pausedTime([]interval{whole}, pauses, union(occupied))
+	occupied = timeline.Union(occupied)
+	either := timeline.Union(slices.Concat(pauses, occupied))
+	return whole.Length() - timeline.Covered(either, whole) + timeline.Covered(occupied, whole)
 }

@@ -31,6 +31,7 @@ type Scope interface {
 	ShortName(kernel maybe.Text) maybe.Text
 	Category(kernel maybe.Text) string
 	Note(sentence string)
+	Introduce(sentences []string)
 	Has(table string) bool
 	RankOf(process int64) int64
 	OneClock() bool

@@ -49,6 +49,7 @@ func (r *Reader) ScanRanges(visit func(Range)) {
 // Ranges finds the ranges that were open at a launch.
 type Ranges struct {
 	All       []Range              // In the order of Range.Compare.
+	ByStart   bool                 // They are made of the work itself, so work whose launch is unknown may be placed by its start.
 	byThread  map[ID]*threadRanges // A null thread has the ranges with AllThreads.
 	perThread bool                 // Some range lacks AllThreads.
 }
@@ -71,13 +72,19 @@ func (r *Reader) ReadQueryRanges() bool {
 func (r *Reader) MatchingRanges() *Ranges { return r.readRanges(r.pattern) }
 
 func (r *Reader) readRanges(pattern filter.Pattern) *Ranges {
-	x := &Ranges{byThread: map[ID]*threadRanges{}}
+	var all []Range
 	matches := r.Memoized(func(name maybe.Text) bool { return pattern.MatchString(name.Value) })
 	r.ScanRanges(func(one Range) {
 		if matches(one.Name) {
-			x.All = append(x.All, one)
+			all = append(all, one)
 		}
 	})
+	return NewRanges(all)
+}
+
+// NewRanges sorts and indexes some ranges.
+func NewRanges(all []Range) *Ranges {
+	x := &Ranges{All: all, byThread: map[ID]*threadRanges{}}
 	slices.SortStableFunc(x.All, Range.Compare)
 	for i, one := range x.All {
 		thread := ID{one.Process, maybe.Null}

@@ -40,6 +40,7 @@ type Reader struct {
 
 // A Log holds what an answer must tell besides its rows.
 type Log struct {
+	Overview   []string // Sentences that come before the rows.
 	Notes      []string
 	Read       map[string]bool // The tables that were scanned.
 	Incomplete bool            // One of those tables was cut short.
@@ -52,6 +53,9 @@ func (l *Log) Note(sentence string) {
 		l.Notes = append(l.Notes, sentence)
 	}
 }
+
+// Introduce sets the overview.
+func (l *Log) Introduce(sentences []string) { l.Overview = sentences }
 
 // Merge adds the log of other ranks.
 func (l *Log) Merge(other Log) {
@@ -151,8 +155,8 @@ func (r *Reader) HasAny(table string) bool {
 	return r.Has(table) || table == "copies" && r.Has("copy_requests")
 }
 
-// NoteSerialized is for the answers that depend on when kernels ran, and not only on their durations.
-func (r *Reader) NoteSerialized() {
+// Serialized reports whether the query's kernels waited for counters or thread traces.
+func (r *Reader) Serialized() bool {
 	serialized := r.Has("counters") || r.Has("chunks")
 	if serialized && len(r.Passes.Later) > 0 { // The selected processes may be those of a run that only traced.
 		serialized = false
@@ -160,7 +164,12 @@ func (r *Reader) NoteSerialized() {
 			r.Lookup(table, func(b *Batch) { serialized = serialized || len(b.Rows) > 0 })
 		}
 	}
-	if serialized {
+	return serialized
+}
+
+// NoteSerialized is for the answers that depend on when kernels ran, and not only on their durations.
+func (r *Reader) NoteSerialized() {
+	if r.Serialized() {
 		r.Note("Counters or thread traces were collected, which makes kernels wait. Trace without them to judge idle time and latency.")
 	}
 }
