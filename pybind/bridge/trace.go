@@ -94,5 +94,5 @@ func (t *Trace) withDecoded() *arrowout.Trace { return cmp.Or(t.decoded.Load(), 
 
 // FillStream fills the ArrowArrayStream at address with a table. A decoded table needs Decode first.
 func (t *Trace) FillStream(table string, address int64) (bool, error) {
-	return fillStream(t.withDecoded().Batches, table, address)
+	return fillStream(t.batches, table, address)
 }

@@ -27,6 +27,7 @@ from wavetap._errors import (
     TraceWarning,
     UsageError,
 )
+from wavetap._notebook import show_answers as _show_answers
 from wavetap._options.settings import Instrument, ThreadTrace
 from wavetap._read.diff import diff
 from wavetap._record.counters import list_counters
@@ -70,3 +71,5 @@ __all__ = [
     "run",
     "stream",
 ]
+
+_show_answers()

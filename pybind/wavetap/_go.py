@@ -20,6 +20,7 @@ from wavetap._options.flags import in_keywords
 if TYPE_CHECKING:
     import pyarrow as pa
 
+_RULES = "WAVETAP_KERNEL_RULES"
 _WAIT_MS = 50
 _CANCEL_MS = 2000
 _GO_THREADS, _GO_ADDRESS_BYTES, _GO_DATA_BYTES = 8, 1536 << 20, 128 << 20
@@ -72,6 +73,13 @@ def _load() -> Any:  # noqa: ANN401 - gopy's modules have no types
     return bridge
 
 
+@functools.lru_cache(maxsize=1)
+def _pass_rules(path: str) -> None:
+    """Tell Go the file of rules for kernels, which a notebook may name at any time."""
+    bridge = _load()
+    bridge.Setenv(_RULES, bridge.go.Slice_byte.from_bytes(os.fsencode(path)))
+
+
 @contextlib.contextmanager
 def entered(*given: object) -> Iterator[Any]:
     """Give the Go package `bridge`, and turn its errors into wavetap's. `given` is as for `in_keywords`."""
@@ -82,6 +90,7 @@ def entered(*given: object) -> Iterator[Any]:
             "or was armed; "
             'fetch the tables before forking, or use multiprocessing.get_context("spawn")'
         )
+    _pass_rules(os.environ.get(_RULES, ""))
     try:
         yield bridge
     except RuntimeError as error:

@@ -9,7 +9,7 @@ import polars
 import pyarrow as pa
 import pytest
 import wavetap
-from harness.storing import journal_entry, write_trace
+from harness.storing import as_stored, journal_entry, write_trace
 from wavetap._read.tables import TABLES
 
 
@@ -28,7 +28,7 @@ def test_others_read_the_files_without_wavetap(scenario):
     stored = {file.stem: file for file in trace.path.glob("part-*/*.arrows")}
     assert stored.keys() == {name for name in TABLES if trace.table(name).num_rows}
     for name, file in stored.items():
-        assert pa.ipc.open_stream(file).read_all().to_pylist() == trace.table(name).to_pylist()
+        assert pa.ipc.open_stream(file).read_all().to_pylist() == as_stored(trace.table(name)).to_pylist()
         assert polars.read_ipc_stream(file).height == trace.table(name).num_rows
     kernels = pa.ipc.open_stream(stored["kernels"])  # noqa: F841 - DuckDB finds it by name
     assert duckdb.sql("select range[2] from kernels where name like '%scale%'").fetchall() == [("step",)]
@@ -37,11 +37,11 @@ def test_others_read_the_files_without_wavetap(scenario):
 @pytest.mark.parametrize(("name", "first_added"), [("api", "parent_id"), ("kernels", "vgprs")])
 def test_columns_that_were_added_later_are_null(rocm, profile, tmp_path, name, first_added):
     now = profile(rocm.program("scenarios"), "basic", arguments=True)
-    table = now.table(name).combine_chunks()
+    table = as_stored(now.table(name)).combine_chunks()
     kept = table.column_names[: table.column_names.index(first_added)]
     old = wavetap.open(write_trace(tmp_path, {name: table.select(kept)})).table(name)
     old.validate(full=True)
-    assert old.to_pylist() == [
+    assert as_stored(old).to_pylist() == [
         dict.fromkeys(table.column_names) | row for row in table.select(kept).to_pylist()
     ]
 

@@ -12,6 +12,11 @@ def _crc32c(data):
     return crc ^ 0xFFFFFFFF
 
 
+def as_stored(table):
+    """A table without the columns that `kernels` gains when it is read."""
+    return table.drop_columns(["short_name", "category"]) if "short_name" in table.column_names else table
+
+
 def journal_entry(table, data):
     """The line that commits a table's file."""
     return f"data {table} {len(data)} {_crc32c(data):08x}\n"

@@ -88,8 +88,8 @@ def test_kernels_are_counted_without_hips_own(trace):
     trace.expect.kernels(max_count=0, range="wait")
     assert failure(trace.expect.kernels, max_count=3).splitlines() == [
         "expected at most 3 kernels, but found 4:",
-        "  3 x add(int*) in range step",
-        "  1 x spill(int*, int)",
+        "  3 x add in range step",
+        "  1 x spill",
         f"The trace is at {trace.path}",
     ]
     assert "but found 3" in failure(trace.expect.kernels, "add", count=4)
@@ -98,7 +98,7 @@ def test_kernels_are_counted_without_hips_own(trace):
 
 def test_a_pattern_or_range_that_matches_nothing_fails(plain):
     for options in ({}, {"max_count": 9}, {"count": 3}, {"count": 3, "max_count": 0}, {"max_time": "1 s"}):
-        assert "3 x add(int*) in range step" in causes(plain.expect.kernels, "adder", **options)
+        assert "3 x add in range step" in causes(plain.expect.kernels, "adder", **options)
     assert "no such kernel" in failure(plain.expect.no_scratch, "adder")
     for expectation in EVERY.values():
         assert "no marker range matches; the trace has" in inconclusive(
@@ -150,7 +150,7 @@ def test_scratch(trace):
     trace.expect.no_scratch("add")
     trace.expect.no_scratch(range="step")
     (line,) = causes(trace.expect.no_scratch)
-    assert line.startswith("1 x spill(int*, int) (1,2")
+    assert line.startswith("1 x spill (1,2")
 
 
 def test_leaks_are_the_programs_and_not_the_runtimes(trace):
@@ -180,8 +180,8 @@ def test_counts_come_from_the_first_pass_and_counters_from_any(budgets):
     trace.expect.counter("sq_waves", "add", at_least=1, at_most=3)
     trace.expect.counter("SQ_WAVES", equals=1 + 2 + 3, total=True, range="step")
     assert causes(trace.expect.counter, "SQ_WAVES", "add", at_most=1) == [
-        "1 x add(int*) (3) in range step",
-        "1 x add(int*) (2) in range step",
+        "1 x add (3) in range step",
+        "1 x add (2) in range step",
     ]
     assert "but it is 6" in failure(trace.expect.counter, "SQ_WAVES", "add", at_least=7, total=True)
     assert "1 x spill" in inconclusive(trace.expect.counter, "SQ_WAVES", at_most=9)
@@ -285,8 +285,8 @@ def test_a_baseline_holds_on_another_release_and_shows_what_changed(trace, budge
     assert "--wavetap-update" in inconclusive(trace.expect.baseline, "new/b.json", **within)
     budgets(2, **ALL).expect.baseline("new/b.json", update=True, **within)
     assert causes(trace.expect.baseline, "new/b.json", **within)[:-1] == [
-        "+ kernel add(int*): 2 -> 3",
-        "3 x add(int*) in range step",
+        "+ kernel add: 2 -> 3",
+        "3 x add in range step",
     ]
     saved = json.loads(Path("new/b.json").read_text())
     assert (saved["kernels"], saved["mean_ns"]) == ({"add(int*)": 2}, {})
@@ -298,7 +298,7 @@ def test_a_baseline_holds_on_another_release_and_shows_what_changed(trace, budge
     with pytest.raises(wavetap.EmulatedError):
         trace.expect.baseline("b.json", tolerance="10%", **within)
     assert causes(trace.expect.baseline, "b.json", range="load")[:-1] == [
-        "- kernel add(int*): 3 -> 0",
+        "- kernel add: 3 -> 0",
         "- device-to-device copies: 1 (1,048,576 B) -> 0",
     ]
 

@@ -19,6 +19,12 @@ import (
 
 const generated = "Code generated from arrowout by `go generate`. DO NOT EDIT."
 
+// derived has the columns that Python's tables gain when they are read.
+var derived = map[string][]struct{ name, meaning string }{"kernels": {
+	{"short_name", "A name for people, which no other kernel of the trace has. It is not stored."},
+	{"category", "The kind of work, such as GEMM or communication. It is not stored."},
+}}
+
 func main() {
 	docs, err := readComments()
 	if err != nil {
@@ -113,6 +119,9 @@ unique key. Ids belong to their process, so join on `+"`process`"+` too. Rows ar
 			}
 			fmt.Fprintf(&b, "| %s | %s | %s |\n", name, kind, meaning)
 		}
+		for _, c := range derived[t.Name] {
+			fmt.Fprintf(&b, "| `%s` | name? | %s |\n", c.name, c.meaning)
+		}
 	}
 	return b.String()
 }
@@ -152,6 +161,9 @@ class Tables(abc.ABC):
 		fmt.Fprintf(&b, "        \"\"\"%s\n\n        Columns:\n", docs.row(t))
 		for i, c := range t.Columns {
 			fmt.Fprintf(&b, "            %s: %s\n", c.Name, docs.column(t, i))
+		}
+		for _, c := range derived[t.Name] {
+			fmt.Fprintf(&b, "            %s: %s\n", c.name, c.meaning)
 		}
 		fmt.Fprintf(&b, "        \"\"\"\n        return self.table(%q)\n", t.Name)
 	}

@@ -10,20 +10,21 @@ import (
 	"strings"
 
 	"wavetap/arrowout"
+	"wavetap/core/internal/rows/kernellabel"
 	"wavetap/core/internal/text"
 )
 
-const (
-	topRows    = 10
-	nameLength = 100 // A template's name can fill a screen.
-)
+const topRows = 10
 
 // Of returns text on a trace's decoded thread traces: the instructions and the source lines that
 // stall most, and occupancy. It is empty if the trace has none.
 func Of(ctx context.Context, trace *arrowout.Trace) (string, error) {
 	h := hotspotSums{instructions: costs{}, lines: costs{}, processes: map[int32]int64{}, distinct: map[int64]bool{}}
+	h.labels, _ = kernellabel.New() // The summary, of which this is a part, reports a mistake in the rules.
+	kernels, err := kernellabel.Names(ctx, trace)
+	h.labels.TellApart(kernels)
 	units := unitLoads{map[unit]*unitLoad{}, map[engine][]int64{}}
-	err := cmp.Or(each(ctx, trace, h.addCapture), each(ctx, trace, h.add),
+	err = cmp.Or(err, each(ctx, trace, h.addCapture), each(ctx, trace, h.add),
 		each(ctx, trace, units.addSegment), each(ctx, trace, units.add))
 	if err != nil {
 		return "", err
@@ -62,6 +63,7 @@ type hotspotSums struct {
 	processes           map[int32]int64 // The process of each capture.
 	distinct            map[int64]bool  // The set of those processes. Each has its own ids for code objects.
 	lacksText           bool
+	labels              *kernellabel.Labels
 }
 
 func (h *hotspotSums) addCapture(c *arrowout.Capture) {
@@ -79,7 +81,7 @@ func (h *hotspotSums) add(row *arrowout.Hotspot) {
 		h.lacksText = true
 	}
 	if row.Name.Valid {
-		name += fmt.Sprintf("  in %.*s", nameLength, row.Name.Value)
+		name += "  in " + h.labels.Short(row.Name.Value)
 	}
 	h.instructions.add(name, row)
 	if row.Source.Valid {

@@ -77,11 +77,13 @@ class Comparison:
 
     def _kernel_changes(self, saved: Snapshot) -> list[list[str]]:
         changes: list[list[str]] = []
+        names = self._check.trace._short_names(saved.kernels)
         for name in sorted(saved.kernels.keys() | self._now.kernels.keys()):
             before, after = saved.kernels.get(name, 0), self._now.kernels.get(name, 0)
             if before != after:
                 causes = listing(self._kernels[name]) if after > before else []
-                changes.append(_change(after > before, f"kernel {short(name)}: {before} -> {after}", causes))
+                text = f"kernel {short(names.get(name, name))}: {before} -> {after}"
+                changes.append(_change(after > before, text, causes))
         return changes
 
     def _copy_changes(self, saved: Snapshot) -> list[list[str]]:
@@ -99,6 +101,7 @@ class Comparison:
         if any(total(rows) is None for rows in self._kernels.values()):
             self._check.inconclusive("some kernels have no time")
         changes: list[list[str]] = []
+        names = self._check.trace._short_names()
         means = saved.mean_ns.get(self._gpu, {})
         for name, after in sorted(self._now.mean_ns[self._gpu].items()):
             if (before := means.get(name)) is None:
@@ -107,7 +110,7 @@ class Comparison:
                         f"it lacks times from this GPU, {self._gpu}; to add them, {_REFRESH}"
                     )
             elif after - before > max(tolerance * before, _LEAST_CHANGE):
-                text = f"kernel {short(name)}: mean time {duration(before)} -> {duration(after)}"
+                text = f"kernel {short(names[name])}: mean time {duration(before)} -> {duration(after)}"
                 causes = listing(self._kernels[name], unit=duration)
                 changes.append(_change(True, f"{text} ({after / max(before, 1) - 1:+.0%})", causes))
         return changes

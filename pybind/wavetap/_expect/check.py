@@ -102,7 +102,8 @@ class Check:
             self.inconclusive(
                 f"{counted(unsure, 'row')} of `{table}` may count, but the trace gives them no {lack}"
             )
-        return [row for row in selected if row["sure"]]
+        short = self.trace._short_names() if table == "kernels" else {}
+        return [{**row, "short_name": short.get(row["name"])} for row in selected if row["sure"]]
 
     def kernels(self, pattern: str | None = None) -> list[Row]:
         """Return the program's dispatches. HIP's own are included only if the pattern asks for them."""

@@ -8,7 +8,7 @@ import re
 import pyarrow.compute as pc
 
 from wavetap._expect.check import Check
-from wavetap._expect.listing import count, listing, short
+from wavetap._expect.listing import count, listing, named
 
 # What the virtual GPU counts as hardware does: waves, work-items and instructions.
 _EXACT = re.compile(r"SQ_(WAVES|ITEMS|INSTS)(_\w+)?")
@@ -21,7 +21,7 @@ def judge(check: Check, name: str, pattern: str | None, low: float, high: float,
     kernels = check.rows("kernels", f"counter {counter}", pattern)
     found = [row for row in kernels if row["value"] is not None]
     if unread := [row for row in kernels if row["detail"]]:
-        causes = listing(unread, lambda row: f"{short(row['name'])} ({row['detail']})")
+        causes = listing(unread, lambda row: f"{named(row)} ({row['detail']})")
         check.inconclusive(f"{counter} could not be read", causes)
     # A user may count only some dispatches of a kernel. Those then stand for the rest, except in a sum.
     sampled = {row["name"] for row in found + unread if not summed}
@@ -34,7 +34,7 @@ def judge(check: Check, name: str, pattern: str | None, low: float, high: float,
         check.violated(f"it is {whole:.15g}", listing(sums, unit=str))
     elif not summed and (outside := [row for row in found if not low <= row["value"] <= high]):
         outside.sort(key=lambda row: -max(low - row["value"], row["value"] - high))
-        causes = listing(outside, lambda row: f"{short(row['name'])} ({row['value']:.15g})")
+        causes = listing(outside, lambda row: f"{named(row)} ({row['value']:.15g})")
         check.violated(f"{count(outside):,} of {count(found):,} had other values", causes)
 
 

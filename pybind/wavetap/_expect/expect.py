@@ -12,7 +12,7 @@ from wavetap._expect import counters, outcomes, times, units
 from wavetap._expect.baseline import Comparison
 from wavetap._expect.check import Check, Where
 from wavetap._expect.copies import copies, direction_of, directions, in_words, of_copies, read_direction
-from wavetap._expect.listing import Row, listing, short, total
+from wavetap._expect.listing import Row, listing, named, total
 from wavetap._expect.listing import count as count_of
 from wavetap._text import counted, duration, in_bytes
 
@@ -117,9 +117,7 @@ class Expect:
                     "the file does not give the kernels' scratch sizes; profile with wavetap or rocprofv3"
                 )
             if found := [row for row in kernels if row["number"]]:
-                causes = listing(
-                    found, lambda row: f"{short(row['name'])} ({row['number']:,} B for each work-item)"
-                )
+                causes = listing(found, lambda row: f"{named(row)} ({row['number']:,} B for each work-item)")
                 check.violated(f"found it in {counted(count_of(found), 'dispatch', 'dispatches')}", causes)
 
     def no_leaks(self, *, allow: int | str = 0, **where: Unpack[Where]) -> None:

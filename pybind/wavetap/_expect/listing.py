@@ -19,6 +19,11 @@ def short(name: str | None) -> str:
     return label(name, _LONGEST_NAME)
 
 
+def named(row: Row) -> str:
+    """Return a kernel's short name, or the name of a call."""
+    return short(row.get("short_name") or row["name"])
+
+
 def origin(row: Row) -> str:
     """Say where something was launched: on which source line, or else in which range."""
     if row.get("source"):
@@ -39,7 +44,7 @@ def total(rows: Iterable[Row]) -> int | None:
 
 def listing(
     rows: Iterable[Row],
-    what: Callable[[Row], str] = lambda row: short(row["name"]),
+    what: Callable[[Row], str] = named,
     unit: Callable[[int | None], str] | None = None,
 ) -> list[str]:
     """Return a line for each name and origin. The greatest amount is first, or the most frequent."""

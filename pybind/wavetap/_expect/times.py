@@ -54,7 +54,7 @@ def _gaps(check: Check, gpu: dict[str, object]) -> list[str]:
 
     def what(gap: Row) -> str:
         call = f", with the host in {short(gap['call'])}," if gap["call"] else ""
-        return f"idle{call} before {short(gap['next'])}"
+        return f"idle{call} before {short(gap['short_next'])}"
 
     causes = (
         {**gap, "range": None, **work.get(gap["end"], {}), "count": 1, "amount": gap["duration"]}

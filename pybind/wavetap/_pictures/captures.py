@@ -35,7 +35,7 @@ def choose(
         title = f"Capture {key}"
         if (dispatch := captures[key]["dispatch_id"]) is not None:
             same = (pc.field("process") == captures[key]["process"]) & (pc.field("dispatch_id") == dispatch)
-            names = trace.kernels.select(["process", "dispatch_id", "name"]).filter(same)["name"].to_pylist()
-            title += f", dispatch {dispatch}" + "".join(f": {label(name, 120)}" for name in names)
+            names = trace.kernels.select(["process", "dispatch_id", "short_name"]).filter(same)["short_name"]
+            title += f", dispatch {dispatch}" + "".join(f": {label(name)}" for name in names.to_pylist())
         headings[key] = f"<h3>{markup.escape(title)}</h3>"
     return headings, notes

@@ -33,7 +33,7 @@ def section(trace: TraceReader, count: int) -> Section:
             "total": [k["total"] for k in kernels],
             "colour": [theme.VIVID[row % len(theme.VIVID)] for row in rows],
             "name": [label(k["name"]) for k in kernels],
-            "short": [label(k["name"], 130).removeprefix("void ") for k in kernels],
+            "short": [label(k["short_name"]) for k in kernels],
             "figures": [f"{duration(k['total'])} · {k['share'] or 0:.1%}" for k in kernels],
             "calls": [
                 f"{counted(k['count'], 'dispatch', 'dispatches')}, mean {duration(k['mean'])}"

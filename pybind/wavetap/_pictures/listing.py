@@ -57,6 +57,9 @@ def section(trace: TraceReader, capture: int | None) -> Section:
             kinds = _kinds(trace, key)
             for row in unread:
                 row["text"] = f"({kinds[row['code_object_id'], row['pc']]})"
+        short_names = trace._short_names({row["name"] for row in kept if row["name"]})
+        for row in kept:
+            row["name"] = short_names.get(row["name"])
         result.parts += [heading, markup.paragraphs("note", notes), _table(kept, stalled)]
     return result
 
@@ -92,6 +95,6 @@ def _table(rows: list[dict[str, Any]], stalled: int) -> str:
     body = group("The worst stalls", [row for row in rows[:_WORST] if row["stall"] > 0])
     in_order = sorted(rows, key=lambda row: (row["code_object_id"], row["pc"]))
     for (code, name), lines in itertools.groupby(in_order, lambda row: (row["code_object_id"], row["name"])):
-        body += group(label(name, 160) if name else f"Code object {code}", list(lines))
+        body += group(label(name) if name else f"Code object {code}", list(lines))
     head = _HEAD + '<th class="source">source</th>' * sources
     return f'<div class="listing"><table><thead>{head}</tr></thead>{body}</table></div>'

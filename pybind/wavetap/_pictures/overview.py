@@ -70,7 +70,8 @@ def _kernels(trace: TraceReader) -> str:
     for kernel in trace.top_kernels().slice(0, _KERNELS).to_pylist():
         share = kernel["share"]
         cells = (f"{kernel['count']:,}", duration(kernel["total"]), duration(kernel["mean"]))
-        rows += f'<tr><td class="name">{escape(label(kernel["name"]))}</td>'
+        full, short = (escape(label(kernel[column])) for column in ("name", "short_name"))
+        rows += f'<tr><td class="name" title="{full}">{short}</td>'
         rows += "".join(f"<td>{cell}</td>" for cell in cells)
         rows += (
             "<td>-</td>" if share is None else f'<td class="bar" style="--share:{share:.1%}">{share:.1%}</td>'

@@ -32,7 +32,9 @@ _SOURCES = {  # Time 0 is the first event of the tables that analysis.Clocks rea
     "markers": _Source(("tid",), "name", (), theme.GREEN),
     "host_calls": _Source(("tid",), "name", (), theme.WARM),
     "api": _Source(("tid",), "name", ("domain",), theme.COOL),
-    "kernels": _Source(("agent", "queue"), "name", _GRID + _WORKGROUP, theme.VIVID),
+    "kernels": _Source(
+        ("agent", "queue"), "short_name", ("name", "short_name", *_GRID, *_WORKGROUP), theme.VIVID
+    ),
     "copies": _Source(("direction",), "direction", ("bytes", "made_by"), theme.VIVID[6:9]),
     "pauses": _Source((), "cause", (), theme.COOL[-1:]),
     "losses": _Source((), "reason", ("table",), theme.ALARM),
@@ -128,6 +130,8 @@ def _detail(table: str, values: Row) -> str:
         for title, columns in (("grid", _GRID), ("workgroup", _WORKGROUP)):
             if sizes := [str(values[column]) for column in columns if values[column] is not None]:
                 parts.append(f"{title} {' x '.join(sizes)}")
+        if values["name"] != values["short_name"]:
+            parts.append(label(values["name"], 300))
     elif table == "copies":
         if values["bytes"] is not None:
             parts.append(counted(values["bytes"], "byte"))

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from wavetap import _go
 from wavetap._errors import Error, MissingExtraError, NotATraceError
@@ -84,8 +85,14 @@ def _frame(table: pa.Table) -> pd.DataFrame:
     return table.cast(schema).to_pandas(types_mapper=pd.ArrowDtype)
 
 
-def _partition(piece: _Piece, table: str, columns: list[str] | None = None) -> pd.DataFrame:
+def _partition(
+    piece: _Piece, table: str, short_names: dict[str, str], columns: list[str] | None = None
+) -> pd.DataFrame:
     rows = piece.open().table(table)
+    if short_names:  # A piece alone tells apart only the kernels of its own rank.
+        known = pc.index_in(rows["name"], value_set=pa.array(list(short_names)))
+        short = pc.take(pa.array(list(short_names.values())), known)
+        rows = rows.set_column(rows.column_names.index("short_name"), "short_name", short)
     return _frame(rows if columns is None else rows.select(columns))
 
 
@@ -99,5 +106,6 @@ def to_dask(trace: TraceReader, table: str) -> dd.DataFrame:
     meta = _frame(trace._schema(table).empty_table())
     pieces = _split(trace, "summary", query())
     if pieces:
-        return dd.from_map(_partition, pieces, table=table, meta=meta, label=table)
+        short_names = trace._short_names() if table == "kernels" else {}
+        return dd.from_map(_partition, pieces, table=table, short_names=short_names, meta=meta, label=table)
     return dd.from_pandas(meta)

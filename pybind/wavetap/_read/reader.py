@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import os
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
@@ -70,6 +70,11 @@ class TraceReader(Tables, Questions):
     def _later_passes(self) -> list[int]:
         """Return the processes of every pass but the first."""
         return [row["process"] for row in self.processes.to_pylist() if row["pass_index"]]
+
+    def _short_names(self, others: Iterable[str] = ()) -> dict[str, str]:
+        """Return the short name of each kernel by its name, and of some others that the trace may lack."""
+        pairs = _go.texts(_go.finish(self._go.ShortNames, [n.encode(errors="replace") for n in others]))
+        return dict(zip(pairs[::2], pairs[1::2], strict=True))
 
     def _schema(self, name: str) -> pa.Schema:
         """Return a table's schema, without decoding anything."""

@@ -200,6 +200,8 @@ class Tables(abc.ABC):
             source: The Python line that launched it, as FILE:LINE; null unless lines were recorded.
             operator: The name of the innermost PyTorch operator that launched it.
             operator_id: That operator's row.
+            short_name: A name for people, which no other kernel of the trace has. It is not stored.
+            category: The kind of work, such as GEMM or communication. It is not stored.
         """
         return self.table("kernels")
 

@@ -7,7 +7,7 @@ import pytest
 import wavetap
 from harness import browser
 from harness.pictures import PROCESS
-from harness.storing import write_trace
+from harness.storing import as_stored, write_trace
 from wavetap._pictures.view import main
 
 
@@ -49,7 +49,7 @@ def store(blank, tmp_path):
     """Give a function that makes a trace of these rows. Columns that are left out are null if they can be."""
 
     def typed(name, rows):
-        schema = blank.table(name).schema
+        schema = as_stored(blank.table(name)).schema
         needed = {f.name: 0 for f in schema if pa.types.is_integer(f.type) and not f.nullable}
         return pa.Table.from_pylist([needed | row for row in rows], schema)
 

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 )
 
@@ -68,7 +69,7 @@ func Of(stems map[string]string) map[string]string {
 func wordsOf(name string) []string {
 	name = readable(name)
 	if function(name) == nil {
-		return strings.FieldsFunc(name, func(r rune) bool { return r == '_' || r == ' ' })
+		return strings.FieldsFunc(name, func(r rune) bool { return strings.ContainsRune("_[]", r) || unicode.IsSpace(r) })
 	}
 	return words(name)
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 
 	"wavetap/core/internal/amd/kernelname"
@@ -68,6 +69,9 @@ func Purpose(name string) string {
 }
 
 var (
+	// A kernel's declaration begins with its own name or scope, or with a return type that is void in the end.
+	declaration = lazy.Regexp(`^(void |typename |auto )?(\(anonymous namespace\)::|[\pL_$][\pL\pN_$]*(::|[<(]))`)
+
 	// Launchers are kernels whose own names say nothing: those of rocPRIM, Composable Kernel, CUTLASS, Kokkos, RAJA,
 	// AMReX and Thrust.
 	launchers = lazy.Regexp(`^(trampoline_kernel|kentry|device_kernel|Kernel2?|(hip|cuda)_parallel_launch_\w+|` +
@@ -82,7 +86,7 @@ var (
 
 	// Plumbing is the template arguments that say how data is passed, and not what is done with it.
 	plumbing = lazy.Regexp(`(?i)config|metadata$|policy$|iterator$|offsetcalculator$|withoutcast$|^(array|tuple|sequence|void|` +
-		`integral_constant|empty_type|(hip|cuda)_exec\w*|hip|cuda|(Unary|Binary|Ternary|Pointwise)Op\w*Functor)$`)
+		`integral_constant|empty_type|gfx\w+|kernel_attr|__vector|(hip|cuda)_exec\w*|hip|cuda|(Unary|Binary|Ternary|Pointwise)Op\w*Functor)$`)
 
 	// These endings of a function's name say only that it is a kernel, or where it runs.
 	endings = lazy.Regexp(`(.)(?:_kernel|_cuda|_impl|_out|CUDAKernelImpl)+$`)
@@ -132,14 +136,17 @@ func demangled(symbol string) string {
 
 // function returns the path of a C++ function, or nil for any other name, such as "Memset (Device)".
 func function(name string) path {
-	bracket := strings.IndexAny(name, "<(")
-	if !strings.Contains(name, "::") && (bracket < 1 || name[bracket-1] == ' ') {
+	if !declaration().MatchString(name) {
 		return nil
 	}
-	return parse(name)
+	p := parse(name)
+	if len(p) == 1 && !strings.Contains(name, p[0].name+"(") && !strings.Contains(name, p[0].name+"<") {
+		return nil // Other words follow the parameters.
+	}
+	return p
 }
 
-// label returns a path's own name, and that of the scope around it if its own is too common to mean anything.
+// label returns a path's own name, after that of its scope if it is too common to mean anything, or is a method with a lambda.
 func (p path) label() string {
 	i := p.named()
 	name := p[i].name
@@ -148,7 +155,8 @@ func (p path) label() string {
 	} else if p.isLambda() {
 		name = endings().ReplaceAllString(name, "$1")
 	}
-	if i > 0 && slices.Contains([]string{"kernel", "run", "apply", "compute", "execute", "launch", "call"}, name) {
+	common := slices.Contains([]string{"kernel", "run", "apply", "compute", "execute", "launch", "call", "functor"}, name)
+	if i > 0 && (common || p.isLambda() && unicode.IsUpper(rune(p[i-1].name[0]))) {
 		return p[i-1].name + "::" + name
 	}
 	return name
@@ -178,12 +186,15 @@ func (s *search) among(arguments []path, depth int) {
 			s.among(inner[i:], depth+1)
 			continue
 		}
-		s.dataType = cmp.Or(s.dataType, firstDataType(inner))
+		if own.name != "numeric_iterator" { // RAJA's has the type of an index.
+			s.dataType = cmp.Or(s.dataType, firstDataType(inner))
+		}
 		if adapters().MatchString(own.name) {
 			s.among(inner, depth+1)
 		} else if !plumbing().MatchString(own.name) {
 			s.functor = p.label()
-			if p.isLambda() && p[0].name == "at" { // Elsewhere a lambda's parameter is an index.
+			// The parameters of PyTorch's lambdas are elements, or else their addresses.
+			if p.isLambda() && p[0].name == "at" && !strings.HasPrefix(p[len(p)-1].params, "char*") {
 				s.dataType = cmp.Or(s.dataType, firstDataType(parseList(p[len(p)-1].params)))
 			}
 		}

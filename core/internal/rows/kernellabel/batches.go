@@ -1,6 +1,7 @@
 package kernellabel
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync/atomic"
@@ -19,17 +20,13 @@ var (
 
 // Batches reads the table `kernels` with the columns short_name and category after its own. A row costs one byte of
 // the allocator's, because short_name shares the indices of name. Nothing is read before the first batch is.
-func Batches(trace *arrowout.Trace, allocator memory.Allocator) (array.RecordReader, error) {
-	labels, err := New()
-	if err != nil {
-		return nil, err
-	}
+func Batches(trace *arrowout.Trace, allocator memory.Allocator) array.RecordReader {
 	stored := trace.Batches(arrowout.TableOf[arrowout.Kernel]())
 	fields := append(stored.Schema().Fields(),
 		arrow.Field{Name: "short_name", Type: shortNameType, Nullable: true},
 		arrow.Field{Name: "category", Type: categoryType, Nullable: true})
 	metadata := stored.Schema().Metadata()
-	return &reader{stored: stored, trace: trace, labels: labels, allocator: allocator, schema: arrow.NewSchema(fields, &metadata)}, nil
+	return &reader{stored: stored, trace: trace, allocator: allocator, schema: arrow.NewSchema(fields, &metadata)}
 }
 
 type reader struct {
@@ -71,10 +68,11 @@ func release(all ...interface{ Release() }) {
 func (r *reader) Next() bool {
 	release(r.current)
 	r.current = nil
-	if r.labels.short == nil {
+	if r.labels == nil {
 		names, err := Names(context.Background(), r.trace)
+		r.labels, r.err = New()
 		r.labels.TellApart(names)
-		r.err = err
+		r.err = cmp.Or(r.err, err)
 	}
 	if r.err != nil {
 		return false

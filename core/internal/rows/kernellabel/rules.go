@@ -32,7 +32,7 @@ type rule struct {
 var (
 	// A rule is CATEGORY: PATTERN => NAME. A pattern may have "::", and so the colon is one that stands alone.
 	ruleSyntax = lazy.Regexp(`^(?:([\pL\pN][\pL\pN _/+.-]*?)\s*:\s*([^:].*?)|(.+?))(?:\s*=>\s*(.*))?$`)
-	comment    = lazy.Regexp(`^#|\s#(\s|$)`)
+	comment    = lazy.Regexp(`^#|\s#(\s|[^\]]*$)`) // A short name may end in a checksum, such as #3fa2].
 	reference  = lazy.Regexp(`\$(\d+)`)
 )
 
