@@ -19,7 +19,10 @@ const missing = "-"
 var (
 	// A name may be long, so it is the last column. Details get lines of their own under their row.
 	nameColumns   = []string{"name", "direction", "top_kernel"}
-	detailColumns = []string{"previous", "next", "call", "call_time", "range", "stack", "source", "name_before"}
+	detailColumns = append([]string{"previous", "next", "call", "call_time", "range", "source", "name_before"}, longColumns...)
+
+	// These details are too long for a column even in a notebook.
+	longColumns = []string{"stack", "evidence", "advice", "estimate", "command"}
 
 	// These columns are left out if they are null or 0 in every row.
 	optionalColumns = []string{"untimed", "unrecorded", "unclosed", "host", "gpu_index", "agprs", "bytes_before", "bytes_after"}

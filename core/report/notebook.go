@@ -25,6 +25,7 @@ func Displayed(answer analysis.Answer) (plain, markup string) {
 }
 
 // inHTML uses the classes of Python's style.css. Names come first, and a full name is the tooltip of a short one.
+// Long texts get lines of their own under their row.
 func inHTML(answer analysis.Answer) string {
 	var b strings.Builder
 	paragraph := func(class, line string) {
@@ -33,11 +34,14 @@ func inHTML(answer analysis.Answer) string {
 	if answer.Emulated {
 		paragraph("emulated", emulatedLabel)
 	}
-	var names, others []column
+	var names, others, long []column
 	for _, c := range (layout{}).columnsOf(answer.Rows) {
-		if slices.Contains(nameColumns[:2], c.name) || c.name == "category" {
+		switch {
+		case slices.Contains(nameColumns[:2], c.name) || c.name == "category":
 			names = append(names, c)
-		} else {
+		case slices.Contains(longColumns, c.name):
+			long = append(long, c)
+		default:
 			others = append(others, c)
 		}
 	}
@@ -46,9 +50,9 @@ func inHTML(answer analysis.Answer) string {
 	for _, c := range columns {
 		fmt.Fprintf(&b, `<th class="%s">%s</th>`, c.class(), html.EscapeString(text.Printable(c.name)))
 	}
-	b.WriteString("</tr></thead><tbody>")
+	b.WriteString("</tr></thead>")
 	for row := range int(answer.Rows.NumRows()) {
-		b.WriteString("<tr>")
+		b.WriteString("<tbody><tr>")
 		for _, c := range columns {
 			fmt.Fprintf(&b, `<td class="%s"`, c.class())
 			if c.full != nil {
@@ -57,8 +61,15 @@ func inHTML(answer analysis.Answer) string {
 			fmt.Fprintf(&b, ">%s</td>", html.EscapeString(c.cell(row)))
 		}
 		b.WriteString("</tr>")
+		for _, c := range long {
+			if cell := c.cell(row); cell != missing && cell != "" {
+				fmt.Fprintf(&b, `<tr><td colspan="%d" class="long"><dl><dt>%s</dt><dd class="%[2]s">%s</dd></dl></td></tr>`,
+					max(len(columns), 1), c.name, html.EscapeString(cell))
+			}
+		}
+		b.WriteString("</tbody>")
 	}
-	b.WriteString("</tbody></table></div>")
+	b.WriteString("</table></div>")
 	if answer.Rows.NumRows() == 0 {
 		paragraph("hint", "(none)")
 	} else if answer.Omitted > 0 {

@@ -7,6 +7,8 @@ from traitlets.config import Config
 
 FILL = "void at::native::vectorized_elementwise_kernel<4, at::native::FillFunctor<float>>(int)"
 MARKUP = '"><img src=x onerror="window.ran = 1"> $x$'
+TEXTS = {"evidence": "It waited. " * 50 + MARKUP, "advice": "x" * 400, "estimate": "A sum.", "command": "ls"}
+FINDING = {"kind": "copies", "subject": "hipMemcpy", "saving": 2000, **TEXTS}
 
 
 def shown(cells, directory):
@@ -21,13 +23,14 @@ def shown(cells, directory):
 def test_an_answer_is_a_formatted_table(store, look, tmp_path_factory):
     kernels = [span(FILL, 0, 1_500_000), span(MARKUP, 0, 500_000)]
     trace = store(kernels=kernels, journal="emulated\nend\n")
-    answer, many, extended, empty, other = shown(
+    answer, many, extended, empty, other, findings = shown(
         [
             f"import wavetap, pyarrow as pa\nt = wavetap.open({str(trace.path)!r})\ntop = t.top_kernels()\ntop",
             "top.take([0] * 1_000_000)",
             "top.select(['total']).append_column('<b>mine', pa.array([[1], [2]], pa.list_(pa.int8())))",
             "t.top_calls()",
             "pa.table({'total': [1]})",
+            f"pa.Table.from_pylist([{FINDING!r}], t.explain().schema)",
         ],
         tmp_path_factory.mktemp("k"),
     )
@@ -47,3 +50,8 @@ def test_an_answer_is_a_formatted_table(store, look, tmp_path_factory):
     ]
     assert "The trace has no" in look(empty["text/html"]).text(".note")
     assert other == {"text/plain": "pyarrow.Table\ntotal: int64\n----\ntotal: [[1]]"}
+
+    page = look(findings["text/html"])
+    assert dict(zip(page.text("dt").splitlines(), page.text("dd").splitlines(), strict=True)) == TEXTS
+    assert page.tab.locator(".answer").evaluate("(box) => box.scrollWidth <= box.clientWidth")
+    assert "estimate: A sum." in findings["text/plain"]
