@@ -25,7 +25,7 @@ def test_an_answer_is_a_formatted_table(store, look, tmp_path_factory):
     trace = store(kernels=kernels, journal="emulated\nend\n")
     answer, many, extended, empty, other, findings = shown(
         [
-            f"import wavetap, pyarrow as pa\nt = wavetap.open({str(trace.path)!r})\ntop = t.top_kernels()\ntop",
+            f"import wavetap, pyarrow as pa\nt = wavetap.open({str(trace.path)!r})\n(top := t.top_kernels())",
             "top.take([0] * 1_000_000)",
             "top.select(['total']).append_column('<b>mine', pa.array([[1], [2]], pa.list_(pa.int8())))",
             "t.top_calls()",
