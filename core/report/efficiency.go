@@ -10,6 +10,7 @@ import (
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/array"
 
+	"wavetap/arrowout"
 	"wavetap/core/analysis"
 	"wavetap/core/internal/rows/maybe"
 	"wavetap/core/internal/rows/scan"
@@ -60,22 +61,30 @@ func amount(v maybe.Float, unit string) string {
 	return quantity(v.Value, unit)
 }
 
+// askInBlocks returns the whole answer to a question of underVerdict, and each of its blocks' rows of the roofline.
+func askInBlocks(ctx context.Context, trace *arrowout.Trace, r Request) (blocks, levels []block, notes []string, _ error) {
+	query := r.Query
+	query.Limit = min(query.Limit, 0) // A negative limit is still refused.
+	if r.Method == "roofline" {
+		answer, err := analysis.Ask(ctx, trace, r.Method, query)
+		if err != nil {
+			return nil, nil, nil, err
+		}
+		levels = blocksOf(answer.Rows, "level")
+		return levels, levels, answer.Notes, nil
+	}
+	answer, roofline, err := analysis.SpeedOfLight(ctx, trace, query)
+	if err != nil {
+		return nil, nil, nil, err
+	}
+	return blocksOf(answer.Rows, "metric"), blocksOf(roofline, "level"), answer.Notes, nil
+}
+
 // writeKernelByKernel prints a question of underVerdict, and returns its notes. The limit counts kernels or dispatches.
 func writeKernelByKernel(ctx context.Context, b *strings.Builder, axis *analysis.Axis, r Request) ([]string, error) {
-	query := r.Query
-	query.Limit = min(query.Limit, 0)
-	roofline, err := axis.Ask(ctx, "roofline", query)
+	blocks, levels, notes, err := askInBlocks(ctx, axis.Trace, r)
 	if err != nil {
 		return nil, err
-	}
-	levels := blocksOf(roofline.Rows, "level")
-	blocks, notes := levels, roofline.Notes
-	if r.Method != "roofline" {
-		answer, err := axis.Ask(ctx, r.Method, query)
-		if err != nil {
-			return nil, err
-		}
-		blocks, notes = blocksOf(answer.Rows, "metric"), append(notes, answer.Notes...)
 	}
 	fmt.Fprintf(b, "\n%s\n", r.Title)
 	if blocks == nil {

@@ -186,7 +186,7 @@ func (l *loader) load(t arrow.DataType) *array.Data {
 		require(values != nil, "no dictionary")
 		size, limit := Width(t), int64(values.Len())
 		indices := take(n * size)
-		for i := range n {
+		for i := firstBeyond(indices, size, limit); i < n; i++ {
 			if at := IntegerAt(indices, size, i); at < 0 || at >= limit {
 				require(nulls > 0 && !bitutil.BitIsSet(valid, i), "bad dictionary index")
 			}
@@ -222,4 +222,18 @@ func require(ok bool, otherwise string) {
 	if !ok {
 		panic(otherwise)
 	}
+}
+
+// firstBeyond returns a position before which all indices are from 0 and below a limit. It is fast for the usual width.
+func firstBeyond(indices []byte, size int, limit int64) (i int) {
+	if size != 4 {
+		return 0
+	}
+	for _, index := range arrow.GetData[uint32](indices) {
+		if int64(index) >= limit {
+			break
+		}
+		i++
+	}
+	return i
 }

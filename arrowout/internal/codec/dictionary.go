@@ -64,10 +64,21 @@ func (e *dictionaryEncoder) add(values cells, valid []byte) {
 		address := unsafe.StringData(s)
 		r := &e.recent[uintptr(unsafe.Pointer(address))*0x9e3779b97f4a7c15>>56]
 		if unsafe.StringData(r.name) != address || len(r.name) != len(s) || s == "" {
-			*r = recentName{s, e.lookup(s)}
+			*r = recentName{s, e.lookupNext(s)}
 		}
 		e.indices = append(e.indices, r.index)
 	}
+}
+
+// lookupNext is like lookup, but first tries the string after the last row's. Each dispatch has its counters in the
+// same order, and there may be more of them than the cache holds.
+func (e *dictionaryEncoder) lookupNext(s string) int32 {
+	if n := len(e.indices); n > 0 {
+		if next := e.indices[n-1] + 1; int(next) < len(e.values) && e.values[next] == s {
+			return next
+		}
+	}
+	return e.lookup(s)
 }
 
 // encodeListed encodes names that are given by their positions in a list, and looks each up only once.

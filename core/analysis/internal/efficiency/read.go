@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"sync"
 
 	"github.com/apache/arrow/go/v17/arrow/array"
 
@@ -58,15 +59,24 @@ func (g *group) explain(counter, reason string) {
 	g.Reasons[counter] = cmp.Or(g.Reasons[counter], reason)
 }
 
-// launches returns a function from a row of `kernels` or `counters` to what identifies its dispatch in every pass.
-func launches(b *scan.Batch) func(row int) scan.ID {
-	process, dispatch, launch := b.Ints("process"), b.Ints("dispatch_id"), b.Ints("launch")
-	return func(row int) scan.ID {
-		if launch[row] == maybe.Null {
-			return scan.ID{process[row], dispatch[row]}
-		}
-		return scan.ID{maybe.Null, launch[row]}
+// dispatchColumns are those that `kernels` and `counters` share.
+type dispatchColumns struct{ process, dispatch, launch []int64 }
+
+func columnsOf(b *scan.Batch) *dispatchColumns {
+	return &dispatchColumns{b.Ints("process"), b.Ints("dispatch_id"), b.Ints("launch")}
+}
+
+// id returns what identifies a row's dispatch in every pass.
+func (c *dispatchColumns) id(row int) scan.ID {
+	if c.launch[row] == maybe.Null {
+		return scan.ID{c.process[row], c.dispatch[row]}
 	}
+	return scan.ID{maybe.Null, c.launch[row]}
+}
+
+// begins reports whether a row of `counters` is the first of its dispatch in the batch.
+func (c *dispatchColumns) begins(row int) bool {
+	return row == 0 || c.dispatch[row] != c.dispatch[row-1] || c.process[row] != c.process[row-1]
 }
 
 // A counted is a dispatch that has counters in some pass.
@@ -81,21 +91,21 @@ func scanAllPasses(r *scan.Reader, table string, visit func(*scan.Batch)) {
 	r.IgnoringWindow(func() { r.ScanAll(table, visit) })
 }
 
-// findCounted returns the dispatches that have counters, by the keys that launches gives.
+// findCounted returns the dispatches that have counters, by their ids.
 func findCounted(r *scan.Reader) map[scan.ID]*counted {
 	all, gpuOf := map[scan.ID]*counted{}, describeGPUs(r)
 	scanAllPasses(r, "counters", func(b *scan.Batch) {
-		launch, process := launches(b), b.Ints("process")
-		for i, row := range b.Rows {
-			if id := launch(row); (i == 0 || id != launch(b.Rows[i-1])) && all[id] == nil {
-				all[id] = &counted{process: process[row]}
+		columns := columnsOf(b)
+		for row := range b.Size {
+			if columns.begins(row) && all[columns.id(row)] == nil {
+				all[columns.id(row)] = &counted{process: columns.process[row]}
 			}
 		}
 	})
 	scanAllPasses(r, "kernels", func(b *scan.Batch) {
-		launch, process, agent := launches(b), b.Ints("process"), b.Ints("agent")
+		columns, process, agent := columnsOf(b), b.Ints("process"), b.Ints("agent")
 		for _, row := range b.Rows {
-			if c := all[launch(row)]; c != nil && (c.gpu == nil || c.gpu.Target == "" || c.process == process[row]) {
+			if c := all[columns.id(row)]; c != nil && (c.gpu == nil || c.gpu.Target == "" || c.process == process[row]) {
 				c.gpu = better(gpuOf(process[row], agent[row]), c.gpu)
 			}
 		}
@@ -121,9 +131,9 @@ func read(r *scan.Reader, byDispatch bool, metrics func(*metric.Table) []*metric
 	dispatches, matches, tables := findCounted(r), r.Memoized(r.Matches), map[*metric.Table]bool{}
 	r.ScanWithin("kernels", func(b *scan.Batch) {
 		process, dispatch, duration := b.Ints("process"), b.Ints("dispatch_id"), b.Ints("duration")
-		launch, names := launches(b), b.Names("name")
+		columns, names := columnsOf(b), b.Names("name")
 		for _, row := range b.Rows {
-			c := dispatches[launch(row)]
+			c := dispatches[columns.id(row)]
 			if c == nil || c.group != nil || !matches(names[row]) {
 				continue
 			}
@@ -142,24 +152,38 @@ func read(r *scan.Reader, byDispatch bool, metrics func(*metric.Table) []*metric
 			wanted[name] = true
 		}
 	}
+	if textOf(all, metrics) > maxText {
+		r.Err = cmp.Or(r.Err, fmt.Errorf("%w: the kernels' names in the answer would take more than the limit of %d GiB; "+
+			"take fewer dispatches by a pattern, a range or a window of time", scan.ErrQuery, maxText>>30))
+	}
 	isWanted := r.Memoized(func(name maybe.Text) bool { return wanted[metric.Total(name.Value)] })
 	scanAllPasses(r, "counters", func(b *scan.Batch) { addCounters(r, b, dispatches, isWanted) })
 	return all
 }
 
+// maxText keeps a column of names within Arrow's 32-bit offsets.
+const maxText = 1 << 30
+
+// textOf returns the most bytes that the names take in an answer, which has at most a row for each group and metric.
+func textOf(all groups, metrics func(*metric.Table) []*metric.Metric) (bytes int) {
+	for key, g := range all {
+		bytes += len(key.Name.Value) * len(metrics(metric.For(g.GPU.Target)))
+	}
+	return bytes
+}
+
 func addCounters(r *scan.Reader, b *scan.Batch, dispatches map[scan.ID]*counted, isWanted func(scan.Name) bool) {
-	launch, counters, reasons, values := launches(b), b.Names("counter"), b.Names("reason"), b.Column("value").(*array.Float64)
-	process := b.Ints("process")
-	b.Keep(func(row int) bool { return isWanted(counters[row]) })
+	columns, counters, values := columnsOf(b), b.Names("counter"), b.Column("value").(*array.Float64)
+	reasons := sync.OnceValue(func() []scan.Name { return b.Names("reason") })
 	var g *group
-	for i, row := range b.Rows {
-		if id := launch(row); i == 0 || id != launch(b.Rows[i-1]) {
-			g = cmp.Or(dispatches[id], &counted{}).group
-			if g == nil && id[0] != maybe.Null && r.Passes.Later[process[row]] && r.Processes == nil {
+	for row := range b.Size {
+		if columns.begins(row) {
+			g = cmp.Or(dispatches[columns.id(row)], &counted{}).group
+			if g == nil && columns.launch[row] == maybe.Null && r.Passes.Later[columns.process[row]] && r.Processes == nil {
 				r.Note("Dispatches of later passes that the first pass does not have are left out.")
 			}
 		}
-		if g == nil {
+		if g == nil || !isWanted(counters[row]) {
 			continue
 		}
 		name := metric.Total(r.Text(counters[row]).Value)
@@ -167,7 +191,7 @@ func addCounters(r *scan.Reader, b *scan.Batch, dispatches map[scan.ID]*counted,
 			s := scan.Entry(g.Counters, name)
 			s.Total, s.Count = s.Total+value, s.Count+1
 		} else {
-			g.explain(name, r.Text(reasons[row]).Value)
+			g.explain(name, r.Text(reasons()[row]).Value)
 		}
 	}
 }

@@ -21,15 +21,17 @@ func method[Row any](metrics func(*metric.Table) []*metric.Metric, rowsOf func(m
 		func(r *scan.Reader) groups { return read(r, r.By == "dispatch", metrics) },
 		(*group).merge,
 		func(s scan.Scope, all groups) (rows []Row) {
-			each(s, all, func(m measured) {
-				more := rowsOf(m, s)
-				if rows == nil {
-					rows = make([]Row, 0, len(more)*len(all))
-				}
-				rows = append(rows, more...)
-			})
+			each(s, all, func(m measured) { rows = appendRows(rows, rowsOf(m, s), len(all)) })
 			return rows
 		})
+}
+
+// appendRows adds one group's rows. At the first, it makes room for as many of each group.
+func appendRows[Row any](rows, more []Row, groups int) []Row {
+	if rows == nil {
+		rows = make([]Row, 0, len(more)*groups)
+	}
+	return append(rows, more...)
 }
 
 // A Metric is a row of speed_of_light. A count, such as flops, is that of the mean dispatch.
@@ -82,12 +84,25 @@ type derivedRow struct {
 }
 
 func (m measured) derived(scan.Scope) (rows []derivedRow) {
-	for _, counter := range m.mean.Derived {
-		if value := m.mean.Value(counter); value.Valid {
-			rows = append(rows, derivedRow{m.Name, counter.Name, value.Value, counter.Unit, m.Durations.Count, m.Process, m.Dispatch})
+	for _, derived := range m.mean.Derived {
+		if value := m.mean.Value(derived); value.Valid {
+			rows = append(rows, derivedRow{m.Name, derived.Name, value.Value, derived.Unit, m.Durations.Count, m.Process, m.Dispatch})
 		}
 	}
 	return rows
+}
+
+func bothMetrics(t *metric.Table) []*metric.Metric {
+	return slices.Concat(t.Metrics, rooflineMetrics(t))
+}
+
+// WithRoofline returns the rows of speed_of_light and of roofline.
+func WithRoofline(r *scan.Reader) (metrics []Metric, levels []Level) {
+	all := read(r, r.By == "dispatch", bothMetrics)
+	each(r, all, func(m measured) {
+		metrics, levels = appendRows(metrics, m.metrics(r), len(all)), appendRows(levels, m.notedRoofline(r), len(all))
+	})
+	return metrics, levels
 }
 
 // A Kernel is what the counters say of the dispatches of one kernel on one kind of GPU.
@@ -101,8 +116,7 @@ type Kernel struct {
 
 // Kernels returns the query's kernels that were counted, the greatest time first. It reads nothing of a trace without counters.
 func Kernels(r *scan.Reader) (kernels []Kernel) {
-	all := read(r, false, func(t *metric.Table) []*metric.Metric { return slices.Concat(t.Metrics, rooflineMetrics(t)) })
-	each(r, all, func(m measured) {
+	each(r, read(r, false, bothMetrics), func(m measured) {
 		kernels = append(kernels, Kernel{m.Name, m.target(), m.Durations.Count, m.total(), m.metrics(r), m.roofline(r)})
 	})
 	return kernels

@@ -32,11 +32,15 @@ type counterOnGPU struct {
 	agent   AgentRef
 }
 
-// A value is one counter value of a dispatch. The values of a dispatch form a linked list.
+// CounterList identifies the counters of a wide table's columns within a process. The zero CounterList is none.
+type CounterList int32
+
+// A value is one counter value of a dispatch, or a wide table's row of them. The values of a dispatch form a linked list.
 type value struct {
 	number  float64
 	next    int64 // The position of the dispatch's next value, or 0.
 	counter CounterRef
+	row     bool // Then counter is a CounterList, and number is where its values begin in counters.rows.
 	whole   bool // It is the sum over all of the counter's instances, and not the value of one.
 }
 
@@ -45,6 +49,8 @@ type counters struct {
 	index   map[counterKey]CounterRef
 	defined map[counterOnGPU]*Counter
 	values  *array[value]
+	lists   [][]CounterRef // The index is a CounterList, minus 1.
+	rows    *array[float64]
 	written map[counterOnGPU]*arrowout.CounterDefinition
 	names   []nameOnGPU // A cache in front of written. The index is a CounterRef.
 
@@ -97,6 +103,30 @@ func (p *Process) AddSum(dispatch int64, c CounterRef, number float64) {
 	p.addValue(dispatch, value{number: number, counter: c, whole: true})
 }
 
+// CountersNamed is CounterNamed for the columns of a wide table.
+func (p *Process) CountersNamed(names []string) CounterList {
+	p.b.Keep(names...)
+	if p.counters.rows == nil {
+		p.counters.rows = newArray[float64](&p.b.store)
+	}
+	refs := make([]CounterRef, len(names))
+	for i, name := range names {
+		refs[i] = p.CounterNamed(name)
+	}
+	p.counters.lists = append(p.counters.lists, refs)
+	return CounterList(len(p.counters.lists))
+}
+
+// AddSums is AddSum for each counter of a list. rocprof-compute's rows have thousands, so they are stored as one value.
+func (p *Process) AddSums(dispatch int64, list CounterList, numbers []float64) {
+	rows := p.counters.rows
+	p.addValue(dispatch, value{row: true, counter: CounterRef(list), number: float64(rows.len)})
+	for len(numbers) > 0 {
+		n := copy(rows.from(rows.len), numbers)
+		numbers, rows.len = numbers[n:], rows.len+int64(n)
+	}
+}
+
 // AddTerm is like AddSum, but gives the value of one of the counter's instances.
 func (p *Process) AddTerm(dispatch int64, c CounterRef, number float64) {
 	p.addValue(dispatch, value{number: number, counter: c})
@@ -113,27 +143,40 @@ func (p *Process) addValue(dispatch int64, v value) {
 	*p.byDispatch.edit(dispatch) = s
 }
 
+// eachValue visits the single values of a linked list.
+func (c *counters) eachValue(first int64, visit func(value)) {
+	for v := (value{next: first}); v.next > 0; {
+		v = c.values.get(v.next)
+		if !v.row {
+			visit(v)
+			continue
+		}
+		for i, ref := range c.lists[v.counter-1] {
+			visit(value{number: c.rows.get(int64(v.number) + int64(i)), counter: ref, whole: true})
+		}
+	}
+}
+
 // writeCounters writes the counter values of a dispatch. first is the position of the first value.
 func (p *Process) writeCounters(k *arrowout.Kernel, gpu AgentRef, first int64) {
 	c := &p.counters
 	if c.totals == nil {
 		c.totals, c.names = make([]total, len(c.keys)), make([]nameOnGPU, len(c.keys))
 	}
-	for v := (value{next: first}); v.next > 0; {
-		v = c.values.get(v.next)
+	c.eachValue(first, func(v value) {
 		t := &c.totals[v.counter]
 		if t.terms == 0 {
 			c.order = append(c.order, v.counter)
 		} else if v.whole {
 			p.Lose("counters", "the file gives a dispatch's counter again, and only the first value was kept; "+
 				"to see the others, put each pass in a file of its own")
-			continue
+			return
 		}
 		t.sum, t.terms = t.sum+v.number, t.terms+1
-	}
+	})
 	for v := (value{next: first}); v.next > 0; {
 		v = c.values.get(v.next)
-		if !v.whole && !math.IsNaN(v.number) {
+		if !v.whole && !v.row && !math.IsNaN(v.number) {
 			p.writeInstance(k, p.definition(v.counter, gpu), &c.totals[v.counter], v.number)
 		}
 	}

@@ -153,7 +153,10 @@ func (s *Set) readWide(t *table) {
 	if laterPass {
 		c.processColumns = processColumns{absent, absent}
 	}
-	refs := map[*build.Process][]build.CounterRef{} // Those of the columns, which would be slow to look up for each cell.
+	names, numbers, lists := make([]string, len(counters)), make([]float64, len(counters)), map[*build.Process]build.CounterList{}
+	for i, counter := range counters {
+		names[i] = strings.TrimSpace(t.names[counter])
+	}
 	for more := t.err == nil; more; more = t.next() {
 		p := s.process(t, c.processColumns)
 		if len(counters) == 0 && !laterPass {
@@ -162,12 +165,13 @@ func (s *Set) readWide(t *table) {
 			if !laterPass {
 				p.AddDispatch(d)
 			}
-			for _, counter := range counters[len(refs[p]):] {
-				refs[p] = append(refs[p], p.CounterNamed(strings.TrimSpace(t.names[counter])))
+			if lists[p] == 0 {
+				lists[p] = p.CountersNamed(names)
 			}
-			for i, ref := range refs[p] {
-				p.AddSum(d.ID, ref, t.float(counters[i]))
+			for i, counter := range counters {
+				numbers[i] = t.float(counter)
 			}
+			p.AddSums(d.ID, lists[p], numbers)
 		}
 	}
 }
