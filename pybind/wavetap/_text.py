@@ -38,3 +38,15 @@ def in_bytes(amount: int | None) -> str:
         if amount >= step:
             return f"{amount / step:.2f} {unit}"
     return f"{amount} B"
+
+
+def in_units(value: float, unit: str) -> str:
+    """Return a metric's value for people. Rates and counts of operations get a prefix for a power of 1000."""
+    if unit == "fraction":
+        return f"{value:.1%}"
+    if unit == "bytes":
+        return in_bytes(round(value))
+    if not unit.endswith(("OP", "/s")):
+        return f"{value:,.6g} {unit}".removesuffix(" count")
+    steps = sum(abs(value) >= 999.5 * 1000**power for power in range(6))
+    return f"{value / 1000**steps:.3g} {' kMGTPE'[steps].strip()}{unit.replace('bytes', 'B')}"

@@ -34,6 +34,11 @@ def window(start: float, end: float | None) -> tuple[int, int | None]:
     return round(start * 1e9), None if end is None else round(end * 1e9)
 
 
+def _check_count(count: int) -> None:
+    if not isinstance(count, numbers.Integral) or not 1 <= count <= _MOST_KERNELS:
+        raise UsageError(f"cannot draw {count!r} kernels; give a count from 1 to {_MOST_KERNELS}")
+
+
 class Plot:
     """A picture. A notebook shows it as a cell's value, or through `display`."""
 
@@ -61,7 +66,8 @@ class Plots:
         self._trace = trace
 
     def __repr__(self) -> str:
-        return "<wavetap plots: call .timeline(), .top_kernels(), .flame_graph(), .occupancy() or .listing()>"
+        methods = ".timeline(), .top_kernels(), .roofline(), .flame_graph(), .occupancy() or .listing()"
+        return f"<wavetap plots: call {methods}>"
 
     def timeline(self, *, start: float = 0, end: float | None = None) -> Plot:
         """Draw the kernels, copies, API calls, markers and probed calls against time.
@@ -79,12 +85,19 @@ class Plots:
 
     def top_kernels(self, count: int = 12) -> Plot:
         """Draw the `count` kernels that took most time, at most 200."""
-        if not isinstance(count, numbers.Integral) or not 1 <= count <= _MOST_KERNELS:
-            raise UsageError(f"cannot draw {count!r} kernels; give a count from 1 to {_MOST_KERNELS}")
+        _check_count(count)
         require_extra()
         from wavetap._pictures import kernels
 
         return Plot(self._trace, kernels.section(self._trace, count))
+
+    def roofline(self, pattern: str | None = None, *, count: int = 8) -> Plot:
+        """Draw the `count` kernels that took most time under the GPU's roofs, of those that match `pattern`."""
+        _check_count(count)
+        require_extra()
+        from wavetap._pictures import roofline
+
+        return Plot(self._trace, roofline.section(self._trace, pattern, count))
 
     def flame_graph(self) -> Plot:
         """Draw where the host's time went: a graph of the stack samples, and one of the probed calls."""
@@ -116,6 +129,13 @@ def page(trace: TraceReader, start: float, end: float | None) -> str:
     summary = f"<section>{overview.text(trace)}</section>"  # First, while no picture takes memory.
     plots = Plots(trace)
     timeline = plots.timeline(start=start, end=end)
-    drawn = (timeline, plots.top_kernels(), plots.flame_graph(), plots.occupancy(), plots.listing())
+    drawn = (
+        timeline,
+        plots.top_kernels(),
+        plots.roofline(),
+        plots.flame_graph(),
+        plots.occupancy(),
+        plots.listing(),
+    )
     sections = sorted((s for plot in drawn for s in plot._sections), key=lambda section: not section.parts)
     return embed.page(trace._path.name, sections, overview.heading(trace), summary)

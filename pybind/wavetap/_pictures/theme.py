@@ -34,12 +34,21 @@ WARM = ("#ffc078", "#ffa98a", "#ffd97a", "#f9b4a4", "#f2c994", "#ffb866")
 ALARM = ("#f97066",)
 
 
-def canvas(name: str, x: Range1d, y: Range1d, height: int, axis: Literal["above", "below"]) -> figure:
+def canvas(
+    name: str,
+    x: Range1d,
+    y: Range1d,
+    height: int,
+    axis: Literal["above", "below"],
+    scale: Literal["linear", "log"] = "linear",
+) -> figure:
     """Return an empty figure, as wide as its place."""
     plot = figure(
         name=name,
         x_range=x,
         y_range=y,
+        x_axis_type=scale,
+        y_axis_type=scale,
         frame_height=height,
         sizing_mode="stretch_width",
         x_axis_location=axis,

@@ -17,7 +17,7 @@ from harness.needs import ROOT, missing
 from harness.pictures import PROCESS, drawn, span
 from traitlets.config import Config
 
-PLOTS = ("timeline", "top_kernels", "flame_graph", "occupancy", "listing")
+PLOTS = ("timeline", "top_kernels", "roofline", "flame_graph", "occupancy", "listing")
 HOSTILE = [
     "</script><script>window.ran = 1</script>",
     "<!--<script>",
