@@ -1,7 +1,6 @@
 package report
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -61,20 +60,20 @@ func (s *Summary) rawCounters() (positions []int) {
 	return positions
 }
 
+// write shows the kernels that took the longest, for as long as their lines fit.
 func (a presetAnswer) write(b *strings.Builder, short func(kernel string) string) {
-	if slices.Contains(a.presets, metric.Roofline) || slices.Contains(a.presets, metric.SpeedOfLight) {
-		a.writeRoofline(b, short)
-	}
 	lines, shown := 0, 0
 	for _, k := range a.kernels[:min(len(a.kernels), topRows)] {
-		rows := a.metricLines(k)
-		lines += len(rows)
-		if rows == nil || shown > 0 && lines > counterLines {
+		body := a.describe(k)
+		lines += 1 + strings.Count(body, "\n")
+		if body == "" || shown > 0 && lines > counterLines {
 			break
 		} else if shown == 0 {
-			b.WriteString("\nMetrics of the mean dispatch, and their shares of the peak (--speed-of-light)\n")
+			b.WriteString("\nWhat the counters say (--roofline, --speed-of-light)\n")
 		}
-		fmt.Fprintf(b, "  %s\n%s", short(cmp.Or(k.Name.Value, scan.Unknown)), strings.Join(rows, ""))
+		heading := slices.Clone(k.Metrics[:1])
+		heading[0].Name.Value = short(k.Name.Value)
+		fmt.Fprintf(b, "  %s\n%s", block{scan.Record(heading)}.heading(false), body)
 		shown++
 	}
 	if shown > 0 && len(a.kernels) > shown {
@@ -82,45 +81,30 @@ func (a presetAnswer) write(b *strings.Builder, short func(kernel string) string
 	}
 }
 
-// writeRoofline shows each kernel at the level of memory that limits it, or else at the outermost.
-func (a presetAnswer) writeRoofline(b *strings.Builder, short func(kernel string) string) {
-	var rows []analysis.RooflineLevel
-	for _, k := range a.kernels {
-		if level, known := k.Verdict(); known {
-			rows = append(rows, level)
-		} else if len(k.Levels) > 0 && k.Levels[0].Bytes.Valid {
-			rows = append(rows, k.Levels[0])
+// describe returns a kernel's verdict if a preset gives the roofline, and those of the presets' other metrics that have
+// a value. A rate of 0 operations is left out, since the kernel does not use that unit.
+func (a presetAnswer) describe(k analysis.CountedKernel) string {
+	var b strings.Builder
+	hasRoofline := slices.Contains(a.presets, metric.Roofline) || slices.Contains(a.presets, metric.SpeedOfLight)
+	if hasRoofline && len(k.Levels) > 0 && k.Levels[0].Bytes.Valid {
+		levels := block{scan.Record(k.Levels)}
+		if k.Levels[0].Intensity.Valid {
+			fmt.Fprintf(&b, "    %s over %s of HBM is %s.\n", levels.cell("flops", 0), levels.cell("bytes", 0), levels.cell("intensity", 0))
 		}
+		fmt.Fprintf(&b, "    %s\n", verdict(levels))
 	}
-	if rows == nil {
-		return
-	}
-	omitted := max(len(rows)-topRows, 0)
-	rows = rows[:len(rows)-omitted]
-	for i := range rows {
-		rows[i].Name.Value = short(rows[i].Name.Value)
-	}
-	writeTable(b, "Roofline, at the level of memory that limits each kernel (--roofline)",
-		analysis.Answer{Rows: scan.Record(rows), Omitted: omitted},
-		layout{columns: "name level flops bytes intensity bound share_of_roof flop_rate bandwidth"})
-}
-
-// metricLines returns a line for each of the presets' metrics that has a value. The roofline's own metrics are in its
-// table, and a rate of 0 is that of a unit which the kernel does not use.
-func (a presetAnswer) metricLines(k analysis.CountedKernel) (lines []string) {
-	table := metric.For(k.Target.Value)
+	table, wanted := metric.For(k.Target.Value), k.Metrics[:0:0]
 	for _, m := range k.Metrics {
-		wanted := slices.Contains(a.presets, m.Metric) || slices.ContainsFunc(table.Named(m.Metric).Presets, func(preset string) bool {
-			return preset != metric.Roofline && slices.Contains(a.presets, preset) && (m.Value.Value != 0 || !strings.HasSuffix(m.Unit, "OP/s"))
+		inPreset := slices.ContainsFunc(table.Named(m.Metric).Presets, func(preset string) bool {
+			return preset != metric.Roofline && slices.Contains(a.presets, preset)
 		})
-		if !wanted || !m.Value.Valid {
-			continue
+		unused := m.Value.Value == 0 && strings.HasSuffix(m.Unit, "OP/s")
+		if slices.Contains(a.presets, m.Metric) || inPreset && m.Value.Valid && !unused {
+			wanted = append(wanted, m)
 		}
-		share := ""
-		if m.Share.Valid && m.Unit != "fraction" {
-			share = quantity(m.Share.Value, "fraction")
-		}
-		lines = append(lines, fmt.Sprintf("%28s  %6s  %s\n", quantity(m.Value.Value, m.Unit), share, m.Metric))
 	}
-	return lines
+	if len(wanted) > 0 {
+		writeMetrics(&b, block{scan.Record(wanted)})
+	}
+	return b.String()
 }
