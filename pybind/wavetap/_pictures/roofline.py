@@ -58,10 +58,8 @@ def section(trace: TraceReader, pattern: str | None, count: int) -> Section:
     shown = list(kernels.values())[:count]
     result = Section(_TITLE, notes=[note for levels in shown if (note := _unplaced(levels))])
     if not shown:
-        what = (
-            "no counted kernel that matches" if pattern else "no counters; record them with --preset roofline"
-        )
-        result.notes = [trace._worded(f"This trace has {what}.")]
+        nothing = "This trace has no counters. Record them with `wavetap run --preset roofline`."
+        result.notes = ["No kernel that was counted matches." if pattern else nothing]
     elif len(kernels) > count:
         result.notes.append(f"These are the {counted(count, 'kernel')} that took most time.")
     roofs = trace.roofs().to_pylist() if shown else []
@@ -73,7 +71,6 @@ def section(trace: TraceReader, pattern: str | None, count: int) -> Section:
         if drawn and any(roof["kind"] == "memory" for roof in own.values()):
             result.hint = _HINT
             result.parts += [markup.paragraphs("hint", [target]), _figure(trace, drawn, own)]
-    result.notes = [trace._worded(note) for note in dict.fromkeys(result.notes)]
     return result
 
 

@@ -116,6 +116,7 @@ def test_a_trace_with_nothing_to_show_says_so(blank, view, look):
     assert look(view(blank.path)).text(".empty").splitlines() == [
         "This trace has no timed kernels, copies, calls or markers.",
         "This trace has no kernel dispatches.",
+        "This trace has no counters. Record them with `wavetap run --preset roofline`.",
         "This trace has no stack samples or probed calls. "
         "Record them with `wavetap run --sample`, or with `wavetap instrument`.",
         *["This trace has no thread trace. Record one with `wavetap run --att`."] * 2,

@@ -32,4 +32,4 @@ def test_a_copy_has_a_line_and_a_plain_trace_the_remedy(look, blank):
     page = look(wavetap.open(corpus("answers/counters/vcopy_mi200")).plot.roofline(), blank.plot.roofline())
     assert any(text.startswith("vecCopy: ") for text in page.figure("roofline").run(TEXTS))
     assert "vecCopy does no FLOPs" in page.text()
-    assert 'record them with preset="roofline"' in page.text()
+    assert "--preset roofline" in page.text()
