@@ -26,6 +26,16 @@ def test_rocblas(both_ways, target):
 
 
 @on_each_target
+def test_the_roofline_of_rocblas_counts_the_flops_of_a_gemm(profile, target):
+    gemm = [sys.executable, "-B", HERE / "gemm.py", library("rocblas", "librocblas5"), "f2", "f4", "f8"]
+    levels = profile(*gemm, vgpu=target, preset="roofline").roofline(pattern="Cijk").to_pylist()
+    memory = {row["precision"].split()[-1]: row for row in levels if row["level"] == "hbm"}
+    for precision, size in {"FP16": 2, "FP32": 4, "FP64": 8}.items():
+        assert 1 <= memory[precision]["flops"] / (2 * 128**3) < 1.05  # Scaling the result takes a few more.
+        assert memory[precision]["bytes"] >= 3 * 128**2 * size
+
+
+@on_each_target
 def test_rocfft(both_ways, target, tmp_path):
     rocfft, cache = library("rocfft", "librocfft0"), {"ROCFFT_RTC_CACHE_PATH": str(tmp_path / "kernels.db")}
     check(both_ways(sys.executable, "-B", HERE / "fft.py", rocfft, target=target, env=cache), results=3)

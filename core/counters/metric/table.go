@@ -88,14 +88,10 @@ func (t *Table) Named(name string) *Metric {
 	return nil
 }
 
-// Units returns the unit of every row of speed_of_light on any GPU, by name.
-func Units() map[string]string {
-	units := map[string]string{}
+// All returns every row of speed_of_light on any GPU. They have no formulas.
+func All() []*Metric {
 	sections, _ := family{}.parse()
-	for _, m := range sections["[metrics]"] {
-		units[m.Name] = m.Unit
-	}
-	return units
+	return sections["[metrics]"]
 }
 
 // parse returns the entries of each section of metrics.txt, and the family's expressions by name.

@@ -13,10 +13,9 @@ import (
 // ParsePresets returns the presets that some entries name, each once. A metric's name is a preset too, of just that
 // metric's counters. Letter case does not matter, and - and _ are the same.
 func ParsePresets(entries []string) (presets []string, _ error) {
-	units := metric.Units()
 	for _, word := range split(entries) {
 		name := strings.ReplaceAll(strings.ToLower(word), "-", "_")
-		if _, isMetric := units[name]; !isMetric {
+		if !slices.ContainsFunc(metric.All(), func(m *metric.Metric) bool { return m.Name == name }) {
 			name = strings.ReplaceAll(name, "_", "-")
 			if !slices.Contains(metric.Presets, name) {
 				return nil, fmt.Errorf("unknown preset %q; choose from %s, or name a metric such as l2_hit_rate",

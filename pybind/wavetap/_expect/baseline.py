@@ -6,8 +6,10 @@ import json
 import uuid
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import TypeVar
 
 from wavetap._errors import UsageError
+from wavetap._expect import work
 from wavetap._expect.check import Check
 from wavetap._expect.copies import copies, direction_of, in_words, of_copies
 from wavetap._expect.listing import Row, count, listing, short, total
@@ -17,6 +19,7 @@ _HEADER = {"format": "wavetap-baseline", "version": 1}
 _REFRESH = "run pytest with --wavetap-update, or give update=True"
 _LEAST_CHANGE = 500  # As in `diff`: the shortest kernels differ by this many nanoseconds between runs.
 _MOST_CHANGES = 40
+_T = TypeVar("_T")
 
 
 @dataclass
@@ -26,6 +29,7 @@ class Snapshot:
     kernels: dict[str, int]  # Launches, by name.
     copies: dict[str, dict[str, int | None]]  # Count and bytes, by direction.
     mean_ns: dict[str, dict[str, int]]  # By model of GPU, and kernel.
+    work: dict[str, work.Work]  # By model of GPU, where a virtual one is a model of its own.
 
 
 class Comparison:
@@ -44,30 +48,40 @@ class Comparison:
         self._gpu = _model(check)
         timed = {name: [r for r in rows if r["amount"] is not None] for name, rows in self._kernels.items()}
         means = {name: round((total(rows) or 0) / count(rows)) for name, rows in timed.items() if rows}
+        self._counting_gpu = "virtual " * check.trace.emulated + self._gpu
+        done = work.measure(check, [rows[0] for rows in self._kernels.values()])
         self._now = Snapshot(
             {name: count(rows) for name, rows in self._kernels.items()},
             {way: {"count": count(rows), "bytes": total(rows)} for way, rows in self._copies.items()},
             {} if check.trace.emulated else {self._gpu: means},
+            {self._counting_gpu: done} if done else {},
         )
 
     def update(self) -> bool:
-        """Save the trace as the baseline, and return whether the file changed. Other GPUs' times stay."""
-        saved = _read(self._path)
-        times = {
-            gpu: {name: mean for name, mean in means.items() if name in self._now.kernels}
-            for gpu, means in (saved.mean_ns if saved else {}).items()
-        }
-        fresh = Snapshot(self._now.kernels, self._now.copies, times | self._now.mean_ns)
+        """Save the trace as the baseline, and return whether the file changed. Other GPUs' figures stay."""
+        saved, now = _read(self._path), self._now
+        times, done = (self._of_kernels(saved.mean_ns), self._of_kernels(saved.work)) if saved else ({}, {})
+        done.pop(self._counting_gpu, None)
+        fresh = Snapshot(now.kernels, now.copies, times | now.mean_ns, done | now.work)
         if fresh != saved:
             _write(self._path, fresh)
         return fresh != saved
 
+    def _of_kernels(self, by_gpu: dict[str, dict[str, _T]]) -> dict[str, dict[str, _T]]:
+        """Return saved figures without those of the kernels that no longer run."""
+        return {
+            gpu: {name: figure for name, figure in figures.items() if name in self._now.kernels}
+            for gpu, figures in by_gpu.items()
+        }
+
     def judge(self, tolerance: float | None) -> None:
-        """Compare counts and sizes, and times if there is a tolerance."""
+        """Compare counts, sizes and work, and times if there is a tolerance."""
         if (saved := _read(self._path)) is None:
             self._check.inconclusive(f"there is no such file; to make it, {_REFRESH}")
             return
-        changes = self._kernel_changes(saved) + self._copy_changes(saved)
+        changes = (
+            self._kernel_changes(saved) + self._copy_changes(saved) + self._work_changes(saved, tolerance)
+        )
         if tolerance is not None and self._check.measured("times"):
             changes += self._slowdowns(saved, tolerance)
         if changes:
@@ -96,6 +110,25 @@ class Comparison:
                 text = f"{in_words(way)} copies: {_traffic(before)} -> {_traffic(after)}"
                 changes.append(_change(new > old, text, of_copies(self._copies.get(way, []))))
         return changes
+
+    def _work_changes(self, saved: Snapshot, tolerance: float | None) -> list[list[str]]:
+        gpu = self._counting_gpu
+        before, after = saved.work.get(gpu, {}), self._now.work.get(gpu, {})
+        if saved.work and after and not before:
+            self._check.inconclusive(
+                f"it lacks FLOPs and bytes from this GPU, {gpu}; to add them, {_REFRESH}"
+            )
+        names = sorted(before.keys() & self._kernels.keys())
+        if lacking := [name for name in names if before[name].keys() - after.get(name, {}).keys()]:
+            self._check.inconclusive(
+                'it has FLOPs or bytes that the trace lacks; record with preset="roofline"',
+                listing(row for name in lacking for row in self._kernels[name]),
+            )
+        return [
+            _change(rose, f"kernel {short(name)}: {text}", listing(self._kernels[name]))
+            for name in names
+            for rose, text in work.changes(before[name], after.get(name, {}), tolerance or 0)
+        ]
 
     def _slowdowns(self, saved: Snapshot, tolerance: float) -> list[list[str]]:
         if any(total(rows) is None for rows in self._kernels.values()):
@@ -146,6 +179,7 @@ def _read(path: Path) -> Snapshot | None:
                 for way, side in content["copies"].items()
             },
             {gpu: {name: int(ns) for name, ns in means.items()} for gpu, means in content["mean_ns"].items()},
+            {gpu: work.parse(kernels) for gpu, kernels in content.get("work", {}).items()},
         )
     except FileNotFoundError:
         return None
@@ -161,9 +195,12 @@ def _write(path: Path, snapshot: Snapshot) -> None:
     """Replace the file in one step, since other tests may be reading it."""
     target = path.resolve()
     draft = target.with_name(f".{uuid.uuid4().hex}")
+    content = _HEADER | asdict(snapshot)
+    if not snapshot.work:
+        del content["work"]
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
-        draft.write_text(json.dumps(_HEADER | asdict(snapshot), indent=2, sort_keys=True) + "\n")
+        draft.write_text(json.dumps(content, indent=2, sort_keys=True) + "\n")
         draft.replace(target)
     except OSError as error:
         raise UsageError(f"cannot write the baseline {path}: {error.strerror}; give another path") from None

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from wavetap._errors import UsageError
-from wavetap._expect import counters, outcomes, times, units
+from wavetap._expect import counters, metrics, outcomes, times, units
 from wavetap._expect.baseline import Comparison
 from wavetap._expect.check import Check, Where
 from wavetap._expect.copies import copies, direction_of, directions, in_words, of_copies, read_direction
@@ -166,6 +166,26 @@ class Expect:
             _some_kernels(check, pattern)
             counters.judge(check, name, pattern, low, high, total)
 
+    def metric(
+        self,
+        name: str,
+        pattern: str | None = None,
+        *,
+        at_least: float | str | None = None,
+        at_most: float | str | None = None,
+        **where: Unpack[Where],
+    ) -> None:
+        """Expect a metric of `speed_of_light`, such as "l2_hit_rate", to be within bounds for each kernel.
+
+        A bound is a number in the metric's unit, or a text such as "1 TB/s". For a rate, "80%" is of its peak.
+        """
+        metric = metrics.find(self._trace, name)
+        bounds = metrics.bounds(metric["unit"], {"at_least": at_least, "at_most": at_most})
+        limits = " and ".join(bound.text for bound in bounds)
+        claim = f"{metric['metric']} of each kernel{_matching(pattern)} to be {limits}"
+        with Check(self._trace, claim, **where) as check:
+            metrics.judge(check, metric, _some_kernels(check, pattern), pattern, bounds)
+
     def gpu_busy(self, at_least: float | str, **where: Unpack[Where]) -> None:
         """Expect each GPU to be busy for a share, such as "80%", of the time from first work to last."""
         least = units.share("at_least", at_least)
@@ -187,6 +207,8 @@ class Expect:
         **where: Unpack[Where],
     ) -> None:
         """Expect the kernels, their counts and the copies that are saved in a JSON file.
+
+        If the trace has the counters of the preset "roofline", the file has each kernel's FLOPs and bytes too.
 
         Args:
             path: The file. Under pytest it is named after the test by default.

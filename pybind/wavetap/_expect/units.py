@@ -17,6 +17,13 @@ _SIZES = {"b": 1} | {
     for power, prefix in enumerate("kmgt", 1)
     for suffix, base in (("b", 1000), ("ib", 1024))
 }
+_PREFIXES = {prefix: 1000**power for power, prefix in enumerate(["", *"kmgtpe"])}
+# How the unit of a metric may be spelt, after a prefix. A rate is never taken for a count, or a count for a rate.
+_SPELLINGS = {
+    "FLOP": ["flop"],
+    "FLOP/s": ["flop/s", "flops", "flops/s"],
+    "IOP/s": ["iop/s", "iops", "op/s", "ops"],
+}
 _QUANTITY = re.compile(r"\s*((?:\d+\.?\d*|\.\d+)(?:e[-+]?\d\d?)?)\s*(\S+)\s*")
 
 
@@ -52,6 +59,25 @@ def share(name: str, value: float | str) -> float:
     if isinstance(value, str | bool) or not 0 <= number(name, value) <= 1:
         raise UsageError(f'{name} is {value!r}; give a percentage such as "80%", or a fraction from 0 to 1')
     return float(value)
+
+
+def of_metric(name: str, value: float | str, unit: str) -> float:
+    """Read a metric's value: a number in the metric's unit, or a text such as "1 TB/s" or "50 TFLOP/s"."""
+    if unit == "fraction":
+        return share(name, value)
+    if not isinstance(value, str):
+        return number(name, value)
+    if unit.startswith("bytes"):
+        per = unit.removeprefix("bytes")
+        known, example = {prefix + per: size for prefix, size in _SIZES.items()}, f"1.5 GB{per}"
+    elif unit in _SPELLINGS:
+        known = {prefix + word: size for prefix, size in _PREFIXES.items() for word in _SPELLINGS[unit]}
+        example = f"50 T{unit}"
+    else:
+        known, example = {unit: 1}, f"2 {unit}"
+    if (amount := _quantity(value, known)) is None:
+        raise UsageError(f'{name} is {value!r}; give a number of {unit}, or a text such as "{example}"')
+    return float(amount)
 
 
 def whole(name: str, value: object) -> int:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import wavetap
+from wavetap.pytest_plugin._markers import listed
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -33,10 +34,10 @@ class GpuTrace:
         traces: The traces made so far.
     """
 
-    def __init__(self, new_path: Callable[[], Path], counters: list[str]) -> None:
+    def __init__(self, new_path: Callable[[], Path], needed: dict[str, list[str]]) -> None:
         self.traces: list[wavetap.Trace] = []
         self._new_path = new_path
-        self._counters = counters
+        self._needed = needed  # What the markers add to the options.
 
     @property
     def trace(self) -> wavetap.Trace:
@@ -75,10 +76,8 @@ class GpuTrace:
     def _options(self, given: dict[str, object]) -> dict[str, Any]:
         options: dict[str, Any] = _DEFAULTS | given
         options["output"] = options.get("output") or self._new_path()
-        if self._counters:
-            asked = options.get("counters") or []
-            asked = [asked] if isinstance(asked, str) else asked
-            options["counters"] = list(dict.fromkeys([*asked, *self._counters]))
+        for option, names in self._needed.items():
+            options[option] = list(dict.fromkeys([*listed(options.get(option)), *names]))
         return options
 
     def _add(self, trace: wavetap.Trace) -> wavetap.Trace:

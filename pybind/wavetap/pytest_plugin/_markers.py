@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import difflib
 import re
+from collections.abc import Iterable
 
 import pytest
 
@@ -22,6 +23,7 @@ _EXPECTATIONS = {
     "no_scratch": "(pattern=None, range=): forbid kernels that use scratch memory",
     "no_leaks": "(allow=, range=): forbid allocations that are not freed",
     "counter": "(name, pattern=None, equals=, at_least=, at_most=, total=, range=): bound a hardware counter",
+    "metric": "(name, pattern=None, at_least=, at_most=, range=): bound a metric of speed_of_light",
     "gpu_busy": "(at_least, range=): require a share of busy time",
     "baseline": "(path=None, tolerance=, range=): compare kernels and copies with a saved snapshot",
 }
@@ -54,17 +56,28 @@ def refuse_misspelt(item: pytest.Item) -> None:
             pytest.fail(f"there is no marker {mark.name}; did you mean {_PREFIX}{meant[0]}?", pytrace=False)
 
 
-def counters(marks: list[pytest.Mark]) -> list[str]:
-    """Return the hardware counters that the markers need."""
-    bounds = [mark for mark in marks if mark.name == "expect_counter"]
-    names = [mark.args[0] if mark.args else mark.kwargs.get("name") for mark in bounds]
-    return [name for name in names if isinstance(name, str)]
+def needs(marks: list[pytest.Mark]) -> dict[str, list[str]]:
+    """Return the `counters` and the `preset` that the markers need. A metric is its own preset."""
+    needed: dict[str, list[str]] = {"counters": [], "preset": []}
+    for mark in marks:
+        name = mark.args[0] if mark.args else mark.kwargs.get("name")
+        option = {"expect_counter": "counters", "expect_metric": "preset"}.get(mark.name)
+        if option and isinstance(name, str):
+            needed[option].append(name)
+        needed["preset"] += listed(mark.kwargs.get("preset"))
+    return {option: names for option, names in needed.items() if names}
+
+
+def listed(names: str | Iterable[str] | None) -> list[str]:
+    """Return the value of an option that takes one name or several."""
+    return [names] if isinstance(names, str) else list(names or [])
 
 
 def check(marks: list[pytest.Mark], trace: Trace) -> None:
     """Check a trace against each marker's expectation."""
     for mark in marks:
-        getattr(trace.expect, mark.name.removeprefix(_PREFIX))(*mark.args, **mark.kwargs)
+        keywords = {key: value for key, value in mark.kwargs.items() if key != "preset"}
+        getattr(trace.expect, mark.name.removeprefix(_PREFIX))(*mark.args, **keywords)
 
 
 def skip_reason(item: pytest.Item) -> str | None:

@@ -92,7 +92,7 @@ class Hooks:
         outcomes.current = outcomes.Outcomes(stem, self._config.getoption("wavetap_update"))
         item.stash[_TEST] = _Test(outcomes.current)
         new_path = functools.partial(self._new_path, item)
-        item.stash[GPU_TRACE] = GpuTrace(new_path, _markers.counters(_markers.expectations(item)))
+        item.stash[GPU_TRACE] = GpuTrace(new_path, _markers.needs(_markers.expectations(item)))
         yield
         _markers.refuse_misspelt(item)
 

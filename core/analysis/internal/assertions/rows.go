@@ -13,12 +13,13 @@ import (
 	"github.com/apache/arrow/go/v17/arrow/array"
 
 	"wavetap/arrowout"
+	"wavetap/core/counters/metric"
 	"wavetap/core/internal/rows/copyjoin"
 	"wavetap/core/internal/rows/maybe"
 	"wavetap/core/internal/rows/scan"
 )
 
-// Select returns one of these selections. All but the last two have a row for each name, origin and detail.
+// Select returns one of these selections. All but the last three have a row for each name, origin and detail.
 //
 //	kernels            the program's dispatches that the query selects; `number` is their scratch bytes
 //	slower NS          those that took longer than so many nanoseconds
@@ -27,6 +28,7 @@ import (
 //	starts             the copies and all kernels; `number` is their start
 //	waiting_calls      the HIP calls that wait for the GPU
 //	leaks              the HIP calls whose allocation was never freed; `detail` is "opaque" if that is unknown
+//	metrics            the metrics of speed_of_light on any GPU, each with the cheapest preset that collects it
 //	losses             the losses that make a check inconclusive
 //	untraced           the empty tables that may not have been recorded
 func Select(r *scan.Reader, selection string) arrow.Record {
@@ -54,6 +56,8 @@ func Select(r *scan.Reader, selection string) arrow.Record {
 		t.addCalls(waitingCalls(r))
 	case "leaks":
 		t.addCalls(leaks(r))
+	case "metrics":
+		return scan.Record(knownMetrics())
 	case "losses":
 		return scan.Record(losses(r))
 	case "untraced":
@@ -133,6 +137,19 @@ func (t *tally) addCounter(counter string) {
 		d.value, d.detail = values[d.launch].value, values[d.launch].detail
 		t.add(d.kind, maybe.Null)
 	})
+}
+
+type metricRow struct {
+	Metric string `col:"metric"`
+	Unit   string `col:"unit"`
+	Preset string `col:"preset"`
+}
+
+func knownMetrics() (rows []metricRow) {
+	for _, m := range metric.All() {
+		rows = append(rows, metricRow{m.Name, m.Unit, m.Presets[0]})
+	}
+	return rows
 }
 
 type tableRow struct {
