@@ -138,26 +138,26 @@ var Questions = []Question{{
 	table: "kernels", method: occupancy.Kernels,
 }, {
 	Method: "kernel_counters", Option: "counters", Title: "Counters, for a dispatch", Arguments: []string{"pattern"},
-	Doc:   "Return a row for each kernel name and counter, from every pass: its values for a dispatch, and their unit.",
+	Doc:   "Return a row for each kernel name and counter, from every pass: its values for a dispatch.",
 	table: "counters", method: counted.Kernels,
 }, {
 	Method: "derived_counters", Option: "derived-counters", Title: "Derived counters, for a dispatch",
 	Arguments: ofCounters, Choices: kernelOrDispatch,
-	Doc:   "Return a row for each kernel and built-in derived counter, such as FETCH_SIZE, that follows from the trace's counters.",
+	Doc:   "Return a row for each kernel and derived counter, such as FETCH_SIZE, that its counters give.",
 	table: "counters", method: efficiency.Derived,
 }, {
 	Method: "speed_of_light", Option: "speed-of-light", Title: "Speed of light", Arguments: ofCounters, Choices: kernelOrDispatch,
 	Doc: "Return a row for each kernel and metric: its value, the GPU's peak, and its share of that.\n\n" +
-		"`by=\"dispatch\"` gives the rows for each dispatch. `reason` says why a value is null, and which preset would give it.",
+		"`by=\"dispatch\"` gives the rows for each dispatch. `reason` says why a value is null.",
 	table: "counters", method: efficiency.SpeedOfLight,
 }, {
 	Method: "roofline", Option: "roofline", Title: "Roofline", Arguments: ofCounters, Choices: kernelOrDispatch,
-	Doc: "Return a row for each kernel and level of memory: whether memory or compute bounds it, and how near that roof it is.\n\n" +
-		"`flops` and `bytes` are totals of `count` dispatches. The row that is `limiting` has the kernel's verdict.",
+	Doc: "Return a row for each kernel and level of memory: which roof bounds it, and how near it is.\n\n" +
+		"`flops` and `bytes` are totals of `count` dispatches. The `limiting` row has the kernel's verdict.",
 	table: "counters", method: efficiency.Roofline,
 }, {
 	Method: "roofs", Option: "roofs", Title: "Roofs", Arguments: []string{"target"},
-	Doc:   "Return a row for each roof of the GPUs that counted: the bandwidth of a level of memory, or the rate of a precision.",
+	Doc:   "Return a row for each roof of the GPUs that counted: a level's bandwidth, or a precision's rate.",
 	table: "counters", method: efficiency.Roofs,
 }, {
 	Method: "top_functions", Option: "functions", Title: "Probed host functions", Arguments: []string{"pattern"},

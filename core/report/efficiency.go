@@ -44,19 +44,12 @@ func (k block) number(column string, row int) maybe.Float {
 
 func (k block) cell(column string, row int) string {
 	i := k.Schema().FieldIndices(column)[0]
-	if unit := unitOf(k.Schema().Field(i)); unit != "bytes/s" {
-		return layout{}.cell(k.Column(i), row, unit)
-	}
-	return amount(k.number(column, row), "bytes/s")
+	return layout{}.cell(k.Column(i), row, unitOf(k.Schema().Field(i)))
 }
 
-// amount formats a bandwidth in powers of 1000, as data sheets do, and anything else as tables do.
 func amount(v maybe.Float, unit string) string {
-	switch {
-	case !v.Valid:
+	if !v.Valid {
 		return missing
-	case unit == "bytes/s":
-		return prefixed(v.Value, 1000) + "B/s"
 	}
 	return quantity(v.Value, unit)
 }

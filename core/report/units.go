@@ -32,13 +32,13 @@ func quantity(v float64, unit string) string {
 		return quantity(1024*v, "bytes")
 	case strings.HasSuffix(unit, "OP") || strings.HasSuffix(unit, "OP/s") || unit == "Hz":
 		return prefixed(v, 1000) + unit
+	case unit == "bytes/s": // In powers of 1000, as in data sheets.
+		return prefixed(v, 1000) + "B/s"
 	case math.Abs(v) >= math.MaxInt64:
 	case unit == "ns":
 		return text.Duration(int64(math.Round(v)))
 	case unit == "bytes":
 		return text.Size(int64(math.Round(v)))
-	case unit == "bytes/s":
-		return text.Size(int64(math.Round(v))) + "/s"
 	}
 	return strings.TrimSpace(prefixed(v, exactBelow)) + " " + text.Printable(unit)
 }

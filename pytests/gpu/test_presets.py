@@ -63,7 +63,7 @@ def test_metrics_are_held_to_their_bounds():
 
 def test_a_metric_that_is_missing_or_modelled_does_not_pass(roofline, monkeypatch):
     roofline.expect.metric("flops", "triad", at_least=2 * N, at_most="33 kFLOP")
-    with pytest.raises(wavetap.ExpectationError, match='cannot be judged(.|\n)*preset="memory"'):
+    with pytest.raises(wavetap.ExpectationError, match=r'cannot be judged(.|\n)*preset="memory"'):
         roofline.expect.metric("l2_hit_rate", "triad", at_least="1%")
     monkeypatch.setattr("wavetap._expect.outcomes.current", None)
     with pytest.raises(wavetap.EmulatedError):

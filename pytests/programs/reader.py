@@ -17,7 +17,7 @@ import wavetap
 from IPython.core.interactiveshell import InteractiveShell
 
 # Times, and the shares and rates that follow from them, differ from run to run.
-TIMING = re.compile(r"(?<![\w.])[-+]?\d+(\.\d+)?( ?[nuµm]?s\b|%| [KMG]?i?B/s)")
+TIMING = re.compile(r"(?<![\w.])[-+]?\d+(\.\d+)?( ?[nuµm]?s\b|%| [kKMGT]?i?B/s)")
 # A command must succeed, unless the page shows that it fails.
 FAILURE = re.compile(r"^1 failed| fault ", re.MULTILINE)
 

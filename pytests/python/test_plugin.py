@@ -132,6 +132,7 @@ def test_the_fixture_and_the_markers(pytester, run, client):
 
         @mark.expect_kernels(count=1)
         @mark.expect_counter("SQ_WAVES", equals=5)
+        @mark.expect_metric("waves", at_least=5, at_most=5)
         @mark.expect_no_sync
         @mark.expect_no_leaks
         def test_markers():
@@ -226,7 +227,7 @@ def test_the_fixture_and_the_markers(pytester, run, client):
     result.stdout.fnmatch_lines(
         [
             "*= wavetap =*",
-            "* traces. Expectations: 6 held, 8 failed, 3 skipped.",
+            "* traces. Expectations: 7 held, 8 failed, 3 skipped.",
             "Emulated: *",
             "*(emulated) * dispatch*::*",
             "Kept for *::test_copy: wavetap show *",

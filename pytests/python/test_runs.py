@@ -21,7 +21,7 @@ def test_times_come_from_the_run_without_counters(runs):
     counted, plain = runs
     both = wavetap.open([counted.path, plain])
     both.check()
-    assert both.complete and both.emulated and both.notes == []
+    assert (both.complete, both.emulated, both.notes) == (True, True, [])
     table = both.counters_by_dispatch()
     assert table["SQ_WAVES"].to_pylist() == [1024, 32, 32]
     assert table["start"].to_pylist() == [k["start"] for k in rows(plain.kernels, "dispatch_id")]

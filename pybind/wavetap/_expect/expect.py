@@ -177,7 +177,7 @@ class Expect:
     ) -> None:
         """Expect a metric of `speed_of_light`, such as "l2_hit_rate", to be within bounds for each kernel.
 
-        A bound is a number in the metric's unit, or a text such as "1 TB/s". For a rate, "80%" is of its peak.
+        A bound is a number in the metric's unit, a text such as "1 TB/s", or a share of the peak, as "80%".
         """
         metric = metrics.find(self._trace, name)
         bounds = metrics.bounds(metric["unit"], {"at_least": at_least, "at_most": at_most})
@@ -208,7 +208,7 @@ class Expect:
     ) -> None:
         """Expect the kernels, their counts and the copies that are saved in a JSON file.
 
-        If the trace has the counters of the preset "roofline", the file has each kernel's FLOPs and bytes too.
+        With the counters of the preset "roofline", the file has each kernel's FLOPs and bytes too.
 
         Args:
             path: The file. Under pytest it is named after the test by default.

@@ -18,7 +18,7 @@ _SIZES = {"b": 1} | {
     for suffix, base in (("b", 1000), ("ib", 1024))
 }
 _PREFIXES = {prefix: 1000**power for power, prefix in enumerate(["", *"kmgtpe"])}
-# How the unit of a metric may be spelt, after a prefix. A rate is never taken for a count, or a count for a rate.
+# How the unit of a metric may be spelt, after a prefix. A rate is never taken for a count.
 _SPELLINGS = {
     "FLOP": ["flop"],
     "FLOP/s": ["flop/s", "flops", "flops/s"],

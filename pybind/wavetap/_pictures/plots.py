@@ -92,7 +92,7 @@ class Plots:
         return Plot(self._trace, kernels.section(self._trace, count))
 
     def roofline(self, pattern: str | None = None, *, count: int = 8) -> Plot:
-        """Draw the `count` kernels that took most time under the GPU's roofs, of those that match `pattern`."""
+        """Draw kernels under the GPU's roofs: the `count` that took most time, of those that match."""
         _check_count(count)
         require_extra()
         from wavetap._pictures import roofline

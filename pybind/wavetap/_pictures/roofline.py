@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 from typing import Any, NamedTuple
 
-from bokeh.models import ColumnDataSource, CustomJSTickFormatter, Legend, LegendItem, LogTicker, Range1d
+from bokeh.models import ColumnDataSource, CustomJSTickFormatter, LogTicker, Range1d
+from bokeh.models.annotations import Legend, LegendItem
 from bokeh.plotting import figure
 
 from wavetap._pictures import caveats, markup, theme
@@ -14,11 +15,12 @@ from wavetap._read.reader import TraceReader
 from wavetap._text import counted, duration, in_units, label
 
 Row = dict[str, Any]
+_Properties = dict[str, Any]  # Of one of Bokeh's models.
 
 _TITLE = "Roofline"
 _HINT = (
-    "Each kernel has a mark for each level of memory, and cannot rise above that level's sloping roof or the flat "
-    "roof of its arithmetic. The filled mark is the level that limits it. Hover for figures."
+    "Each kernel has a mark for each level of memory, and cannot rise above that level's sloping roof or "
+    "the flat roof of its arithmetic. The filled mark is the level that limits it. Hover for figures."
 )
 _HEIGHT, _LINE = 460, 15  # Pixels.
 _LONGEST_LABEL = 64
@@ -42,10 +44,27 @@ _ORIGINS = {"roofline.csv": "measured (roofline.csv)", "description": "peak of t
 _TICKS = """
 const step = Math.max(0, Math.min(6, Math.floor(Math.log10(tick) / 3 + 1e-9)))
 return `${Number((tick / 1000 ** step).toPrecision(3))} ${" kMGTPE"[step]}`.trim()"""
-_TEXT: dict[str, Any] = {
+_TEXT: _Properties = {
     "text_font": {"value": theme.FONT},
     "text_font_size": "11px",
     "text_color": theme.INK,
+    "background_fill_color": "white",
+    "background_fill_alpha": 0.75,
+}
+# Where a text stands, from its point.
+_ABOVE_LEFT: _Properties = {"text_align": "right", "text_baseline": "bottom", "x_offset": -4, "y_offset": -2}
+_BELOW_RIGHT: _Properties = {"text_baseline": "top", "x_offset": 4, "y_offset": 2}
+_RIGHT: _Properties = {"text_baseline": "middle", "x_offset": 3}
+_LEGEND: _Properties = {
+    "label_text_font": theme.FONT,
+    "label_text_font_size": "11px",
+    "label_text_color": theme.INK,
+    "label_height": 16,
+    "glyph_width": 44,
+    "glyph_height": 16,
+    "spacing": 0,
+    "padding": 4,
+    "margin": 4,
 }
 
 
@@ -122,16 +141,7 @@ def _figure(trace: TraceReader, kernels: list[list[Row]], roofs: dict[str, Row])
     for roof, y in zip(compute, _apart([roof["value"] for roof in compute], 1 / line_height), strict=True):
         start = roof["value"] / max(slope["value"] for slope in memory)
         plot.line([start, right], [roof["value"]] * 2, color=theme.INK, line_width=1.5)
-        _write(
-            plot,
-            right,
-            y,
-            _describe(roof),
-            text_align="right",
-            text_baseline="bottom",
-            x_offset=-4,
-            y_offset=-2,
-        )
+        _write(plot, right, y, _describe(roof), _ABOVE_LEFT)
     _draw_streams(plot, streams, left, top, line_height)
     _draw_kernels(
         plot, [own for levels in kernels if (own := _marks(levels))], line_height, (right / left) ** 0.02
@@ -144,8 +154,8 @@ def _describe(roof: Row) -> str:
     return f"{name}: {in_units(roof['value'], roof['unit'])}, {_ORIGINS[roof['origin']]}"
 
 
-def _write(plot: figure, x: float, y: float, text: str, **placing: object) -> None:
-    plot.text([x], [y], [text], background_fill_color="white", background_fill_alpha=0.75, **_TEXT, **placing)
+def _write(plot: figure, x: float, y: float, text: str, placing: _Properties) -> None:
+    plot.text([x], [y], [text], **_TEXT, **placing)
 
 
 def _apart(heights: list[float], ratio: float) -> list[float]:
@@ -161,22 +171,11 @@ def _draw_memory_roofs(plot: figure, roofs: list[Row], left: float, top: float) 
     for roof in roofs:
         shape, _, dashes, colour = _LEVELS[roof["roof"]]
         ends = [left, top / roof["value"]], [left * roof["value"], top]
-        line = plot.line(*ends, color=colour, line_dash=dashes, line_width=2)
+        line: Any = plot.line(*ends, color=colour, line_dash=dashes, line_width=2)
         hidden = [left / 10], [top]  # The legend shows only a mark that has a place.
-        sample = plot.scatter(
-            *hidden, marker=shape, size=9, line_color=colour, fill_color="white", line_width=1.5
-        )
+        sample: Any = plot.scatter(*hidden, marker=shape, size=9, line_color=colour, fill_color="white")
         items.append(LegendItem(label={"value": _describe(roof)}, renderers=[line, sample]))
-    font = {"label_text_font": theme.FONT, "label_text_font_size": "11px", "label_text_color": theme.INK}
-    sizes = {
-        "glyph_width": 44,
-        "glyph_height": 16,
-        "label_height": 16,
-        "spacing": 0,
-        "padding": 4,
-        "margin": 4,
-    }
-    plot.add_layout(Legend(items=items, location="top_left", border_line_color=None, **font, **sizes))
+    plot.add_layout(Legend(items=items, location="top_left", border_line_color=None, **_LEGEND))
 
 
 def _draw_streams(plot: figure, streams: list[Row], left: float, top: float, line_height: float) -> None:
@@ -188,24 +187,16 @@ def _draw_streams(plot: figure, streams: list[Row], left: float, top: float, lin
         text = f"{label(row['short_name'], _LONGEST_LABEL)}: {in_units(row['bandwidth'], 'bytes/s')}"
         if row["memory_roof"]:
             text += f", {row['bandwidth'] / row['memory_roof']:.0%} of {row['level'].upper()}'s roof"
-        _write(plot, x, y, text, text_baseline="top", x_offset=4, y_offset=2)
+        _write(plot, x, y, text, _BELOW_RIGHT)
 
 
 def _draw_kernels(plot: figure, kernels: list[list[Row]], line_height: float, gap: float) -> None:
     kernels = sorted(kernels, key=lambda marks: -marks[0]["flop_rate"])
-    for marks, y in zip(
-        kernels, _apart([marks[0]["flop_rate"] for marks in kernels], line_height), strict=True
-    ):
+    heights = _apart([marks[0]["flop_rate"] for marks in kernels], line_height)
+    for marks, y in zip(kernels, heights, strict=True):
         xs, rate = sorted(row["intensity"] for row in marks), marks[0]["flop_rate"]
         plot.line([xs[0], xs[-1], xs[-1] * gap], [rate, rate, y], color=theme.FAINT)
-        _write(
-            plot,
-            xs[-1] * gap,
-            y,
-            label(marks[0]["short_name"], _LONGEST_LABEL),
-            text_baseline="middle",
-            x_offset=3,
-        )
+        _write(plot, xs[-1] * gap, y, label(marks[0]["short_name"], _LONGEST_LABEL), _RIGHT)
     rows = [row for marks in kernels for row in marks]
     source = ColumnDataSource(
         {
@@ -224,17 +215,15 @@ def _draw_kernels(plot: figure, kernels: list[list[Row]], line_height: float, ga
         },
         name="marks",
     )
-    style = {"marker": "shape", "size": "size", "color": "colour", "fill_alpha": "filled", "line_width": 1.5}
-    plot.add_tools(
-        theme.hover(plot.scatter("intensity", "rate", source=source, **style), ["name", "calls", "figures"])
+    drawn = plot.scatter(
+        "intensity", "rate", "size", marker="shape", color="colour", fill_alpha="filled", source=source
     )
+    plot.add_tools(theme.hover(drawn, ["name", "calls", "figures"]))
 
 
 def _figures(row: Row) -> str:
     rates = f"{in_units(row['flop_rate'], 'FLOP/s')} and {in_units(row['bandwidth'], 'bytes/s')}"
     text = f"{row['level'].upper()}: {rates}, {row['intensity']:.3g} FLOP/byte"
-    return (
-        text
-        if row["share_of_roof"] is None
-        else f"{text}; {row['share_of_roof']:.1%} of the {row['bound']} roof"
-    )
+    if row["share_of_roof"] is not None:
+        text += f"; {row['share_of_roof']:.1%} of the {row['bound']} roof"
+    return text

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 _DISPATCH_BITS = 40
 
 
-def _identity(table: pa.Table, processes: pa.ChunkedArray[Any]) -> pa.Array[Any]:
+def _identity(table: pa.Table, processes: pa.Array[Any]) -> pa.Array[Any]:
     """Return each row's `launch`. A dispatch that has none gets a unique negative number."""
     place: Any = pc.index_in(table["process"], value_set=processes).cast(pa.int64())
     own: Any = pc.add(pc.multiply(place, pa.scalar(1 << _DISPATCH_BITS)), table["dispatch_id"])

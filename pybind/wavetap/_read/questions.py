@@ -699,7 +699,7 @@ class Questions(abc.ABC):
         end: Offset = None,
         processes: Processes = None,
     ) -> pa.Table:
-        """Return a row for each kernel name and counter, from every pass: its values for a dispatch, and their unit.
+        """Return a row for each kernel name and counter, from every pass: its values for a dispatch.
 
         Columns:
             name
@@ -732,7 +732,7 @@ class Questions(abc.ABC):
         end: Offset = None,
         processes: Processes = None,
     ) -> pa.Table:
-        """Return a row for each kernel and built-in derived counter, such as FETCH_SIZE, that follows from the trace's counters.
+        """Return a row for each kernel and derived counter, such as FETCH_SIZE, that its counters give.
 
         Columns:
             name
@@ -771,7 +771,7 @@ class Questions(abc.ABC):
     ) -> pa.Table:
         """Return a row for each kernel and metric: its value, the GPU's peak, and its share of that.
 
-        `by="dispatch"` gives the rows for each dispatch. `reason` says why a value is null, and which preset would give it.
+        `by="dispatch"` gives the rows for each dispatch. `reason` says why a value is null.
 
         Columns:
             name
@@ -814,9 +814,9 @@ class Questions(abc.ABC):
         end: Offset = None,
         processes: Processes = None,
     ) -> pa.Table:
-        """Return a row for each kernel and level of memory: whether memory or compute bounds it, and how near that roof it is.
+        """Return a row for each kernel and level of memory: which roof bounds it, and how near it is.
 
-        `flops` and `bytes` are totals of `count` dispatches. The row that is `limiting` has the kernel's verdict.
+        `flops` and `bytes` are totals of `count` dispatches. The `limiting` row has the kernel's verdict.
 
         Columns:
             name
@@ -863,7 +863,7 @@ class Questions(abc.ABC):
         end: Offset = None,
         processes: Processes = None,
     ) -> pa.Table:
-        """Return a row for each roof of the GPUs that counted: the bandwidth of a level of memory, or the rate of a precision.
+        """Return a row for each roof of the GPUs that counted: a level's bandwidth, or a precision's rate.
 
         Columns:
             target
