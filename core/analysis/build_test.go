@@ -42,6 +42,7 @@ type tables struct {
 	counters    []arrowout.Counter
 	captures    []arrowout.Capture
 	hotspots    []arrowout.Hotspot
+	pauses      []arrowout.Pause
 	emulated    bool
 }
 
@@ -94,6 +95,7 @@ func (all tables) store(t testingT, w *arrowout.Writer) {
 	addAll(w, all.requests)
 	addAll(w, all.calls)
 	addAll(w, all.markers)
+	addAll(w, all.pauses)
 	addAll(w, all.allocations)
 	addAll(w, all.symbols)
 	addAll(w, all.samples)

@@ -49,11 +49,24 @@ func encoded(answer analysis.Answer, err error) ([][]byte, error) {
 
 // Ask answers a question. If Dask's workers have read the trace, partial is their combined result; otherwise it is empty.
 func (t *Trace) Ask(method string, q *Query, partial []byte) *Job {
-	return start(func(ctx context.Context) ([][]byte, error) {
-		if len(partial) > 0 {
-			return encoded(analysis.Conclude(ctx, t.trace, method, q.query, partial))
+	return start(func(ctx context.Context) ([][]byte, error) { return encoded(t.ask(ctx, method, q, partial)) })
+}
+
+func (t *Trace) ask(ctx context.Context, method string, q *Query, partial []byte) (analysis.Answer, error) {
+	if len(partial) > 0 {
+		return analysis.Conclude(ctx, t.trace, method, q.query, partial)
+	}
+	return analysis.Ask(ctx, t.trace, method, q.query)
+}
+
+// Explanation gives the text of `wavetap explain`. partial is as for Ask.
+func (t *Trace) Explanation(q *Query, partial []byte) *Job {
+	return start(func(ctx context.Context) ([]string, error) {
+		answer, err := t.ask(ctx, "explain", q, partial)
+		if err != nil {
+			return nil, err
 		}
-		return encoded(analysis.Ask(ctx, t.trace, method, q.query))
+		return []string{report.Explanation(t.trace, q.query, answer)}, nil
 	})
 }
 

@@ -77,7 +77,7 @@ class Check:
     @functools.cached_property
     def untraced(self) -> dict[str, str]:
         """The empty tables that may not have been recorded, each with the domain that records it."""
-        return {row["table"]: row["detail"] for row in self._select("untraced")}
+        return {row["table"]: row["detail"] for row in self.select("untraced")}
 
     def needs(self, table: str) -> None:
         """Make the check inconclusive if a table may be empty only because it was not recorded."""
@@ -96,7 +96,7 @@ class Check:
 
         Go's package `assertions` defines the selections. The default is named after the table.
         """
-        selected = self._select(selection or table, pattern, **self.where)
+        selected = self.select(selection or table, pattern, **self.where)
         if unsure := count(row for row in selected if not row["sure"]):
             lack = "name or launch; trace HIP calls too" if self.range else "name"
             self.inconclusive(
@@ -110,7 +110,8 @@ class Check:
         self.needs("kernels")
         return self.rows("kernels", pattern=pattern)
 
-    def _select(self, selection: str, pattern: str | None = None, **where: Unpack[Where]) -> list[Row]:
+    def select(self, selection: str, pattern: str | None = None, **where: Unpack[Where]) -> list[Row]:
+        """Return the rows of one of the selections of Go's analysis.Rows."""
         return list(_go.table(self.trace._go.Rows, selection, query(pattern=pattern, **where)).to_pylist())
 
     def _conclude(self) -> None:
@@ -144,7 +145,7 @@ class Check:
             defects.append(f"the trace is incomplete: signal {-(trace.returncode or 0)} killed the command")
         defects += dict.fromkeys(
             f"the trace is incomplete: `{row['table']}` has losses ({in_keywords(row['detail'])})"
-            for row in self._select("losses")
+            for row in self.select("losses")
         )
         if not trace.top_kernels().num_rows and not trace.top_copies().num_rows:
             defects.append("\n  ".join(["the trace is empty: it has no kernel and no copy", *trace.notes]))

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from wavetap._errors import UsageError
-from wavetap._expect import counters, metrics, outcomes, times, units
+from wavetap._expect import counters, findings, metrics, outcomes, times, units
 from wavetap._expect.baseline import Comparison
 from wavetap._expect.check import Check, Where
 from wavetap._expect.copies import copies, direction_of, directions, in_words, of_copies, read_direction
@@ -197,6 +197,12 @@ class Expect:
                 check.violated("found no work")
             if check.measured("times"):
                 times.judge_busy(check, least)
+
+    def no_findings(self, *kinds: str, **where: Unpack[Where]) -> None:
+        """Expect `explain` to find nothing of some kinds, such as "synchronization", or nothing at all."""
+        claim = f"no findings of kind {' or '.join(map(str, kinds))}" if kinds else "no findings"
+        with Check(self._trace, claim, **where) as check:
+            findings.judge(check, kinds)
 
     def baseline(
         self,

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, TypeAlias
 
 from wavetap import _go
 from wavetap._errors import UsageError
-from wavetap._read.query import query
+from wavetap._read.query import Offset, Processes, query
 from wavetap._read.questions import Questions
 from wavetap._read.tables import DECODED, TABLES, Tables
 from wavetap._scratch import Scratch, StrPath
@@ -153,6 +153,19 @@ class TraceReader(Tables, Questions):
     def summary(self) -> str:
         """Return the overview that `wavetap show` prints."""
         return _go.texts(_go.finish(self._go.Summary, self._partial("summary", query())))[0]
+
+    def explanation(
+        self,
+        *,
+        range: str | None = None,
+        any_thread: bool = False,
+        start: Offset = None,
+        end: Offset = None,
+        processes: Processes = None,
+    ) -> str:
+        """Return the findings of `explain` as the page that `wavetap explain` prints."""
+        options = query(range=range, any_thread=any_thread, start=start, end=end, processes=processes)
+        return _go.texts(_go.finish(self._go.Explanation, options, self._partial("explain", options)))[0]
 
 
 def paths_of(runs: Runs) -> list[Path]:

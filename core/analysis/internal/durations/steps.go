@@ -117,13 +117,12 @@ func stepsOf(r *scan.Reader, ranges *scan.Ranges, foundBy string) (rows []stepRo
 func repeatedSteps(r *scan.Reader) []stepRow {
 	var all []scan.Range
 	name, durations, foundBy := r.Intern("step"), map[int64][]int64{}, map[int64]string{}
-	loops := repeats.Find(timeline.Read(r), func(loop *repeats.Loop, step *repeats.Step) {
-		all = append(all, scan.Range{Process: loop.Process, TID: null, Interval: step.Launched, Name: name, AllThreads: true})
-		durations[loop.Process] = append(durations[loop.Process], step.Duration)
+	repeats.Find(timeline.Read(r), func(loop *repeats.Loop, step *repeats.Step) {
+		if loop.Main {
+			all = append(all, scan.Range{Process: loop.Process, TID: null, Interval: step.Launched, Name: name, AllThreads: true})
+			durations[loop.Process], foundBy[loop.Process] = append(durations[loop.Process], step.Duration), loop.FoundBy()
+		}
 	})
-	for _, loop := range loops {
-		foundBy[loop.Process] = loop.FoundBy()
-	}
 	ranges := scan.NewRanges(all)
 	ranges.ByStart = true
 	rows := stepsOf(r, ranges, "")

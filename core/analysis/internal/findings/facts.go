@@ -40,7 +40,7 @@ func (o *Origin) merge(from *Origin) {
 	}
 }
 
-// A Loop is the steady state of a process.
+// A Loop is the steady state of a process on a GPU.
 type Loop struct {
 	scan.Interval
 	Process                        int64

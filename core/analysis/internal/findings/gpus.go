@@ -36,6 +36,7 @@ type Worker struct {
 	Process, Rank                   int64
 	Kernels, Compute, Communication int64
 	Span                            scan.Interval
+	Steps, Warmup                   int64 // Those of its steady state, if only that is examined.
 }
 
 // A tally gathers a GPU's facts during the sweep.
@@ -61,11 +62,24 @@ var callFindings = map[timeline.Kind]string{
 	timeline.AllocationCall: "allocation", timeline.OtherCall: "slow_call",
 }
 
+// steadyStates holds those of each process, the main one first.
+type steadyStates map[int64][]*repeats.Steady
+
+// of returns a process's steady state on a GPU, or its main one if nothing repeats there. It may be nil.
+func (all steadyStates) of(process int64, g *timeline.GPU) (found *repeats.Steady) {
+	for _, s := range all[process] {
+		if found == nil || s.GPU == g.Number {
+			found = s
+		}
+	}
+	return found
+}
+
 // examined returns the steady state of a GPU's processes. It returns the whole trace if one has none, or has more
 // work after its steps than in them.
-func examined(g *timeline.GPU, steady map[int64]*repeats.Steady) (window scan.Interval, onlySteady bool) {
+func examined(g *timeline.GPU, steady steadyStates) (window scan.Interval, onlySteady bool) {
 	for i, process := range g.Processes {
-		s := steady[process]
+		s := steady.of(process, g)
 		if s == nil || s.BusyAfter > s.Busy {
 			return scan.Always, false
 		}
@@ -78,9 +92,9 @@ func examined(g *timeline.GPU, steady map[int64]*repeats.Steady) (window scan.In
 }
 
 func (f *Facts) readGPUs(r *scan.Reader, t *timeline.Timeline, states []*repeats.Steady) {
-	steady, tallies := map[int64]*repeats.Steady{}, make([]tally, len(t.GPUs))
+	steady, tallies := steadyStates{}, make([]tally, len(t.GPUs))
 	for _, s := range states {
-		steady[s.Process] = s
+		steady[s.Process] = append(steady[s.Process], s)
 	}
 	for i := range tallies {
 		tallies[i] = tally{blame: map[blameKey]*Blame{}, work: map[blameKey]*Blame{}, workers: map[int64]*Worker{}}
@@ -104,6 +118,11 @@ func (f *Facts) readGPUs(r *scan.Reader, t *timeline.Timeline, states []*repeats
 		if u.Total() > 0 {
 			g := tallies[i].facts(r, u)
 			_, g.Steady = examined(u.GPU, steady)
+			for n, w := range g.Workers {
+				if s := steady.of(w.Process, u.GPU); g.Steady {
+					g.Workers[n].Steps, g.Workers[n].Warmup = s.Steps, s.Warmup
+				}
+			}
 			f.GPUs = append(f.GPUs, g)
 		}
 	}

@@ -30,7 +30,7 @@ func Warmup(durations []int64) int {
 	return warmup
 }
 
-// A Steady is the steady state of one process: its steps after warm-up.
+// A Steady is the steady state of one Loop: its steps after warm-up.
 type Steady struct {
 	*Loop
 	scan.Interval       // From the start of the first step's kernels to the end of the last one's.
@@ -67,7 +67,7 @@ func (s *Steady) Median() int64 {
 	return slices.Sorted(slices.Values(s.durations.values))[len(s.durations.values)/2]
 }
 
-// SteadyStates returns those of the processes that have steps which begin in the query's window.
+// SteadyStates returns those of the loops that have steps which begin in the query's window.
 func SteadyStates(r *scan.Reader, t *timeline.Timeline) (states []*Steady) {
 	all, s, windowOf := map[*Loop]*Steady{}, &Steady{}, r.WindowOf()
 	loops := Find(t, func(loop *Loop, step *Step) {
@@ -152,9 +152,11 @@ type steadyRow struct {
 
 func readSteadyRows(r *scan.Reader) (rows []steadyRow) {
 	for _, s := range SteadyStates(r, timeline.Read(r)) {
-		rows = append(rows, steadyRow{
-			s.Process, s.Start, s.End, s.Length(), s.Steps, s.Warmup, s.Median(), s.Kernels, s.FoundBy(), r.Text(s.Kernel),
-		})
+		if s.Main {
+			rows = append(rows, steadyRow{
+				s.Process, s.Start, s.End, s.Length(), s.Steps, s.Warmup, s.Median(), s.Kernels, s.FoundBy(), r.Text(s.Kernel),
+			})
+		}
 	}
 	return rows
 }

@@ -70,9 +70,12 @@ func scramble(name scan.Name) uint64 {
 	return (x ^ x>>29) * x
 }
 
-// A Loop is the steps of one process.
+// A Loop is the steps of one process on one GPU.
 type Loop struct {
 	Process int64
+	GPU     int  // Its timeline.GPU's Number.
+	Main    bool // This is the GPU on which most of the process's kernels repeat. Its steps stand for the process's.
+
 	Graphs  bool      // Each step begins with the launch of a graph.
 	Kernel  scan.Name // Otherwise it begins with this kernel.
 	Kernels int64     // The usual number of kernels in a step, without HIP's own.
@@ -80,7 +83,6 @@ type Loop struct {
 	BusyAfter int64 // The time of the kernels that were launched after the last step.
 
 	cut      *cut
-	gpu      int
 	position int64
 	previous scan.Name
 	open     Step
@@ -95,27 +97,25 @@ type Step struct {
 	Busy     int64         // The time of its kernels.
 }
 
-// Find returns the loop of each process that has one, and visits its steps in order. Where a process uses
-// several GPUs, the steps are those of the GPU on which most of its kernels repeat.
+// Find returns the loops, and visits the steps of each in order.
 func Find(t *timeline.Timeline, visit func(*Loop, *Step)) []*Loop {
 	searches := map[sequence]*search{}
 	visitLaunches(t, func(key sequence) *search { return scan.Entry(searches, key) }, (*search).add)
 	var loops []*Loop
 	for key, s := range searches {
 		if c := s.best(); c != nil {
-			loops = append(loops, &Loop{Process: key.process, Graphs: c.graph, Kernel: c.name, Kernels: c.period, cut: c, gpu: key.gpu})
+			loops = append(loops, &Loop{Process: key.process, Graphs: c.graph, Kernel: c.name, Kernels: c.period, cut: c, GPU: key.gpu})
 		}
 	}
 	slices.SortFunc(loops, func(a, b *Loop) int {
-		return cmp.Or(cmp.Compare(a.Process, b.Process), cmp.Compare(b.cut.covered, a.cut.covered), cmp.Compare(a.gpu, b.gpu))
+		return cmp.Or(cmp.Compare(a.Process, b.Process), cmp.Compare(b.cut.covered, a.cut.covered), cmp.Compare(a.GPU, b.GPU))
 	})
-	loops = slices.CompactFunc(loops, func(a, b *Loop) bool { return a.Process == b.Process })
 	if len(loops) == 0 {
 		return nil
 	}
 	chosen := map[sequence]*Loop{}
-	for _, loop := range loops {
-		chosen[sequence{loop.Process, loop.gpu}] = loop
+	for i, loop := range loops {
+		chosen[sequence{loop.Process, loop.GPU}], loop.Main = loop, i == 0 || loops[i-1].Process != loop.Process
 	}
 	visitLaunches(t, func(key sequence) *Loop { return chosen[key] }, func(loop *Loop, l *launch) { loop.add(l, visit) })
 	for _, loop := range loops {
