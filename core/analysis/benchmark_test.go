@@ -67,7 +67,7 @@ func writeLarge(b *testing.B, path string) {
 func BenchmarkQuestions(b *testing.B) {
 	trace := largeTrace(b)
 	ask(b, trace, "top_kernels", Query{}) // So that the files are in the page cache.
-	for _, method := range []string{"top_kernels", "range_times", "gpu_busy", "idle_gaps", "launch_latency", "queue_depth", "kernel_occupancy"} {
+	for _, method := range []string{"top_kernels", "explain", "range_times", "gpu_busy", "idle_gaps", "launch_latency", "queue_depth", "kernel_occupancy"} {
 		b.Run(method, func(b *testing.B) {
 			debug.FreeOSMemory()
 			if err := os.WriteFile("/proc/self/clear_refs", []byte("5"), 0); err != nil { // Resets the peak.

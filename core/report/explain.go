@@ -24,16 +24,13 @@ const (
 func Explanation(trace *arrowout.Trace, query analysis.Query, answer analysis.Answer) string {
 	var b strings.Builder
 	writeHeading(&b, trace, query)
-	writeExplanation(&b, answer)
+	writeOverview(&b, answer.Overview)
+	writeFindings(&b, answer)
 	writeNotes(&b, append(answer.Notes, trace.Notes()...))
 	return b.String()
 }
 
-func writeExplanation(b *strings.Builder, answer analysis.Answer) {
-	writeOverview(b, answer.Overview)
-	if answer.Rows.NumRows() == 0 && answer.Overview != nil {
-		b.WriteString("\nNothing was found that would save much time.\n")
-	}
+func writeFindings(b *strings.Builder, answer analysis.Answer) {
 	cell := cellsOf(answer)
 	for row := range int(answer.Rows.NumRows()) {
 		fmt.Fprintf(b, "\n%s\n", headline(answer, row))

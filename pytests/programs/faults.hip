@@ -50,7 +50,7 @@ static void launch_many(bool in_graph, hipStream_t stream, int *data) {
   if (in_graph) OK(hipStreamBeginCapture(stream, hipStreamCaptureModeGlobal));
   for (int i = 0; i < (in_graph ? 200 : 2000); i++) {
     touch<<<1, 1, 0, stream>>>(data);
-    work_for(100);
+    work_for(140);
   }
   if (!in_graph) return;
   OK(hipStreamEndCapture(stream, &graph));

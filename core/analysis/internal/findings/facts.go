@@ -128,7 +128,7 @@ func seconds(nanoseconds int64) string {
 
 // overview returns a few sentences on the steady state, and on how the GPUs spend it.
 func (f *Facts) overview() (lines []string) {
-	if len(f.GPUs) == 0 {
+	if !f.Has[needsTimeline] {
 		return nil
 	}
 	scope := "Over the whole run"

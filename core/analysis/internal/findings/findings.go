@@ -51,13 +51,29 @@ const (
 
 var remedies = [needs]string{
 	needsKernels:   "the trace has no timed kernels; record them with --kernel-trace",
-	needsTimeline:  "the trace has no timed kernels that ran without counters or thread traces, which make kernels wait",
-	needsLaunches:  "the trace does not say when kernels were launched; record it with --hip-trace, and without counters",
-	needsCalls:     "the trace has no calls to set against the GPU's idle time; record them with --hip-trace, and without counters",
+	needsTimeline:  "they need a run without counters or thread traces",
+	needsLaunches:  "the trace does not say when kernels were launched; record it with --hip-trace",
+	needsCalls:     "the trace has no calls to set against the GPU's idle time; record them with --hip-trace",
 	needsResources: "the trace does not give the GPU, or its kernels' registers and scratch memory",
 	needsGrid:      "the trace does not give the GPU's compute units, or its kernels' grids",
 	needsRoofline:  "they need counters; record those with --preset roofline",
 	needsLDS:       "they need counters; record those with --preset lds",
+}
+
+// lacking returns what keeps a need from being met, or "" if nothing does. Of several things it gives the most basic.
+func (f *Facts) lacking(n need) string {
+	for earlier := needsKernels; earlier < n && n <= needsCalls; earlier++ {
+		if !f.Has[earlier] {
+			return remedies[earlier]
+		}
+	}
+	switch {
+	case f.Has[n]:
+		return ""
+	case n >= needsRoofline && !f.Has[needsRoofline] && !f.Has[needsLDS]:
+		return remedies[needsRoofline] + " --preset lds"
+	}
+	return remedies[n]
 }
 
 type kind struct {
@@ -85,7 +101,7 @@ func Checks(r *scan.Reader) arrow.Record {
 	var rows []checkRow
 	f := read(r)
 	for _, k := range kinds {
-		rows = append(rows, checkRow{Kind: k.name, Lacking: maybe.If(!f.Has[k.need], remedies[k.need])})
+		rows = append(rows, checkRow{Kind: k.name, Lacking: arrowout.NonZero(f.lacking(k.need))})
 	}
 	for _, found := range f.findings(r) {
 		words := fmt.Sprintf("%s (could save %s): %s. %s %s", found.Kind, text.Duration(found.Saving), found.Subject, found.Evidence, found.Advice)
@@ -100,18 +116,29 @@ func (f *Facts) findings(s scan.Scope) []Finding {
 	slices.SortFunc(all, func(a, b Finding) int {
 		return cmp.Or(cmp.Compare(b.Saving, a.Saving), cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Subject, b.Subject))
 	})
-	for n := needsTimeline; n < needs && f.Has[needsKernels]; n++ {
-		var names []string
-		for _, k := range kinds {
-			if k.need == n && !f.Has[n] {
-				names = append(names, k.name)
-			}
+	switch {
+	case f.Has[needsKernels]:
+		if len(all) == 0 {
+			s.Note("Nothing was found that would save much time.")
 		}
-		if names != nil {
-			s.Note(fmt.Sprintf("Findings of kind %s were not looked for: %s.", strings.Join(names, ", "), remedies[n]))
-		}
+		f.noteLacking(s)
+	case s.Has("kernels"):
+		s.Note("No kernel has times, so no findings were looked for.")
 	}
 	return all
+}
+
+func (f *Facts) noteLacking(s scan.Scope) {
+	var names []string
+	for i, k := range kinds {
+		names = append(names, k.name)
+		if lack := f.lacking(k.need); i+1 == len(kinds) || f.lacking(kinds[i+1].need) != lack {
+			if lack != "" {
+				s.Note(fmt.Sprintf("Findings of kind %s were not looked for: %s.", strings.Join(names, ", "), lack))
+			}
+			names = nil
+		}
+	}
 }
 
 // show returns the command that asks about the trace, with some flags.
