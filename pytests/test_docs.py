@@ -86,10 +86,11 @@ def test_examples(page, builder, tmp_path):
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     if page in {"failures.md", "virtual-gpu.md"}:
         shutil.copy(release("system", builder).program("mistakes"), tmp_path / "mistakes")
-    if page == "import.md":
+    if page in {"explain.md", "import.md"}:
         packed = corpus("profiles/rocprofv3_json/training_gfx950/908_results.json.gz").read_bytes()
         (tmp_path / "out").mkdir()
-        (tmp_path / "out/908_results.json").write_bytes(gzip.decompress(packed))
+        name = "train.json" if page == "explain.md" else "out/908_results.json"
+        (tmp_path / name).write_bytes(gzip.decompress(packed))
     if page == "python.md":
         shutil.copy(corpus(f"sqtt/{SMALL}/code_object_1.elf"), tmp_path / "kernel.out")
     env = os.environ | {

@@ -33,6 +33,15 @@ func TestTheSavingIsWhatTheMendedProgramSaves(t *testing.T) {
 	}
 }
 
+func TestIdleTimeOfUnknownCauseIsAFinding(t *testing.T) {
+	p := loop("hipStreamSynchronize")
+	p.calls = nil
+	for i := range p.kernels {
+		p.kernels[i].Enqueue = null
+	}
+	expect(t, ask(t, p.write(t, t.TempDir()), "explain", Query{}), "kind saving", "idle 18000000")
+}
+
 // job returns ranks that compute for so many milliseconds in each of ten steps, and then meet in a collective of 1 ms.
 func job(t *testing.T, computing ...int64) *arrowout.Trace {
 	var ranks []tables

@@ -24,13 +24,13 @@ const (
 func Explanation(trace *arrowout.Trace, query analysis.Query, answer analysis.Answer) string {
 	var b strings.Builder
 	writeHeading(&b, trace, query)
-	writeOverview(&b, answer.Overview)
-	writeFindings(&b, answer)
+	writeExplanation(&b, answer)
 	writeNotes(&b, append(answer.Notes, trace.Notes()...))
 	return b.String()
 }
 
-func writeFindings(b *strings.Builder, answer analysis.Answer) {
+func writeExplanation(b *strings.Builder, answer analysis.Answer) {
+	writeOverview(b, answer.Overview)
 	cell := cellsOf(answer)
 	for row := range int(answer.Rows.NumRows()) {
 		fmt.Fprintf(b, "\n%s\n", headline(answer, row))

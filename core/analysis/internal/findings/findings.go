@@ -83,7 +83,7 @@ type kind struct {
 
 var kinds = []kind{
 	{"communication", needsTimeline}, {"straggler", needsTimeline}, {"copies", needsTimeline},
-	{"launch_bound", needsTimeline}, {"short_kernels", needsTimeline},
+	{"launch_bound", needsTimeline}, {"short_kernels", needsTimeline}, {"idle", needsTimeline},
 	{"host_work", needsLaunches}, {"dependency", needsLaunches},
 	{"synchronization", needsCalls}, {"allocation", needsCalls}, {"slow_call", needsCalls},
 	{"low_occupancy", needsResources}, {"spills", needsResources}, {"small_grid", needsGrid},

@@ -178,7 +178,9 @@ func (t *tally) addGap(gap *timeline.Gap) {
 			t.blameCall("dependency", timeline.Call{Name: gap.Next.Name}, s.Time)
 		case s.InGraph:
 			t.blameCall("short_kernels", timeline.Call{}, s.Time)
-		case s.Cause != timeline.Unknown:
+		case s.Cause == timeline.Unknown:
+			t.blameCall("idle", timeline.Call{Name: gap.Next.Name}, s.Time)
+		default:
 			t.addHostTime(s, gap.Next.Name)
 		}
 	}

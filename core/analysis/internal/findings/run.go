@@ -36,6 +36,10 @@ var idleFindings = []struct{ kind, evidence, estimate, advice string }{{
 	"dependency", "though work is queued, most of all %s",
 	"The idle time in which the next work had been launched and waited for another queue, GPU or callback.",
 	"Put dependent work on one stream, or give the GPU other work to run while it waits.",
+}, {
+	"idle", "in long gaps, most of all before %s",
+	"The idle time whose cause the trace does not show.",
+	"Record the calls that launch that work. They tell whether the host waits for the GPU, allocates memory or runs other code.",
 }}
 
 // ofTimeline returns the findings about how the GPUs spend their time. The GPUs of a job run side by side, so
@@ -110,6 +114,8 @@ func (f *Facts) ofIdleTime(s scan.Scope, g *GPU) (all []Finding) {
 			name, command = s.ShortName, f.record("--sample")
 		case "dependency":
 			name, command = s.ShortName, f.showRun("--gaps", "--queues")
+		case "idle":
+			name, command = s.ShortName, f.record("--hip-trace", "--kernel-trace", "--memory-copy-trace")
 		}
 		total, subject := summed(list, name)
 		if total.Time == 0 {
