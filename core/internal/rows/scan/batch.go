@@ -6,10 +6,11 @@ import (
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/array"
 
+	"wavetap/arrowout"
 	"wavetap/core/internal/rows/maybe"
 )
 
-// A Batch gives the columns of a record batch as slices, which are valid until the next Load.
+// A Batch adds to arrowout.Values a selection of rows, and numbers for strings. Its slices are valid until the next Load.
 type Batch struct {
 	Rows    []int // The rows that have passed every Keep.
 	Size    int   // The number of rows before any Keep.
@@ -56,69 +57,33 @@ func Column(record arrow.Record, name string) arrow.Array {
 
 // Ints returns a column of integers, with maybe.Null for nulls. The caller must not change it.
 func (b *Batch) Ints(column string) []int64 {
-	from := b.Column(column)
-	if whole, ok := from.(*array.Int64); ok && from.NullN() == 0 {
-		return whole.Int64Values()
-	}
-	return Entry(b.columns, column).widen(from)
-}
-
-func (c *columnCache) widen(from arrow.Array) []int64 {
-	c.ints = resized(c.ints, from.Len())
-	switch from := from.(type) {
-	case *array.Int8:
-		convert(c.ints, from.Int8Values())
-	case *array.Int16:
-		convert(c.ints, from.Int16Values())
-	case *array.Int32:
-		convert(c.ints, from.Int32Values())
-	case *array.Uint32:
-		convert(c.ints, from.Uint32Values())
-	case *array.Uint64:
-		convert(c.ints, from.Uint64Values())
-	default:
-		copy(c.ints, from.(*array.Int64).Int64Values())
-	}
-	if from.NullN() > 0 {
-		for i := range c.ints {
-			if from.IsNull(i) {
-				c.ints[i] = maybe.Null
-			}
-		}
-	}
-	return c.ints
-}
-
-func convert[T arrow.IntType | arrow.UintType](to []int64, from []T) {
-	for i, v := range from {
-		to[i] = int64(v)
-	}
+	return arrowout.ValuesOf(b.record, column).Ints(maybe.Null, &Entry(b.columns, column).ints)
 }
 
 // Names returns a column of dictionary-encoded strings.
 func (b *Batch) Names(column string) []Name {
-	return Entry(b.columns, column).intern(b.Column(column).(*array.Dictionary), b.names)
+	return Entry(b.columns, column).intern(arrowout.ValuesOf(b.record, column), b.names)
 }
 
 // Lists returns a column of lists of such strings, as a function from a row to its list.
 func (b *Batch) Lists(column string) func(row int) []Name {
 	lists := b.Column(column).(*array.List)
-	items, offsets := Entry(b.columns, column).intern(lists.ListValues().(*array.Dictionary), b.names), lists.Offsets()
+	items, offsets := Entry(b.columns, column).intern(arrowout.ValuesIn(lists.ListValues()), b.names), lists.Offsets()
 	return func(row int) []Name { return items[offsets[row]:offsets[row+1]] }
 }
 
-func (c *columnCache) intern(from *array.Dictionary, names *Names) []Name {
+func (c *columnCache) intern(from *arrowout.Values, names *Names) []Name {
 	if d := from.Data().Dictionary(); d != c.dictionary {
 		c.dictionary, c.interned = d, make([]Name, d.Len())
 	}
 	c.names = resized(c.names, from.Len())
-	for row, i := range c.widen(from.Indices()) {
+	for row, i := range from.Ints(maybe.Null, &c.ints) {
 		if i == maybe.Null {
 			c.names[row] = NoName
 			continue
 		}
 		if c.interned[i] == NoName {
-			c.interned[i] = names.Intern(from.Dictionary().(*array.String).Value(int(i)))
+			c.interned[i] = names.Intern(from.Dictionary().Value(int(i)))
 		}
 		c.names[row] = c.interned[i]
 	}
