@@ -87,3 +87,30 @@ func BenchmarkQuestions(b *testing.B) {
 		})
 	}
 }
+
+// BenchmarkWindow compares a question about a whole trace with one about its middle. The first window of a trace
+// also finds its first event.
+func BenchmarkWindow(b *testing.B) {
+	trace := largeTrace(b)
+	clocks, err := Clocks(b.Context(), trace)
+	if err != nil {
+		b.Fatal(err)
+	}
+	span := arrowout.ValuesOf(clocks.Rows, "last").Int(0) - arrowout.ValuesOf(clocks.Rows, "first").Int(0)
+	for _, name := range []string{"none", "first", "again"} {
+		b.Run(name, func(b *testing.B) {
+			query := during(span/4, 3*span/4)
+			if name == "none" {
+				query = Query{}
+			}
+			began := coretest.CPUSeconds()
+			for b.Loop() {
+				if name == "first" {
+					trace.Remembered().Clear()
+				}
+				ask(b, trace, "top_kernels", query)
+			}
+			b.ReportMetric((coretest.CPUSeconds()-began)/float64(b.N), "cpu-s/op")
+		})
+	}
+}
