@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"path/filepath"
+	"slices"
 	"syscall"
 
 	"wavetap/arrowout"
@@ -22,7 +24,7 @@ func Decoded(ctx context.Context, trace *arrowout.Trace, scratch string) (*arrow
 	var decoded *arrowout.Trace
 	captures, err := raw.InTrace(ctx, trace)
 	if err == nil {
-		decoded, err = DecodeTemporary(ctx, captures, filepath.Join(scratch, "decoded.wavetap"))
+		decoded, err = decodeAll(ctx, captures, filepath.Join(scratch, "decoded.wavetap"), true)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot decode the thread traces of %s: %w", trace.Name, explainSpace(err))
@@ -30,33 +32,30 @@ func Decoded(ctx context.Context, trace *arrowout.Trace, scratch string) (*arrow
 	return trace.WithDecoded(decoded), nil
 }
 
-// Decode writes a trace of the captures at path, or none if it fails. It is exported for the Python module.
-func Decode(ctx context.Context, captures []raw.Capture, path string, overwrite bool) error {
+// RawFiles are the paths of one thread trace's files.
+type RawFiles struct {
+	Streams     map[int16]string // By shader engine.
+	CodeObjects map[int32]string // ELF files, by id.
+	LoadBases   map[int32]uint64 // By id, where an object's virtual address 0 was, if the streams have no load marker for it.
+}
+
+// Decode decodes a thread trace into a new trace at path. If it fails, it leaves no trace behind.
+func Decode(ctx context.Context, files RawFiles, path string, overwrite bool) (*arrowout.Trace, error) {
+	capture := raw.Capture{CodeObjects: map[int32]raw.Source{}, LoadBases: files.LoadBases}
+	for _, se := range slices.Sorted(maps.Keys(files.Streams)) {
+		capture.Streams = append(capture.Streams, raw.Stream{SE: se, Data: raw.File(files.Streams[se])})
+	}
+	for id, file := range files.CodeObjects {
+		capture.CodeObjects[id] = raw.File(file)
+	}
+	return decodeAll(ctx, []raw.Capture{capture}, path, overwrite)
+}
+
+func decodeAll(ctx context.Context, captures []raw.Capture, path string, overwrite bool) (*arrowout.Trace, error) {
 	out, err := arrowout.Create(path, overwrite)
 	if err != nil {
-		return err
-	}
-	if err := decodeInto(ctx, captures, out); err != nil {
-		return err
-	}
-	return out.Close()
-}
-
-// DecodeTemporary is like Decode, for a trace that this process will read and then remove. It replaces any
-// trace at path. It is exported for the Python module.
-func DecodeTemporary(ctx context.Context, captures []raw.Capture, path string) (*arrowout.Trace, error) {
-	out, err := arrowout.Create(path, true)
-	if err != nil {
 		return nil, err
 	}
-	if err := decodeInto(ctx, captures, out); err != nil {
-		return nil, err
-	}
-	return out.Finish()
-}
-
-// decodeInto discards the trace if it fails.
-func decodeInto(ctx context.Context, captures []raw.Capture, out *arrowout.Writer) error {
 	store, known := decode.NewStore(out), map[int64]bool{}
 	meter := progress.Start("decoding thread traces", int64(len(captures)))
 	defer meter.Stop()
@@ -71,11 +70,11 @@ func decodeInto(ctx context.Context, captures []raw.Capture, out *arrowout.Write
 		}
 		arrowout.Add(out, row)
 		if err := store.Decode(ctx, r); err != nil {
-			return errors.Join(err, out.Discard())
+			return nil, errors.Join(err, out.Discard())
 		}
 		meter.Add(1)
 	}
-	return nil
+	return out.Finish()
 }
 
 func explainSpace(err error) error {

@@ -15,7 +15,6 @@ import (
 	"wavetap/arrowout"
 	"wavetap/core/load/internal/importer"
 	"wavetap/core/load/internal/runs"
-	"wavetap/core/threadtrace/raw"
 	"wavetap/core/threadtrace/rocprof"
 )
 
@@ -26,19 +25,7 @@ func Open(ctx context.Context, path, scratch string) (*arrowout.Trace, error) {
 	if !errors.Is(err, arrowout.ErrNotTrace) {
 		return trace, err
 	}
-	captures, source, err := find(ctx, path, err)
-	if err != nil {
-		return nil, err
-	}
-	if source == nil {
-		trace, err = DecodeTemporary(ctx, captures, filepath.Join(scratch, "decoded.wavetap"))
-	} else {
-		imported := filepath.Join(scratch, "imported.wavetap")
-		if err := source.Import(ctx, imported, true); err != nil {
-			return nil, explainSpace(err)
-		}
-		trace, err = arrowout.Open(imported)
-	}
+	trace, err = convert(ctx, path, err, filepath.Join(scratch, "imported.wavetap"), true)
 	if err != nil {
 		return nil, explainSpace(err)
 	}
@@ -91,30 +78,31 @@ func Import(ctx context.Context, path, to string, overwrite bool) error {
 	_, err := arrowout.Open(path)
 	if err == nil {
 		return fmt.Errorf("%s is a trace already; open it as it is", path)
-	} else if !errors.Is(err, arrowout.ErrNotTrace) {
-		return err
+	} else if errors.Is(err, arrowout.ErrNotTrace) {
+		_, err = convert(ctx, path, err, to, overwrite)
 	}
-	captures, source, err := find(ctx, path, err)
-	if err != nil {
-		return err
-	} else if source == nil {
-		return Decode(ctx, captures, to, overwrite)
-	}
-	return source.Import(ctx, to, overwrite)
+	return err
 }
 
-// find returns the thread traces in a folder if it has any, or else the other profiler's files at path.
-func find(ctx context.Context, path string, notTrace error) ([]raw.Capture, *importer.Source, error) {
+// convert makes a trace of the thread traces in a folder if it has any, or else of the other profiler's files at path.
+func convert(ctx context.Context, path string, notTrace error, to string, overwrite bool) (*arrowout.Trace, error) {
 	if info, err := os.Stat(path); err == nil && info.IsDir() {
-		if captures, err := rocprof.Find(path); err != nil || len(captures) > 0 {
-			return captures, nil, err
+		if captures, err := rocprof.Find(path); err != nil {
+			return nil, err
+		} else if len(captures) > 0 {
+			return decodeAll(ctx, captures, to, overwrite)
 		}
 	}
 	source, err := importer.Find(ctx, path)
-	if source == nil && err == nil {
-		err = fmt.Errorf("%w, or the CSV, JSON, database or thread traces of one of AMD's profilers, or torch.profiler's trace", notTrace)
+	if err != nil {
+		return nil, err
+	} else if source == nil {
+		return nil, fmt.Errorf("%w, or the CSV, JSON, database or thread traces of one of AMD's profilers, or torch.profiler's trace", notTrace)
 	}
-	return nil, source, err
+	if err := source.Import(ctx, to, overwrite); err != nil {
+		return nil, err
+	}
+	return arrowout.Open(to)
 }
 
 // Name returns the default name for files that are made from path. It is exported for the command and for package export.

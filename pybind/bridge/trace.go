@@ -23,17 +23,8 @@ type Trace struct {
 // NewTrace returns a trace for Open to fill.
 func NewTrace() *Trace { return &Trace{decoding: make(chan struct{}, 1)} }
 
-// Open opens a trace, or converts another profiler's files into the scratch directory.
-func (t *Trace) Open(path, scratch []byte) *Job {
-	return startTask(func(ctx context.Context) (err error) {
-		t.scratch = string(scratch)
-		t.trace, err = load.Open(ctx, string(path), t.scratch)
-		return err
-	})
-}
-
-// OpenAll is like Open, for several runs of one program.
-func (t *Trace) OpenAll(paths [][]byte, scratch []byte) *Job {
+// Open opens a trace, another profiler's files or several runs. What it converts goes into the scratch directory.
+func (t *Trace) Open(paths [][]byte, scratch []byte) *Job {
 	return startTask(func(ctx context.Context) (err error) {
 		t.scratch = string(scratch)
 		t.trace, err = load.OpenAll(ctx, convert[string](paths), t.scratch)

@@ -79,7 +79,5 @@ def decode(
         decoding.AddCodeObject(_number(key, "a code object's id", 31), file)
     for key, address in (load_bases or {}).items():
         decoding.SetLoadBase(_number(key, "a code object's id", 31), _number(address, "an address", 64))
-    if not output:
-        return Trace(trace_path(scratch.path / "trace"), _scratch=scratch, _open=decoding.Open)
-    _go.finish(decoding.Write, trace_path(output), bool(overwrite))
-    return Trace(trace_path(output))
+    path = trace_path(output or scratch.path / "trace")
+    return Trace(path, _scratch=scratch, _open=lambda *given: decoding.Open(*given, bool(overwrite)))

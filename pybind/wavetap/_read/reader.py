@@ -36,10 +36,10 @@ class TraceReader(Tables, Questions):
         self._scratch = _scratch or Scratch()  # It holds the files of a temporary or converted trace.
         with _go.entered() as bridge:
             self._go = bridge.NewTrace()
-            if len(self._paths) > 1:
-                _go.finish(self._go.OpenAll, self._paths, self._scratch.path)
+            if _open:
+                _go.finish(_open, self._go, self._path, self._scratch.path)
             else:
-                _go.finish(_open or bridge.Trace.Open, self._go, self._path, self._scratch.path)
+                _go.finish(self._go.Open, self._paths, self._scratch.path)
             self.returncode: int | None = self._go.Status() if self._go.HasStatus() else None
             self.emulated: bool = bool(self._go.Emulated())
             self.ranks: int | None = self._go.Ranks() or None
