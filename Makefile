@@ -97,7 +97,7 @@ bench: $(VENV)/installed rocm
 	$(ON_GPU) $(BIN)/python pytests/benchmarks/overhead.py
 	$(ON_GPU) $(BIN)/python pytests/benchmarks/growth.py
 	$(BIN)/python pytests/benchmarks/armed.py
-	go test ./core/collector -run - -bench Records -count 5
+	go test ./core/internal/collector -run - -bench Records -count 5
 
 # The linter's cache, and Go's for cgo under -trimpath, hold absolute paths under keys that lack them. They would lead
 # the linter into another checkout.

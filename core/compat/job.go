@@ -11,8 +11,8 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"wavetap/core/internal/threadtrace"
 	"wavetap/core/record"
-	"wavetap/core/threadtrace"
 )
 
 // A Job is what the command line asks for, together with one entry of the input file if there is one.

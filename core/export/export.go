@@ -17,7 +17,7 @@ import (
 	"wavetap/core/export/internal/staged"
 	"wavetap/core/internal/progress"
 	"wavetap/core/internal/settings/placeholder"
-	"wavetap/core/threadtrace/raw"
+	"wavetap/core/internal/threadtrace/raw"
 )
 
 // Whole is the job for which [Write] asks the prefix of Parquet's files, which hold the whole trace.

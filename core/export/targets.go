@@ -13,7 +13,7 @@ import (
 	"wavetap/arrowout"
 	"wavetap/core/export/internal/run"
 	"wavetap/core/internal/settings/placeholder"
-	"wavetap/core/threadtrace/raw"
+	"wavetap/core/internal/threadtrace/raw"
 )
 
 // A target is a process that gets files.

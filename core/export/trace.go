@@ -13,9 +13,9 @@ import (
 	"wavetap/arrowout"
 	"wavetap/core/internal/rows/scan"
 	"wavetap/core/internal/settings/placeholder"
+	"wavetap/core/internal/threadtrace/rocprof"
+	"wavetap/core/internal/threadtrace/viewer"
 	"wavetap/core/load"
-	"wavetap/core/threadtrace/rocprof"
-	"wavetap/core/threadtrace/viewer"
 )
 
 const viewerFormat = "att-ui"

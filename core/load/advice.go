@@ -8,8 +8,8 @@ import (
 	"slices"
 
 	"wavetap/arrowout"
-	"wavetap/core/threadtrace/decode"
-	"wavetap/core/threadtrace/raw"
+	"wavetap/core/internal/threadtrace/decode"
+	"wavetap/core/internal/threadtrace/raw"
 )
 
 // Advice explains the captures of a trace that hold no wave: what to change if all are empty, and otherwise how

@@ -11,8 +11,8 @@ import (
 
 	"wavetap/arrowout"
 	"wavetap/core/internal/progress"
-	"wavetap/core/threadtrace/decode"
-	"wavetap/core/threadtrace/raw"
+	"wavetap/core/internal/threadtrace/decode"
+	"wavetap/core/internal/threadtrace/raw"
 )
 
 // Decoded returns the trace together with the tables that its thread traces decode to. A trace that has no

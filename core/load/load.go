@@ -13,9 +13,9 @@ import (
 	"strings"
 
 	"wavetap/arrowout"
+	"wavetap/core/internal/threadtrace/rocprof"
 	"wavetap/core/load/internal/importer"
 	"wavetap/core/load/internal/runs"
-	"wavetap/core/threadtrace/rocprof"
 )
 
 // Open opens a trace, or the files of another profiler. Those are converted into scratch, a directory that is

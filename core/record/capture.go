@@ -7,7 +7,7 @@ import (
 	"strings"
 	"syscall"
 
-	"wavetap/core/collector"
+	"wavetap/core/internal/collector"
 	"wavetap/core/internal/protocol/wire"
 )
 

@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"wavetap/core/collector"
+	"wavetap/core/internal/collector"
 	"wavetap/core/internal/protocol/wire"
 )
 

@@ -5,8 +5,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"wavetap/core/collector"
 	"wavetap/core/internal/amd/topology"
+	"wavetap/core/internal/collector"
 )
 
 // NoWork begins the note on a run that did nothing on a GPU.

@@ -11,7 +11,7 @@ import (
 	"wavetap/core/counters/pmc"
 	"wavetap/core/export"
 	"wavetap/core/internal/settings/size"
-	"wavetap/core/threadtrace"
+	"wavetap/core/internal/threadtrace"
 )
 
 // Options say what to record. The zero Options trace HIP calls, kernels, copies and markers.

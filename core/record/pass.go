@@ -5,12 +5,12 @@ import (
 	"fmt"
 	"math/bits"
 
-	"wavetap/core/collector"
 	"wavetap/core/counters/pmc"
+	"wavetap/core/internal/collector"
 	"wavetap/core/internal/protocol/order"
 	"wavetap/core/internal/protocol/wire"
 	"wavetap/core/internal/settings/filter"
-	"wavetap/core/threadtrace"
+	"wavetap/core/internal/threadtrace"
 )
 
 // maxMessageBytes is Linux's limit for an entry of the environment, less some space for wire.TextKept.

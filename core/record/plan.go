@@ -10,7 +10,7 @@ import (
 
 	"wavetap/arrowout"
 	"wavetap/core/counters/pmc"
-	"wavetap/core/threadtrace"
+	"wavetap/core/internal/threadtrace"
 )
 
 // A Plan is jobs that have been fitted to this machine. Nothing has been started or written yet.

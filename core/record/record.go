@@ -15,9 +15,9 @@ import (
 	"time"
 
 	"wavetap/arrowout"
-	"wavetap/core/collector"
 	"wavetap/core/export"
 	"wavetap/core/internal/amd/topology"
+	"wavetap/core/internal/collector"
 	"wavetap/core/internal/protocol/wire"
 	"wavetap/core/internal/settings/placeholder"
 	"wavetap/core/load"

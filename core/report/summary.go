@@ -16,7 +16,7 @@ import (
 	"wavetap/core/internal/rows/maybe"
 	"wavetap/core/internal/rows/scan"
 	"wavetap/core/internal/rows/stats"
-	"wavetap/core/threadtrace/overview"
+	"wavetap/core/internal/threadtrace/overview"
 )
 
 // maxGroups bounds the memory that a table's names take. Further names are counted under otherNames.

@@ -5,7 +5,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"wavetap/core/threadtrace/rocprof"
+	"wavetap/core/internal/threadtrace/rocprof"
 )
 
 // threadTraceFiles names the files of the format att. Those of code objects are indexed by id.

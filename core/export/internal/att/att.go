@@ -12,9 +12,9 @@ import (
 	"wavetap/arrowout"
 	"wavetap/core/export/internal/run"
 	"wavetap/core/export/internal/staged"
-	"wavetap/core/threadtrace/raw"
-	"wavetap/core/threadtrace/rocprof"
-	"wavetap/core/threadtrace/viewer"
+	"wavetap/core/internal/threadtrace/raw"
+	"wavetap/core/internal/threadtrace/rocprof"
+	"wavetap/core/internal/threadtrace/viewer"
 )
 
 // WriteRaw writes the streams and the code objects, and the index that completes them.

@@ -31,7 +31,7 @@ import (
 
 	"wavetap/arrowout"
 	"wavetap/core/internal/amd/kernelname"
-	"wavetap/core/threadtrace/raw"
+	"wavetap/core/internal/threadtrace/raw"
 )
 
 // EmulatedLabel is what a timeline shows beside the name of a process that ran on the virtual GPU.

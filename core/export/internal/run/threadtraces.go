@@ -1,8 +1,8 @@
 package run
 
 import (
-	"wavetap/core/threadtrace/raw"
-	"wavetap/core/threadtrace/rocprof"
+	"wavetap/core/internal/threadtrace/raw"
+	"wavetap/core/internal/threadtrace/rocprof"
 )
 
 // TakeThreadTraces sets ThreadTraces and OthersThreadTraced, given all captures of the trace.
