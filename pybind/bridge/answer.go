@@ -71,15 +71,15 @@ func (t *Trace) Explanation(q *Query, partial []byte) *Job {
 }
 
 // Summary gives the text of `wavetap show`. partial is as for Ask.
-func (t *Trace) Summary(partial []byte) *Job {
+func (t *Trace) Summary(q *Query, partial []byte) *Job {
 	return start(func(ctx context.Context) ([]string, error) {
 		if err := t.decode(ctx); err != nil {
 			return nil, err
 		} else if len(partial) > 0 {
-			return one(report.Conclude(ctx, t.withDecoded(), analysis.Query{}, partial))
+			return one(report.Conclude(ctx, t.withDecoded(), q.query, partial))
 		}
 		defer debug.FreeOSMemory() // Otherwise Python's next allocations would add to the memory that the analyses used.
-		return one(report.Of(ctx, t.withDecoded(), analysis.Query{}))
+		return one(report.Of(ctx, t.withDecoded(), q.query))
 	})
 }
 

@@ -8,6 +8,7 @@ import functools
 import importlib
 import mmap
 import os
+import re
 import resource
 import signal
 import threading
@@ -108,6 +109,11 @@ def argument(value: object) -> object:
         if isinstance(value, bytes | os.PathLike):
             return bridge.go.Slice_byte.from_bytes(os.fsencode(value))
     return value
+
+
+def string(text: str) -> str:
+    """Return text that gopy can pass as a string: UTF-8 with no NUL, as stored names are."""
+    return re.sub("[\0\ud800-\udfff]", "\ufffd", text)
 
 
 def _copied(values: Any) -> list[bytes]:  # noqa: ANN401 - gopy's objects have no types

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime
 import itertools
 import os
 import re
@@ -50,8 +51,15 @@ def flags_for(options: Mapping[str, object], allowed: type | None = None) -> lis
         if name in ("dispatch_range", "kernel_iteration_range"):
             items = _spans(items)
         flag = _FLAG_NAMES.get(name, name).replace("_", "-")
-        flags += [f"--{flag}={os.fspath(i) if isinstance(i, os.PathLike) else i}" for i in items or [""]]
+        flags += [f"--{flag}={spelt(item)}" for item in items or [""]]
     return flags
+
+
+def spelt(value: object) -> str:
+    """Return a value as the command line has it."""
+    if isinstance(value, datetime.timedelta):
+        return str(value.total_seconds())
+    return os.fsdecode(value) if isinstance(value, os.PathLike) else str(value)
 
 
 def _settings_flags(name: str, settings: object) -> list[str]:

@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Annotated, TypedDict, TypeVar
 
-from wavetap._options.settings import Instrument, Texts, ThreadTrace
+from wavetap._options.settings import Instrument, Offset, Texts, ThreadTrace
 from wavetap._scratch import StrPath
 
 _Function = TypeVar("_Function", bound=Callable[..., object])
@@ -61,6 +61,8 @@ class Options(RecordingOptions, total=False):
 class ExportOptions(TypedDict, total=False):
     """The keyword arguments of `Trace.export`."""
 
+    start: Annotated[Offset, 'Export only what starts from here: seconds from the first event, or "250ms".']
+    end: Annotated[Offset, "Export only what starts before this."]
     mangled_kernels: Annotated[bool, "Export kernels under their mangled names."]
     truncate_kernels: Annotated[bool, "Export kernels under their bare function names."]
     kernel_rename: Annotated[bool, "Name kernels after the innermost ROCTx range, or a later mark."]

@@ -1,12 +1,14 @@
-"""The values of `thread_trace=` and `instrument=`."""
+"""The values that keywords take, such as those of `thread_trace=` and `instrument=`."""
 
 from __future__ import annotations
 
 import dataclasses
+import datetime
 from collections.abc import Sequence
 from typing import Literal
 
 Texts = str | Sequence[str] | None
+Offset = float | str | datetime.timedelta | None  # A time from the first event of a trace.
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -150,9 +150,10 @@ class TraceReader(Tables, Questions):
         """
         _go.finish(self._go.Check)
 
-    def summary(self) -> str:
-        """Return the overview that `wavetap show` prints."""
-        return _go.texts(_go.finish(self._go.Summary, self._partial("summary", query())))[0]
+    def summary(self, *, start: Offset = None, end: Offset = None) -> str:
+        """Return the overview that `wavetap show` prints. `start` and `end` are as for `top_kernels`."""
+        window = query(start=start, end=end)
+        return _go.texts(_go.finish(self._go.Summary, window, self._partial("summary", window)))[0]
 
     def explanation(
         self,
