@@ -58,16 +58,21 @@ func Ask(ctx context.Context, trace *arrowout.Trace, method string, query Query)
 	return q.answer(r, q.method.Answer(r))
 }
 
-// Rows returns the rows that a check of Python's trace.expect is about. Its selections may change with any release.
+// Rows returns the rows that Python's expectations and plots need. Its selections may change with any release.
 func Rows(ctx context.Context, trace *arrowout.Trace, selection string, query Query) (Answer, error) {
 	r, err := openWithRanges(ctx, trace, query)
 	if err != nil {
 		return Answer{}, err
 	}
 	var rows arrow.Record
-	if selection == "findings" {
+	switch selection {
+	case "findings":
 		rows = findings.Checks(r)
-	} else {
+	case "clocks":
+		rows = scan.Record(clocks(r))
+	case "later_passes":
+		rows = scan.Record(laterPasses(r))
+	default:
 		rows = assertions.Select(r, selection)
 	}
 	return Answer{Rows: rows, Emulated: trace.Emulated()}, r.Err

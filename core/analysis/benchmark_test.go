@@ -92,7 +92,7 @@ func BenchmarkQuestions(b *testing.B) {
 // also finds its first event.
 func BenchmarkWindow(b *testing.B) {
 	trace := largeTrace(b)
-	clocks, err := Clocks(b.Context(), trace)
+	clocks, err := Rows(b.Context(), trace, "clocks", Query{})
 	if err != nil {
 		b.Fatal(err)
 	}

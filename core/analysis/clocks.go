@@ -1,7 +1,6 @@
 package analysis
 
 import (
-	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -14,18 +13,23 @@ import (
 	"wavetap/core/internal/rows/scan"
 )
 
-// Clocks answers, for each clock, when the first pass's first event starts and its last event ends.
-func Clocks(ctx context.Context, trace *arrowout.Trace) (Answer, error) {
-	r, err := open(ctx, trace, Query{})
-	if err != nil {
-		return Answer{}, err
-	}
-	var rows []scan.Clock
+// clocks returns, for each clock, when the first pass's first event starts and its last event ends.
+func clocks(r *scan.Reader) (rows []scan.Clock) {
 	for _, c := range r.ReadClocks(arrowout.NamesWith(arrowout.Span)...) {
 		rows = append(rows, *c)
 	}
-	slices.SortFunc(rows, func(a, b scan.Clock) int { return cmp.Compare(a.Host.Value, b.Host.Value) })
-	return Answer{Rows: scan.Record(rows), Emulated: trace.Emulated()}, r.Err
+	return rows
+}
+
+type processKey struct {
+	Key int64 `col:"process"`
+}
+
+func laterPasses(r *scan.Reader) (rows []processKey) {
+	for key := range r.Passes.Later {
+		rows = append(rows, processKey{key})
+	}
+	return rows
 }
 
 // An Axis answers questions about a trace with timestamps that count from its first event, as a timeline's do.

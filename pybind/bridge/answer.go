@@ -105,11 +105,6 @@ func (t *Trace) Rows(table string, q *Query) *Job {
 	})
 }
 
-// Clocks finds the first and last event on each of the trace's clocks.
-func (t *Trace) Clocks() *Job {
-	return start(func(ctx context.Context) ([][]byte, error) { return encoded(analysis.Clocks(ctx, t.trace)) })
-}
-
 // Diff compares the trace with a later one. pairs has the two patterns of each analysis.Pair in turn.
 func (t *Trace) Diff(after *Trace, q *Query, threshold float64, unchanged bool, pairs [][]byte) *Job {
 	return start(func(ctx context.Context) ([][]byte, error) {

@@ -1,11 +1,17 @@
-"""Names, times and sizes as people read them."""
+"""Names, times and sizes as people read and write them. Go has the rules, which the command follows too."""
+
+from wavetap import _go
+from wavetap._options.flags import spelt
 
 _LONGEST_NAME = 600
 
 
 def printable(text: str) -> str:
-    """Spell out control characters, which would hide or reorder what is around them."""
-    return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+    """Replace control characters, which would hide or reorder what is around them."""
+    if text.isprintable():  # A timeline may have millions of names.
+        return text
+    with _go.entered() as bridge:
+        return str(bridge.Printable(_go.string(text)))
 
 
 def label(name: str | None, longest: int = _LONGEST_NAME) -> str:
@@ -17,12 +23,14 @@ def label(name: str | None, longest: int = _LONGEST_NAME) -> str:
 
 def duration(nanoseconds: float | None) -> str:
     """Return a time as `wavetap show` prints it."""
-    if nanoseconds is None:
-        return "-"
-    for unit, size in (("s", 1e9), ("ms", 1e6), ("µs", 1e3)):
-        if nanoseconds >= size:
-            return f"{nanoseconds / size:.2f} {unit}"
-    return f"{nanoseconds:.0f} ns"
+    return "-" if nanoseconds is None else in_units(nanoseconds, "ns")
+
+
+def parse_time(time: object) -> int | None:
+    """Return the nanoseconds in some seconds, a timedelta or a text such as "2 ms"; None if it is no time."""
+    with _go.entered() as bridge:
+        nanoseconds = int(bridge.ParseTime(_go.string(spelt(time))))
+    return nanoseconds if nanoseconds >= 0 else None
 
 
 def counted(count: int, one: str, many: str = "") -> str:
@@ -31,22 +39,11 @@ def counted(count: int, one: str, many: str = "") -> str:
 
 
 def in_bytes(amount: int | None) -> str:
-    """Return a size for people."""
-    if amount is None:
-        return "size unknown"
-    for unit, step in (("GiB", 1 << 30), ("MiB", 1 << 20), ("KiB", 1 << 10)):
-        if amount >= step:
-            return f"{amount / step:.2f} {unit}"
-    return f"{amount} B"
+    """Return a size as `wavetap show` prints it."""
+    return "size unknown" if amount is None else in_units(amount, "bytes")
 
 
 def in_units(value: float, unit: str) -> str:
-    """Return a metric's value for people. Rates and counts of operations get a prefix for a power of 1000."""
-    if unit == "fraction":
-        return f"{value:.1%}"
-    if unit == "bytes":
-        return in_bytes(round(value))
-    if not unit.endswith(("OP", "/s")):
-        return f"{value:,.6g} {unit}".removesuffix(" count")
-    steps = sum(abs(value) >= 999.5 * 1000**power for power in range(6))
-    return f"{value / 1000**steps:.3g} {' kMGTPE'[steps].strip()}{unit.replace('bytes', 'B')}"
+    """Return a value with its unit, as `wavetap show` prints it."""
+    with _go.entered() as bridge:
+        return str(bridge.Quantity(float(value), _go.string(unit)))

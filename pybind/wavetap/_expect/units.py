@@ -7,11 +7,10 @@ import re
 from decimal import Decimal
 
 from wavetap._errors import UsageError
+from wavetap._text import parse_time
 
 Time = str | datetime.timedelta
 
-_TIMES = {"ns": 1, "us": 10**3, "μs": 10**3, "ms": 10**6, "s": 10**9, "min": 60 * 10**9}
-_TIMES |= {f"{unit}ec": size for unit, size in _TIMES.items() if unit.endswith("s")}
 _SIZES = {"b": 1} | {
     prefix + suffix: base**power
     for power, prefix in enumerate("kmgt", 1)
@@ -34,13 +33,12 @@ def _quantity(value: object, units: dict[str, int]) -> Decimal | None:
 
 def nanoseconds(name: str, value: Time) -> int:
     """Read a time. A bare number is refused: a trace counts nanoseconds, and Python seconds."""
-    if isinstance(value, datetime.timedelta) and value >= datetime.timedelta(0):
-        return value // datetime.timedelta(microseconds=1) * 1000
-    if (time := _quantity(value, _TIMES)) is None:
+    has_unit = isinstance(value, datetime.timedelta) or str(value).rstrip()[-1:].isalpha()
+    if not has_unit or (time := parse_time(value)) is None:
         raise UsageError(
             f'{name} is {value!r}; give a time with its unit, such as "2 ms": ns, us, ms, s or min'
         )
-    return int(time)
+    return time
 
 
 def size(name: str, value: int | str) -> int:

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from wavetap import _go
+from wavetap._read.query import query
 from wavetap._read.reader import TraceReader
 
 Integers = NDArray[np.int64]
@@ -48,7 +49,7 @@ class _Reader:
         self._trace = trace
         self._later = trace._later_passes()
         self._hosts = {p["process"]: p["host"] for p in trace.processes.to_pylist() if not trace.ranks}
-        clocks = _go.table(trace._go.Clocks).to_pylist()
+        clocks = _go.table(trace._go.Rows, "clocks", query()).to_pylist()
         timed = [clock for clock in clocks if clock["first"] is not None]
         self.origins: dict[str | None, int] = {clock["host"]: clock["first"] for clock in timed}
         self.untimed: int = sum(clock["untimed"] for clock in clocks)

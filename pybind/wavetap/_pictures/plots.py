@@ -9,11 +9,12 @@ from pathlib import Path
 from wavetap._errors import MissingExtraError, UsageError
 from wavetap._pictures import caveats, embed, markup, overview
 from wavetap._pictures.section import Section
+from wavetap._read.query import Offset, query
 from wavetap._read.reader import TraceReader
 from wavetap._scratch import StrPath
+from wavetap._text import parse_time
 
 _MOST_KERNELS = 200
-_LATEST = 2**63 / 1e9  # Seconds.
 
 
 def require_extra() -> None:
@@ -22,16 +23,13 @@ def require_extra() -> None:
         raise MissingExtraError("plots need Bokeh, which is an extra: pip install 'wavetap[plot]'")
 
 
-def window(start: float, end: float | None) -> tuple[int, int | None]:
+def window(start: Offset, end: Offset) -> tuple[int, int | None]:
     """Return a timeline's window in nanoseconds."""
-    for time in (start, 0 if end is None else end):
-        if not isinstance(time, numbers.Real) or not 0 <= float(time) < _LATEST:
-            raise UsageError(
-                f"{time!r} is no time on a timeline; give seconds from its first event, as in 1.5"
-            )
-    if end is not None and end <= start:
-        raise UsageError(f"the end, {end} s, is not after the start, {start} s; give a later one")
-    return round(start * 1e9), None if end is None else round(end * 1e9)
+    query(start=start, end=end)  # This refuses what is not a time, in the words of the questions.
+    left, right = parse_time(start) or 0, parse_time(end)
+    if right is not None and right <= left:
+        raise UsageError(f"the end, {end}, is not after the start, {start}; give a later one")
+    return left, right
 
 
 def _check_count(count: int) -> None:
@@ -69,13 +67,13 @@ class Plots:
         methods = ".timeline(), .top_kernels(), .roofline(), .flame_graph(), .occupancy() or .listing()"
         return f"<wavetap plots: call {methods}>"
 
-    def timeline(self, *, start: float = 0, end: float | None = None) -> Plot:
+    def timeline(self, *, start: Offset = 0, end: Offset = None) -> Plot:
         """Draw the kernels, copies, API calls, markers and probed calls against time.
 
         It holds two million events. Past that it stops early, and says where.
 
         Args:
-            start: Where to begin, in seconds from the first event, as on its axis.
+            start: Where to begin, in seconds from the first event, as on its axis, or as in "250ms".
             end: Where to stop. The default is the trace's end.
         """
         require_extra()
@@ -119,12 +117,12 @@ class Plots:
 
         return Plot(self._trace, listing.section(self._trace, capture))
 
-    def save(self, path: StrPath, *, start: float = 0, end: float | None = None) -> None:
+    def save(self, path: StrPath, *, start: Offset = 0, end: Offset = None) -> None:
         """Write the page of `wavetap view`, with every picture. `start` and `end` are as in `timeline`."""
         Path(path).write_text(page(self._trace, start, end), encoding="utf-8")
 
 
-def page(trace: TraceReader, start: float, end: float | None) -> str:
+def page(trace: TraceReader, start: Offset, end: Offset) -> str:
     """Return the HTML file with every picture. Those with nothing to show come last."""
     summary = f"<section>{overview.text(trace)}</section>"  # First, while no picture takes memory.
     plots = Plots(trace)

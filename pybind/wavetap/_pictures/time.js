@@ -1,7 +1,7 @@
 // Nanoseconds as text.
 
 function unitOf(nanoseconds) {
-  return [[1e9, "s"], [1e6, "ms"], [1e3, "µs"]].find(([size]) => nanoseconds >= size) ?? [1, "ns"]
+  return [[1e9, "s"], [1e6, "ms"], [1e3, "us"]].find(([size]) => nanoseconds >= size) ?? [1, "ns"]
 }
 
 function durationText(nanoseconds) {

@@ -28,7 +28,7 @@ class _Source:
 
 
 _GRID, _WORKGROUP = (tuple(f"{size}_{axis}" for axis in "xyz") for size in ("grid", "workgroup"))
-_SOURCES = {  # Time 0 is the first event of the tables that analysis.Clocks reads.
+_SOURCES = {  # Time 0 is the first event of the tables that have the trait Span.
     "markers": _Source(("tid",), "name", (), theme.GREEN),
     "host_calls": _Source(("tid",), "name", (), theme.WARM),
     "api": _Source(("tid",), "name", ("domain",), theme.COOL),

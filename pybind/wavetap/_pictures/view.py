@@ -38,9 +38,9 @@ def _parse(words: Sequence[str]) -> argparse.Namespace:
     default = "(default: the trace's name, with .html)"
     add("-o", "--output-file", metavar="FILE", type=Path, help=f"write FILE {default}")
     add("--no-open", action="store_true", help="only write the file")
-    start = "begin the timeline so long after the first event"
-    add("--start", metavar="SECONDS", type=float, default=0, help=start)
-    add("--end", metavar="SECONDS", type=float, help="end it there")
+    start = "begin the timeline at TIME from the first event: seconds, or 250ms"
+    add("--start", metavar="TIME", default=0, help=start)
+    add("--end", metavar="TIME", help="end it there")
     return parser.parse_args(words)
 
 

@@ -107,7 +107,7 @@ class _Recorder:
 
 
 class Collector(_Recorder):
-    """The collector of a capture. `settings` is what the probe needs to reach it, in JSON."""
+    """The collector of a capture. `settings` is what the probe needs to reach it, in hexadecimal."""
 
     def __init__(self, flags: list[str], options: RecordingOptions) -> None:
         super().__init__([], ["--capture", *flags], {"output": options.get("output")})

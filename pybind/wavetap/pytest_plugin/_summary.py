@@ -35,11 +35,13 @@ def attach(report: pytest.TestReport, expectations: Outcomes, traces: list[Trace
     kernels = [
         row for trace in readable for row in trace.top_kernels().select(["count", "total"]).to_pylist()
     ]
+    time = sum(row["total"] or 0 for row in kernels)
     report.wavetap = outcomes | {  # type: ignore[attr-defined]
         "traces": len(traces),
         "emulated": any(trace.emulated for trace in traces),
         "dispatches": sum(row["count"] for row in kernels),
-        "time": sum(row["total"] or 0 for row in kernels),
+        "time": time,
+        "duration": duration(time) if kernels else "",  # xdist's controller need not load Go to word it.
         "updated": expectations.updated,
         "kept": [how_to_show(path) for path in kept],
     }
@@ -76,7 +78,7 @@ class Hooks:
         if busiest:
             lines.append("Most time in kernels:")
         for test in busiest[:_MOST_TESTS]:
-            time = duration(test["time"]).rjust(9) + " (emulated)" * test["emulated"]
+            time = test["duration"].rjust(9) + " (emulated)" * test["emulated"]
             dispatches = counted(test["dispatches"], "dispatch", "dispatches")
             lines.append(f"  {time}  {dispatches:>18}  {test['name']}")
         lines += [f"Updated {path}" for test in self._tests for path in test["updated"]]

@@ -65,7 +65,7 @@ def test_a_real_profile_is_drawn_as_its_files_have_it(view, look):
 @pytest.mark.parametrize("place", ["page", "notebook"])
 def test_names_stay_text(place, store, view, look):
     names = [*HOSTILE, "new\nline\x1b[31m\u202e"]
-    shown = [*HOSTILE, "new\\nline\\x1b[31m\\u202e"]
+    shown = [*HOSTILE, "new\ufffdline\ufffd[31m\ufffd"]
     each = list(enumerate(names))
     trace = store(
         name="<b id=ran>&'\".wavetap",
@@ -135,10 +135,10 @@ def test_a_saved_plot_stands_alone(store, look, tmp_path):
 @pytest.mark.parametrize(
     ("plot", "arguments", "message"),
     [
-        ("timeline", {"start": -1}, "seconds from its first event"),
-        ("timeline", {"end": "2s"}, "seconds from its first event"),
-        ("timeline", {"end": float("nan")}, "seconds from its first event"),
-        ("timeline", {"start": 1e30}, "seconds from its first event"),
+        ("timeline", {"start": -1}, "seconds from the first event"),
+        ("timeline", {"end": "soon"}, "seconds from the first event"),
+        ("timeline", {"end": float("nan")}, "seconds from the first event"),
+        ("timeline", {"start": 1e30}, "seconds from the first event"),
         ("timeline", {"start": 2, "end": 1}, "not after the start"),
         ("top_kernels", {"count": 0}, "from 1 to 200"),
         ("occupancy", {"capture": 3}, "no capture 3"),

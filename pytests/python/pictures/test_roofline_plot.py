@@ -16,9 +16,9 @@ def test_a_gemm_is_drawn_under_its_measured_roofs(look, view):
         measured = next(csv.DictReader(file))
     figure = look(view(workload)).figure("roofline")
     texts = figure.run(TEXTS)
-    assert f"HBM: {float(measured['HBMBw']) / 1000:.3g} TB/s, measured (roofline.csv)" in texts
+    assert f"HBM: {float(measured['HBMBw']) / 1000:.2f} TB/s, measured (roofline.csv)" in texts
     assert (
-        f"matrix BF16: {float(measured['MFMABF16Flops']) / 1000:.3g} TFLOP/s, measured (roofline.csv)"
+        f"matrix BF16: {float(measured['MFMABF16Flops']) / 1000:.2f} TFLOP/s, measured (roofline.csv)"
         in texts
     )
     marks = figure.rows("marks")
