@@ -80,6 +80,13 @@ def test_every_answer_is_the_local_one(local, client):
     narrowed = {"range": "step", "per_step": True, "processes": local.processes["process"].to_pylist()[:20]}
     assert remote.kernel_skew(**narrowed).equals(local.kernel_skew(**narrowed))
     assert (remote.summary(), remote.complete) == (local.summary(), True)
+    starts = sorted(local.kernels["start"].to_pylist())
+    zero = min(min(table["start"].to_pylist()) for table in (local.api, local.markers))
+    window = {"start": f"{starts[len(starts) // 2] - zero}ns"}
+    assert 0 < sum(remote.top_kernels(**window)["count"].to_pylist()) < len(starts)
+    for name in ("top_kernels", "gpu_busy", "range_times"):
+        assert getattr(remote, name)(**window).equals(getattr(local, name)(**window)), name
+    assert remote.summary(**window) == local.summary(**window) != local.summary()
     assert "64 processes of 64 ranks" in local.summary()
     with pytest.raises(wavetap.UsageError, match="no marker range"):
         remote.top_kernels(range="absent")

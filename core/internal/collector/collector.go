@@ -1,7 +1,6 @@
 // Package collector drains the rings of every process in a profiled tree, names and joins their records, and writes the
 // rows. It holds only what is still open or loaded, so its memory does not grow with the run. It follows the processes
-// and their API calls itself, and hands the other records to internal/gpu, hostcalls and sampling. It is no part of the
-// Go API.
+// and their API calls itself, and hands the other records to internal/gpu, hostcalls and sampling.
 package collector
 
 import (
