@@ -22,7 +22,8 @@ RUNS = {
 
 @pytest.fixture(scope="module", params=RUNS)
 def real(request):
-    return wavetap.open(corpus(f"profiles/{RUNS[request.param]}"))
+    folder, _, name = RUNS[request.param].rpartition("/")  # The name may be only what some files begin with.
+    return wavetap.open(corpus(f"profiles/{folder}") / name)
 
 
 @pytest.fixture(scope="module")
@@ -75,7 +76,8 @@ def test_adjacent_windows_add_up_to_the_whole(real, question, columns):
 def test_every_question_takes_a_window_and_one_around_the_trace_changes_nothing(bmm):
     for name in (name for name in vars(Questions) if not name.startswith("_")):
         ask = getattr(bmm, name)
-        assert ask(start=0, end=datetime.timedelta(hours=1)).equals(ask()), name
+        whole = ask(start=0, end=datetime.timedelta(hours=1))
+        assert name == "explain" or whole.equals(ask()), name  # A window replaces explain's steady state.
         with pytest.raises(wavetap.UsageError, match=r"starts after the last event.*lasts from 0 s to"):
             ask(start="5 min")
 
