@@ -40,7 +40,9 @@ os.environ |= {f"OMPI_{name}": "1" for name in ("ALLOW_RUN_AS_ROOT", "ALLOW_RUN_
 os.environ["OMPI_MCA_rmaps_base_oversubscribe"] = "1"
 def sql(query): assert wavetap.open("out/app.wavetap").sql(query).num_rows == 3
 """,
-    "counters.md": """
+    "counters.md": MODEL
+    + """
+model, x = lambda x: launch(), None
 def yaml(text):
     trace = wavetap.run(["./app"], extra_counters=save("mine.yaml", text), counters=["MY_WAVES"])
     assert trace.counters_by_dispatch()["MY_WAVES"].to_pylist() == [32] * 3

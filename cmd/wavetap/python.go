@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -76,6 +77,9 @@ func (c *caller) onByte(act func()) {
 func capture(jobs []*compat.Job) error {
 	parent := os.Getppid()
 	command, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", parent)) // If the parent is gone, the capture ends at once.
+	for _, job := range jobs {
+		job.ReplayMode = cmp.Or(job.ReplayMode, "kernel") // A capture has no command to run again.
+	}
 	r, err := prepare(strings.Split(string(command), "\x00"), jobs)
 	if err != nil {
 		return err

@@ -21,6 +21,7 @@ import (
 	"wavetap/core/agent/internal/loader"
 	"wavetap/core/agent/internal/poller"
 	"wavetap/core/agent/internal/probeapi"
+	"wavetap/core/agent/internal/replay"
 	"wavetap/core/internal/amd/rocm"
 	"wavetap/core/internal/protocol/wire"
 )
@@ -100,6 +101,7 @@ type session struct {
 	queues   *dispatch.Queues
 	copies   *copies.Engines
 	requests *copies.Requests // Nil unless copies may be traced.
+	replays  *replay.Process  // Nil unless dispatches may be replayed.
 	aql      aqlhost.Host
 
 	recording atomic.Pointer[recording]
@@ -133,6 +135,10 @@ func (s *session) start(table uintptr) {
 	}
 	s.countReferences()
 	s.code.Intercept()
+	if possible.Traces(wire.TraceReplay) { // It comes before the tracing of copies, so that it sees what the runtime sees.
+		s.replays = replay.Intercept(&s.rt, s.probe, s.code)
+		s.copies.Completed = s.replays.Forget
+	}
 	if possible.Traces(wire.TraceKernels | wire.TraceScratch) {
 		s.queues.Intercept()
 	}
@@ -161,6 +167,9 @@ func (s *session) start(table uintptr) {
 
 func (s *session) sweep() (finished, left int) {
 	r := s.recording.Load()
+	if r.replays != nil {
+		r.replays.Sweep()
+	}
 	copiesFinished, copiesLeft := s.copies.Sweep(&r.Selection)
 	finished, left = s.queues.Sweep(&r.Recording)
 	return finished + copiesFinished, left + copiesLeft
@@ -192,6 +201,7 @@ func (s *session) shutDown(shutDown hsa.Function) uintptr {
 	r := s.recording.Load()
 	s.poller.Drain(exitTimeout, &r.gaveUp)
 	r.stopInstruments()
+	r.closeReplays()
 	polling := s.poller.SetRunning(false)
 	if !s.queues.Any() && s.copies.Close() { // Otherwise the program leaks signals itself, and ours may be in use.
 		s.spent = nil

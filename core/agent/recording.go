@@ -11,6 +11,7 @@ import (
 	"wavetap/core/agent/internal/hsa"
 	"wavetap/core/agent/internal/loader"
 	"wavetap/core/agent/internal/probeapi"
+	"wavetap/core/agent/internal/replay"
 	"wavetap/core/agent/internal/threadtracing"
 	"wavetap/core/internal/amd/rocm"
 	"wavetap/core/internal/protocol/order"
@@ -29,6 +30,7 @@ var lastGeneration atomic.Uint32
 type recording struct {
 	dispatch.Recording
 	probe   *probeapi.Probe
+	replays *replay.Process // Nil unless it replays dispatches.
 	tracers []*threadtracing.Tracer
 	filters []*filter.Filter // Each is told of every kernel.
 	stopped atomic.Bool      // The instruments have been stopped.
@@ -51,13 +53,18 @@ func (s *session) begin(settings wire.Settings, generation uint16, order string)
 		probeapi.Send(s.probe.Definitions(), wire.KindAgent, a.Agent, a.Name+"\x00"+a.Product)
 	}
 	s.spent = slices.DeleteFunc(s.spent, (*dispatch.Serialiser).Recycle)
+	if r.Traces(wire.TraceReplay) {
+		r.replays = s.replays
+		ready := r.replays.Begin()
+		defer ready()
+	}
 	if r.Traces(wire.TraceOrder) {
 		r.startInstruments(&s.aql, order)
 	}
 	if r.Traces(wire.TraceDispatchHooks) {
 		r.Hooks = startDispatchHooks(s.probe)
 	}
-	s.code.Replay(r, func() { s.recording.Store(r) })
+	s.code.Announce(r, func() { s.recording.Store(r) })
 	s.queues.Begin(&r.Recording)
 	s.traceCalls(r)
 }
@@ -67,6 +74,7 @@ func (s *session) finish() {
 	r, idle := s.recording.Load(), &recording{}
 	s.poller.Drain(captureTimeout, &r.gaveUp)
 	r.stopInstruments()
+	r.closeReplays()
 	for _, gpu := range r.GPUs {
 		if gpu.Serialiser != nil {
 			s.spent = append(s.spent, gpu.Serialiser)
@@ -161,6 +169,9 @@ func (r *recording) startInstruments(host *aqlhost.Host, text string) {
 		}
 	}
 	for i, gpu := range r.GPUs {
+		if gpu.Counters != nil && r.replays != nil {
+			r.GPUs[i].Replayer = r.replays.On(host.GPUs[i], gpu.Counters)
+		}
 		if gpu.Counters != nil || gpu.Tracer != nil && !o.ThreadTrace.Device {
 			r.GPUs[i].Serialiser = dispatch.NewSerialiser(r.probe, gpu.Counters != nil || o.ThreadTrace.SerializeAll)
 		}
@@ -172,6 +183,12 @@ func (r *recording) newFilter(rules filter.Rules) func(*wire.Dispatch) bool {
 	f, _ := filter.New(rules)
 	r.filters = append(r.filters, f)
 	return func(d *wire.Dispatch) bool { return f.Choose(d.Kernel, d.ID, d.Origin.Flags&wire.FlagInRange != 0) }
+}
+
+func (r *recording) closeReplays() {
+	if r.replays != nil {
+		r.replays.Close()
+	}
 }
 
 func (r *recording) updateDeviceTraces() {
@@ -193,5 +210,8 @@ func (r *recording) stopInstruments() {
 		if gpu.Tracer != nil {
 			gpu.Tracer.Close(idle)
 		}
+	}
+	if r.replays != nil {
+		r.replays.End()
 	}
 }

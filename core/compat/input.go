@@ -44,7 +44,7 @@ func readJobs(path string, given *pflag.FlagSet) (jobs []*Job, _ error) {
 }
 
 // anyCase are the flags whose values are names in any letter case.
-var anyCase = []string{"output-format", "pmc", "preset", "log-level", "trace", "collection-period-unit"}
+var anyCase = []string{"output-format", "pmc", "preset", "replay-mode", "log-level", "trace", "collection-period-unit"}
 
 // apply sets a flag as the file says, unless the command line says otherwise.
 func apply(flags *pflag.FlagSet, s inputfile.Setting, given *pflag.FlagSet) error {

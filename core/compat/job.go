@@ -57,10 +57,15 @@ func addOneJobsFlags(flags *pflag.FlagSet) func(groups [][]string) (*Job, error)
 	flags.StringVar(&j.logLevel, "log-level", "warning",
 		"`LEVEL` error hides warnings and the summary; info shows each pass's settings")
 	flags.BoolVar(&j.Echo, "echo", false, "check the options and print the command, but do not run it")
+	betaReplay := flags.Bool("kernel-replay-beta-enabled", false, "") // rocprofv3 wants it beside --replay-mode, and at first took it alone.
+	flags.Lookup("kernel-replay-beta-enabled").Hidden = true
 	foreign := addForeignFlags(flags, ofRocprofv3)
 
 	return func(groups [][]string) (_ *Job, err error) {
 		j.CounterGroups, j.logLevel = groups, strings.ToLower(j.logLevel)
+		if *betaReplay && !flags.Changed("replay-mode") {
+			j.ReplayMode = "kernel"
+		}
 		if j.Warnings, err = foreign(); err != nil {
 			return nil, err
 		}
@@ -110,7 +115,7 @@ func (j *Job) warnOfIdle(flags *pflag.FlagSet) {
 	}{
 		{j.UsesAQLProfile(), "kernel-include-regex kernel-exclude-regex kernel-iteration-range dispatch-range range",
 			"counters or a thread trace; add --pmc or --att"},
-		{j.UsesCounters(), "gpu-index", "counters; add --pmc"},
+		{j.UsesCounters(), "gpu-index replay-mode kernel-replay-beta-enabled", "counters; add --pmc"},
 		{j.ThreadTrace != nil, threadTraceFlags, "a thread trace; add --att"},
 		{j.UsesAQLProfile() || j.List, "extra-counters rocm-root", "counters; add --pmc"},
 		{len(j.CounterGroups) > 0, "pmc-group-interval", "pmc_groups in an input file"},

@@ -39,7 +39,7 @@ void hsa_started(void *table) {
       .share = (word)share_memory,         .emit_to = (word)writer_emit,      .alive = (word)collector_lives,
       .collecting = (word)collecting,      .hook = (word)run_hook,            .claim = (word)claim_queue,
       .unknown = (word)thunk_for_unknown,  .target = (word)bind_hip,          .copying = (word)&copying,
-      .place = (word)place_of_address,
+      .place = (word)place_of_address,     .guard = (word)&guard,
   };
   if (agent_callable()) enter_agent(HOOK_LOAD, (word[HOOK_ARGUMENTS]){(word)table, (word)&probe});
   if (!armed) python_check();

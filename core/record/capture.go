@@ -19,8 +19,8 @@ func (p *Plan) Capture(ctx context.Context, pid int, ready func(settings string)
 		for _, pass := range p.Passes {
 			groups = append(groups, strings.Join(pass.Counters, " "))
 		}
-		return OptionError{fmt.Errorf("these counters need %d passes, and a capture has one; use wavetap.run, or a capture for each of: %s",
-			len(p.Passes), strings.Join(groups, "; "))}
+		return OptionError{fmt.Errorf("these counters need %d passes, and a capture has one; use replay_mode=\"kernel\", "+
+			"wavetap.run, or a capture for each of: %s", len(p.Passes), strings.Join(groups, "; "))}
 	}
 	r, pass := &recording{Plan: p}, p.Passes[0]
 	if err := r.begin(); err != nil {

@@ -28,7 +28,7 @@ type job struct {
 func newJob(o Options) (*job, error) {
 	j := &job{Options: o}
 	j.BufferBytes = cmp.Or(o.BufferBytes, defaultBufferBytes)
-	for _, step := range []func() error{j.Export.Validate, j.chooseDispatches, j.chooseDomains, j.checkLimits, j.Host.validate} {
+	for _, step := range []func() error{j.Export.Validate, j.chooseDispatches, j.chooseReplay, j.chooseDomains, j.checkLimits, j.Host.validate} {
 		if err := step(); err != nil {
 			return nil, OptionError{err}
 		}
@@ -62,6 +62,15 @@ func (j *job) chooseDispatches() (err error) {
 		return errors.New("counters in the thread trace and --pmc need the same registers; collect them in separate runs")
 	}
 	return err
+}
+
+func (j *job) chooseReplay() error {
+	mode := strings.ToLower(strings.TrimSpace(j.ReplayMode))
+	if mode != "" && mode != "application" && mode != "kernel" {
+		return fmt.Errorf("unknown replay mode %q; choose application or kernel", j.ReplayMode)
+	}
+	j.counters.Replay = mode == "kernel"
+	return nil
 }
 
 // chooseDomains adds the domains that other options need. The exports leave those out, so that they hold what

@@ -44,6 +44,7 @@ type Options struct {
 	Counters      []string    // NAME, or NAME:device=N. The command is run as many times as they need.
 	Presets       []string    // Such as "roofline", or a metric. Their counters for each GPU are added to Counters.
 	CounterGroups [][]string  // In place of Counters: groups that alternate within one run.
+	ReplayMode    string      // "kernel" runs each dispatch once for each pass; "application" or "" runs the command so.
 	GroupInterval uint64      // For how many dispatches each group is counted; 0 for 1.
 	GPUs          []uint      // The indexes of the GPUs to count on; none for all.
 	Sources       pmc.Sources // Where aqlprofile and the counters' definitions are.
@@ -95,6 +96,8 @@ func (o *Options) AddFlags(flags *pflag.FlagSet) (finish func() error) {
 		"collect these `COUNTERS`, in as many runs as they need; NAME:device=N is for one GPU")
 	flags.StringArrayVar(&o.Presets, "preset", nil,
 		"collect the counters for these `PRESETS`: "+strings.Join(metric.Presets, ", ")+", or a metric")
+	flags.StringVar(&o.ReplayMode, "replay-mode", "",
+		"for each further pass, run the command again (`MODE` application, the default) or each dispatch (kernel)")
 	flags.Uint64Var(&o.GroupInterval, "pmc-group-interval", 1, "go on to the next of the pmc_groups every `N` dispatches")
 	o.Sources.AddFlags(flags)
 	flags.StringVar(&o.KernelInclude, "kernel-include-regex", "", "count or thread-trace only kernels whose names match `REGEX`")

@@ -57,7 +57,7 @@ func (p Pass) settings() wire.Settings {
 	for bit, on := range map[uint64]bool{
 		wire.TraceArguments: j.Arguments, wire.TraceOrder: p.counters != nil || p.threadTrace != nil,
 		wire.TracePeriods: len(j.Periods) > 0, wire.TraceResumed: j.SelectedRegions,
-		wire.TraceHost: j.Host.on(), wire.TraceLines: j.Lines,
+		wire.TraceHost: j.Host.on(), wire.TraceLines: j.Lines, wire.TraceReplay: p.counters != nil && p.counters.Replay,
 	} {
 		if on {
 			s.Traced |= bit

@@ -94,6 +94,10 @@ func (j *job) split(machine *pmc.Machine) (passes []Pass, notes []string, err er
 		}
 	}
 	if j.ThreadTrace != nil { // One thread trace is enough, so only the first pass captures it.
+		if c := passes[0].counters; c != nil && c.Replay && j.ThreadTrace.Mode == threadtrace.Device {
+			return nil, nil, errors.New("a thread trace of the device would show each replay of a kernel; " +
+				"trace by dispatch, or collect the counters in another run")
+		}
 		var more []string
 		if passes[0].threadTrace, more, err = threadtrace.NewPlan(*j.ThreadTrace, machine); err != nil {
 			return nil, nil, err

@@ -17,6 +17,7 @@ from pathlib import Path
 
 import wavetap
 from harness.checking import whole
+from harness.counters import TWO_PASSES
 from harness.live import until
 from harness.tables import rows
 from wavetap import Hooks, ThreadTrace
@@ -199,6 +200,22 @@ def counters_and_thread_traces(*more):
             assert any("atomic_add" in text for text in trace.hotspots["text"].to_pylist())
 
 
+def replays_among_other_work():
+    """The memory, the graph and the threads are older than the captures, which begin and end in mid-stream."""
+    before = client().client_total()
+    client().client_make_graph(2)
+    client().client_spawn(2, 0)
+    for _ in range(3):
+        with wavetap.capture(counters=TWO_PASSES, kernel_include_regex="add") as c:
+            client().client_launch(2, 3)
+            client().client_replay()
+        counted = whole(c.trace).counters_by_dispatch().to_pylist()
+        assert [row["SQ_WAVES"] for row in counted].count(3) == 2
+        assert all(row[name] is not None for row in counted for name in TWO_PASSES)
+    client().client_join()
+    assert client().client_total() - before == 3 * (2 * 3 + 2) * 64 + client().client_submitted()
+
+
 def a_stream_among_other_captures():
     counters_and_thread_traces({"thread_trace": ThreadTrace(buffer_size="16MiB", buffers=3)})
 
@@ -213,7 +230,11 @@ def mistakes():
             c.start_thread_trace()
     assert "nothing was launched" in c.trace.notes[0]
     many = [f"SQ_INSTS_{kind}" for kind in "VALU SALU SMEM LDS FLAT VMEM_RD VMEM_WR GDS BRANCH".split()]  # noqa: SIM905
-    for options, text in [({"counters": many}, "a capture has one"), ({"trace": "hipp"}, "unknown domain")]:
+    for options, text in [
+        ({"counters": many, "replay_mode": "application"}, "a capture has one"),
+        ({"counters": many, "thread_trace": ThreadTrace(mode="manual")}, "each replay of a kernel"),
+        ({"trace": "hipp"}, "unknown domain"),
+    ]:
         with raises(wavetap.UsageError, text):
             wavetap.capture(**options).start()
     with raises(KeyError, "mine"), wavetap.capture(output="kept") as c:

@@ -52,6 +52,10 @@ def test_counters_thread_traces_and_hooks(selftraced):
     assert (said.count("the hook call_enter failed"), said.count("SystemExit: Call\n")) == (1, 1)
 
 
+def test_kernels_are_replayed_among_other_work(selftraced):
+    selftraced("arm", "replays_among_other_work")
+
+
 @pytest.mark.usefixtures("streaming")
 def test_a_streamed_thread_trace(selftraced):
     selftraced("arm", "a_stream_among_other_captures")

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"reflect"
 	"slices"
 
@@ -15,6 +16,7 @@ import (
 // Pass is what one run of the command counts.
 type Pass struct {
 	Names   []string // The names of its counters.
+	Replay  bool     // Its groups do not alternate: each dispatch is run once for each of them.
 	order   order.Counters
 	library order.Library
 	groups  map[uint32][]*Group // The groups of each GPU, by its node.
@@ -26,7 +28,7 @@ type Group struct {
 	Events   []order.Event // In the order in which the agent numbers them.
 }
 
-// Groups returns the groups that alternate on the GPU that HSA knows as that node.
+// Groups returns the groups of the GPU that HSA knows as that node.
 func (p *Pass) Groups(node uint32) []*Group { return p.groups[node] }
 
 // AddTo makes the pass part of the agent's settings.
@@ -65,6 +67,9 @@ func (m *Machine) Plan(r Request) (passes []*Pass, warnings []string, err error)
 	} else if len(r.Presets) > 0 {
 		return nil, nil, errors.New("a preset and pmc_groups exclude each other; give them in different jobs")
 	}
+	if r.Replay { // Every dispatch gets every group, so the groups can be split anew.
+		lists = [][]string{slices.Concat(lists...)}
+	}
 	items := make([][]item, len(lists))
 	for i, list := range lists { // This comes first, so that a misspelling is found even without a GPU.
 		if items[i], err = p.items(list); err != nil {
@@ -84,12 +89,12 @@ func (m *Machine) Plan(r Request) (passes []*Pass, warnings []string, err error)
 			return nil, nil, err
 		}
 		parts := fewestParts(resolved)
-		if len(r.Groups) > 0 && len(parts) > 1 {
+		if len(r.Groups) > 0 && !r.Replay && len(parts) > 1 {
 			return nil, nil, fmt.Errorf("group %d of pmc_groups does not fit one pass; split it into %v", i+1, namesOf(parts))
 		}
 		groups = append(groups, parts...)
 	}
-	if len(r.Groups) > 0 && len(groups) > 0 {
+	if (len(r.Groups) > 0 || r.Replay) && len(groups) > 0 {
 		return []*Pass{p.pass(groups)}, p.warnings, nil
 	}
 	for i := range groups {
@@ -176,11 +181,14 @@ func namesOf(parts [][]wanted) [][]string {
 	return names
 }
 
-// pass makes a pass whose groups alternate.
+// pass makes a pass whose groups alternate, or are replayed.
 func (p *planner) pass(parts [][]wanted) *Pass {
 	r := p.request
 	pass := &Pass{Names: slices.Concat(namesOf(parts)...), groups: map[uint32][]*Group{}, library: p.OrderedLibrary()}
 	pass.order = order.Counters{Filter: r.Filter, Interval: max(1, r.Interval)}
+	if r.Replay && len(parts) > 1 { // A dispatch's own run always counts the first group.
+		pass.Replay, pass.order.Interval = true, math.MaxUint64
+	}
 	for i, gpu := range p.chosen {
 		model, _ := p.modelOf(gpu) // If this fails, so did each event of the GPU.
 		node, kind := uint32(gpu.Properties["logical_node_id"]), order.Kind{Model: model}

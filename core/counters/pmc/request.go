@@ -21,6 +21,7 @@ type Request struct {
 	Presets  []string   // As ParsePresets returns them. Their counters are added to Counters.
 	Groups   [][]string // In place of Counters: lists that alternate within one run.
 	Interval uint64     // For how many dispatches in a row each group is counted.
+	Replay   bool       // Each dispatch is run once for each pass, so that the command runs only once.
 	GPUs     []uint     // The indexes of the GPUs to count on; none for all.
 	Filter   filter.Rules
 }

@@ -49,6 +49,10 @@ static inline bool go_handles(int number) {
 extern THREAD_LOCAL const sigset_t *wait_mask; // The mask of the ppoll, sigsuspend or the like that the thread is in.
 void relay_signal(int number);
 
+// guard.c
+extern struct guard guard;
+bool awaited_guard(int number, const siginfo_t *info);
+
 // signals.c
 extern const struct replacement signal_functions[];
 void restore_signals(void);

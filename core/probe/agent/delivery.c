@@ -72,6 +72,10 @@ void plan_delivery(int number, siginfo_t *info, ucontext_t *context, char *frame
       d->handler = go_handler;
       return;
     }
+    if (awaited_guard(number, info)) {
+      d->handler = do_nothing;
+      return;
+    }
     if (action.handler == SIG_DFL) {
       take_default_action(number, info);
       d->handler = do_nothing;

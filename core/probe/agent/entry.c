@@ -60,7 +60,9 @@ void await_sweep(void) {
 #define NAME(n) entry_##n,
 #define EIGHT(X, n) X(n##0) X(n##1) X(n##2) X(n##3) X(n##4) X(n##5) X(n##6) X(n##7)
 // The hooks are numbered in octal here.
-#define EVERY_HOOK(X) EIGHT(X, 0) EIGHT(X, 1) EIGHT(X, 2) EIGHT(X, 3) EIGHT(X, 4) EIGHT(X, 5) EIGHT(X, 6) EIGHT(X, 7)
+#define SIXTY_FOUR(X, n) \
+  EIGHT(X, n##0) EIGHT(X, n##1) EIGHT(X, n##2) EIGHT(X, n##3) EIGHT(X, n##4) EIGHT(X, n##5) EIGHT(X, n##6) EIGHT(X, n##7)
+#define EVERY_HOOK(X) SIXTY_FOUR(X, 0) SIXTY_FOUR(X, 1)
 EVERY_HOOK(ENTRY)
 static const hook_function entries[] = {EVERY_HOOK(NAME)};
 _Static_assert(sizeof entries / sizeof *entries == HOOKS, "one entry for each hook");

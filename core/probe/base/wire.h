@@ -63,7 +63,8 @@
 #define KIND_LINE 34
 #define KIND_FAULT 35
 #define KIND_PAUSE 36
-#define KIND_COUNT 37
+#define KIND_NOT_REPLAYED 37
+#define KIND_COUNT 38
 #define FIRST_ESSENTIAL 10
 
 struct head {
@@ -157,9 +158,16 @@ _Static_assert(sizeof(struct dispatch) == 120, "differs from Go");
 struct counters {
   struct head head;
   uint64_t id;
-  uint64_t event;
+  uint32_t group;
+  uint32_t event;
 };
 _Static_assert(sizeof(struct counters) == 24, "differs from Go");
+
+struct not_replayed {
+  struct head head;
+  uint64_t id;
+};
+_Static_assert(sizeof(struct not_replayed) == 16, "differs from Go");
 #define NO_AGENT -1
 
 struct copy {
@@ -385,9 +393,9 @@ struct ring {
   uint64_t tail;
   uint32_t waiting;
   uint32_t padding4[13];
-  uint64_t dropped[37];
-  uint64_t oversized[37];
-  uint64_t without_ring[37];
+  uint64_t dropped[38];
+  uint64_t oversized[38];
+  uint64_t without_ring[38];
   uint64_t unknown_packets;
   uint64_t unknown_queues;
   uint64_t unrecorded;
@@ -396,7 +404,7 @@ struct ring {
   uint64_t depth;
   struct call open[8];
 };
-_Static_assert(sizeof(struct ring) == 1528, "differs from Go");
+_Static_assert(sizeof(struct ring) == 1552, "differs from Go");
 #define UNRECORDED_OUT_OF_REACH 1
 #define UNRECORDED_NO_PROBE 2
 #define UNRECORDED_NO_BUFFER 4
@@ -471,10 +479,10 @@ struct followed {
   uintptr_t stack;
 };
 _Static_assert(sizeof(struct followed) == 88, "differs from Go");
-#define HOOKS 64
+#define HOOKS 128
 #define HOOK_ARGUMENTS 12
 #define DISPATCH_MARKERS 32
-#define REWRITTEN_PACKETS 43
+#define REWRITTEN_PACKETS 45
 
 struct probe {
   uint64_t possible;
@@ -499,8 +507,16 @@ struct probe {
   uintptr_t alive;
   uintptr_t collecting;
   uintptr_t hook;
+  uintptr_t guard;
 };
-_Static_assert(sizeof(struct probe) == 176, "differs from Go");
+_Static_assert(sizeof(struct probe) == 184, "differs from Go");
+
+struct guard {
+  uintptr_t handler;
+  uint32_t changes;
+  uint32_t waiting;
+};
+_Static_assert(sizeof(struct guard) == 16, "differs from Go");
 
 struct tally {
   uint64_t wanted;
@@ -522,9 +538,10 @@ _Static_assert(sizeof(struct tally) == 9264, "differs from Go");
 #define TRACE_RESUMED 16777216
 #define TRACE_HOST 33554432
 #define TRACE_LINES 67108864
-#define TRACE_CALL_HOOKS 134217728
-#define TRACE_DISPATCH_HOOKS 268435456
-#define TRACE_CODE_HOOKS 536870912
+#define TRACE_REPLAY 134217728
+#define TRACE_CALL_HOOKS 268435456
+#define TRACE_DISPATCH_HOOKS 536870912
+#define TRACE_CODE_HOOKS 1073741824
 #define VARIABLE "WAVETAP_PROBE"
 
 struct host_settings {

@@ -179,7 +179,7 @@ def capture(*, hooks: Hooks | Sequence[Hooks] = (), **options: Unpack[RecordingO
     Args:
         hooks: Functions to call as things happen: a `Hooks`, or several.
         **options: Those of `wavetap.run`, except the ones that concern the command, the virtual GPU and
-            host profiling. Here `lines` is True unless it is given, and counters must fit one pass.
+            host profiling. Here `lines` is True and `replay_mode` is "kernel", unless they are given.
 
     Raises:
         UsageError: If an option is wrong.

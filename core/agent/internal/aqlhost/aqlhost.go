@@ -119,12 +119,9 @@ func (h *Host) runtimeFile() string {
 }
 
 const (
-	poolSegment, poolGlobalFlags                    = 0, 1       // hsa_amd_memory_pool_info_t
-	segmentGlobal                                   = 0          // hsa_amd_segment_t
-	flagKernarg, flagFineGrained, flagCoarseGrained = 1, 2, 4    // hsa_amd_memory_pool_global_flag_t
-	poolAccess, accessNever                         = 0, 0       // hsa_amd_agent_memory_pool_info_t, and its answer
-	allocateExecutable                              = 1 << 2     // hsa_amd_memory_pool_flag_t
-	hintShift, hintMask, hintUncached               = 2, 0x3f, 2 // aqlprofile_buffer_desc_flags_t
+	poolAccess, accessNever           = 0, 0       // hsa_amd_agent_memory_pool_info_t, and its answer
+	allocateExecutable                = 1 << 2     // hsa_amd_memory_pool_flag_t
+	hintShift, hintMask, hintUncached = 2, 0x3f, 2 // aqlprofile_buffer_desc_flags_t
 )
 
 // memoryCallbacks returns the functions that give aqlprofile memory for its commands and their results.
@@ -151,22 +148,10 @@ func (h *Host) memoryCallbacks() aqlprofile.Callbacks {
 // findPools takes the pools of the first CPU that has one for kernel arguments, and returns that CPU.
 func (h *Host) findPools() (cpu uintptr) {
 	for _, a := range h.rt.Agents {
-		if !a.IsGPU() && h.poolOf(a, flagKernarg, 0) != 0 {
-			h.kernarg = h.poolOf(a, flagKernarg, 0)
-			h.plain = cmp.Or(h.poolOf(a, flagFineGrained, flagKernarg), h.kernarg)
+		if !a.IsGPU() && h.rt.Pool(a, hsa.PoolKernarg, 0) != 0 {
+			h.kernarg = h.rt.Pool(a, hsa.PoolKernarg, 0)
+			h.plain = cmp.Or(h.rt.Pool(a, hsa.PoolFineGrained, hsa.PoolKernarg), h.kernarg)
 			return a.Handle
-		}
-	}
-	return 0
-}
-
-// poolOf returns an agent's first global pool that has one flag and lacks another, or 0.
-func (h *Host) poolOf(a *hsa.Agent, with, without uint32) uintptr {
-	getInfo := h.rt.Original["hsa_amd_memory_pool_get_info"]
-	for _, pool := range h.rt.Iterate(h.rt.Original["hsa_amd_agent_iterate_memory_pools"], 0, a.Handle) {
-		flags := hsa.Query[uint32](getInfo, pool, poolGlobalFlags)
-		if hsa.Query[uint32](getInfo, pool, poolSegment) == segmentGlobal && flags&with != 0 && flags&without == 0 {
-			return pool
 		}
 	}
 	return 0
@@ -181,7 +166,7 @@ func (h *Host) allocate(gpu *GPU, result *uintptr, size, flags uintptr) uintptr 
 	pool, access := h.plain, new(uint32)
 	h.rt.Original["hsa_amd_agent_memory_pool_get_info"].Call(gpu.Handle, h.kernarg, poolAccess, uintptr(unsafe.Pointer(access)))
 	if flags&aqlprofile.HostAccess == 0 {
-		pool = h.poolOf(gpu.Agent, flagCoarseGrained, 0)
+		pool = h.rt.Pool(gpu.Agent, hsa.PoolCoarseGrained, 0)
 	} else if flags>>hintShift&hintMask == hintUncached && *access != accessNever {
 		pool = h.kernarg
 	}

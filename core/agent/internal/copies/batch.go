@@ -84,6 +84,20 @@ func (o *copyOperation) addTo(sub *submission) {
 	}
 }
 
+// SignalsOfBatch returns the signals that a call of hsa_amd_memory_async_batch_copy will complete.
+func SignalsOfBatch(a *hsa.Arguments) (signals []hsa.Signal) {
+	for i := 0; a[0] != 0 && i < int(uint32(a[1])); i++ {
+		o := element[copyOperation](a[0], i)
+		if o.signal != 0 && (o.entries > 0 || o.size != 0) {
+			signals = append(signals, o.signal)
+		}
+		if o.version != 1 { // Not even the size of such an operation is known.
+			break
+		}
+	}
+	return signals
+}
+
 // copyBatch is hsa_amd_memory_async_batch_copy. Only signals are timed, so all copies that share a signal and
 // a pair of agents become one row.
 func (c *Engines) copyBatch(submit hsa.Function, a *hsa.Arguments) uintptr {

@@ -14,9 +14,8 @@ import (
 )
 
 const (
-	conditionLess                 = 2    // HSA_SIGNAL_CONDITION_LT
-	pointerUnknown, pointerLocked = 0, 2 // hsa_amd_pointer_type_t
-	hostToDevice, deviceToHost    = 1, 2 // hsa_amd_copy_direction_t
+	conditionLess              = 2    // HSA_SIGNAL_CONDITION_LT
+	hostToDevice, deviceToHost = 1, 2 // hsa_amd_copy_direction_t
 )
 
 // copyCount outlasts the runtime, so that ids stay unique when HSA is started again.
@@ -26,6 +25,9 @@ var copyCount atomic.Uint64
 // program may share its own between copies, or reuse it at once. No packet can follow a copy, so the
 // host completes the program's signal: on ROCr's handler thread, or in a sweep if that thread is busy.
 type Engines struct {
+	// Completed is told of each of the agent's signals whose copy has ended, before the signal is used again.
+	Completed func(hsa.Signal)
+
 	rt        *hsa.Runtime
 	probe     *probeapi.Probe
 	stopped   *atomic.Bool
@@ -112,19 +114,12 @@ func (c *Engines) Intercept() {
 // locate returns the agent whose memory an address is, and 1 if that is a GPU. The agent that the
 // caller names only chooses the engine: HIP names the GPU for both ends of some copies from the host.
 func (c *Engines) locate(address, named uintptr) (agent int32, gpu uint32) {
-	info := new(struct { // The start of hsa_amd_pointer_info_t.
-		size, kind uint32
-		_          [4]uintptr
-		owner      uintptr
-	})
-	info.size = uint32(unsafe.Sizeof(*info))
-	c.rt.Original["hsa_amd_pointer_info"].Call(address, uintptr(unsafe.Pointer(info)), 0, 0, 0)
-	owner := c.rt.ByHandle[info.owner]
-	if info.kind == pointerUnknown || owner == nil {
+	kind, owner := c.rt.Locate(address)
+	if kind == hsa.PointerUnknown || owner == nil {
 		owner = c.rt.ByHandle[named]
 	}
 	switch {
-	case owner == nil || info.kind == pointerLocked && owner.IsGPU(): // The latter is host memory, pinned for that GPU.
+	case owner == nil || kind == hsa.PointerLocked && owner.IsGPU(): // The latter is host memory, pinned for that GPU.
 		return wire.NoAgent, 0
 	case owner.IsGPU():
 		return int32(owner.ID), 1
@@ -211,6 +206,9 @@ func (c *Engines) completeCopy(p *pendingCopy) {
 		return
 	}
 	p.completed = true
+	if c.Completed != nil {
+		c.Completed(p.ours)
+	}
 	c.rt.Original["hsa_amd_profiling_get_async_copy_time"].Call(uintptr(p.ours), uintptr(unsafe.Pointer(&p.times)))
 	c.rt.Times.Set(p.theirs, hsa.Substitute{Copy: true, Interval: p.times})
 	c.rt.Original["hsa_signal_subtract_screlease"].Call(uintptr(p.theirs), uintptr(p.operations))

@@ -105,6 +105,9 @@ func (c *Counters) Choose(d *wire.Dispatch) (group uint64) {
 	return 1 + (c.counted.Add(1)-1)/c.interval%uint64(len(c.groups))
 }
 
+// Groups returns how many groups there are.
+func (c *Counters) Groups() uint64 { return uint64(len(c.groups)) }
+
 // Packets returns nil if the group has nothing to read.
 func (c *Counters) Packets(group uint64) *aqlprofile.Reader { return c.groups[group-1] }
 
@@ -116,7 +119,7 @@ func (c *Counters) Report(group, dispatch uint64) {
 		return
 	}
 	for i, values := range reader.Values {
-		probeapi.Send(c.probe.Events(), wire.KindCounters, wire.Counters{ID: dispatch, Event: uint64(i)},
+		probeapi.Send(c.probe.Events(), wire.KindCounters, wire.Counters{ID: dispatch, Group: uint32(group), Event: uint32(i)},
 			unsafe.String((*byte)(unsafe.Pointer(&values[0])), 8*len(values)))
 	}
 }

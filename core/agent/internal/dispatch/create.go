@@ -10,9 +10,9 @@ import (
 )
 
 const (
-	queueMulti, queueCooperative = 0, 2 // hsa_queue_type_t
-	engineCompute, engineCopy    = 0, 1 // hsa_amd_queue_engine_t
-	priorityNormal               = 1    // hsa_amd_queue_priority_t, which goes from 0 to 2.
+	queueMulti, queueSingle, queueCooperative = 0, 1, 2 // hsa_queue_type_t
+	engineCompute, engineCopy                 = 0, 1    // hsa_amd_queue_engine_t
+	priorityNormal                            = 1       // hsa_amd_queue_priority_t, which goes from 0 to 2.
 )
 
 // queueFunctions are the functions that the probe stands in front of, in the order of its struct queue_functions.
@@ -51,8 +51,9 @@ func (qs *Queues) Intercept() {
 		functions[i] = *qs.rt.Slots[name]
 	}
 	hsa.Function(qs.probe.Interpose).Call(uintptr(unsafe.Pointer(functions)))
+	qs.interposed = map[string]hsa.Function{}
 	for i, name := range queueFunctions {
-		*qs.rt.Slots[name] = functions[i]
+		*qs.rt.Slots[name], qs.interposed[name] = functions[i], hsa.Function(functions[i])
 	}
 }
 

@@ -94,6 +94,7 @@ type fakeCounters struct {
 
 var fakeReader = aqlprofile.Reader{Start: aqlprofile.Packet{1: tagStart}, Read: aqlprofile.Packet{1: tagRead}, Stop: aqlprofile.Packet{1: tagStop}}
 
+func (*fakeCounters) Groups() uint64                    { return 1 }
 func (*fakeCounters) Choose(*wire.Dispatch) uint64      { return 1 }
 func (*fakeCounters) Packets(uint64) *aqlprofile.Reader { return &fakeReader }
 func (*fakeCounters) Close()                            {}

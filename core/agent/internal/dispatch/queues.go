@@ -30,6 +30,7 @@ type queue struct {
 	serial      *serialQueue       // Its state in the last Serialiser that it has met, if any.
 	enabled     *aqlprofile.Packet // The last Tracer.EnablePacket that it has run.
 	pending     pendingList
+	fence       atomic.Uintptr // If not 0, a signal that a barrier in front of the next packet is to complete.
 
 	resuming sync.Mutex // Held while the agent hands over the queue's backlog.
 	closed   atomic.Bool
@@ -61,7 +62,8 @@ type Queues struct {
 	mu   sync.RWMutex
 	byID map[uint32]*queue // Nil unless queues are intercepted.
 
-	sweeper sweeper
+	interposed map[string]hsa.Function // The probe's queueFunctions.
+	sweeper    sweeper
 }
 
 // New returns Queues that intercept nothing yet. The two functions look up a kernel and the current recording.
@@ -76,6 +78,9 @@ func (qs *Queues) Begin(r *Recording) {
 	for _, q := range qs.appendAll(nil) {
 		atomic.StoreUint64(&q.tally().Wanted, 0)
 		r.prepare(q.agent)
+		if replayer := r.on(q.agent).Replayer; replayer != nil {
+			qs.fenceEarlierWork(q, replayer)
+		}
 	}
 	qs.noteMissed(r)
 }

@@ -25,12 +25,14 @@ type Recording struct {
 // Instruments are those of one GPU. Each is nil unless it is wanted.
 type Instruments struct {
 	Counters   Counters
+	Replayer   Replayer
 	Tracer     Tracer
 	Serialiser *Serialiser
 }
 
 // Counters collects one GPU's counters. Its groups of events are numbered from 1.
 type Counters interface {
+	Groups() uint64
 	Choose(*wire.Dispatch) (group uint64)    // 0 if the dispatch is not to be counted.
 	Packets(group uint64) *aqlprofile.Reader // Nil if the group has nothing to read.
 	Report(group, dispatch uint64)           // Sends the values, once the dispatch's packets have run.
@@ -105,6 +107,9 @@ func (qs *Queues) Rewrite(a *hsa.Arguments) uintptr {
 			out, q.enabled = append(out, hsa.VendorPacket(enable)), enable
 		}
 	}
+	if q.fence.Load() != 0 {
+		out = append(out, hsa.Barrier(0, hsa.Signal(q.fence.Swap(0))))
+	}
 	serialised := false
 	if serial != nil && (serial.serialiser.all || d.tracer != nil) {
 		out, serialised = serial.submit(out, d, packet)
@@ -112,6 +117,9 @@ func (qs *Queues) Rewrite(a *hsa.Arguments) uintptr {
 	if !serialised {
 		out = append(out, packet)
 		q.pending.add(d.pending)
+		if record != nil && instruments.Replayer != nil {
+			out = append(out, hsa.Barrier(0, instruments.Replayer.Await(q.closed.Load)))
+		}
 	}
 	if d.ours != 0 && in.Completion != 0 {
 		out = append(out, in.Completer()) // The GPU completes the program's signal, so the program never waits for the agent.
@@ -146,6 +154,12 @@ func (qs *Queues) record(r *Recording, q *queue, kernel *loader.Kernel, theirs h
 	if d.ours != 0 && theirs != 0 {
 		qs.rt.Times.Set(theirs, hsa.Substitute{Pending: d.ours})
 	}
+	if d.ours != 0 && d.group != 0 && instruments.Replayer != nil { // With the program's signal, the first run would release it.
+		d.turn = &Turn{
+			ID: record.ID, Kernel: kernel, Queue: q.handle, Cooperative: q.cooperative != 0,
+			Unseen: qs.missed.Load() != 0, replayer: instruments.Replayer,
+		}
+	}
 	return d
 }
 
@@ -156,6 +170,9 @@ func (q *serialQueue) submit(out []hsa.Packet, d serialDispatch, kernel hsa.Pack
 	var markers []*aqlprofile.Packet
 	if d.tracer != nil { // They are borrowed before the dispatch can end, which gives them back.
 		trace, markers = d.tracer.Packets(kernel.KernelObject)
+	}
+	if d.turn != nil {
+		d.turn.Packet = kernel
 	}
 	gate := q.enqueue(d)
 	if gate == 0 {
@@ -169,13 +186,20 @@ func (q *serialQueue) submit(out []hsa.Packet, d serialDispatch, kernel hsa.Pack
 		out = append(out, hsa.VendorPacket(marker))
 	}
 	if d.group != 0 && d.counters.Packets(d.group) != nil {
-		c := d.counters.Packets(d.group) // Its Stop copies no values, so Read comes first.
-		out = append(out, hsa.VendorPacket(&c.Start), kernel.Ordered(), hsa.VendorPacket(&c.Read), hsa.VendorPacket(&c.Stop))
+		out = Counted(out, kernel, d.counters.Packets(d.group))
 	} else {
 		out = append(out, kernel.Ordered())
 	}
 	if trace != nil {
 		out = append(out, hsa.VendorPacket(&trace.Stop))
 	}
+	if d.turn != nil {
+		return append(out, hsa.Barrier(0, q.ran), hsa.Barrier(q.hold, q.progress)), true
+	}
 	return append(out, hsa.Barrier(0, q.progress)), true
+}
+
+// Counted appends a kernel's packet between those that count it. Stop copies no values, so Read comes first.
+func Counted(out []hsa.Packet, kernel hsa.Packet, c *aqlprofile.Reader) []hsa.Packet {
+	return append(out, hsa.VendorPacket(&c.Start), kernel.Ordered(), hsa.VendorPacket(&c.Read), hsa.VendorPacket(&c.Stop))
 }

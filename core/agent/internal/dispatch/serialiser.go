@@ -47,6 +47,10 @@ type serialQueue struct {
 	// before it opens this one's; and with both open, all that is queued runs without the host.
 	gates [2]hsa.Signal
 
+	ran, hold hsa.Signal // See Turn.
+	replaying sync.Mutex // Held during the Turn of its first dispatch. It is taken with the serialiser's lock held.
+	cancelled atomic.Bool
+
 	dispatches []serialDispatch // Those that have not ended.
 	ended      int64
 }
@@ -55,6 +59,7 @@ type serialDispatch struct {
 	pending  // Zero if the dispatch is not recorded.
 	counters Counters
 	group    uint64 // 0 if it is not counted.
+	turn     *Turn  // Nil unless it may be replayed.
 	tracer   Tracer // Nil unless its threads are traced.
 	sequence uint64 // Its place among the dispatches of all queues.
 }
@@ -83,11 +88,17 @@ func (q *queue) join(s *Serialiser) *serialQueue {
 	q.serial = nil
 	if pool := q.pending.signals; !s.stopped {
 		joined := &serialQueue{serialiser: s, pending: &q.pending, progress: pool.Take(), gates: [2]hsa.Signal{pool.Take(), pool.Take()}}
-		if joined.progress != 0 && !slices.Contains(joined.gates[:], 0) {
+		joined.ran, joined.hold = pool.Take(), pool.Take()
+		if !slices.Contains(joined.signals(), 0) {
+			joined.hold.Store(0)
 			q.serial, s.queues = joined, append(s.queues, joined)
 		}
 	}
 	return q.serial
+}
+
+func (q *serialQueue) signals() []hsa.Signal {
+	return []hsa.Signal{q.progress, q.gates[0], q.gates[1], q.ran, q.hold}
 }
 
 // leave reports the last results of a queue that was destroyed, and frees its signals.
@@ -95,6 +106,7 @@ func (q *serialQueue) leave() {
 	s := q.serialiser
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	q.cancelReplay()
 	if s.running == q && !s.endRunning() {
 		s.running = nil
 	}
@@ -116,8 +128,10 @@ func (s *Serialiser) release(unused func(*serialQueue) bool) {
 		if !unused(q) {
 			return false
 		}
-		for _, signal := range []hsa.Signal{q.progress, q.gates[0], q.gates[1]} {
-			q.pending.signals.Give(signal)
+		for _, signal := range q.signals() {
+			if signal != q.hold || signal.Done() { // A replay that was cancelled may have yet to decrement it.
+				q.pending.signals.Give(signal)
+			}
 		}
 		return true
 	})
@@ -166,7 +180,8 @@ func (q *serialQueue) enqueue(d serialDispatch) hsa.Signal {
 func (s *Serialiser) run() {
 	for range s.wake {
 		for progress := time.Now(); s.waiting.Load() > 0; hsa.BackOff(progress) {
-			if s.step() {
+			if changed, turn := s.step(); changed {
+				turn.take()
 				progress = time.Now()
 			} else if time.Since(progress) > warnAfter {
 				s.warn()
@@ -177,7 +192,9 @@ func (s *Serialiser) run() {
 
 // warn leaves an explanation for a user who has to end a program that hangs.
 func (s *Serialiser) warn() {
-	s.mu.Lock()
+	if !s.mu.TryLock() { // Its holder may be waiting for the caller's Turn to end.
+		return
+	}
 	defer s.mu.Unlock()
 	heldUp := func(q *serialQueue) bool { return q != s.running && q.ready() }
 	if s.running != nil && !s.warned && slices.ContainsFunc(s.queues, heldUp) {
@@ -188,26 +205,34 @@ func (s *Serialiser) warn() {
 }
 
 // step ends the running dispatch if it is over, and starts the oldest that is ready. It reports whether it did either.
-func (s *Serialiser) step() (changed bool) {
+// If that dispatch has a Turn, starting it is left to the Turn, which the caller must take.
+func (s *Serialiser) step() (changed bool, _ *Turn) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	wasRunning := s.running != nil
 	if wasRunning && !s.endRunning() {
-		return false
+		return false, nil
 	}
 	for _, q := range s.queues {
 		if q.ready() && (s.running == nil || q.dispatches[0].sequence < s.running.dispatches[0].sequence) {
 			s.running = q
 		}
 	}
-	if q := s.running; q != nil {
-		if d := q.dispatches[0]; d.tracer != nil {
-			d.tracer.Begin(d.id)
-		}
-		q.gates[(q.ended+1)%2].Store(1)
-		q.gates[q.ended%2].Store(0)
+	q := s.running
+	if q == nil {
+		return wasRunning, nil
 	}
-	return wasRunning || s.running != nil
+	d := q.dispatches[0]
+	if d.tracer != nil {
+		d.tracer.Begin(d.id)
+	}
+	q.gates[(q.ended+1)%2].Store(1)
+	if gate := q.gates[q.ended%2]; d.turn != nil {
+		d.turn.give(q, gate)
+	} else {
+		gate.Store(0)
+	}
+	return true, d.turn
 }
 
 // steps returns how often the GPU has decremented progress, which starts at 1.
@@ -246,6 +271,7 @@ func (s *Serialiser) Stop() (idle bool) {
 	}
 	idle, s.stopped, s.running = s.recorded.Load() == 0, true, nil
 	for _, q := range s.queues {
+		q.cancelReplay()
 		s.abandon(q)
 		q.gates[0].Store(0)
 		q.gates[1].Store(0)

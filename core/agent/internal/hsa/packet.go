@@ -6,13 +6,6 @@ import (
 	"wavetap/core/internal/amd/aqlprofile"
 )
 
-// Queue is the start of hsa_queue_t.
-type Queue struct {
-	Kind, _        uint32
-	Base, Doorbell uintptr
-	Size           uint32
-}
-
 // Packet is an AQL packet, laid out as a kernel dispatch. Every kind of packet has its header and completion signal.
 type Packet struct {
 	header, setup         uint16
@@ -31,6 +24,7 @@ const PacketBytes = 64
 const (
 	packetType         = 0xff
 	packetVendor       = 0
+	packetDispatch     = 2
 	packetBarrierAnd   = 3
 	headerBarrier      = 1 << 8
 	headerReleaseScope = 3 << 11
@@ -46,6 +40,9 @@ func (p *Packet) Dependency() Signal {
 	}
 	return 0
 }
+
+// IsPlain reports whether the packet is an hsa_kernel_dispatch_packet_t.
+func (p *Packet) IsPlain() bool { return p.header&packetType == packetDispatch }
 
 // Ordered returns the packet with its barrier bit set, so that it waits for all packets before it.
 func (p Packet) Ordered() Packet {

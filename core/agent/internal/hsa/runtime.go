@@ -107,9 +107,11 @@ func (r *Runtime) Gate(hook func(*Arguments) uintptr, original Function) uintptr
 	return r.gate.Call(r.lastHook, uintptr(original))
 }
 
-// Intercept puts a hook in the place of a function, if this runtime has that function.
+// Intercept puts a hook in the place of a function, if this runtime has that function. A later hook of the
+// same function stands in front of this one.
 func (r *Runtime) Intercept(name string, hook func(original Function, a *Arguments) uintptr) {
-	if slot, original := r.Slots[name], r.Original[name]; slot != nil {
+	if slot := r.Slots[name]; slot != nil {
+		original := Function(*slot)
 		*slot = r.Gate(func(a *Arguments) uintptr { return hook(original, a) }, original)
 	}
 }

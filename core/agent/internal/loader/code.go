@@ -31,14 +31,16 @@ const (
 	symbolType         = 0
 	symbolNameLength   = 1
 	symbolName         = 2
+	symbolSize         = 9
 	symbolKernargSize  = 11
 	symbolKernargAlign = 12
 	symbolGroupSize    = 13
 	symbolPrivateSize  = 14
+	symbolAddress      = 21
 	symbolKernelObject = 22
 
-	kindKernel      = 1     // HSA_SYMBOL_KIND_KERNEL
-	extensionLoader = 0x201 // HSA_EXTENSION_AMD_LOADER
+	kindVariable, kindKernel = 0, 1  // hsa_symbol_kind_t
+	extensionLoader          = 0x201 // HSA_EXTENSION_AMD_LOADER
 )
 
 // loaderTable is hsa_ven_amd_loader_1_01_pfn_t.
@@ -73,11 +75,15 @@ type Listener interface {
 // An Object is a code object. It is kept until it is unloaded, for the captures that begin meanwhile.
 type Object struct {
 	wire.CodeObject
-	URI     string
-	GPU     *hsa.Agent
-	File    File
-	Kernels []*Kernel
+	URI       string
+	GPU       *hsa.Agent
+	File      File
+	Kernels   []*Kernel
+	Variables []hsa.Extent
 }
+
+// Extent returns where the object is loaded.
+func (o *Object) Extent() hsa.Extent { return hsa.ExtentOf(uintptr(o.LoadBase), uintptr(o.LoadSize)) }
 
 // Kernel is a kernel of an Object.
 type Kernel struct {
@@ -138,9 +144,7 @@ func (c *Code) describe(handle uintptr) (objects []*Object) {
 		if gpu != nil {
 			o.Agent = int32(gpu.ID)
 			for _, symbol := range symbols {
-				if k := c.describeKernel(symbol, o); k != nil {
-					o.Kernels = append(o.Kernels, k)
-				}
+				c.describeSymbol(symbol, o)
 			}
 		}
 		objects = append(objects, o)
@@ -186,13 +190,30 @@ func (c *Code) remove(handle uintptr) {
 	})
 }
 
-// Replay tells a new listener of the code that is loaded, and calls makeCurrent before more code can be loaded.
-func (c *Code) Replay(listener Listener, makeCurrent func()) {
+func (c *Code) objects() []*Object {
+	return slices.Concat(slices.Collect(maps.Values(c.executables))...)
+}
+
+// Objects returns the code objects that are loaded.
+func (c *Code) Objects() []*Object {
+	c.Changing.Lock()
+	defer c.Changing.Unlock()
+	return c.objects()
+}
+
+// HostCopy returns the address of the loader's copy of loaded code, or 0. The code is in VRAM, which the CPU may not reach.
+func (c *Code) HostCopy(address uint64) (host uintptr) {
+	c.loader.hostAddress.Call(uintptr(address), uintptr(unsafe.Pointer(&host)))
+	return host
+}
+
+// Announce tells a new listener of the code that is loaded, and calls makeCurrent before more code can be loaded.
+func (c *Code) Announce(listener Listener, makeCurrent func()) {
 	if c.loader.getObjectInfo == 0 {
 		c.probe.Note(1<<wire.KindSymbol, "this HSA runtime lacks AMD's loader extension, so kernels have no names")
 	}
 	c.change("code_object_load", func() []*Object {
-		objects := slices.Concat(slices.Collect(maps.Values(c.executables))...)
+		objects := c.objects()
 		slices.SortFunc(objects, func(a, b *Object) int { return cmp.Compare(a.ID, b.ID) })
 		for _, o := range objects {
 			listener.Loaded(o)
@@ -202,13 +223,25 @@ func (c *Code) Replay(listener Listener, makeCurrent func()) {
 	})
 }
 
-// describeKernel returns nil unless the symbol is a kernel of that code object.
+// describeSymbol adds a kernel or variable to the code object, if it lies there.
+func (c *Code) describeSymbol(symbol uintptr, o *Object) {
+	getInfo := c.rt.Original["hsa_executable_symbol_get_info"]
+	switch hsa.Query[uint32](getInfo, symbol, symbolType) {
+	case kindKernel:
+		if k := c.describeKernel(symbol, o); k != nil {
+			o.Kernels = append(o.Kernels, k)
+		}
+	case kindVariable:
+		if address := hsa.Query[uintptr](getInfo, symbol, symbolAddress); o.Extent().Holds(address) {
+			o.Variables = append(o.Variables, hsa.ExtentOf(address, uintptr(hsa.Query[uint32](getInfo, symbol, symbolSize))))
+		}
+	}
+}
+
+// describeKernel returns nil unless the kernel is in that code object.
 func (c *Code) describeKernel(symbol uintptr, object *Object) *Kernel {
 	getInfo := c.rt.Original["hsa_executable_symbol_get_info"]
 	number := func(attribute uintptr) uint32 { return hsa.Query[uint32](getInfo, symbol, attribute) }
-	if number(symbolType) != kindKernel {
-		return nil
-	}
 	address := hsa.Query[uint64](getInfo, symbol, symbolKernelObject)
 	if address-object.LoadBase >= object.LoadSize {
 		return nil
@@ -218,9 +251,7 @@ func (c *Code) describeKernel(symbol uintptr, object *Object) *Kernel {
 		KernargBytes: number(symbolKernargSize), KernargAlign: number(symbolKernargAlign),
 		LDS: number(symbolGroupSize), Scratch: number(symbolPrivateSize),
 	}
-	// The descriptor is in VRAM, which the CPU may not reach; the loader keeps a copy.
-	var host uintptr
-	if c.loader.hostAddress.Status(uintptr(address), uintptr(unsafe.Pointer(&host))) == hsa.Success {
+	if host := c.HostCopy(address); host != 0 {
 		hsa.At[descriptor](host).describe(&k, object.GPU.Name)
 	}
 	name := queryText(getInfo, symbol, symbolNameLength, symbolName)

@@ -7,7 +7,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
-	"unsafe"
 
 	"wavetap/core/agent/internal/aqlhost"
 	"wavetap/core/agent/internal/hsa"
@@ -200,25 +199,19 @@ func (c *span) add(dispatch uint64, chosen bool, consecutive uint64) {
 	c.growing = consecutive == 0 || c.followers > 0
 }
 
-const queueSize, commandTimeout = 256, 30 * time.Second
+const commandTimeout = 30 * time.Second
 
-// A commandQueue is a queue of the agent's own, for aqlprofile's packets. Only one goroutine may use it at a time.
+// A commandQueue runs aqlprofile's packets. Only one goroutine may use it at a time.
 type commandQueue struct {
-	rt            *hsa.Runtime
-	queue         *hsa.Queue
-	done          hsa.Signal
-	reserve, ring hsa.Function
-	args          [2]uintptr
+	rt    *hsa.Runtime
+	queue *hsa.OwnQueue
+	done  hsa.Signal
+	batch [hsa.OwnQueueSize / 2]hsa.Packet // All earlier packets are done, so the queue has room for these.
 }
 
 func newCommandQueue(gpu *aqlhost.GPU) (*commandQueue, error) {
-	rt := gpu.HSA
-	q := &commandQueue{
-		rt: rt, done: rt.Signals.Take(),
-		reserve: rt.Original["hsa_queue_add_write_index_relaxed"], ring: rt.Original["hsa_signal_store_screlease"],
-	}
-	if q.done == 0 || rt.Original["hsa_queue_create"].Status(gpu.Handle, queueSize, 0, 0, 0,
-		math.MaxUint32, math.MaxUint32, uintptr(unsafe.Pointer(&q.queue))) != hsa.Success {
+	q := &commandQueue{rt: gpu.HSA, done: gpu.HSA.Signals.Take(), queue: gpu.HSA.NewOwnQueue(gpu.Agent)}
+	if q.done == 0 || q.queue == nil {
 		return nil, errors.New("the HSA runtime had no queue left for the thread trace; use dispatch mode")
 	}
 	return q, nil
@@ -227,23 +220,13 @@ func newCommandQueue(gpu *aqlhost.GPU) (*commandQueue, error) {
 // submit returns when the GPU has executed the packets. After an error, the queue must not be used again.
 func (q *commandQueue) submit(packets ...*aqlprofile.Packet) error {
 	for len(packets) > 0 {
-		batch := packets[:min(len(packets), queueSize/2)] // All earlier packets are done, so there is room.
-		packets = packets[len(batch):]
-		q.done.Store(1)
-		q.args = [...]uintptr{uintptr(unsafe.Pointer(q.queue)), uintptr(len(batch))}
-		index := q.reserve.Call(q.args[:]...)
-		for i, words := range batch {
-			packet := hsa.VendorPacket(words)
-			if i == len(batch)-1 {
-				packet.Completion = q.done
-			}
-			slot := hsa.At[[16]uint32](q.queue.Base + (index+uintptr(i))%uintptr(q.queue.Size)*hsa.PacketBytes)
-			source := (*[16]uint32)(unsafe.Pointer(&packet))
-			copy(slot[1:], source[1:])
-			atomic.StoreUint32(&slot[0], source[0]) // The header, which hands the slot to the GPU.
+		batch := q.batch[:min(len(packets), len(q.batch))]
+		for i := range batch {
+			batch[i] = hsa.VendorPacket(packets[i])
 		}
-		q.args = [...]uintptr{q.queue.Doorbell, index + uintptr(len(batch)) - 1}
-		q.ring.Call(q.args[:]...)
+		packets, batch[len(batch)-1].Completion = packets[len(batch):], q.done
+		q.done.Store(1)
+		q.queue.Submit(batch...)
 		if !q.done.Await(commandTimeout) {
 			return errors.New("the GPU did not answer the thread trace's commands")
 		}
@@ -252,6 +235,6 @@ func (q *commandQueue) submit(packets ...*aqlprofile.Packet) error {
 }
 
 func (q *commandQueue) close() {
-	q.rt.Original["hsa_queue_destroy"].Call(uintptr(unsafe.Pointer(q.queue)))
+	q.queue.Close()
 	q.rt.Signals.Give(q.done)
 }

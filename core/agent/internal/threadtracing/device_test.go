@@ -28,15 +28,15 @@ type fakeDevice struct {
 func newFakeDevice(t *testing.T, o *order.ThreadTrace) *fakeDevice {
 	d, written, read := &fakeDevice{}, uintptr(0), uintptr(0)
 	queue, queueAddress := hsatest.Outside[hsa.Queue]()
-	ring, base := hsatest.Outside[[queueSize][8]uint64]()
-	queue.Base, queue.Size = base, queueSize
+	ring, base := hsatest.Outside[[hsa.OwnQueueSize][8]uint64]()
+	queue.Base, queue.Size = base, hsa.OwnQueueSize
 	d.Fake = hsatest.New(t, map[string]func([]uintptr) uintptr{
 		"hsa_queue_destroy":                 nil,
 		"hsa_queue_create":                  func(a []uintptr) uintptr { *hsatest.Argument[uintptr](a[7]) = queueAddress; return hsa.Success },
 		"hsa_queue_add_write_index_relaxed": func(a []uintptr) uintptr { written += a[1]; return written - a[1] },
 		"hsa_signal_store_screlease": func(a []uintptr) uintptr {
 			for ; read <= a[1]; read++ {
-				packet := ring[read%queueSize]
+				packet := ring[read%hsa.OwnQueueSize]
 				d.ran = append(d.ran, packet[1])
 				d.tracing.Store(packet[1] == tagStart)
 				hsatest.Complete(hsa.Signal(packet[7]), 0)

@@ -45,10 +45,10 @@ type Followed struct {
 
 // Limits of the entries into the agent.
 const (
-	Hooks            = 64
+	Hooks            = 128
 	HookArguments    = 12
 	DispatchMarkers  = 32                   // The most code objects that are marked in a dispatch's thread trace.
-	RewrittenPackets = 11 + DispatchMarkers // The most that the agent makes of one packet.
+	RewrittenPackets = 13 + DispatchMarkers // The most that the agent makes of one packet.
 )
 
 // Probe is what the probe offers the agent: mostly the addresses of C functions.
@@ -75,6 +75,14 @@ type Probe struct {
 	Alive       uintptr // bool (): whether the collector is alive.
 	Collecting  uintptr // bool (): whether a thread trace of the device may run: nothing is paused, or outside its periods.
 	Hook        uintptr // void (JSON): gives an event to a capture's hooks.
+	Guard       uintptr // The process's Guard.
+}
+
+// Guard is how the probe holds a thread that touches the GPU's memory while the agent has protected it for a replay.
+type Guard struct {
+	Handler uintptr // The handler of SIGSEGV that does so.
+	Changes uint32  // The agent increments it before it protects memory, and after it has undone that.
+	Waiting uint32  // How many threads the probe holds.
 }
 
 // Tally is what the probe and the agent share of a queue.

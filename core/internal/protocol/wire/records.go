@@ -52,6 +52,7 @@ const (
 	KindLine
 	KindFault
 	KindPause
+	KindNotReplayed
 	KindCount
 )
 
@@ -149,15 +150,22 @@ type Dispatch struct {
 	Scratch   uint32
 	Grid      [3]uint32
 	Workgroup [4]uint16
-	Group     uint64 // Which of its GPU's counter groups it collects, from 1; 0 for none.
+	Group     uint64 // Which of its GPU's counter groups it collects, from 1; 0 for none. A replay adds the others.
 }
 
-// Counters is one event of a Dispatch's group, and comes before its Finish. Its text is the values,
+// Counters is one event of a group that a Dispatch collects, and comes before its Finish. Its text is the values,
 // as uint64 in the order of the event's shape.
 type Counters struct {
 	Head  Head
 	ID    uint64
-	Event uint64 // Its position in the group.
+	Group uint32 // As in Dispatch.
+	Event uint32 // Its position in the group.
+}
+
+// NotReplayed says that a Dispatch was not run for all of its GPU's groups, and comes before its Finish. Its text is the cause.
+type NotReplayed struct {
+	Head Head
+	ID   uint64
 }
 
 // NoAgent stands for an agent that is not known.

@@ -13,6 +13,7 @@ const (
 	TraceResumed // Record only between roctxProfilerResume and roctxProfilerPause.
 	TraceHost    // Profile the host from the start, and not only once a module with probes is loaded.
 	TraceLines   // Record the Python line of each dispatch and copy.
+	TraceReplay  // Run each counted dispatch once for each group of counters.
 
 	// The events that a capture has hooks for.
 	TraceCallHooks

@@ -17,14 +17,16 @@ import (
 type counters struct {
 	base
 	groups   map[uint32][]*pmc.Group // By agent.
-	readings map[uint64]*reading     // By dispatch, until it finishes.
+	readings map[uint64][]reading    // By dispatch, until it finishes.
 	fault    string                  // Why the agent cannot count, if it has reported a reason.
 }
 
-// reading holds the raw values of a dispatch's events that have arrived so far.
+// reading holds the raw values that have arrived so far, of one group that a dispatch collects.
 type reading struct {
-	group  *pmc.Group
-	values map[counter.Event]counter.Vector
+	number      uint64 // From 1.
+	notReplayed string // Why the dispatch was not run for this group, if the agent has said so.
+	group       *pmc.Group
+	values      map[counter.Event]counter.Vector
 }
 
 // define writes the definitions of the counters that a GPU collects in this pass.
@@ -56,17 +58,30 @@ func (cs *counters) define(r *wire.Agent) {
 }
 
 func (cs *counters) expect(r *wire.Dispatch) {
-	if groups := cs.groups[r.Agent]; r.Group-1 < uint64(len(groups)) {
-		cs.Seen.Counted = true
-		cs.readings[r.ID] = &reading{groups[r.Group-1], map[counter.Event]counter.Vector{}}
+	for i, group := range cs.groups[r.Agent] {
+		if number := uint64(i + 1); number == r.Group || cs.Pass.Counters.Replay {
+			cs.Seen.Counted = true
+			cs.readings[r.ID] = append(cs.readings[r.ID], reading{number: number, group: group, values: map[counter.Event]counter.Vector{}})
+		}
 	}
 }
 
+// notReplayed counts one loss for the dispatch, however many values it lacks.
+func (cs *counters) notReplayed(r *wire.NotReplayed, cause string) {
+	readings, reason := cs.readings[r.ID], "dispatch not replayed: "+cause+"; use --replay-mode application"
+	for i := 1; i < len(readings); i++ {
+		readings[i].notReplayed = reason
+	}
+	cs.Lose(wire.KindCounters, 1, reason)
+}
+
 func (cs *counters) event(r *wire.Counters, samples string) {
-	read := cs.readings[r.ID]
-	if read == nil || r.Event >= uint64(len(read.group.Events)) {
+	readings := cs.readings[r.ID]
+	which := slices.IndexFunc(readings, func(read reading) bool { return read.number == uint64(r.Group) })
+	if which < 0 || int(r.Event) >= len(readings[which].group.Events) {
 		return
 	}
+	read := &readings[which]
 	e := read.group.Events[r.Event]
 	if len(samples) != 8*e.Shape.Len() {
 		return
@@ -80,18 +95,26 @@ func (cs *counters) event(r *wire.Counters, samples string) {
 
 // write writes the counters of a dispatch whose row has just been written.
 func (cs *counters) write(k *arrowout.Kernel, skipped bool) {
-	read := cs.readings[uint64(k.Dispatch)]
-	if read == nil {
+	readings := cs.readings[uint64(k.Dispatch)]
+	if readings == nil {
 		return
 	}
 	delete(cs.readings, uint64(k.Dispatch))
 	cs.noteSharing(k)
+	for i := range readings {
+		cs.writeGroup(k, &readings[i], skipped)
+	}
+}
+
+func (cs *counters) writeGroup(k *arrowout.Kernel, read *reading, skipped bool) {
 	for i := range read.group.Counters {
 		c := &read.group.Counters[i]
 		row := arrowout.Counter{Process: cs.ID, Dispatch: k.Dispatch, Launch: k.Launch, Name: k.Name, Counter: c.Name}
 		if result, reason := cs.evaluate(c, read, skipped); reason != "" {
 			row.Reason = arrowout.Some(reason)
-			cs.Lose(wire.KindCounters, 1, reason)
+			if reason != read.notReplayed {
+				cs.Lose(wire.KindCounters, 1, reason)
+			}
 		} else {
 			row.Value = arrowout.Some(cs.writeInstances(&row, result))
 		}
@@ -128,7 +151,7 @@ func (cs *counters) evaluate(c *pmc.Counter, read *reading, skipped bool) (_ cou
 	}
 	for _, e := range c.Events {
 		if _, came := read.values[e]; !came {
-			return counter.Vector{}, cmp.Or(cs.fault,
+			return counter.Vector{}, cmp.Or(read.notReplayed, cs.fault,
 				"not read: the dispatch ran as its process or queue was ending, or the buffer dropped its values")
 		}
 		if reason := cs.machine.virtual.unmodelled(read.group, c.Name, e, skipped); reason != "" {

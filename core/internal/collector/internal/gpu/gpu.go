@@ -85,7 +85,7 @@ func (m *Machine) Follow(t *tracee.Process) *Process {
 		code: code{
 			Process: t, objects: map[uint32]*loadedObject{}, kernels: map[uint32]*kernel{}, stubs: map[string][]uint64{},
 		},
-		counters: counters{base: b, groups: map[uint32][]*pmc.Group{}, readings: map[uint64]*reading{}},
+		counters: counters{base: b, groups: map[uint32][]*pmc.Group{}, readings: map[uint64][]reading{}},
 		captures: captures{b, map[uint32]*capture{}, map[uint32]*ring.Reader{}, map[uint64][]byte{}},
 		work: work{
 			kernels: map[uint64]*arrowout.Kernel{}, kernelRows: arrowout.RowsOf[arrowout.Kernel](t.Out).InSmallBatches(),
@@ -100,6 +100,7 @@ func (m *Machine) Follow(t *tracee.Process) *Process {
 	tracee.On(t, wire.KindSymbol, "symbols", p.code.symbol)
 	tracee.On(t, wire.KindUnload, "code_objects", p.code.unload)
 	tracee.On(t, wire.KindCounters, "counters", p.counters.event)
+	tracee.On(t, wire.KindNotReplayed, "counters", p.counters.notReplayed)
 	tracee.On(t, wire.KindCapture, "", p.captures.start)
 	tracee.On(t, wire.KindChunk, "chunks", p.captures.chunk)
 	tracee.On(t, wire.KindCaptureEnd, "", p.captures.end)
