@@ -93,6 +93,8 @@ def test_examples(page, builder, tmp_path):
         (tmp_path / "out").mkdir()
         name = "train.json" if page == "explain.md" else "out/908_results.json"
         (tmp_path / name).write_bytes(gzip.decompress(packed))
+    if page == "roofline.md":
+        (tmp_path / "bmm").symlink_to(corpus("answers/counters/bmm1_mi300x"))
     if page == "python.md":
         shutil.copy(corpus(f"sqtt/{SMALL}/code_object_1.elf"), tmp_path / "kernel.out")
     env = os.environ | {

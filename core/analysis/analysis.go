@@ -78,11 +78,8 @@ func Rows(ctx context.Context, trace *arrowout.Trace, selection string, query Qu
 	return Answer{Rows: rows, Emulated: trace.Emulated()}, r.Err
 }
 
-// These are what CountedKernels returns.
-type (
-	CountedKernel = efficiency.Kernel
-	RooflineLevel = efficiency.Level
-)
+// A CountedKernel has a kernel's metrics and roofline.
+type CountedKernel = efficiency.Kernel
 
 // CountedKernels returns the metrics and the roofline of each kernel that was counted. It is exported for package report.
 func CountedKernels(ctx context.Context, trace *arrowout.Trace) ([]CountedKernel, error) {

@@ -120,12 +120,12 @@ func (l layout) cell(values arrow.Array, row int, unit string) string {
 	case *array.Boolean:
 		return map[bool]string{true: "yes", false: "no"}[values.Value(row)]
 	case *array.Float64:
-		return quantity(values.Value(row), unit)
+		return text.Quantity(values.Value(row), unit)
 	case *array.Int64:
 		if unit == "" {
 			return strconv.FormatInt(values.Value(row), 10)
 		}
-		return quantity(float64(values.Value(row)), unit)
+		return text.Quantity(float64(values.Value(row)), unit)
 	}
 	return text.Printable(values.ValueStr(row))
 }

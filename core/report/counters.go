@@ -81,7 +81,7 @@ func (s *Summary) writeCounters(b *strings.Builder, short func(kernel string) st
 		for _, i := range raw {
 			name, m, value := c.names[i], scan.At(c.kernels[kernel], scan.Name(i)), missing
 			if m.values > 0 {
-				value = quantity(m.sum/float64(m.values), counter.Unit(name))
+				value = text.Quantity(m.sum/float64(m.values), counter.Unit(name))
 			}
 			if m.collected {
 				fmt.Fprintf(b, "%20s  %s\n", value, text.Printable(name))

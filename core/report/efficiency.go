@@ -51,7 +51,7 @@ func amount(v maybe.Float, unit string) string {
 	if !v.Valid {
 		return missing
 	}
-	return quantity(v.Value, unit)
+	return text.Quantity(v.Value, unit)
 }
 
 // askInBlocks returns the whole answer to a question of underVerdict, and each of its blocks' rows of the roofline.

@@ -8,7 +8,11 @@ import (
 )
 
 // These let the Python package word and read values as the command does.
-var Quantity, Printable, ParseTime = quantity, text.Printable, text.ParseTime
+var (
+	Quantity  = text.Quantity
+	Printable = text.Printable
+	ParseTime = text.ParseTime
+)
 
 // Pattern compiles a regular expression. The result also matches the text itself, as a name that was printed.
 func Pattern(expression string) (*regexp.Regexp, error) {

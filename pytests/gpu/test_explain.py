@@ -57,7 +57,9 @@ def test_the_command_python_and_expect_say_the_same(faults, cli, tmp_path):
     assert "synchronization (could save " in summary.partition("\nFindings")[2]
     assert cli("explain", trace.path).stdout == trace.explanation()
     assert "hipStreamSynchronize" in cli(*shlex.split(found["command"])[1:], check=True).stdout
-    with pytest.raises(wavetap.ExpectationError, match=r"modelled times:\n  synchronization .* hipStreamSync"):
+    with pytest.raises(
+        wavetap.ExpectationError, match=r"modelled times:\n  synchronization .* hipStreamSync"
+    ):
         trace.expect.no_findings("copies", "synchronization")
     with pytest.raises(wavetap.ExpectationError, match=r"cannot be looked for: .*preset"):
         trace.expect.no_findings("memory_bound")

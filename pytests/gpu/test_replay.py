@@ -1,4 +1,4 @@
-"""Kernel replay. The scenarios of replayed.hip fail if a kernel's effects show twice, or a write is undone."""
+"""Kernel replay. replayed.hip fails if a kernel's effects show twice, or a write is undone."""
 
 import functools
 import json

@@ -201,7 +201,7 @@ def counters_and_thread_traces(*more):
 
 
 def replays_among_other_work():
-    """The memory, the graph and the threads are older than the captures, which begin and end in mid-stream."""
+    """The memory, graph and threads are older than the captures, which begin and end in mid-stream."""
     before = client().client_total()
     client().client_make_graph(2)
     client().client_spawn(2, 0)

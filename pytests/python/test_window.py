@@ -37,7 +37,7 @@ def zero(trace):
 
 
 def thirds(trace):
-    """Three windows, as keywords and as a filter. Their edges are in the middle of a kernel and at a start."""
+    """Three windows, as keywords and as a filter. Their edges are inside a kernel and at a start."""
     kernels = trace.kernels.sort_by("start")
     first, second = (kernels.slice(kernels.num_rows * n // 3, 1).to_pylist()[0] for n in (1, 2))
     edges = [zero(trace), (first["start"] + first["end"]) // 2, second["start"], 2**62]

@@ -13,7 +13,7 @@ __tracebackhide__ = True
 
 
 def judge(check: Check, kinds: Sequence[str]) -> None:
-    """Check that there is no finding of the kinds, or if none is given, of any kind that the trace can show."""
+    """Check that there is no finding of the given kinds, or else of any kind that the trace can show."""
     rows = check.select("findings", **check.where)
     lacking = {row["kind"]: row["lacking"] for row in rows if row["finding"] is None}
     for kind in kinds:

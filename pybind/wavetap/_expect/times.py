@@ -38,11 +38,9 @@ def judge_busy(check: Check, least: float) -> None:
 
 def _gaps(check: Check, gpu: dict[str, object]) -> list[str]:
     """List a GPU's idle gaps in the range by what ended them, the greatest total first."""
-    where = check.where.get
-    any_thread = where("any_thread", False)
-    gaps = check.trace.idle_gaps(
-        None, any_thread=any_thread, start=where("start"), end=where("end")
-    ).to_pylist()
+    any_thread = check.where.get("any_thread", False)
+    start, end = check.where.get("start"), check.where.get("end")
+    gaps = check.trace.idle_gaps(None, any_thread=any_thread, start=start, end=end).to_pylist()
     gaps = [gap for gap in gaps if all(gap[key] == gpu[key] for key in ("host", "gpu_index", "agent"))]
     if check.range:
         steps = check.trace.steps(check.range, any_thread=any_thread).to_pylist()

@@ -69,7 +69,7 @@ class TraceReader(Tables, Questions):
 
     def _later_passes(self) -> list[int]:
         """Return the processes of every pass but the first."""
-        return _go.table(self._go.Rows, "later_passes", query())["process"].to_pylist()  # type: ignore[return-value]
+        return _go.table(self._go.Rows, "later_passes", query())["process"].to_pylist()
 
     def _short_names(self, others: Iterable[str] = ()) -> dict[str, str]:
         """Return the short name of each kernel by its name, and of some others that the trace may lack."""

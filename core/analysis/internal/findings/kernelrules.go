@@ -71,8 +71,8 @@ func (f *Facts) memoryBound(k kernel) Finding {
 	}
 	found := Finding{
 		Kind: "memory_bound", Saving: int64(float64(k.Time) * min(max(v.Share.Value, nearRoof), 1) / 2),
-		Evidence: fmt.Sprintf("It does %.3g FLOPs for each byte that it moves through %s, and reaches %s/s, or %.0f%% of that roof.",
-			v.Intensity.Value, levelNames[v.Level], text.Size(int64(v.Bandwidth.Value)), 100*v.Share.Value),
+		Evidence: fmt.Sprintf("It does %.3g FLOPs for each byte that it moves through %s, and reaches %s, or %.0f%% of that roof.",
+			v.Intensity.Value, levelNames[v.Level], text.Quantity(v.Bandwidth.Value, "bytes/s"), 100*v.Share.Value),
 		Estimate: "The time that half of its traffic takes at the roof.",
 		Advice:   "Move fewer bytes: fuse it with the kernels before and after it, use a narrower type, or reuse data in LDS and registers.",
 		Command:  f.show("--roofline", "--speed-of-light", "--match", k.short),

@@ -3,6 +3,7 @@ package decode_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -13,7 +14,6 @@ import (
 	"wavetap/core/internal/coretest"
 	"wavetap/core/internal/threadtrace/decode"
 	"wavetap/core/internal/threadtrace/internal/corpus"
-	"wavetap/core/internal/threadtrace/raw"
 	"wavetap/core/load"
 )
 
@@ -23,8 +23,8 @@ var benchmarked = []string{
 	"gfx1201/tinygrad_handwritten_961431",
 }
 
-// BenchmarkDecode measures three ways of decoding: to rows alone ("rows"), from files to Arrow tables as
-// wavetap.decode and wavetap.open do ("arrow"), and as wavetap.decode does with an output ("stored").
+// BenchmarkDecode measures two ways of decoding: to rows alone ("rows"), and from files to Arrow tables as
+// wavetap.decode and wavetap.open do ("arrow").
 //
 // If WAVETAP_AMD_DECODER gives the path of librocprof-trace-decoder.so, it measures AMD's decoder too. CI
 // does not run that comparison, because it does not have the library. The ways alternate, so that a change in
@@ -34,12 +34,10 @@ func BenchmarkDecode(b *testing.B) {
 	for _, name := range benchmarked {
 		b.Run(filepath.Base(name), func(b *testing.B) {
 			from, path := corpus.Named(b, name), filepath.Join(b.TempDir(), "trace")
-			c := from.Raw()
-			captures := []raw.Capture{c}
+			c, files := from.Raw(), filesOf(from)
 			ways := map[string]func() error{
-				"rows":   func() error { return decode.Capture(context.Background(), c, func(*decode.Rows) {}) },
-				"arrow":  func() error { return readTables(load.DecodeTemporary(context.Background(), captures, path)) },
-				"stored": func() error { return readTables(reopened(captures, path)) },
+				"rows":  func() error { return decode.Capture(context.Background(), c, func(*decode.Rows) {}) },
+				"arrow": func() error { return readTables(load.Decode(context.Background(), files, path, true)) },
 			}
 			if amd := decode.LoadAMD(); amd != nil {
 				ways["amd"] = byAMD(b, amd, from)
@@ -73,12 +71,15 @@ func BenchmarkDecode(b *testing.B) {
 	}
 }
 
-// reopened decodes as wavetap.decode does when it is given an output.
-func reopened(captures []raw.Capture, path string) (*arrowout.Trace, error) {
-	if err := load.Decode(context.Background(), captures, path, false); err != nil {
-		return nil, err
+func filesOf(c corpus.Capture) load.RawFiles {
+	files := load.RawFiles{Streams: map[int16]string{}, CodeObjects: map[int32]string{}, LoadBases: c.Raw().LoadBases}
+	for _, se := range c.ShaderEngines {
+		files.Streams[se] = filepath.Join(c.Dir, fmt.Sprintf("se%d.att", se))
 	}
-	return arrowout.Open(path)
+	for _, o := range c.CodeObjects {
+		files.CodeObjects[o.ID] = filepath.Join(c.Dir, o.File)
+	}
+	return files
 }
 
 // readTables reads every batch of every table, which verifies those that are in files.

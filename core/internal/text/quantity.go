@@ -1,16 +1,14 @@
-package report
+package text
 
 import (
 	"fmt"
 	"math"
 	"strconv"
 	"strings"
-
-	"wavetap/core/internal/text"
 )
 
-// quantity formats a number with its unit. A unit that is not known here is printed after the number.
-func quantity(v float64, unit string) string {
+// Quantity formats a number with its unit. A unit that is not known here is printed after the number.
+func Quantity(v float64, unit string) string {
 	switch {
 	case math.IsNaN(v) || math.IsInf(v, 0):
 		return fmt.Sprint(v)
@@ -29,18 +27,18 @@ func quantity(v float64, unit string) string {
 	case unit == "count":
 		return strings.TrimSpace(prefixed(v, exactBelow))
 	case unit == "KiB":
-		return quantity(1024*v, "bytes")
+		return Quantity(1024*v, "bytes")
 	case strings.HasSuffix(unit, "OP") || strings.HasSuffix(unit, "OP/s") || unit == "Hz":
 		return prefixed(v, 1000) + unit
 	case unit == "bytes/s": // In powers of 1000, as in data sheets.
 		return prefixed(v, 1000) + "B/s"
 	case math.Abs(v) >= math.MaxInt64:
 	case unit == "ns":
-		return text.Duration(int64(math.Round(v)))
+		return Duration(int64(math.Round(v)))
 	case unit == "bytes":
-		return text.Size(int64(math.Round(v)))
+		return Size(int64(math.Round(v)))
 	}
-	return strings.TrimSpace(prefixed(v, exactBelow)) + " " + text.Printable(unit)
+	return strings.TrimSpace(prefixed(v, exactBelow)) + " " + Printable(unit)
 }
 
 // Counts below exactBelow are printed in full, since people check them against the size of a grid.
