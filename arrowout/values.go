@@ -21,12 +21,22 @@ type Values struct {
 
 // ValuesOf returns the batch's column of that name.
 func ValuesOf(batch arrow.Record, name string) *Values {
-	return ValuesIn(batch.Column(batch.Schema().FieldIndices(name)[0]))
+	v := named(batch, name) // This function is inlined, so its caller need not allocate.
+	return &v
+}
+
+func named(batch arrow.Record, name string) Values {
+	return values(batch.Column(batch.Schema().FieldIndices(name)[0]))
 }
 
 // ValuesIn is ValuesOf for an array, such as the items of a column of lists.
 func ValuesIn(column arrow.Array) *Values {
-	v := &Values{Array: column, offset: column.Data().Offset()}
+	v := values(column)
+	return &v
+}
+
+func values(column arrow.Array) Values {
+	v := Values{Array: column, offset: column.Data().Offset()}
 	if _, plainText := column.(*array.String); !plainText && column.Len() > 0 {
 		v.width = codec.Width(v.DataType())
 		v.data = v.Data().Buffers()[1].Bytes()[v.offset*v.width:][:v.Len()*v.width]

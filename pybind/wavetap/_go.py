@@ -127,7 +127,8 @@ def texts(values: Any) -> list[str]:  # noqa: ANN401 - gopy's objects have no ty
 
 def finish(start: Callable[..., Any], *arguments: object) -> list[bytes]:
     """Call a function of the bridge that starts a job, and return the job's result. Ctrl-C cancels it."""
-    with entered(*(path for path in arguments if isinstance(path, os.PathLike))):
+    given = (item for one in arguments for item in (one if isinstance(one, list) else [one]))
+    with entered(*(path for path in given if isinstance(path, os.PathLike))):
         job = start(*map(argument, arguments))
         try:
             while not job.Wait(_WAIT_MS):

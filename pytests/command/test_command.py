@@ -19,11 +19,13 @@ def test_run_prints_what_show_begins_with(cli, rocm, tmp_path):
     )
     shown = cli("show", "out/first.wavetap")
     assert (ran.returncode, shown.returncode) == (0, 0)
-    assert shown.stdout.startswith(ran.stderr[ran.stderr.index("Trace out/") :])
+    totals, _, findings = ran.stderr[ran.stderr.index("Trace out/") :].partition("\nFindings")
+    assert shown.stdout.startswith(totals)
+    assert shown.stdout.endswith(findings)
     assert shown.stdout.startswith(
         "Trace out/first.wavetap: 1 process, 1 x gfx90a, exit status 0\nEmulated: "
     )
-    for line in (r"Kernels: 1,", r" 1 .*% +void shapes::scale<float>", r" 2 .*HOST_TO_DEVICE \(288.00 KiB\)"):
+    for line in (r"Kernels: 1,", r" 1 .*% +scale<float>", r" 2 .*HOST_TO_DEVICE \(288.00 KiB\)"):
         assert re.search(line, shown.stdout)
 
 
@@ -97,7 +99,7 @@ def test_signals_reach_the_command(command, tmp_path, number):
         ("show missing", 1, "missing is not a wavetap trace: no such file"),
         ("show /etc/passwd", 1, "a file of some other kind; give rocprofv3"),
         ("show .", 1, "no manifest.json"),
-        ("show a b", 2, "one operand too many"),
+        ("diff a b c", 2, "one operand too many"),
         ("export . -f att-ui", 1, "no raw thread trace"),
         ("export . -f xml", 2, "choose from csv, .*att-ui"),
     ],

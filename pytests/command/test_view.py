@@ -39,7 +39,7 @@ def test_view_is_in_the_help_and_refuses_mistakes(blank, cli, command_line, tmp_
     (tmp_path / "blank.html").write_text("mine")
     for words, status, message in (
         ([], 2, "TRACE; see `wavetap view --help`"),
-        ([blank, "--start", "soon"], 2, "'soon'"),
+        ([blank, "--start", "soon"], 2, '"soon"'),
         (["absent.wavetap"], 1, "absent.wavetap"),
         ([blank], 1, "wavetap did not write it; choose another file with -o"),
         ([blank, "-o", "absent/a.html"], 1, "no directory absent"),

@@ -28,7 +28,7 @@ REFUSED = {
     "legacy_rocprof/*/*.json": "Chrome trace",
     "summary.txt": "statistics",
     "*.txt": "some other kind",
-    "roofline.csv": "no header",
+    "roofline.csv": "measured roofs, with no kernels",
     "vcopy_mi300x_a1/timestamps.csv": r'"8.1097E\+14", which has lost digits',
 }
 
@@ -150,6 +150,7 @@ def test_what_a_file_lacks_is_null_and_is_exported_as_unknown(cli, tmp_path):
     oldest = CSV / "manual_older_layouts/a39956_kernel_trace.csv"
     kernel = only(opened(oldest).kernels)
     lacking = {"tid", "correlation_id", "stream", "enqueue", "vgprs", "sgprs", "range", "source"}
+    lacking |= {"operator", "operator_id"}
     assert {name for name, value in kernel.items() if value is None} == lacking
     assert (kernel["queue"], kernel["lds_bytes"], kernel["grid_y"]) == (1, 0, 1024)
 
@@ -427,4 +428,4 @@ def test_every_command_takes_every_format(cli, path):
     ):
         done = cli(*arguments)
         assert done.returncode == 0, done.stderr
-    assert opened(path).kernels["name"][0].as_py()[:12] in cli("show", path).stdout
+    assert opened(path).kernels["short_name"][0].as_py() in cli("show", path).stdout

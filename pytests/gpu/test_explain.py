@@ -19,6 +19,7 @@ SUBJECTS = {
     "small_grid": "strided",
     "spills": "lookup",
     "low_occupancy": "tiled",
+    "bank_conflicts": "column_sums",
 }
 
 
@@ -33,20 +34,18 @@ def subjects(trace, kind):
 
 @pytest.mark.parametrize("kind", SUBJECTS)
 def test_a_fault_is_found_and_its_twin_is_silent(kind, faults, profile):
-    vgpu = "gfx90a:2" if kind == "straggler" else "gfx90a"
-    [subject] = subjects(profile(faults, kind, vgpu=vgpu), kind)
+    options = {"straggler": {"vgpu": "gfx90a:2"}, "bank_conflicts": {"preset": "lds"}}.get(kind, {})
+    [subject] = subjects(profile(faults, kind, **options), kind)
     assert SUBJECTS[kind] in subject
-    profile(faults, kind, "mended", vgpu=vgpu).expect.no_findings(kind)
+    profile(faults, kind, "mended", **options).expect.no_findings(kind)
 
 
-def test_findings_that_rest_on_counters(builder, profile):
+def test_a_kernel_is_bound_by_memory_until_it_does_more_arithmetic(builder, profile):
     known = release("system", builder).program("known")
-    options = {"preset": ["roofline", "lds"], "kernel_include_regex": "horner|exchange"}
-    faulty, mended = profile(known, 1, 32, **options), profile(known, 400, 1, **options)
+    options = {"preset": "roofline", "kernel_include_regex": "horner"}
+    faulty, mended = profile(known, 1, **options), profile(known, 400, **options)
     assert "horner" in subjects(faulty, "memory_bound")
     assert "horner" not in subjects(mended, "memory_bound")
-    assert subjects(faulty, "bank_conflicts") == ["exchange"]
-    mended.expect.no_findings("bank_conflicts")
 
 
 def test_the_command_python_and_expect_say_the_same(faults, cli, tmp_path):

@@ -39,6 +39,16 @@ extern "C" __global__ void tiled(int *out) {
   out[threadIdx.x] = tile[63 - threadIdx.x];
 }
 
+// Rows of 32 words put a whole column in one bank.
+extern "C" __global__ void column_sums(int *out, int row_words) {
+  __shared__ int tile[64 * 33];
+  int sum = 0;
+  for (int i = 0; i < 32; i++) tile[threadIdx.x * row_words + i] = i;
+  __syncthreads();
+  for (int i = 0; i < 32; i++) sum += tile[(63 - threadIdx.x) * row_words + i];
+  out[threadIdx.x] = sum;
+}
+
 static void work_for(int microseconds) {
   auto end = std::chrono::steady_clock::now() + std::chrono::microseconds(microseconds);
   while (std::chrono::steady_clock::now() < end) continue;
@@ -101,6 +111,8 @@ int main(int argc, char **argv) {
       strided<<<mended ? WIDE : 2, 64, 0, stream>>>(data);
     } else if (fault == "spills") {
       (mended ? lookup<false> : lookup<true>)<<<2, 64, 0, stream>>>(data, step);
+    } else if (fault == "bank_conflicts") {
+      column_sums<<<16, 64, 0, stream>>>(data, mended ? 33 : 32);
     } else if (fault == "low_occupancy") {
       tiled<<<WIDE, 64, mended ? 256 : 60000, stream>>>(data);
     }

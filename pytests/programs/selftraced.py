@@ -216,6 +216,15 @@ def replays_among_other_work():
     assert client().client_total() - before == 3 * (2 * 3 + 2) * 64 + client().client_submitted()
 
 
+def reads():
+    assert wavetap.open(Path(__file__).parents[1] / "traces/version-1.wavetap").top_kernels().num_rows
+
+
+def crashes():
+    print("crashing", flush=True)
+    ctypes.string_at(1)
+
+
 def a_stream_among_other_captures():
     counters_and_thread_traces({"thread_trace": ThreadTrace(buffer_size="16MiB", buffers=3)})
 

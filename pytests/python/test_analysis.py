@@ -173,7 +173,7 @@ def test_every_question_is_a_method_and_an_option(basic, cli):
         table = method()
         assert table.schema.metadata[b"emulated"] == b"true"
         assert table.column_names[-1] in method.__doc__
-        assert table.num_rows == 0 or table.column_names[2] in shown
+        assert table.num_rows == 0 or table.column_names[2] in shown or name == "explain"  # It prints prose.
     assert "288.00 KiB" in shown
     assert all(
         f"({option})" in basic.summary() for option in ("--busy", "--ranges", "--memory", "--occupancy")

@@ -16,8 +16,8 @@ def selftraced(rocm, builder, cli):
     client = builder.make(f"libclient-{rocm.name}.so", "c++", "-shared", *linked)
     script = [PROGRAMS / "selftraced.py", client, rocm.hip_library, builder.hip("loaded", "--genco")]
 
-    def run(*scenarios, status=0):
-        words = ["vgpu", "--vgpu-private-vram", "--", sys.executable, *script, *scenarios]
+    def run(*scenarios, status=0, large_bar=False):
+        words = ["vgpu", f"--vgpu-private-vram={not large_bar}", "--", sys.executable, *script, *scenarios]
         done = cli(*words, env=os.environ | {"PYTHONPATH": str(PROGRAMS.parent)}, timeout=250)
         assert done.returncode == status, done.stderr
         return done
@@ -54,6 +54,12 @@ def test_counters_thread_traces_and_hooks(selftraced):
 
 def test_kernels_are_replayed_among_other_work(selftraced):
     selftraced("arm", "replays_among_other_work")
+
+
+@on_one_release
+def test_kernels_are_replayed_if_a_trace_was_read_before_arming(selftraced):
+    done = selftraced("reads", "arm", "replays_among_other_work", "crashes", status=128 + 11, large_bar=True)
+    assert done.stdout == "crashing\n"
 
 
 @pytest.mark.usefixtures("streaming")

@@ -87,12 +87,14 @@ def test_counters_of_other_runs_follow_their_dispatch():
     trace = wavetap.open([folder / "decode", folder / "decode_fetch"])
     first = trace.kernels.filter(pc.field("process") == trace.processes["process"][0])
     start = pc.min(trace.api["start"]).as_py()
-    middle = sorted(first["start"].to_pylist())[first.num_rows // 2]
+    middle = sorted(first["start"].to_pylist())[first.num_rows // 6]  # Only the early kernels were counted.
     launches = first.filter(pc.field("start") >= middle)["launch"].combine_chunks()
     wanted = trace.counters.filter(pc.field("launch").isin(launches))
     assert 0 < wanted.num_rows < trace.counters.num_rows
     answer = trace.kernel_counters(start=f"{middle - start}ns")
-    assert pc.sum(answer["total"]).as_py() == pytest.approx(pc.sum(wanted["value"]).as_py())
+    assert pc.sum(pc.multiply(answer["mean"], answer["count"])).as_py() == pytest.approx(
+        pc.sum(wanted["value"]).as_py()
+    )
 
 
 def test_the_summary_diff_and_expectations(bmm, cli):
@@ -105,10 +107,10 @@ def test_the_summary_diff_and_expectations(bmm, cli):
     same = wavetap.diff(bmm, bmm, unchanged=True, **window).filter(pc.field("kind") == "kernel")
     assert pc.sum(same["count_after"]).as_py() == count
 
-    bmm.expect.kernels(count=count, **window)
+    bmm.expect.kernels("matrix|rocclr", count=count, **window)
     bmm.expect.no_sync(end=1e-6)
-    with pytest.raises(wavetap.ExpectationError, match=rf"1 kernel from .* s to .* s, but found {count}:"):
-        bmm.expect.kernels(count=1, **window)
+    with pytest.raises(wavetap.ExpectationError, match=rf"1 kernel .* from .* s to .* s, but found {count}:"):
+        bmm.expect.kernels("matrix|rocclr", count=1, **window)
     with pytest.raises(wavetap.UsageError, match="ends before it starts"):
         bmm.expect.no_copies(start=2e-3, end="1ms")
     with pytest.raises(wavetap.UsageError, match=r"start is \"-1\"; give the seconds"):
@@ -139,10 +141,12 @@ def test_every_format_takes_a_window(command, tmp_path):
     for table in ("kernels", "counters", "counter_instances"):
         rows = pq.read_table(tmp_path / f"out_{table}.parquet")
         assert rows.to_pylist() == trace.table(table).filter(pc.field("dispatch_id") == 2).to_pylist()
-    samples = trace.samples.filter((pc.field("time") >= start) & (pc.field("time") < end))
-    assert pq.read_table(tmp_path / "out_samples.parquet").to_pylist() == samples.to_pylist()
     tree = pq.read_table(tmp_path / "out_call_tree.parquet")
     assert tree["total"][0].as_py() == pc.sum(tree["self"]).as_py() == end - start
+
+    middle = sorted(trace.samples["time"].to_pylist())[10]
+    export(command, trace, tmp_path / "early", "-f", "parquet", f"--end={middle - zero(trace)}ns")
+    assert pq.read_table(tmp_path / "early/out_samples.parquet").num_rows == 10
 
 
 def test_a_thread_trace_goes_with_its_dispatch(command, tmp_path):

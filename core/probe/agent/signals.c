@@ -18,7 +18,7 @@ static int real_sigaction(int number, const struct sigaction *action, struct sig
 
 static bool needs_relay(int number, const struct sigaction *action) {
   if (action->sa_handler == SIG_IGN || action->sa_handler == relay_signal) return false;
-  if (go_handles(number)) return action->sa_handler != go_handler;
+  if (go_handles(number)) return true; // Even for Go's own handler, if Python loaded Go before it was armed; see guard.c.
   return action->sa_handler != SIG_DFL && !(action->sa_flags & SA_ONSTACK);
 }
 

@@ -57,9 +57,10 @@ def test_a_real_profile_is_drawn_as_its_files_have_it(view, look):
     assert "144\ndispatches" in page.text(".heading")
     assert "emulated" not in page.text().lower()
     origin, timeline = min(start for _, start, _ in rows), page.figure("timeline")
+    short = {row["name"]: row["short_name"] for row in wavetap.open(file).top_kernels().to_pylist()}
     for name, start, end in rows[::29]:
         timeline.show(start - origin, end - origin)
-        assert (name, start - origin, end - origin) in {box[2:] for box in drawn(timeline)}
+        assert (short[name], start - origin, end - origin) in {box[2:] for box in drawn(timeline)}
 
 
 @pytest.mark.parametrize("place", ["page", "notebook"])

@@ -129,7 +129,9 @@ def test_each_of_many_ranges_keeps_its_own_name(store, look):
     figure = look(store(markers=markers).plot.timeline()).figure("timeline")
     boxes = drawn(figure)
     assert max(box[3] for box in boxes) > 39_000_000
-    assert all(name == f"核\\n{start // 1000}" for _, _, name, start, _ in boxes)  # Its first range's name.
+    assert all(
+        name == f"核\ufffd{start // 1000}" for _, _, name, start, _ in boxes
+    )  # Its first range's name.
 
 
 def test_a_time_that_show_prints_is_that_of_the_timeline(store, look, cli):

@@ -14,7 +14,9 @@ import (
 	"sync"
 
 	"github.com/apache/arrow/go/v17/arrow"
+	"github.com/apache/arrow/go/v17/arrow/array"
 	"github.com/apache/arrow/go/v17/arrow/ipc"
+	"github.com/apache/arrow/go/v17/arrow/memory"
 	"github.com/apache/arrow/go/v17/parquet"
 	"github.com/apache/arrow/go/v17/parquet/compress"
 	"github.com/apache/arrow/go/v17/parquet/file"
@@ -24,6 +26,7 @@ import (
 
 	"wavetap/arrowout"
 	"wavetap/core/export/internal/staged"
+	"wavetap/core/internal/rows/kernellabel"
 )
 
 // A row group is held in memory until it reaches either of these limits.
@@ -40,7 +43,11 @@ func Write(ctx context.Context, trace *arrowout.Trace, out *staged.Files) error 
 }
 
 func writeTable(ctx context.Context, trace *arrowout.Trace, table *arrowout.Table, out *staged.Files) error {
-	batches := trace.Batches(table)
+	var batches array.RecordReader = trace.Batches(table)
+	if table == arrowout.TableOf[arrowout.Kernel]() {
+		batches.Release()
+		batches = kernellabel.Batches(trace, memory.DefaultAllocator)
+	}
 	defer batches.Release()
 	if !batches.Next() {
 		return batches.Err()
@@ -50,7 +57,7 @@ func writeTable(ctx context.Context, trace *arrowout.Trace, table *arrowout.Tabl
 		return err
 	}
 	sink := &sink{buffer: bufio.NewWriterSize(f, 1<<20)}
-	w, err := newWriter(sink, table.Schema, trace.Emulated())
+	w, err := newWriter(sink, batches.Schema(), trace.Emulated())
 	if err != nil {
 		return err
 	}
