@@ -141,7 +141,7 @@ def test_every_format_takes_a_window(command, tmp_path):
     for table in ("kernels", "counters", "counter_instances"):
         rows = pq.read_table(tmp_path / f"out_{table}.parquet")
         assert rows.to_pylist() == trace.table(table).filter(pc.field("dispatch_id") == 2).to_pylist()
-    tree = pq.read_table(tmp_path / "out_call_tree.parquet")
+    tree = pq.read_table(tmp_path / "out_call_tree.parquet").filter(pc.field("thread_index") == 0)
     assert tree["total"][0].as_py() == pc.sum(tree["self"]).as_py() == end - start
 
     middle = sorted(trace.samples["time"].to_pylist())[10]

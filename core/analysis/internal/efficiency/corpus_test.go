@@ -143,6 +143,15 @@ func TestALaterLayoutOfAWorkload(t *testing.T) {
 	expect(t, rows, row{"metric": "memory_read_bandwidth"}, row{"value": 409.64e9, "peak": 1536e9})
 }
 
+// Each row of this file has the times of its own pass. rocprof-compute calls the second dispatch 1, and gives these values.
+func TestAWorkloadWithARowForEachCounter(t *testing.T) {
+	trace := open(t, coretest.Corpus(t, "profiles/rocprof_compute/vcopy_mi300x_a1_rocpd")[0])
+	rows, _ := ask(trace, "speed_of_light", analysis.Query{By: "dispatch"})
+	for metric, value := range map[string]float64{"valu_iops": 779.03e9, "salu_utilization": 0.012896, "l2_bandwidth": 3797.47e9} {
+		expect(t, rows, row{"dispatch_id": 2.0, "metric": metric}, row{"value": value})
+	}
+}
+
 // These files have derived counters in place of the events, which rocprofv3 spread over 12 passes.
 func TestFilesOfRocprof(t *testing.T) {
 	trace := open(t, coretest.Corpus(t, "profiles/rocprofv3_csv/matmul_counters_12pass")[0])

@@ -14,7 +14,6 @@ import (
 	"sync"
 
 	"github.com/apache/arrow/go/v17/arrow"
-	"github.com/apache/arrow/go/v17/arrow/array"
 	"github.com/apache/arrow/go/v17/arrow/ipc"
 	"github.com/apache/arrow/go/v17/arrow/memory"
 	"github.com/apache/arrow/go/v17/parquet"
@@ -43,7 +42,7 @@ func Write(ctx context.Context, trace *arrowout.Trace, out *staged.Files) error 
 }
 
 func writeTable(ctx context.Context, trace *arrowout.Trace, table *arrowout.Table, out *staged.Files) error {
-	var batches array.RecordReader = trace.Batches(table)
+	batches := trace.Batches(table)
 	if table == arrowout.TableOf[arrowout.Kernel]() {
 		batches.Release()
 		batches = kernellabel.Batches(trace, memory.DefaultAllocator)

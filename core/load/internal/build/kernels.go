@@ -106,6 +106,13 @@ func (p *Process) Complete(d *Dispatch) bool {
 	return true
 }
 
+// SetDuration moves the end of a dispatch that has been added with its times.
+func (p *Process) SetDuration(dispatch, duration int64) {
+	if d := p.dispatches.edit(p.byDispatch.get(dispatch).dispatch); d.Start >= 0 {
+		d.End = d.Start + duration
+	}
+}
+
 // Enqueued sets the time at which a dispatch was enqueued, for files that keep it in a separate record.
 func (p *Process) Enqueued(dispatch, time int64) {
 	if dispatch >= 0 {

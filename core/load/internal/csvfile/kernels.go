@@ -88,8 +88,10 @@ func (s *Set) readCounters(t *table) {
 	if merged {
 		c.processColumns = processColumns{absent, absent}
 	}
+	times := passTimes{}
+	var p *build.Process
 	for t.next() {
-		p := s.process(t, c.processColumns)
+		p = s.process(t, c.processColumns)
 		d, ok := t.counted(p, &c)
 		if t.word(name) == "" {
 			t.fail("%.60s is empty; fill it in, or delete the row", t.names[name])
@@ -101,7 +103,11 @@ func (s *Set) readCounters(t *table) {
 		if ok {
 			p.AddSum(d.ID, p.CounterNamed(t.word(name)), t.float(value))
 		}
+		if ok && merged {
+			times.add(d)
+		}
 	}
+	times.apply(p)
 }
 
 // join adds a dispatch from rocprofv3's file of counters. It compares kernel names only if there are no times,
