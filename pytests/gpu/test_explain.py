@@ -4,7 +4,7 @@ import shlex
 
 import pytest
 import wavetap
-from harness.building import recent, release
+from harness.building import recent
 from harness.corpus import corpus
 from harness.tables import rows
 
@@ -20,6 +20,12 @@ SUBJECTS = {
     "spills": "lookup",
     "low_occupancy": "tiled",
     "bank_conflicts": "column_sums",
+    "memory_bound": "polynomial",
+}
+OPTIONS = {
+    "straggler": {"vgpu": "gfx90a:2"},
+    "bank_conflicts": {"preset": "lds"},
+    "memory_bound": {"preset": "roofline"},
 }
 
 
@@ -34,18 +40,10 @@ def subjects(trace, kind):
 
 @pytest.mark.parametrize("kind", SUBJECTS)
 def test_a_fault_is_found_and_its_twin_is_silent(kind, faults, profile):
-    options = {"straggler": {"vgpu": "gfx90a:2"}, "bank_conflicts": {"preset": "lds"}}.get(kind, {})
+    options = OPTIONS.get(kind, {})
     [subject] = subjects(profile(faults, kind, **options), kind)
     assert SUBJECTS[kind] in subject
     profile(faults, kind, "mended", **options).expect.no_findings(kind)
-
-
-def test_a_kernel_is_bound_by_memory_until_it_does_more_arithmetic(builder, profile):
-    known = release("system", builder).program("known")
-    options = {"preset": "roofline", "kernel_include_regex": "horner"}
-    faulty, mended = profile(known, 1, **options), profile(known, 400, **options)
-    assert "horner" in subjects(faulty, "memory_bound")
-    assert "horner" not in subjects(mended, "memory_bound")
 
 
 def test_the_command_python_and_expect_say_the_same(faults, cli, tmp_path):

@@ -49,6 +49,12 @@ extern "C" __global__ void column_sums(int *out, int row_words) {
   out[threadIdx.x] = sum;
 }
 
+extern "C" __global__ void polynomial(float *values, int terms) {
+  float at = values[blockIdx.x * 64 + threadIdx.x], sum = 1;
+  for (int term = 0; term < terms; term++) sum = fmaf(sum, at, 1);
+  values[blockIdx.x * 64 + threadIdx.x] = sum;
+}
+
 static void work_for(int microseconds) {
   auto end = std::chrono::steady_clock::now() + std::chrono::microseconds(microseconds);
   while (std::chrono::steady_clock::now() < end) continue;
@@ -113,6 +119,8 @@ int main(int argc, char **argv) {
       (mended ? lookup<false> : lookup<true>)<<<2, 64, 0, stream>>>(data, step);
     } else if (fault == "bank_conflicts") {
       column_sums<<<16, 64, 0, stream>>>(data, mended ? 33 : 32);
+    } else if (fault == "memory_bound") {
+      polynomial<<<16, 64, 0, stream>>>((float *)data, mended ? 400 : 1);
     } else if (fault == "low_occupancy") {
       tiled<<<WIDE, 64, mended ? 256 : 60000, stream>>>(data);
     }

@@ -1,5 +1,7 @@
 """AMD's libraries, and one in OpenCL. Each program holds its results against the host's, one to a line."""
 
+import math
+import re
 import sys
 from pathlib import Path
 
@@ -31,7 +33,9 @@ def test_the_roofline_of_rocblas_counts_the_flops_of_a_gemm(profile, target):
     levels = profile(*gemm, vgpu=target, preset="roofline").roofline(pattern="Cijk").to_pylist()
     memory = {row["precision"].split()[-1]: row for row in levels if row["level"] == "hbm"}
     for precision, size in {"FP16": 2, "FP32": 4, "FP64": 8}.items():
-        assert 1 <= memory[precision]["flops"] / (2 * 128**3) < 1.05  # Scaling the result takes a few more.
+        tile = re.search(r"_MT(\d+)x(\d+)x", memory[precision]["name"]).groups()
+        m, n = (math.ceil(128 / int(side)) * int(side) for side in tile)  # A kernel computes whole tiles.
+        assert 1 <= memory[precision]["flops"] / (2 * m * n * 128) < 1.05  # Scaling the result takes more.
         assert memory[precision]["bytes"] >= 3 * 128**2 * size
 
 
