@@ -155,7 +155,7 @@ func (qs *Queues) record(r *Recording, q *queue, kernel *loader.Kernel, theirs h
 		qs.rt.Times.Set(theirs, hsa.Substitute{Pending: d.ours})
 	}
 	if d.ours != 0 && d.group != 0 && instruments.Replayer != nil { // With the program's signal, the first run would release it.
-		d.turn = &Turn{
+		d.held = &Held{
 			ID: record.ID, Kernel: kernel, Queue: q.handle, Cooperative: q.cooperative != 0,
 			Unseen: qs.missed.Load() != 0, replayer: instruments.Replayer,
 		}
@@ -171,8 +171,8 @@ func (q *serialQueue) submit(out []hsa.Packet, d serialDispatch, kernel hsa.Pack
 	if d.tracer != nil { // They are borrowed before the dispatch can end, which gives them back.
 		trace, markers = d.tracer.Packets(kernel.KernelObject)
 	}
-	if d.turn != nil {
-		d.turn.Packet = kernel
+	if d.held != nil {
+		d.held.Packet = kernel
 	}
 	gate := q.enqueue(d)
 	if gate == 0 {
@@ -193,7 +193,7 @@ func (q *serialQueue) submit(out []hsa.Packet, d serialDispatch, kernel hsa.Pack
 	if trace != nil {
 		out = append(out, hsa.VendorPacket(&trace.Stop))
 	}
-	if d.turn != nil {
+	if d.held != nil {
 		return append(out, hsa.Barrier(0, q.ran), hsa.Barrier(q.hold, q.progress)), true
 	}
 	return append(out, hsa.Barrier(0, q.progress)), true

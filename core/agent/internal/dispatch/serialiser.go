@@ -47,8 +47,8 @@ type serialQueue struct {
 	// before it opens this one's; and with both open, all that is queued runs without the host.
 	gates [2]hsa.Signal
 
-	ran, hold hsa.Signal // See Turn.
-	replaying sync.Mutex // Held during the Turn of its first dispatch. It is taken with the serialiser's lock held.
+	ran, hold hsa.Signal // See Held.
+	replaying sync.Mutex // Locked while its first dispatch is replayed. It is taken with the serialiser's lock held.
 	cancelled atomic.Bool
 
 	dispatches []serialDispatch // Those that have not ended.
@@ -59,7 +59,7 @@ type serialDispatch struct {
 	pending  // Zero if the dispatch is not recorded.
 	counters Counters
 	group    uint64 // 0 if it is not counted.
-	turn     *Turn  // Nil unless it may be replayed.
+	held     *Held  // Nil unless it may be replayed.
 	tracer   Tracer // Nil unless its threads are traced.
 	sequence uint64 // Its place among the dispatches of all queues.
 }
@@ -180,8 +180,8 @@ func (q *serialQueue) enqueue(d serialDispatch) hsa.Signal {
 func (s *Serialiser) run() {
 	for range s.wake {
 		for progress := time.Now(); s.waiting.Load() > 0; hsa.BackOff(progress) {
-			if changed, turn := s.step(); changed {
-				turn.take()
+			if changed, held := s.step(); changed {
+				held.replay()
 				progress = time.Now()
 			} else if time.Since(progress) > warnAfter {
 				s.warn()
@@ -192,21 +192,21 @@ func (s *Serialiser) run() {
 
 // warn leaves an explanation for a user who has to end a program that hangs.
 func (s *Serialiser) warn() {
-	if !s.mu.TryLock() { // Its holder may be waiting for the caller's Turn to end.
+	if !s.mu.TryLock() { // Its holder may be waiting for the caller's replay to end.
 		return
 	}
 	defer s.mu.Unlock()
 	heldUp := func(q *serialQueue) bool { return q != s.running && q.ready() }
 	if s.running != nil && !s.warned && slices.ContainsFunc(s.queues, heldUp) {
 		s.warned = true
-		s.probe.Note(0, fmt.Sprintf("dispatch %d held its GPU for over %v while others waited their turn; "+
+		s.probe.Note(0, fmt.Sprintf("dispatch %d held its GPU for over %v while others waited for it; "+
 			"if it waits for one of them, it cannot be counted or thread-traced by dispatch", s.running.dispatches[0].id, warnAfter))
 	}
 }
 
 // step ends the running dispatch if it is over, and starts the oldest that is ready. It reports whether it did either.
-// If that dispatch has a Turn, starting it is left to the Turn, which the caller must take.
-func (s *Serialiser) step() (changed bool, _ *Turn) {
+// If that dispatch may be replayed, it is returned instead, and the caller must replay it.
+func (s *Serialiser) step() (changed bool, _ *Held) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	wasRunning := s.running != nil
@@ -227,12 +227,12 @@ func (s *Serialiser) step() (changed bool, _ *Turn) {
 		d.tracer.Begin(d.id)
 	}
 	q.gates[(q.ended+1)%2].Store(1)
-	if gate := q.gates[q.ended%2]; d.turn != nil {
-		d.turn.give(q, gate)
+	if gate := q.gates[q.ended%2]; d.held != nil {
+		d.held.reserve(q, gate)
 	} else {
 		gate.Store(0)
 	}
-	return true, d.turn
+	return true, d.held
 }
 
 // steps returns how often the GPU has decremented progress, which starts at 1.

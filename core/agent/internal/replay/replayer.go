@@ -68,7 +68,7 @@ func newReplayer(p *Process, gpu *aqlhost.GPU, counters dispatch.Counters) *repl
 }
 
 // Replay is that of dispatch.Replayer.
-func (r *replayer) Replay(t *dispatch.Turn) {
+func (r *replayer) Replay(t *dispatch.Held) {
 	if len(r.groups) == 0 {
 		return
 	}
@@ -86,7 +86,7 @@ func (r *replayer) Replay(t *dispatch.Turn) {
 	probeapi.Send(r.probe.Events(), wire.KindNotReplayed, wire.NotReplayed{ID: t.ID}, err.Error())
 }
 
-func (r *replayer) replay(t *dispatch.Turn) error {
+func (r *replayer) replay(t *dispatch.Held) error {
 	if err := r.check(t); err != nil {
 		return err
 	}
@@ -112,7 +112,7 @@ func (r *replayer) replay(t *dispatch.Turn) error {
 }
 
 // check finds the reasons that do not depend on the memory.
-func (r *replayer) check(t *dispatch.Turn) error {
+func (r *replayer) check(t *dispatch.Held) error {
 	switch {
 	case t.Cooperative:
 		return errCooperative
@@ -130,7 +130,7 @@ func (r *replayer) check(t *dispatch.Turn) error {
 
 // save copies all of the GPU's private memory, and not only what the kernel can be seen to reach: a kernel may find
 // an array from an offset, or from a pointer that lies outside it.
-func (r *replayer) save(t *dispatch.Turn) error {
+func (r *replayer) save(t *dispatch.Held) error {
 	r.regions.NoteArguments(uintptr(t.Packet.Kernarg))
 	s, err := r.newSearch(t)
 	if err != nil {
@@ -182,7 +182,7 @@ func (r *replayer) maskOf(queue uintptr) (mask [32]uint32) {
 }
 
 // runAgain never returns between restoring the memory and running the kernel.
-func (r *replayer) runAgain(t *dispatch.Turn, group uint64) error {
+func (r *replayer) runAgain(t *dispatch.Held, group uint64) error {
 	if t.Cancelled() {
 		return errEnding
 	} else if r.hostcalls.made() {
@@ -206,7 +206,7 @@ func (r *replayer) runAgain(t *dispatch.Turn, group uint64) error {
 }
 
 // await waits for a run, unless the replay must be given up.
-func (r *replayer) await(t *dispatch.Turn, ended func() bool) error {
+func (r *replayer) await(t *dispatch.Held, ended func() bool) error {
 	for start := time.Now(); !ended(); hsa.BackOff(start) {
 		if t.Cancelled() {
 			return errEnding

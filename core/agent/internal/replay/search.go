@@ -28,7 +28,7 @@ const (
 // that could be one, starting from the arguments and the code object's variables. It fails at memory that others can write.
 type search struct {
 	*replayer
-	turn     *dispatch.Turn
+	held     *dispatch.Held
 	view     *regions.View
 	objects  []*loader.Object // In the order of their addresses.
 	pageable regions.Ranges
@@ -43,8 +43,8 @@ type search struct {
 }
 
 // newSearch takes a search as far as it goes without the content of the GPU's memory.
-func (r *replayer) newSearch(t *dispatch.Turn) (_ *search, err error) {
-	s := &search{replayer: r, turn: t, view: r.regions.View(), objects: r.code.Objects(), visited: map[uintptr]bool{}}
+func (r *replayer) newSearch(t *dispatch.Held) (_ *search, err error) {
+	s := &search{replayer: r, held: t, view: r.regions.View(), objects: r.code.Objects(), visited: map[uintptr]bool{}}
 	s.seen = make([]bool, len(s.view.Regions))
 	slices.SortFunc(s.objects, func(a, b *loader.Object) int { return cmp.Compare(a.LoadBase, b.LoadBase) })
 	own := s.objectAt(uintptr(t.Packet.KernelObject))
@@ -84,7 +84,7 @@ func (s *search) finish() error {
 		s.unread = s.unread[:len(s.unread)-1]
 		e.Start &^= wordBytes - 1
 		err := s.snapshot.Read(e, func(content []byte) error {
-			s.turn.Progress()
+			s.held.Progress()
 			return s.scan(content)
 		})
 		if err != nil {
@@ -140,7 +140,7 @@ func (s *search) markZones() {
 }
 
 func (s *search) readArguments(bytes uint32) (arguments []byte, err error) {
-	e := hsa.ExtentOf(uintptr(s.turn.Packet.Kernarg), uintptr(bytes))
+	e := hsa.ExtentOf(uintptr(s.held.Packet.Kernarg), uintptr(bytes))
 	if e.Start == 0 {
 		return nil, nil
 	} else if access.Readable(e.Start) {

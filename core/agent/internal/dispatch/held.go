@@ -10,16 +10,16 @@ import (
 // A Replayer runs one GPU's counted dispatches again, once for each group of counters after the first.
 type Replayer interface {
 	// Replay is given a dispatch that is ready, while no other is let through. It returns when the dispatch may go on.
-	Replay(*Turn)
+	Replay(*Held)
 
 	// Await returns a signal, or 0 if none is to be had. No dispatch is replayed until that is done or gone returns true.
 	// It stands for work that runs outside the serialiser, so Await waits for a replay that is under way.
 	Await(gone func() bool) hsa.Signal
 }
 
-// A Turn is the time for which a Replayer has a dispatch and its GPU. The dispatch's own run is in the program's queue,
+// A Held is a dispatch that waits while a Replayer has its GPU. The dispatch's own run is in the program's queue,
 // and counts the first group. Behind it, one barrier tells the host that it has run, and another can hold the queue.
-type Turn struct {
+type Held struct {
 	ID          uint64
 	Packet      hsa.Packet
 	Kernel      *loader.Kernel
@@ -34,14 +34,14 @@ type Turn struct {
 	started  time.Time
 }
 
-// give is called with the serialiser's lock held.
-func (t *Turn) give(q *serialQueue, gate hsa.Signal) {
+// reserve is called with the serialiser's lock held.
+func (t *Held) reserve(q *serialQueue, gate hsa.Signal) {
 	q.replaying.Lock()
 	t.queue, t.gate, t.before = q, gate, q.ran.Load()
 }
 
-// take runs without the serialiser's lock, so that the program can go on launching. It may be called on nil.
-func (t *Turn) take() {
+// replay runs without the serialiser's lock, so that the program can go on launching. It may be called on nil.
+func (t *Held) replay() {
 	if t != nil {
 		defer t.queue.replaying.Unlock()
 		t.replayer.Replay(t)
@@ -50,7 +50,7 @@ func (t *Turn) take() {
 }
 
 // Start lets the dispatch run in the program's queue. That queue then waits until the signal, whose value is 1, is 0.
-func (t *Turn) Start() (hold hsa.Signal) {
+func (t *Held) Start() (hold hsa.Signal) {
 	t.started = time.Now()
 	t.queue.hold.Store(1)
 	t.gate.Store(0)
@@ -58,7 +58,7 @@ func (t *Turn) Start() (hold hsa.Signal) {
 }
 
 // Ran reports whether the run that Start began has ended.
-func (t *Turn) Ran() bool {
+func (t *Held) Ran() bool {
 	if time.Since(t.started) > warnAfter {
 		t.queue.serialiser.warn()
 	}
@@ -66,12 +66,12 @@ func (t *Turn) Ran() bool {
 }
 
 // Progress tells those who wait for the recorded work that the replay has got further.
-func (t *Turn) Progress() { t.queue.serialiser.ended.Add(1) }
+func (t *Held) Progress() { t.queue.serialiser.ended.Add(1) }
 
 // Cancelled reports whether the queue or the recording is ending. Replay must then return without waiting for a kernel.
-func (t *Turn) Cancelled() bool { return t.queue.cancelled.Load() }
+func (t *Held) Cancelled() bool { return t.queue.cancelled.Load() }
 
-// cancelReplay returns when the queue has no Turn under way. The caller holds the serialiser's lock.
+// cancelReplay returns when no dispatch of the queue is being replayed. The caller holds the serialiser's lock.
 func (q *serialQueue) cancelReplay() {
 	q.cancelled.Store(true)
 	q.replaying.Lock()
