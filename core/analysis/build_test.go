@@ -43,6 +43,7 @@ type tables struct {
 	captures    []arrowout.Capture
 	hotspots    []arrowout.Hotspot
 	pauses      []arrowout.Pause
+	operators   []arrowout.Operator
 	emulated    bool
 }
 
@@ -96,6 +97,7 @@ func (all tables) store(t testingT, w *arrowout.Writer) {
 	addAll(w, all.calls)
 	addAll(w, all.markers)
 	addAll(w, all.pauses)
+	addAll(w, all.operators)
 	addAll(w, all.allocations)
 	addAll(w, all.symbols)
 	addAll(w, all.samples)

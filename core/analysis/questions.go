@@ -13,6 +13,7 @@ import (
 	"wavetap/core/analysis/internal/efficiency"
 	"wavetap/core/analysis/internal/findings"
 	"wavetap/core/analysis/internal/occupancy"
+	"wavetap/core/analysis/internal/operators"
 	"wavetap/core/analysis/internal/repeats"
 	"wavetap/core/analysis/internal/utilization"
 	"wavetap/core/internal/rows/hostprofile"
@@ -62,6 +63,13 @@ var Questions = []Question{{
 	Doc: "Return a row for each category of kernels, such as GEMM, the greatest total time first.\n\n" +
 		"`kernels` is the number of its names, and `top_kernel` the one that took most time.",
 	table: "kernels", method: durations.Categories,
+}, {
+	Method: "top_operators", Option: "operators", Title: "Operators", Arguments: []string{"pattern", "by_shape", "range", "any_thread"},
+	Doc: "Return a row for each PyTorch operator that led to work on a GPU, the greatest `kernel_time` first.\n\n" +
+		"`kernels` and `kernel_time` are the kernels and copies that it launched itself, and `inclusive_time` adds those\n" +
+		"of the operators that it called. With `by_shape`, there is a row for each set of inputs, with the FLOPs and\n" +
+		"bytes that their shapes imply.",
+	table: "operators", method: operators.Top,
 }, {
 	Method: "top_copies", Option: "copies", Title: "Copies", Arguments: byNameInRange,
 	Doc:   "Return a row for each direction of the copies in `all_copies`.",

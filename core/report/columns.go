@@ -19,7 +19,7 @@ const missing = "-"
 var (
 	// A name may be long, so it is the last column. Details get lines of their own under their row.
 	nameColumns   = []string{"name", "direction", "top_kernel"}
-	detailColumns = append([]string{"previous", "next", "call", "call_time", "range", "source", "name_before"}, longColumns...)
+	detailColumns = append([]string{"previous", "next", "call", "call_time", "range", "source", "name_before", "shapes", "types"}, longColumns...)
 
 	// These details are too long for a column even in a notebook.
 	longColumns = []string{"stack", "evidence", "advice", "estimate", "command"}
@@ -60,6 +60,9 @@ func (l layout) columnsOf(rows arrow.Record) (columns []column) {
 			cell := c.cell(row)
 			blank = blank && (cell == missing || cell == "0" && c.name != "gpu_index")
 			c.width = max(c.width, utf8.RuneCountInString(cell))
+		}
+		if blank && c.name == "shapes" { // The later columns are worked out from the shapes.
+			break
 		}
 		if !blank || !slices.Contains(optionalColumns, c.name) {
 			columns = append(columns, c)

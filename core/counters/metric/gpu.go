@@ -46,6 +46,16 @@ var memories = []struct {
 	{"gfx1201", 0, 64, 640}, // RX 9070 XT and AI PRO R9700.
 }
 
+// products gives what data sheets say of GPUs of which a file has little but the name, as torch.profiler's have:
+// the peak clock in MHz, and the bandwidth of memory in GB/s where the target does not tell it.
+var products = []struct {
+	name             string
+	clock, bandwidth float64
+}{
+	{"MI100", 1502, 0}, {"MI210", 1700, 0}, {"MI250", 1700, 0}, {"MI300A", 2100, 0}, {"MI300X", 2100, 0}, {"MI325X", 2100, 6000},
+	{"MI350X", 2200, 0}, {"MI355X", 2400, 0},
+}
+
 // Describe returns the GPU that a row of `agents` stands for. target is used if the row names none.
 func Describe(a *arrowout.Agent, target string) GPU {
 	g := GPU{Properties: map[string]float64{}}
@@ -67,6 +77,12 @@ func Describe(a *arrowout.Agent, target string) GPU {
 		"max_waves_per_cu": a.WavesPerCU.Value, "wave_front_size": a.WavefrontSize.Value, "max_engine_clk_fcompute": a.ClockMHz.Value,
 	} {
 		known(name, float64(value))
+	}
+	for _, product := range products {
+		if strings.Contains(a.Product, product.name) {
+			known("max_engine_clk_fcompute", product.clock)
+			known("memory_bandwidth", product.bandwidth*1e9)
+		}
 	}
 	for _, m := range memories {
 		if strings.HasPrefix(g.Target, m.target) && cmp.Or(m.device, a.DeviceID.Value) == a.DeviceID.Value && cmp.Or(m.cus, a.ComputeUnits) == a.ComputeUnits {

@@ -101,6 +101,51 @@ class Questions(abc.ABC):
         )
         return self._ask("top_categories", options)
 
+    def top_operators(
+        self,
+        pattern: str | None = None,
+        *,
+        by_shape: bool = False,
+        range: str | None = None,
+        any_thread: bool = False,
+        start: Offset = None,
+        end: Offset = None,
+        processes: Processes = None,
+    ) -> pa.Table:
+        """Return a row for each PyTorch operator that led to work on a GPU, the greatest `kernel_time` first.
+
+        `kernels` and `kernel_time` are the kernels and copies that it launched itself, and `inclusive_time` adds those
+of the operators that it called. With `by_shape`, there is a row for each set of inputs, with the FLOPs and
+bytes that their shapes imply.
+
+        Columns:
+            name
+            count
+            kernels
+            kernel_time
+            inclusive_time
+            share (a fraction)
+            shapes
+            types
+            flops
+            bytes
+            flop_rate
+            bandwidth (bytes a second)
+            intensity
+            bound
+            share_of_roof (a fraction)
+        """
+        options = query(
+            pattern=pattern,
+            by_shape=by_shape,
+            range=range,
+            any_thread=any_thread,
+            start=start,
+            end=end,
+            processes=processes,
+        )
+        return self._ask("top_operators", options)
+
     def top_copies(
         self,
         pattern: str | None = None,

@@ -11,6 +11,7 @@ import (
 
 	"wavetap/arrowout"
 	"wavetap/core/analysis/internal/durations"
+	"wavetap/core/analysis/internal/operators"
 	"wavetap/core/internal/rows/copyjoin"
 	"wavetap/core/internal/rows/maybe"
 	"wavetap/core/internal/rows/scan"
@@ -87,6 +88,7 @@ func (d *Diff) Run() {
 	for i, k := range kinds {
 		d.compareNames(k.kind, k.onGPU, before[i].byName, after[i].byName)
 	}
+	d.compareOperators()
 	d.compareMetrics()
 	if copyjoin.HasRequests(d.Before) != copyjoin.HasRequests(d.After) && d.Before.HasAny("copies") && d.After.HasAny("copies") {
 		d.Note("Only one of the traces has `copy_requests`, so the other may lack the direction or size of some copies.")
@@ -94,6 +96,17 @@ func (d *Diff) Run() {
 	if !d.timed {
 		d.Note("Only one of the traces is emulated, so their times are not compared.")
 	}
+}
+
+// compareOperators compares the GPU's time for each call of an operator, whatever kernels it took.
+func (d *Diff) compareOperators() {
+	if d.Before.Has("operators") != d.After.Has("operators") {
+		d.Note("Only one of the traces has rows in `operators`, so they are not compared.")
+		return
+	}
+	before, after := readTotals(d.Before, "operators").byName, readTotals(d.After, "operators").byName
+	d.Matched = d.Matched || len(before)+len(after) > 0
+	d.compareNames("operator", true, before, after)
 }
 
 // nameTotals add up the rows that have one name in one trace.
@@ -138,6 +151,8 @@ func readTotals(r *scan.Reader, table string) tableTotals {
 				t.time -= maybe.Of(c.Duration).Value
 			}
 		}
+	case "operators":
+		all.Durations = operators.Times(r)
 	case "api":
 		all.Durations = durations.Read(r, table, func(b *scan.Batch, names []scan.Name) {
 			domain := b.Names("domain")

@@ -24,6 +24,6 @@ func (d *Diff) Labelled(rows []Row) arrow.Record {
 	}
 	d.After.TellApart(maps.Keys(names))
 	return d.After.WithLabels(scan.Record(rows), func(row int) bool {
-		return !slices.Contains([]string{"copy", "call", "range"}, rows[row].Kind)
+		return !slices.Contains([]string{"copy", "call", "range", "operator"}, rows[row].Kind)
 	})
 }

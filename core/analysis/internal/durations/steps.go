@@ -142,7 +142,7 @@ func stepsByCall(r *scan.Reader) []stepRow {
 	}
 	matches := r.Memoized(func(name maybe.Text) bool { return pattern.MatchString(name.Value) })
 	if calls := outermostCalls(r, "host_calls", matches); calls != nil {
-		return stepsOf(r, scan.NewRanges(calls), "function")
+		return stepsOf(r, r.IndexRanges(calls), "function")
 	}
 	calls := outermostCalls(r, "api", matches)
 	firstLaunch := firstLaunches(r)

@@ -52,6 +52,7 @@ type Ranges struct {
 	ByStart   bool                 // They are made of the work itself, so work whose launch is unknown may be placed by its start.
 	byThread  map[ID]*threadRanges // A null thread has the ranges with AllThreads.
 	perThread bool                 // Some range lacks AllThreads.
+	backward  *backwardIndex
 }
 
 // threadRanges are the ranges that can contain one thread's launches, in the order in which they opened.
@@ -79,7 +80,7 @@ func (r *Reader) readRanges(pattern filter.Pattern) *Ranges {
 			all = append(all, one)
 		}
 	})
-	return NewRanges(all)
+	return r.IndexRanges(all)
 }
 
 // NewRanges sorts and indexes some ranges.
@@ -120,7 +121,11 @@ func (x *Ranges) Contain(l Launch) (inside, known bool) {
 // Around yields the index in All of each range that contains a launch.
 func (x *Ranges) Around(l Launch) iter.Seq[int] {
 	return func(yield func(int) bool) {
-		if x.CanPlace(l) && x.search(ID{l.Process, maybe.Null}, l.Time, yield) && l.TID != maybe.Null {
+		if !x.CanPlace(l) || !x.search(ID{l.Process, maybe.Null}, l.Time, yield) || l.TID == maybe.Null {
+			return
+		} else if x.backward != nil {
+			x.searchOrigins(l, yield)
+		} else {
 			x.search(ID{l.Process, l.TID}, l.Time, yield)
 		}
 	}
