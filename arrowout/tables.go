@@ -33,6 +33,9 @@ type Process struct {
 
 	ClockOffset Maybe[int64] `col:"clock_offset"` // Add this to a time of the process to get nanoseconds since 1970.
 	ClockError  Maybe[int64] `col:"clock_error"`  // The host's bound on the error of clock_offset; null without NTP or PTP.
+
+	// How many of its kernels and copies were launched before torch.profiler began to record. They have no correlation_id.
+	Backlog Maybe[int64] `col:"backlog"`
 }
 
 // Thread is a main thread, or a thread that was profiled or did something that was traced.

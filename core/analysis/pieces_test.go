@@ -50,9 +50,9 @@ func randomRank(random *rand.Rand, process int64) (all tables) {
 			k = kernel("", start, null, null)
 		}
 		k.Dispatch, k.WorkgroupX, c.Process, call.Process = i, int16(64<<random.IntN(3)), process, process
-		k.OperatorID = arrowout.Some(i + 1)
+		k.Operator, k.OperatorID = arrowout.Some(label()), arrowout.Unless(i%4 == 0, i+1)
 		all.operators = append(all.operators, arrowout.Operator{
-			Process: process, TID: 1, ID: i + 1, Parent: arrowout.NonZero(i % 3), Name: label(), Start: start,
+			Process: process, TID: 1, ID: i + 1, Parent: arrowout.NonZero(i % 3), Name: k.Operator.Value, Start: start,
 		})
 		all.kernels, all.copies, all.calls = append(all.kernels, k), append(all.copies, c), append(all.calls, call)
 		if process%3 != 0 {

@@ -120,6 +120,8 @@ var attentions = map[string]attention{
 	"aten::_flash_attention_forward":                         {8, false, false},
 	"aten::_efficient_attention_forward":                     {9, false, false},
 	"flash_attn::_flash_attn_forward":                        {5, false, false},
+	"aiter::mha_fwd":                                         {5, false, false},
+	"aiter::mha_bwd":                                         {8, false, true},
 	"aiter::fmha_v3_fwd":                                     {5, false, false},
 	"aten::_scaled_dot_product_flash_attention_backward":     {11, true, true},
 	"aten::_scaled_dot_product_efficient_attention_backward": {11, true, true},

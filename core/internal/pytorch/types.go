@@ -32,3 +32,9 @@ var types = func() map[string]Type {
 
 // TypeNamed returns the type that the profiler calls by a name, such as c10::BFloat16 or Float.
 func TypeNamed(name string) Type { return types[name] }
+
+// IsBackwardStep reports whether an operator's name is that of a step of the autograd engine.
+func IsBackwardStep[Text string | []byte](name Text) bool {
+	const prefix = "autograd::engine::evaluate_function"
+	return len(name) >= len(prefix) && string(name[:len(prefix)]) == prefix
+}

@@ -87,8 +87,8 @@ class Check:
             )
 
     def needs_hip(self) -> None:
-        """Make the check inconclusive unless the trace has HIP's calls."""
-        if "HIP_RUNTIME_API" not in self.trace.api["domain"].unique().to_pylist():
+        """Make the check inconclusive unless the trace has HIP's calls, or CUDA's in their place."""
+        if {"HIP_RUNTIME_API", "CUDA_RUNTIME_API"}.isdisjoint(self.trace.api["domain"].unique().to_pylist()):
             self.inconclusive("the trace has no HIP calls, and only they can tell; trace 'hip-runtime' too")
 
     def rows(self, table: str, selection: str = "", pattern: str | None = None) -> list[Row]:

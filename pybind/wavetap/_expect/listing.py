@@ -25,10 +25,11 @@ def named(row: Row) -> str:
 
 
 def origin(row: Row) -> str:
-    """Say where something was launched: on which source line, or else in which range."""
+    """Say where something was launched: by which operator, and on which source line or else in which range."""
+    by = f" from {short(row['operator'])}" if row.get("operator") else ""
     if row.get("source"):
-        return f" at {label(row['source'])}"
-    return f" in range {short(row['range'])}" if row.get("range") else ""
+        return f"{by} at {label(row['source'])}"
+    return f"{by} in range {short(row['range'])}" if row.get("range") else by
 
 
 def count(rows: Iterable[Row]) -> int:

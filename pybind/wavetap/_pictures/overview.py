@@ -17,6 +17,7 @@ _COUNTED = {
     "kernels": ("dispatch", "dispatches"),
     "copies": ("copy", "copies"),
     "api": ("API call", "API calls"),
+    "operators": ("operator", "operators"),
     "markers": ("marker", "markers"),
     "host_calls": ("probed call", "probed calls"),
     "samples": ("stack sample", "stack samples"),

@@ -31,6 +31,7 @@ _GRID, _WORKGROUP = (tuple(f"{size}_{axis}" for axis in "xyz") for size in ("gri
 _SOURCES = {  # Time 0 is the first event of the tables that have the trait Span.
     "markers": _Source(("tid",), "name", (), theme.GREEN),
     "host_calls": _Source(("tid",), "name", (), theme.WARM),
+    "operators": _Source(("tid",), "name", ("shapes",), theme.VIVID),
     "api": _Source(("tid",), "name", ("domain",), theme.COOL),
     "kernels": _Source(
         ("agent", "queue"), "short_name", ("name", "short_name", *_GRID, *_WORKGROUP), theme.VIVID
@@ -41,7 +42,7 @@ _SOURCES = {  # Time 0 is the first event of the tables that have the trait Span
 }
 _NAMES_AT_ONCE = 1 << 14  # Names are converted in groups, since Python's strings are much larger.
 _COPY_NOTES = {"KERNEL": ["by a kernel of HIP's"], None: ["drawn for as long as its call"]}
-_ON_THREADS = {"markers": "markers", "host_calls": "functions", "api": "API calls"}
+_ON_THREADS = {"markers": "markers", "host_calls": "functions", "operators": "operators", "api": "API calls"}
 
 
 def section(trace: TraceReader, start: int, end: int | None) -> Section:
@@ -138,6 +139,8 @@ def _detail(table: str, values: Row) -> str:
         parts += _COPY_NOTES.get(values["made_by"], [])
     elif table == "api":
         parts.append(label(values["domain"]))
+    elif table == "operators" and values["shapes"]:
+        parts.append(label(values["shapes"], 120))
     elif table == "losses":
         parts.append(f"lost from {label(values['table'])}")
     return ", ".join(parts + ["not seen to end"] * values["open"])

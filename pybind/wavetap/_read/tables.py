@@ -94,6 +94,7 @@ class Tables(abc.ABC):
             signal: The signal that killed it; known only for the command itself.
             clock_offset: Add this to a time of the process to get nanoseconds since 1970.
             clock_error: The host's bound on the error of clock_offset; null without NTP or PTP.
+            backlog: How many of its kernels and copies were launched before torch.profiler began to record. They have no correlation_id.
         """
         return self.table("processes")
 

@@ -15,9 +15,9 @@ import (
 
 var (
 	// HIP documents that freeing memory synchronizes the device. The Async variants of these do not wait.
-	waiting    = regexp.MustCompile(`^hip\w*Synchronize|^hip(Drv)?Memcpy|^hip(Free|HostFree)`)
-	allocating = regexp.MustCompile(`^hip(Malloc|ExtMalloc|HostMalloc|HostAlloc|MemAlloc|MemCreate|(Mipmapped)?Array(3D)?Create)`)
-	freeing    = regexp.MustCompile(`^hip(Free|HostFree|MemRelease|(Mipmapped)?ArrayDestroy)`)
+	waiting    = regexp.MustCompile(`^(hip|cuda)(\w*Synchronize|(Drv)?Memcpy|Free|HostFree)`)
+	allocating = regexp.MustCompile(`^(hip|cuda)(Malloc|ExtMalloc|HostMalloc|HostAlloc|MemAlloc|MemCreate|(Mipmapped)?Array(3D)?Create)`)
+	freeing    = regexp.MustCompile(`^(hip|cuda)(Free|HostFree|MemRelease|(Mipmapped)?ArrayDestroy)`)
 
 	// These find the address in a call's first argument: the one that it was given, or the one that it stored.
 	givenAddress  = regexp.MustCompile(`^(0x[0-9a-f]+)`)
@@ -34,7 +34,9 @@ type call struct {
 }
 
 func (t *tally) addCalls(calls []*call) {
+	operatorAt := t.OperatorsAt()
 	for _, c := range calls {
+		c.operator = operatorAt(c.Launch)
 		if c.opaque {
 			c.detail = t.Intern("opaque")
 		}

@@ -82,13 +82,15 @@ func scanKernels(r *scan.Reader, withHIPs bool, visit func(dispatch)) {
 	r.Scan("kernels", func(b *scan.Batch) {
 		names, source, ranges, launches, launchID := b.Names("name"), b.Names("source"), b.Lists("range"), r.LaunchesForRanges(b), launchIDs(b)
 		start, duration, scratch := b.Ints("start"), b.Ints("duration"), b.Ints("scratch_bytes")
+		operator := b.Names("operator")
 		for _, row := range b.Rows {
 			if !matches(names[row]) && names[row] != scan.NoName {
 				continue
 			}
 			if inside, known := r.Within.Contain(launches(row)); inside || !known {
 				found = true
-				k := kind{name: names[row], source: source[row], inRange: innermost(ranges(row)), sure: known && matches(names[row])}
+				k := kind{name: names[row], source: source[row], operator: operator[row], inRange: innermost(ranges(row))}
+				k.sure = known && matches(names[row])
 				if !k.sure || withHIPs || !strings.HasPrefix(r.Text(k.name).Value, "__amd_rocclr") {
 					visit(dispatch{k, launchID(row), start[row], duration[row], scratch[row]})
 				}
@@ -110,10 +112,15 @@ func launchIDs(b *scan.Batch) func(row int) scan.ID {
 }
 
 func (t *tally) addCopies(byStart bool) {
+	operatorAt := t.OperatorsAt()
 	for _, c := range copyjoin.Listed(t.Reader, true) {
 		if inside, known := t.Within.Contain(c.Launch); inside || !known {
 			start := maybe.If(byStart && c.Start != maybe.Null, c.Start)
-			t.add(kind{name: c.Name, source: c.Source, inRange: innermost(c.Ranges), sure: known, detail: c.Direction, number: start}, c.Bytes)
+			k := kind{name: c.Name, source: c.Source, inRange: innermost(c.Ranges), sure: known, detail: c.Direction, number: start}
+			if !byStart {
+				k.operator = operatorAt(c.Launch)
+			}
+			t.add(k, c.Bytes)
 		}
 	}
 }

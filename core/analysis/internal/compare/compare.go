@@ -103,6 +103,8 @@ func (d *Diff) compareOperators() {
 	if d.Before.Has("operators") != d.After.Has("operators") {
 		d.Note("Only one of the traces has rows in `operators`, so they are not compared.")
 		return
+	} else if !d.Before.Has("operators") {
+		return
 	}
 	before, after := readTotals(d.Before, "operators").byName, readTotals(d.After, "operators").byName
 	d.Matched = d.Matched || len(before)+len(after) > 0

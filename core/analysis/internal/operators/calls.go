@@ -20,6 +20,7 @@ type call struct {
 	own, all        stats.Totals // The latter includes the work of the operators that it called.
 	agent           int64        // The GPU of some of that work.
 	inWindow        bool
+	forwards        bool // It launched nothing itself, and left its work to an overload of the same name.
 	crosses         bool // It copies to or from the host, so the GPU's roofs do not bound it.
 }
 
@@ -35,13 +36,10 @@ func (all calls) find(id int64) *call {
 	return nil
 }
 
-// readCalls returns the calls by process, and the work in the query that no operator launched. A call is in the
-// window if it starts there, with all its work.
-func readCalls(r *scan.Reader) (byProcess map[int64]*calls, others stats.Totals) {
-	byProcess = map[int64]*calls{}
-	if !r.Has("operators") {
-		return byProcess, others
-	}
+// readCalls returns the calls by process. A call is in the window if it starts there, with all its work. The work
+// that belongs to no call goes to loose, with the name of its operator if it has one, as a graph's kernels may.
+func readCalls(r *scan.Reader, loose func(operator scan.Name, duration int64)) map[int64]*calls {
+	byProcess := map[int64]*calls{}
 	windowOf := r.WindowOf()
 	inWindow := func(process, start int64) bool { return windowOf == nil || windowOf(process).Contains(start) }
 	r.Lookup("operators", func(b *scan.Batch) {
@@ -64,16 +62,17 @@ func readCalls(r *scan.Reader) (byProcess map[int64]*calls, others stats.Totals)
 			r.ScanWithin(work[0], func(b *scan.Batch) {
 				process, id, agent := b.Ints("process"), b.Ints("operator_id"), b.Ints(work[1])
 				start, duration := b.Ints("start"), b.Ints("duration")
+				operator := b.Names("operator")
 				var direction []scan.Name
 				if b.Has("direction") {
 					direction = b.Names("direction")
 				}
 				for _, row := range b.Rows {
-					if c := scan.Entry(byProcess, process[row]).find(id[row]); c != nil {
+					if c := scan.Entry(byProcess, process[row]).find(id[row]); c != nil && c.name == operator[row] {
 						c.own.Add(duration[row])
 						c.agent, c.crosses = agent[row], c.crosses || direction != nil && direction[row] != within
 					} else if inWindow(process[row], start[row]) {
-						others.Add(duration[row])
+						loose(operator[row], duration[row])
 					}
 				}
 			})
@@ -82,7 +81,7 @@ func readCalls(r *scan.Reader) (byProcess map[int64]*calls, others stats.Totals)
 	for _, all := range byProcess {
 		all.addUp()
 	}
-	return byProcess, others
+	return byProcess
 }
 
 func (all calls) addUp() {
@@ -92,6 +91,7 @@ func (all calls) addUp() {
 		if parent := all.find(c.parent); parent != nil && c.all.Count > 0 {
 			parent.all.Merge(&c.all)
 			parent.agent, parent.crosses = c.agent, parent.crosses || c.crosses
+			parent.forwards = parent.forwards || parent.name == c.name && parent.own.Count == 0
 		}
 	}
 }
@@ -111,19 +111,28 @@ func eachLaunching[Key comparable](all calls, keyOf func(*call) Key, visit func(
 		}
 		stack, own := stacks[c.tid], onThread{c.tid, keyOf(c)}
 		for ; len(stack) > 0 && stack[len(stack)-1].id != c.parent; stack = stack[:len(stack)-1] {
-			open[onThread{c.tid, keyOf(stack[len(stack)-1])}]--
+			if closed := stack[len(stack)-1]; !closed.forwards {
+				open[onThread{c.tid, keyOf(closed)}]--
+			}
 		}
-		if c.inWindow {
+		stacks[c.tid] = append(stack, c)
+		if c.forwards {
+			continue
+		} else if c.inWindow {
 			visit(c, own.key, open[own] > 0)
 		}
-		stacks[c.tid], open[own] = append(stack, c), open[own]+1
+		open[own]++
 	}
 }
 
 // Times returns, by an operator's name, the time of the work that each of its calls launched itself.
 func Times(r *scan.Reader) stats.ByName {
 	var set stats.Set
-	byProcess, _ := readCalls(r)
+	byProcess := readCalls(r, func(operator scan.Name, duration int64) {
+		if operator != scan.NoName {
+			set.Add(int(operator), duration)
+		}
+	})
 	for _, all := range byProcess {
 		for _, c := range *all {
 			if c.inWindow && c.own.Count > 0 {

@@ -61,14 +61,22 @@ func (t *totals) merge(from totals) {
 }
 
 func read(r *scan.Reader) totals {
-	byProcess, others := readCalls(r)
-	t := totals{map[groupKey]*group{}, others, r.ByShape}
+	t, groups := totals{Groups: map[groupKey]*group{}, ByShape: r.ByShape}, map[signature]*group{}
+	byProcess := readCalls(r, func(operator scan.Name, duration int64) {
+		if operator == scan.NoName {
+			t.Others.Add(duration)
+			return
+		}
+		g := scan.Entry(groups, signature{name: operator}) // Its calls are unknown, so each kernel counts as one.
+		g.Count, g.Cost.Unmodelled = g.Count+1, true
+		g.Own.Add(duration)
+		g.All.Add(duration)
+	})
 	keyOf := func(c *call) signature { return signature{name: c.name} }
 	costOf := func(int64, *call) cost { return cost{Unmodelled: true} }
 	if r.ByShape {
 		keyOf, costOf = func(c *call) signature { return signature{name: c.name, shapes: c.shapes, types: c.types} }, costs(r)
 	}
-	groups := map[signature]*group{}
 	for _, process := range slices.Sorted(maps.Keys(byProcess)) {
 		eachLaunching(*byProcess[process], keyOf, func(c *call, key signature, repeated bool) {
 			g := scan.Entry(groups, key)

@@ -138,10 +138,19 @@ func (t *Timeline) visitKernels(b *scan.Batch, visit visitor) {
 		}
 		e.Interval, e.Launch, e.Correlation = scan.Between(start[row], end[row]), launches(row), correlation[row]
 		e.Name, e.Kind, e.queue, e.row = names[row], t.kindOf(names[row]), int32(queue[row]), int32(row)
-		if g != nil {
+		if g != nil && !t.leavesOut(e.Launch) {
 			visit(g, &e)
 		}
 	}
+}
+
+// leavesOut reports whether some work is left over from before the recording, which has only a part of its step.
+func (t *Timeline) leavesOut(l scan.Launch) bool {
+	if !t.r.Passes.InBacklog(l) {
+		return false
+	}
+	t.r.Note("The GPU's time is counted without the work that was launched before the recording began.")
+	return true
 }
 
 func (t *Timeline) kindOf(kernel scan.Name) Kind {
@@ -169,6 +178,9 @@ func (t *Timeline) visitCopies(b *scan.Batch, visit visitor) {
 	e := Event{Kind: EngineCopy, Correlation: null, queue: -1}
 	for _, row := range b.Rows {
 		e.Interval, e.Launch, e.Name, e.row = scan.Between(start[row], end[row]), launches(row), direction[row], int32(row)
+		if t.leavesOut(e.Launch) {
+			continue
+		}
 		var source, destination *GPU
 		if e.Name != toHost && e.Name != onHost {
 			destination = t.gpu(process[row], to[row])

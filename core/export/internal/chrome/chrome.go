@@ -45,6 +45,7 @@ func Write(p *run.Process, out *staged.Files) error {
 	w.copies()
 	w.calls()
 	w.markers()
+	w.operators()
 	w.frames()
 	w.usage()
 	w.finish(nil, "\n]}\n")

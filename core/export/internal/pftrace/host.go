@@ -28,6 +28,22 @@ func (s *converter) frames() {
 	}
 }
 
+// operators adds PyTorch's operators to a track of their own for each thread, since ranges need not nest with them.
+func (s *converter) operators() {
+	for op := range s.p.Operators() {
+		s.name("cpu_op", op.Name)
+		if op.Shapes.Valid {
+			s.annotate(s.key("shapes").text(annotationText, op.Shapes.Value))
+			s.annotate(s.key("types").text(annotationText, op.Types.Value))
+		}
+		tid := int64(op.TID)
+		on := s.tracks.find(trackKey{what: "operators", id: tid}, nested, func() string {
+			return fmt.Sprintf("THREAD %d (%d) OPERATORS", s.tracks.threadIndex(tid), tid)
+		}, nil)
+		s.sorter.add(on, op.Start, op.End.Value, op.ID, s.event)
+	}
+}
+
 // usage adds the tracks of the process's memory and CPU use.
 func (s *converter) usage() {
 	for l := range s.p.Levels() {

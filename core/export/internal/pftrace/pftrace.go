@@ -38,6 +38,7 @@ func write(p *run.Process, file *bufio.Writer, spillDirectory string) error {
 	s.kernels()
 	s.copies()
 	s.memory()
+	s.operators()
 	s.frames()
 	s.usage()
 	sweep := newSweep(s.tracks)

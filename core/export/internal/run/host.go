@@ -23,7 +23,7 @@ type Frame struct {
 	Samples    int64 // For a sampled frame, the number of consecutive samples that had it.
 }
 
-// surveyHost widens the span to the records of host profiling.
+// surveyHost widens the span to the records of host profiling, and to the operators.
 func (p *Process) surveyHost() {
 	for _, t := range p.Threads {
 		if t.Start.Valid {
@@ -31,6 +31,9 @@ func (p *Process) surveyHost() {
 		}
 	}
 	for row := range wanted[arrowout.HostCall](p) {
+		p.widen(row.Start, max(row.Start, row.End.Value))
+	}
+	for row := range wanted[arrowout.Operator](p) {
 		p.widen(row.Start, max(row.Start, row.End.Value))
 	}
 	for row := range wanted[arrowout.Sample](p) {

@@ -14,8 +14,8 @@ import (
 // Other profilers' files, and traces from before `copy_requests`, show a request only as its call.
 
 var (
-	copyingCalls = regexp.MustCompile(`^hip(Drv)?Memcpy`)
-	captureCalls = regexp.MustCompile(`^hipStream(Begin|End)Capture`)
+	copyingCalls = regexp.MustCompile(`^(hip|cuda)(Drv)?Memcpy`)
+	captureCalls = regexp.MustCompile(`^(hip|cuda)Stream(Begin|End)Capture`)
 
 	// impliedDirections are matched with a function's name and its hipMemcpyKind. "A" is an array on a device.
 	impliedDirections = []struct {

@@ -19,6 +19,7 @@ type step struct{ forward, caller int64 }
 // IndexRanges is like NewRanges, but the ranges also contain the launches that a backward pass makes for them.
 func (r *Reader) IndexRanges(all []Range) *Ranges {
 	x := NewRanges(all)
+	x.passes = &r.Passes
 	if x.perThread {
 		x.backward = r.backward()
 	}

@@ -18,17 +18,23 @@ type Passes struct {
 	Later          map[int64]bool       // The processes of the other passes.
 	Hosts          map[int64]maybe.Text // By process.
 	ranks          map[int64]int64      // By process.
+	backlogged     map[int64]bool       // The processes whose unknown launches were all before the recording.
 }
 
 // Add reads a record batch of `processes`.
 func (p *Passes) Add(batch arrow.Record) {
 	if p.Hosts == nil {
+		p.backlogged = map[int64]bool{}
 		p.Later, p.Hosts, p.ranks = map[int64]bool{}, map[int64]maybe.Text{}, map[int64]int64{}
 	}
 	key, pass := arrowout.ValuesOf(batch, "process"), arrowout.ValuesOf(batch, "pass_index")
 	host, rank := arrowout.ValuesOf(batch, "host"), arrowout.ValuesOf(batch, "rank")
+	backlog := arrowout.ValuesOf(batch, "backlog")
 	for row := range key.Len() {
 		process := key.Int(row)
+		if backlog.IsValid(row) {
+			p.backlogged[process] = true
+		}
 		p.Count, p.Hosts[process] = max(p.Count, pass.Int(row)+1), maybe.If(host.IsValid(row), strings.Clone(host.Text(row)))
 		if rank.IsValid(row) {
 			p.ranks[process] = rank.Int(row)
@@ -40,6 +46,9 @@ func (p *Passes) Add(batch arrow.Record) {
 		}
 	}
 }
+
+// InBacklog reports whether some work was launched before the recording began.
+func (p *Passes) InBacklog(l Launch) bool { return l.Time == maybe.Null && p.backlogged[l.Process] }
 
 // HostOf returns a process's host. The trace knows it even for a process of a parallel job that has no
 // row, because its wavetap was killed.

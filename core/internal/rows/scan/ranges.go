@@ -53,6 +53,7 @@ type Ranges struct {
 	byThread  map[ID]*threadRanges // A null thread has the ranges with AllThreads.
 	perThread bool                 // Some range lacks AllThreads.
 	backward  *backwardIndex
+	passes    *Passes // It is nil unless they come from IndexRanges.
 }
 
 // threadRanges are the ranges that can contain one thread's launches, in the order in which they opened.
@@ -104,7 +105,10 @@ func NewRanges(all []Range) *Ranges {
 
 // CanPlace reports whether enough is known of a launch to say which ranges contain it.
 func (x *Ranges) CanPlace(l Launch) bool {
-	return l.Time != maybe.Null && (l.TID != maybe.Null || !x.perThread)
+	if l.Time == maybe.Null {
+		return x.passes != nil && x.passes.InBacklog(l) // Then it is in none.
+	}
+	return l.TID != maybe.Null || !x.perThread
 }
 
 // Contain reports whether a launch is in any range, and whether that is known. Nil Ranges contain every launch.
@@ -121,7 +125,7 @@ func (x *Ranges) Contain(l Launch) (inside, known bool) {
 // Around yields the index in All of each range that contains a launch.
 func (x *Ranges) Around(l Launch) iter.Seq[int] {
 	return func(yield func(int) bool) {
-		if !x.CanPlace(l) || !x.search(ID{l.Process, maybe.Null}, l.Time, yield) || l.TID == maybe.Null {
+		if l.Time == maybe.Null || !x.CanPlace(l) || !x.search(ID{l.Process, maybe.Null}, l.Time, yield) || l.TID == maybe.Null {
 			return
 		} else if x.backward != nil {
 			x.searchOrigins(l, yield)

@@ -62,6 +62,9 @@ func (p *Process) indexCalls() {
 		}
 		o := p.byCorrelation.edit(c.Correlation)
 		o.traced, o.tid, o.start, o.end = true, c.TID, c.Start, c.End
+		if !p.tracedCalls || c.Correlation < p.backlog.firstCall {
+			p.backlog.firstCall = c.Correlation
+		}
 		p.tracedCalls = true
 	}
 }

@@ -95,8 +95,28 @@ func (p *Process) submission(table string, e *Event) (s submission) {
 	} else if p.FromWavetap && !p.NoRangeIDs && !p.tracedCalls && p.ranges.markers > 0 { // Inside a range, the record would have the range's id.
 		s.ranges = []string{}
 	}
+	if p.StartsLate && !s.call.Valid && p.backlog.add(e.Correlation) {
+		s.ranges = []string{}
+	}
 	s.tid, s.noTID = p.thread(tid)
 	return s
+}
+
+// A backlog counts the work that has no call, by whether it was launched before the first call that the file has.
+type backlog struct{ firstCall, earlier, others int64 }
+
+func (b *backlog) add(correlation int64) (earlier bool) {
+	if correlation > 0 && correlation < b.firstCall {
+		b.earlier++
+		return true
+	}
+	b.others++
+	return false
+}
+
+// count is null if other work lacks its call too, since a trace could not tell the two apart.
+func (b *backlog) count() arrowout.Maybe[int64] {
+	return arrowout.Unless(b.earlier == 0 || b.others > 0, b.earlier)
 }
 
 func (p *Process) stream(id int64) arrowout.Maybe[int32] {

@@ -7,11 +7,14 @@ type Frame struct {
 	Name  Word
 	Line  Word // For a function in Python, its FILE:LINE.
 	Users bool // That file is not part of Python or of an installed package.
+
+	node int32 // Its place in the call tree.
 }
 
 type frames struct {
 	nesting[Frame]
 	count int64
+	tree  callTree
 }
 
 // AddFrame adds a call of a function.
@@ -47,5 +50,11 @@ func (p *Process) writeFrames() {
 		}
 		row.TID, _ = p.thread(t.tid)
 		rows.Add(row)
+		if s.parent == 0 || parent.item.node > 0 {
+			s.item.node = p.frames.tree.add(callPath{row.TID, parent.item.node, s.item.Name}, s.end-s.start)
+		}
+		if s.item.node == 0 {
+			p.Lose("call_tree", tooManyPaths)
+		}
 	})
 }

@@ -18,6 +18,7 @@ type Process struct {
 	LikelyPID       int64 // The number in a file's name. It is used as the PID if a thread has that id.
 	FromWavetap     bool  // The file is one of wavetap's own exports.
 	Emulated        bool
+	StartsLate      bool // The recording began while the program ran, and has every call from then on.
 	NoRangeIDs      bool // Work whose call was not traced does not have its range's id instead, as it has in rocprofv3's formats.
 	Rank            int64
 	Base            int64  // It is added to the times of calls, markers, work, operators and frames, since a file may give it last.
@@ -52,6 +53,7 @@ type Process struct {
 	launches      *array[Launch]
 	shared        sharedTexts
 	pauses        pauses
+	backlog       backlog
 	captures      []*Capture
 	tracedCalls   bool
 
@@ -121,6 +123,7 @@ func (p *Process) write() {
 		p.PID = p.LikelyPID
 	}
 	p.writeThreads()
+	p.writeCallTree()
 	for _, id := range slices.Sorted(maps.Keys(p.streams)) {
 		row := arrowout.Stream{Process: p.key, Stream: int32(id)}
 		row.Lacks.Handle = id != 0
@@ -129,7 +132,7 @@ func (p *Process) write() {
 	arrowout.Add(b.out, arrowout.Process{
 		Process: p.key, PID: maybe[int32](p.PID), Host: arrowout.NonZero(p.Host), PassIndex: b.pass.index,
 		Command: p.Command, Start: maybe[int64](p.Start), End: arrowout.Unless(p.End < max(p.Start, 0), p.End),
-		Rank: maybe[int32](p.Rank), ClockOffset: arrowout.Unless(!p.SinceEpoch, int64(0)),
+		Rank: maybe[int32](p.Rank), ClockOffset: arrowout.Unless(!p.SinceEpoch, int64(0)), Backlog: p.backlog.count(),
 	})
 	if p.Emulated {
 		b.out.MarkEmulated()

@@ -34,13 +34,20 @@ func (p *Process) thread(id int64) (tid int32, lacking bool) {
 
 func (p *Process) writeThreads() {
 	p.thread(p.PID)
-	others := int32(0)
 	for _, tid := range p.threads.order {
-		row := arrowout.Thread{Process: p.key, TID: tid, Name: arrowout.NonZero(p.threads.names[int64(tid)])}
-		if int64(tid) != p.PID {
-			others++
-			row.Index = others
-		}
-		arrowout.Add(p.b.out, row)
+		name := arrowout.NonZero(p.threads.names[int64(tid)])
+		arrowout.Add(p.b.out, arrowout.Thread{Process: p.key, TID: tid, Index: p.threadIndex(tid), Name: name})
+	}
+}
+
+// threadIndex returns 0 for the main thread, and numbers the others in the order in which they were first seen.
+func (p *Process) threadIndex(tid int32) int32 {
+	switch at, main := p.threads.index[int64(tid)], p.threads.index[p.PID]; {
+	case at == main:
+		return 0
+	case main > 0 && at > main:
+		return int32(at - 1)
+	default:
+		return int32(at)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"wavetap/core/internal/lazy"
+	"wavetap/core/internal/pytorch"
 	"wavetap/core/load/internal/build"
 )
 
@@ -81,8 +82,6 @@ func (r *reader) onHost(e *event) *build.Event {
 	return &e.Event
 }
 
-const backwardStep = "autograd::engine::evaluate_function"
-
 func (r *reader) addOperator(e *event) {
 	switch {
 	case e.Correlation > 0 && r.p.FromWavetap: // The export has no other category for the calls of RCCL and the like.
@@ -91,7 +90,7 @@ func (r *reader) addOperator(e *event) {
 		r.addRange(e)
 	default:
 		e.operator.Name = r.word(e.name)
-		e.operator.Backward = e.autogradThread > 0 || bytes.HasPrefix(e.name, []byte(backwardStep))
+		e.operator.Backward = e.autogradThread > 0 || pytorch.IsBackwardStep(e.name)
 		r.p.AddOperator(r.onHost(e), &e.operator, r.collectiveOf(e))
 	}
 }

@@ -105,6 +105,7 @@ func (r *reader) finish() {
 		p.Start, p.End = p.Start+p.Base, p.End+p.Base
 	}
 	p.SinceEpoch = !p.FromWavetap && max(p.Base, p.Start) > year2001
+	p.StartsLate = !p.FromWavetap
 	for _, open := range r.started {
 		p.AddCall(&open)
 	}
