@@ -19,8 +19,8 @@ var Tables = []*Table{
 	define[Scratch]("scratch", Activity).recordedBy("scratch-memory", "changes to scratch memory"),
 	define[Marker]("markers", event).recordedBy("marker", "marker ranges").
 		remedy("marker ranges", "Make them with ROCTx, and record them with --marker-trace."),
-	define[Operator]("operators", Span|Activity).
-		remedy("operators", "Open a trace from torch.profiler that has ProfilerActivity.CPU."),
+	define[Operator]("operators", Span|Activity).recordedBy("pytorch", "operators").
+		remedy("operators", "Record them with --pytorch-trace, or open a trace from torch.profiler that has ProfilerActivity.CPU."),
 	define[Collective]("collectives", 0),
 	define[CodeObject]("code_objects", 0).vital(1),
 	define[Symbol]("symbols", 0),

@@ -69,6 +69,7 @@ EXPORT bool wavetap_begin(const char *encoded, void (*hook)(const char *), bool 
   threads_reset();
   STORE(thread_trace_held, hold_thread_trace);
   python_forget_lines();
+  operators_reset();
   STORE(generation, generation % UINT16_MAX + 1); // It is never 0, which is the generation of a new thread.
   bool reached = decoded && process_writer(ROLE_DEFINITIONS);
   if (reached) {
@@ -79,6 +80,7 @@ EXPORT bool wavetap_begin(const char *encoded, void (*hook)(const char *), bool 
     begin_agent();
     move_to(RECORDING);
     note_later_runtime();
+    torch_attach(true);
   } else {
     process_reset();
   }
@@ -90,6 +92,7 @@ EXPORT bool wavetap_begin(const char *encoded, void (*hook)(const char *), bool 
 EXPORT void wavetap_end(void) {
   pthread_mutex_lock(&lifecycle_lock);
   move_to(AGENT_ONLY);
+  torch_detach();
   if (hsa_known()) notify_agent(HOOK_FINISH);
   move_to(IDLE);
   record_exit(0);

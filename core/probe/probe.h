@@ -1,12 +1,13 @@
 // The probe is the library that is preloaded into the profiled program, or that Python loads to trace itself. It holds
 // only what cannot be Go: code that runs on every call, before HSA starts, or in a forked child.
 //
-// Each folder is a layer with one header, and uses only the layers before it: base, output, thread, agent, calls, gpu,
-// host, linker. The few functions that are called upward are marked "Upcall" where they are declared. The files in this
+// Each folder is a layer with one header, and uses only the layers before it: base, output, thread, agent, calls, torch,
+// gpu, host, linker. The few functions that are called upward are marked "Upcall" where they are declared. The files in this
 // folder tie the layers together when the process starts, forks and exits, and when HSA or a capture starts and ends.
 #pragma once
 #include "host/host.h"
 #include "linker/linker.h"
+#include "torch/torch.h"
 
 #pragma GCC visibility push(hidden)
 

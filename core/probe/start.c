@@ -8,6 +8,7 @@ void reset_after_fork(void) {
   process_after_fork();
   driver_after_fork();
   python_forget_lines();
+  operators_reset();
   host_after_fork();
 }
 
@@ -39,6 +40,7 @@ CONSTRUCTOR static void start(void) {
   if (!recording()) return;
   process_announce();
   host_modules_changed();
+  torch_attach(false); // The program may be linked to torch.
 }
 
 // Each module's _init calls this, if anything defines it, before the module's constructors. It is used in place of a
@@ -47,6 +49,7 @@ EXPORT void __gmon_start__(void) {
   if (!environ) return; // A module that needs no libc may be initialised before libc.
   rebind_new();
   if (recording()) host_modules_changed();
+  torch_module_starting(__builtin_return_address(0));
 }
 
 EXPORT int dlclose(void *handle) {

@@ -20,6 +20,7 @@ const (
 	hsa        domains = 1<<rocm.HSACore | 1<<rocm.HSAAMD | 1<<rocm.HSAImage | 1<<rocm.HSAFinalizer
 	libraries  domains = 1<<len(rocm.Domains) - 1<<rocm.RCCL
 	gpuWork    domains = wire.TraceKernels | wire.TraceCopies
+	pytorch    domains = wire.TraceOperators
 	runtime            = defaultDomains | wire.TraceAllocations | wire.TraceScratch | libraries
 
 	defaultDomains = hipRuntime | gpuWork | wire.TraceMarkers
@@ -33,6 +34,7 @@ type domainName struct {
 
 // domainNames lists the names, each with its flag --NAME-trace. One that stands for part of another comes after it.
 var domainNames = slices.Concat([]domainName{
+	{"pytorch", "operators", pytorch, "PyTorch's operators and record_function labels, as well as the other domains"},
 	{"sys", "all", runtime | hip | hsa, "everything below"},
 	{"runtime", "", runtime, "everything but HSA calls and the HIP compiler's calls"},
 	{"hip", "", hip, "HIP calls, the compiler's included"},
@@ -52,10 +54,15 @@ func apiDomainNames() (names []domainName) {
 	return names
 }
 
-// parseDomains reads Options.Domains, and reports whether they replace the default.
+// parseDomains reads Options.Domains, and reports whether they replace the default. PyTorch's operators alone do not,
+// since they serve to explain the rest.
 func parseDomains(names []string) (chosen domains, named bool, _ error) {
 	removes := func(name string) bool { return strings.HasPrefix(name, "-") }
-	named = names != nil && (len(names) == 0 || slices.ContainsFunc(names, func(name string) bool { return !removes(name) }))
+	replaces := func(name string) bool {
+		set, _ := parseDomain(name)
+		return !removes(name) && set != pytorch
+	}
+	named = names != nil && (len(names) == 0 || slices.ContainsFunc(names, replaces))
 	if !named {
 		chosen = defaultDomains
 	}

@@ -6,7 +6,7 @@ from pathlib import Path
 from harness.checking import output
 
 PROBE = Path(__file__).resolve().parents[2] / "core/probe"
-LAYERS = ["base", "output", "thread", "agent", "calls", "gpu", "host", "linker", "."]
+LAYERS = ["base", "output", "thread", "agent", "calls", "torch", "gpu", "host", "linker", "."]
 
 # What the headers and the assembly mark as upcalls.
 UPCALLS = {"configure_process", "host_thread_start", "own_load", "own_unload", "own_handover"}

@@ -44,6 +44,12 @@ int client_total() {
   return value;
 }
 
+// This is how PyTorch's item() reads a number.
+void client_read() {
+  int value;
+  OK(hipMemcpyWithStream(&value, total(), sizeof value, hipMemcpyDeviceToHost, nullptr));
+}
+
 void client_copy(size_t bytes) {
   void *host, *device;
   OK(hipHostMalloc(&host, bytes));

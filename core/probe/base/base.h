@@ -31,6 +31,7 @@
 #define LOAD(place) __atomic_load_n(&(place), __ATOMIC_ACQUIRE)
 #define STORE(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELEASE)
 #define INCREMENT(place) __atomic_add_fetch(&(place), 1, __ATOMIC_RELAXED)
+#define FIELD(type, object, offset) (*(type *)((const char *)(object) + (offset)))
 #define PAGE 4096ul
 #define SIGNAL_FENCE() __atomic_signal_fence(__ATOMIC_SEQ_CST)
 

@@ -28,44 +28,46 @@
   "SLURM_STEP_ID"
 #define KIND_CALL 0
 #define KIND_MARKER 1
-#define KIND_DISPATCH 2
-#define KIND_COPY 3
-#define KIND_COPY_REQUEST 4
-#define KIND_ALLOCATION 5
-#define KIND_SCRATCH 6
-#define KIND_COUNTERS 7
-#define KIND_SAMPLE 8
-#define KIND_THREAD_NAME 9
-#define KIND_MARKER_END 10
-#define KIND_FINISH 11
-#define KIND_PROCESS 12
-#define KIND_EXIT 13
-#define KIND_STREAM 14
-#define KIND_HOST_FUNCTION 15
-#define KIND_AGENT 16
-#define KIND_CODE_OBJECT 17
-#define KIND_UNLOAD 18
-#define KIND_SYMBOL 19
-#define KIND_CODE_BYTES 20
-#define KIND_CAPTURE 21
-#define KIND_CHUNK 22
-#define KIND_CAPTURE_END 23
-#define KIND_NOTE 24
-#define KIND_THREAD_START 25
-#define KIND_LEFT_OUT 26
-#define KIND_LABEL 27
-#define KIND_STEP 28
-#define KIND_SPAWN 29
-#define KIND_SAMPLED 30
-#define KIND_MODULE 31
-#define KIND_MIRRORS 32
-#define KIND_MODULE_END 33
-#define KIND_LINE 34
-#define KIND_FAULT 35
-#define KIND_PAUSE 36
-#define KIND_NOT_REPLAYED 37
-#define KIND_COUNT 38
-#define FIRST_ESSENTIAL 10
+#define KIND_OPERATOR 2
+#define KIND_DISPATCH 3
+#define KIND_COPY 4
+#define KIND_COPY_REQUEST 5
+#define KIND_ALLOCATION 6
+#define KIND_SCRATCH 7
+#define KIND_COUNTERS 8
+#define KIND_SAMPLE 9
+#define KIND_THREAD_NAME 10
+#define KIND_MARKER_END 11
+#define KIND_OPERATOR_END 12
+#define KIND_FINISH 13
+#define KIND_PROCESS 14
+#define KIND_EXIT 15
+#define KIND_STREAM 16
+#define KIND_HOST_FUNCTION 17
+#define KIND_AGENT 18
+#define KIND_CODE_OBJECT 19
+#define KIND_UNLOAD 20
+#define KIND_SYMBOL 21
+#define KIND_CODE_BYTES 22
+#define KIND_CAPTURE 23
+#define KIND_CHUNK 24
+#define KIND_CAPTURE_END 25
+#define KIND_NOTE 26
+#define KIND_THREAD_START 27
+#define KIND_LEFT_OUT 28
+#define KIND_LABEL 29
+#define KIND_STEP 30
+#define KIND_SPAWN 31
+#define KIND_SAMPLED 32
+#define KIND_MODULE 33
+#define KIND_MIRRORS 34
+#define KIND_MODULE_END 35
+#define KIND_LINE 36
+#define KIND_FAULT 37
+#define KIND_PAUSE 38
+#define KIND_NOT_REPLAYED 39
+#define KIND_COUNT 40
+#define FIRST_ESSENTIAL 11
 
 struct head {
   uint16_t kind;
@@ -82,6 +84,8 @@ _Static_assert(sizeof(struct head) == 8, "differs from Go");
 #define FLAG_COPY 64
 #define FLAG_IN_RANGE 128
 #define FLAG_DEFERRED 256
+#define FLAG_CROSSED 512
+#define FLAG_NODE 1024
 #define PER_THREAD_STREAM 2
 
 struct origin {
@@ -91,11 +95,12 @@ struct origin {
   uint64_t correlation;
   uint64_t stream;
   uint64_t range;
+  uint64_t operator;
   uint64_t line;
   uint64_t external;
   int64_t time;
 };
-_Static_assert(sizeof(struct origin) == 56, "differs from Go");
+_Static_assert(sizeof(struct origin) == 64, "differs from Go");
 
 struct line {
   struct head head;
@@ -153,7 +158,7 @@ struct dispatch {
   uint16_t workgroup[4];
   uint64_t group;
 };
-_Static_assert(sizeof(struct dispatch) == 120, "differs from Go");
+_Static_assert(sizeof(struct dispatch) == 128, "differs from Go");
 
 struct counters {
   struct head head;
@@ -180,7 +185,7 @@ struct copy {
   uint32_t source_gpu;
   uint32_t destination_gpu;
 };
-_Static_assert(sizeof(struct copy) == 96, "differs from Go");
+_Static_assert(sizeof(struct copy) == 104, "differs from Go");
 #define NOWHERE 0
 #define ON_HOST 1
 #define ON_DEVICE 2
@@ -196,7 +201,7 @@ struct copy_request {
   uint8_t from;
   uint8_t to;
 };
-_Static_assert(sizeof(struct copy_request) == 88, "differs from Go");
+_Static_assert(sizeof(struct copy_request) == 96, "differs from Go");
 
 struct finish {
   struct head head;
@@ -228,7 +233,7 @@ struct allocation {
   uint64_t bytes;
   int64_t end;
 };
-_Static_assert(sizeof(struct allocation) == 96, "differs from Go");
+_Static_assert(sizeof(struct allocation) == 104, "differs from Go");
 
 struct scratch {
   struct head head;
@@ -240,7 +245,7 @@ struct scratch {
   uint64_t bytes;
   int64_t end;
 };
-_Static_assert(sizeof(struct scratch) == 96, "differs from Go");
+_Static_assert(sizeof(struct scratch) == 104, "differs from Go");
 
 struct thread_name {
   struct head head;
@@ -393,9 +398,9 @@ struct ring {
   uint64_t tail;
   uint32_t waiting;
   uint32_t padding4[13];
-  uint64_t dropped[38];
-  uint64_t oversized[38];
-  uint64_t without_ring[38];
+  uint64_t dropped[40];
+  uint64_t oversized[40];
+  uint64_t without_ring[40];
   uint64_t unknown_packets;
   uint64_t unknown_queues;
   uint64_t unrecorded;
@@ -404,7 +409,7 @@ struct ring {
   uint64_t depth;
   struct call open[8];
 };
-_Static_assert(sizeof(struct ring) == 1552, "differs from Go");
+_Static_assert(sizeof(struct ring) == 1600, "differs from Go");
 #define UNRECORDED_OUT_OF_REACH 1
 #define UNRECORDED_NO_PROBE 2
 #define UNRECORDED_NO_BUFFER 4
@@ -478,7 +483,7 @@ struct followed {
   uintptr_t registers;
   uintptr_t stack;
 };
-_Static_assert(sizeof(struct followed) == 88, "differs from Go");
+_Static_assert(sizeof(struct followed) == 96, "differs from Go");
 #define HOOKS 128
 #define HOOK_ARGUMENTS 12
 #define DISPATCH_MARKERS 32
@@ -532,16 +537,17 @@ _Static_assert(sizeof(struct tally) == 9264, "differs from Go");
 #define TRACE_ALLOCATIONS 262144
 #define TRACE_SCRATCH 524288
 #define TRACE_MARKERS 1048576
-#define TRACE_ARGUMENTS 2097152
-#define TRACE_ORDER 4194304
-#define TRACE_PERIODS 8388608
-#define TRACE_RESUMED 16777216
-#define TRACE_HOST 33554432
-#define TRACE_LINES 67108864
-#define TRACE_REPLAY 134217728
-#define TRACE_CALL_HOOKS 268435456
-#define TRACE_DISPATCH_HOOKS 536870912
-#define TRACE_CODE_HOOKS 1073741824
+#define TRACE_OPERATORS 2097152
+#define TRACE_ARGUMENTS 4194304
+#define TRACE_ORDER 8388608
+#define TRACE_PERIODS 16777216
+#define TRACE_RESUMED 33554432
+#define TRACE_HOST 67108864
+#define TRACE_LINES 134217728
+#define TRACE_REPLAY 268435456
+#define TRACE_CALL_HOOKS 536870912
+#define TRACE_DISPATCH_HOOKS 1073741824
+#define TRACE_CODE_HOOKS 2147483648
 #define VARIABLE "WAVETAP_PROBE"
 
 struct host_settings {
@@ -750,3 +756,36 @@ struct module_end {
   int64_t time;
 };
 _Static_assert(sizeof(struct module_end) == 24, "differs from Go");
+
+struct operator {
+  struct head head;
+  uint32_t tid;
+  uint32_t caller;
+  uint64_t id;
+  uint64_t parent;
+  uint64_t forward;
+  uint64_t forward_range;
+  uint64_t caller_range;
+  uint64_t line;
+  int64_t sequence;
+  int64_t time;
+};
+_Static_assert(sizeof(struct operator) == 80, "differs from Go");
+
+struct operator_end {
+  struct head head;
+  uint64_t id;
+  int64_t time;
+};
+_Static_assert(sizeof(struct operator_end) == 24, "differs from Go");
+#define INPUT_OTHER 0
+#define INPUT_TENSOR 1
+#define INPUT_UNSTRIDED 2
+#define INPUT_BOOL 3
+#define INPUT_INT 4
+#define INPUT_FLOAT 5
+#define INPUT_NUMBER 6
+#define INPUT_TENSORS 7
+#define INPUT_NUMBERS 8
+#define INPUT_TYPE_SHIFT 8
+#define INPUT_COUNT_SHIFT 32

@@ -159,7 +159,7 @@ static inline void open_call(struct frame *f, uint32_t number) {
   if (!(settings.traced >> function->domain & 1) || thread_excluded(t)) return;
 
   uint64_t line = 0;
-  if (settings.traced & TRACE_LINES && function->domain == HIP_RUNTIME) line = t->context.line = python_line();
+  if (settings.traced & TRACE_LINES && function->domain == HIP_RUNTIME) line = t->context.line = thread_line(t);
   // The record is built in a local, since copying from fields that were just stored would stall the processor.
   const struct call call = {HEAD(KIND_CALL, call), t->tid, number, INCREMENT(correlations.count), f->outer.call, thread_time(), 0, line};
   f->call = call;

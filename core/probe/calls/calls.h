@@ -58,5 +58,8 @@ void hook_call(const struct call *call, const void *capture, size_t size);
 
 // roctx.c
 void *roctx_function(const char *name);
+uint64_t label_push(const char *name);
+void label_end(uint64_t id);
+void label_drop(uint64_t id);
 
 #pragma GCC visibility pop

@@ -14,9 +14,9 @@
 static uint64_t last_pushed, last_started;
 
 // Pushed ranges are written even when markers are not wanted, so that each kernel's range can be named.
-static bool emit_marker(uint16_t flags, uint64_t id, const char *message) {
+static bool emit_marker(uint16_t flags, uint64_t id, const char *message, bool label) {
   struct thread *t = this_thread();
-  if (thread_excluded(t) || !(settings.traced & TRACE_MARKERS)) flags |= FLAG_HIDDEN;
+  if (thread_excluded(t) || !(label || settings.traced & TRACE_MARKERS)) flags |= FLAG_HIDDEN;
   if (flags & FLAG_HIDDEN && !(flags & FLAG_PUSHED)) return false;
   uint64_t parent = t->range_depth ? t->ranges[t->range_depth - 1].id : 0;
   struct marker record = {{KIND_MARKER, flags, sizeof record}, t->tid, t->range_depth, id, parent, thread_time()};
@@ -32,35 +32,70 @@ static void emit_end(uint16_t flags, uint64_t id) {
 EXPORT void roctxMarkA(const char *message) {
   FORWARD(roctxMarkA, message);
   HELD held = hold(RECORDING);
-  if (held) emit_marker(0, 0, message);
+  if (held) emit_marker(0, 0, message, false);
 }
 
-EXPORT int roctxRangePushA(const char *message) {
-  FORWARD(roctxRangePushA, message);
-  if (self.range_depth == self.range_capacity) {
-    struct open_range *more = reallocarray(self.ranges, 2 * self.range_capacity + 16, sizeof *more);
-    if (!more) return -1;
-    self.ranges = more;
-    self.range_capacity = 2 * self.range_capacity + 16;
-  }
+// Returns the range's id, or 0 if there is no memory for it.
+static uint64_t push_range(const char *message, bool label) {
+  if (self.range_depth == self.range_capacity && !grow_ranges()) return 0;
   uint64_t id = INCREMENT(last_pushed);
   HELD held = hold(RECORDING);
-  bool recorded = held && emit_marker(FLAG_PUSHED, id, message);
+  bool recorded = held && emit_marker(FLAG_PUSHED, id, message, label);
   bool chosen = held && ((self.range_depth && self.ranges[self.range_depth - 1].chosen) || range_chosen(message));
-  self.ranges[self.range_depth] = (struct open_range){id, recorded, false, chosen};
-  return self.range_depth++;
+  self.ranges[self.range_depth] = (struct open_range){id, recorded, false, chosen, label};
+  self.labels += label;
+  STORE(self.range_depth, self.range_depth + 1);
+  return id;
+}
+
+static struct open_range remove_range(uint32_t at) {
+  struct open_range range = self.ranges[at];
+  self.labels -= range.label;
+  STORE(self.range_depth, self.range_depth - 1);
+  for (; at < self.range_depth; at++) self.ranges[at] = self.ranges[at + 1];
+  return range;
+}
+
+static void end_range(uint32_t at) {
+  struct open_range range = remove_range(at);
+  uint16_t flags = FLAG_PUSHED | (range.launched ? FLAG_LAUNCHED : 0) | (at < self.range_depth ? FLAG_CROSSED : 0);
+  HELD held = range.recorded && hold(RECORDING);
+  if (held && self.generation == generation) emit_end(flags, range.id);
+}
+
+// The depths that these two return leave labels out, since the program does not know of them.
+EXPORT int roctxRangePushA(const char *message) {
+  FORWARD(roctxRangePushA, message);
+  return push_range(message, false) ? (int)(self.range_depth - self.labels) - 1 : -1;
 }
 
 EXPORT int roctxRangePop(void) {
-  int depth = -1;
-  if (self.range_depth) {
-    depth = --self.range_depth;
-    struct open_range range = self.ranges[depth];
-    HELD held = range.recorded && hold(RECORDING);
-    if (held && self.generation == generation) emit_end(FLAG_PUSHED | (range.launched ? FLAG_LAUNCHED : 0), range.id);
-  }
+  int at = self.range_depth - 1;
+  while (at >= 0 && self.ranges[at].label) at--;
+  if (at >= 0) end_range(at);
   FORWARD(roctxRangePop, );
-  return depth;
+  return at < 0 ? -1 : (int)(self.range_depth - self.labels);
+}
+
+// A label is a range of PyTorch's record_function. It may end out of turn, and on another thread.
+uint64_t label_push(const char *name) { return push_range(name, true); }
+
+static int position_of(uint64_t id) {
+  int at = self.range_depth - 1;
+  while (at >= 0 && self.ranges[at].id != id) at--;
+  return at;
+}
+
+void label_end(uint64_t id) {
+  int at = position_of(id);
+  if (at >= 0) end_range(at);
+  else emit_end(FLAG_PUSHED | FLAG_LAUNCHED | FLAG_CROSSED, id);
+}
+
+// Forgets a label of this thread's that has ended, if another thread ended it.
+void label_drop(uint64_t id) {
+  int at = position_of(id);
+  if (at >= 0) remove_range(at);
 }
 
 // The open ranges of roctxRangeStart, newest first. Any thread may stop one.
@@ -84,7 +119,7 @@ EXPORT uint64_t roctxRangeStartA(const char *message) {
   struct started *range = malloc(sizeof *range);
   if (!range) return id;
   HELD held = hold(RECORDING);
-  pid_t recorded_in = held && emit_marker(FLAG_STARTED, id, message) ? getpid() : 0;
+  pid_t recorded_in = held && emit_marker(FLAG_STARTED, id, message, false) ? getpid() : 0;
   *range = (struct started){id, real_id, recorded_in, generation, held && range_chosen(message), NULL};
   if (range->chosen) INCREMENT(chosen_open_ranges);
   lock_started();
@@ -109,7 +144,7 @@ EXPORT void roctxRangeStop(uint64_t id) {
   free(range);
 }
 
-static void emit_call(const char *function) { emit_marker(FLAG_NAMED, 0, function); }
+static void emit_call(const char *function) { emit_marker(FLAG_NAMED, 0, function, false); }
 
 // The id is a thread's, or 0 for the whole process. A thread that has never called the probe is refused.
 static int set_paused(uint64_t tid, bool paused) {

@@ -88,10 +88,10 @@ static struct extent copy_stack(struct draft *d, uint64_t pointer, uint64_t end,
 static uint64_t interrupted_at(const struct draft *d, const stack_t *alternate) {
   const uint64_t *side = d->sampler->copy + STACK_WINDOW / 8;
   struct extent copied = d->record.side;
-#define FIELD(name) side[(context + offsetof(ucontext_t, name)) % SIDE_WINDOW / 8]
+#define SAVED(name) side[(context + offsetof(ucontext_t, name)) % SIDE_WINDOW / 8]
   for (uint64_t context = copied.end - offsetof(ucontext_t, uc_sigmask); within(copied, context); context -= 8)
-    if (FIELD(uc_stack.ss_sp) == (uintptr_t)alternate->ss_sp && FIELD(uc_stack.ss_size) == alternate->ss_size)
-      return FIELD(uc_mcontext.gregs[REG_RSP]);
+    if (SAVED(uc_stack.ss_sp) == (uintptr_t)alternate->ss_sp && SAVED(uc_stack.ss_size) == alternate->ss_size)
+      return SAVED(uc_mcontext.gregs[REG_RSP]);
   return 0;
 }
 

@@ -5,7 +5,6 @@
 // reference counts alone, so the layout of each release is listed here. `make test-pythons` checks the list.
 #include "thread.h"
 
-#define FIELD(type, object, offset) (*(type *)((const char *)(object) + (offset)))
 #define SENT_LINES 4096
 
 // Offsets, from CPython's pystate.h, code.h, unicodeobject.h and frameobject.h or pycore_frame.h.
@@ -85,10 +84,11 @@ static const char *file_of(const void *code, char buffer[PATH_MAX]) {
   return buffer;
 }
 
-// Whether the file belongs to the standard library or to an installed package.
+// Whether the file belongs to the standard library or to an installed package, or torch.compile has written it.
 static bool installed(const char *file) {
   return strstr(file, "/site-packages/") || strstr(file, "/lib/python3") || strstr(file, "/lib64/python3") ||
-         !strncmp(file, "<frozen ", 8) || !strcmp(file, "<shim>");
+         !strncmp(file, "<frozen ", 8) || !strcmp(file, "<shim>") || strstr(file, "/torchinductor_") ||
+         !strncmp(file, "<eval_with_key>", 15);
 }
 
 // Returns a frame's code object, or NULL if the frame only marks an entry into the interpreter. Since 3.14 the
@@ -98,12 +98,24 @@ static const void *code_of(const void *frame) {
   return code && FIELD(const void *, code, OBJECT_TYPE) == python.code_type ? code : NULL;
 }
 
-// Returns the innermost frame of the user's own code, or if there is none the innermost of all.
-static const void *users_frame(const void *state, char buffer[PATH_MAX]) {
+// Returns the thread's innermost frame, or NULL outside Python code.
+static const void *running_frame(void) {
   const struct layout *l = python.layout;
-  const void *frame = FIELD(const void *, state, l->frame), *innermost = NULL;
-  if (frame && l->in_cframe >= 0) frame = FIELD(const void *, frame, l->in_cframe);
-  for (; frame; frame = FIELD(const void *, frame, l->previous)) {
+  const void *state = l && python.initialized() ? python.own_state() : NULL;
+  const void *frame = state ? FIELD(const void *, state, l->frame) : NULL;
+  return frame && l->in_cframe >= 0 ? FIELD(const void *, frame, l->in_cframe) : frame;
+}
+
+// Returns a number that stays the same while the thread's Python code does not move on. It costs less than python_line.
+uint64_t python_place(void) {
+  const void *frame = running_frame();
+  return frame ? (uintptr_t)frame ^ (uint64_t)FIELD(uint32_t, frame, python.layout->instruction) << 32 : 0;
+}
+
+// Returns the innermost frame of the user's own code, or if there is none the innermost of all.
+static const void *users_frame(char buffer[PATH_MAX]) {
+  const void *innermost = NULL;
+  for (const void *frame = running_frame(); frame; frame = FIELD(const void *, frame, python.layout->previous)) {
     const void *code = code_of(frame);
     if (code && !installed(file_of(code, buffer))) return frame;
     if (code && !innermost) innermost = frame;
@@ -115,8 +127,7 @@ static const void *users_frame(const void *state, char buffer[PATH_MAX]) {
 uint64_t python_line(void) {
   const struct layout *l = python.layout;
   char buffer[PATH_MAX];
-  const void *state = l && python.initialized() ? python.own_state() : NULL;
-  const void *frame = state ? users_frame(state, buffer) : NULL;
+  const void *frame = users_frame(buffer);
   if (!frame) return 0;
   const char *code = code_of(frame), *file = file_of(code, buffer);
   int offset = l->instructions ? FIELD(const char *, frame, l->instruction) - (code + l->instructions)

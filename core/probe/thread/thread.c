@@ -56,16 +56,21 @@ static void thread_end(void *unused UNUSED) {
     writer_return(self.writer);
   }
   free(self.ranges);
+  free(self.operators);
   self = (struct thread){0};
 }
 
 static void create_key(void) { pthread_key_create(&ending, thread_end); }
 
-// Ranges from before a fork or a capture can still be popped, but they are not in the trace.
+// Ranges from before a fork or a capture can still be popped, but they are not in the trace. Operators and labels
+// are dropped, and their ends then match nothing.
 static void forget_earlier_recording(void) {
   self.writer = NULL;
   self.context = (struct context){0};
+  self.range_depth -= self.labels;
   for (uint32_t i = 0; i < self.range_depth; i++) self.ranges[i] = (struct open_range){0};
+  self.operator = NULL;
+  self.labels = self.operator_depth = 0;
 }
 
 void thread_start(void) {
@@ -112,6 +117,23 @@ bool thread_pause(uint64_t tid, bool paused) {
   return found;
 }
 
+// Calls `test` for the recording's threads until it returns true. Meanwhile no thread ends, and no stack of ranges moves.
+bool any_thread(bool (*test)(struct thread *, void *), void *data) {
+  pthread_mutex_lock(&lock);
+  struct thread *t = threads;
+  while (t && !(LOAD(t->generation) == generation && test(t, data))) t = t->next;
+  pthread_mutex_unlock(&lock);
+  return t != NULL;
+}
+
+bool grow_ranges(void) {
+  pthread_mutex_lock(&lock);
+  struct open_range *more = reallocarray(self.ranges, 2 * self.range_capacity + 16, sizeof *more);
+  if (more) self.ranges = more, self.range_capacity = 2 * self.range_capacity + 16;
+  pthread_mutex_unlock(&lock);
+  return more != NULL;
+}
+
 // Writes a record to the thread's own ring, and returns whether it was stored.
 bool emit_local(const struct head *record, const void *text, size_t text_size) {
   if (!self.writer) count_without_ring(record);
@@ -128,19 +150,22 @@ void thread_origin(struct origin *origin) {
   }
   struct thread *t = this_thread();
   struct open_range *range = t->range_depth ? &t->ranges[t->range_depth - 1] : NULL;
+  struct open_operator *op = thread_operator(t);
   if (range) range->launched = true;
+  if (op) op->launched = true;
   *origin = (struct origin){
       .tid = t->tid,
       .flags = (thread_excluded(t) ? FLAG_HIDDEN : 0) | (t->context.stream_known ? FLAG_STREAM : 0) |
-               ((range && range->chosen) || LOAD(chosen_open_ranges) ? FLAG_IN_RANGE : 0),
+               ((range && range->chosen) || (op && op->tie.chosen) || LOAD(chosen_open_ranges) ? FLAG_IN_RANGE : 0),
       .generation = generation,
       .correlation = t->context.hip_call ? t->context.hip_call : t->context.call,
       .stream = t->context.stream,
       .range = range ? range->id : 0,
+      .operator = op ? op->id : 0,
       .external = t->external,
       .time = thread_time(),
   };
   if (!(settings.traced & TRACE_LINES) || origin->flags & FLAG_HIDDEN) return;
-  origin->line = t->context.line ?: python_line();
+  origin->line = t->context.line ?: thread_line(t);
   if (t->context.in_hip) t->context.line = origin->line; // Keep it, since one call may launch a whole graph.
 }

@@ -25,6 +25,7 @@ void python_find(void);
 void python_check(void);
 void python_forget_lines(void);
 uint64_t python_line(void);
+uint64_t python_place(void);
 void *python_release(void);
 void python_reacquire(void *state);
 
@@ -33,6 +34,25 @@ struct open_range {
   uint64_t id;
   bool recorded, launched;
   bool chosen; // The user chose it by name, or chose a range around it.
+  bool label;  // PyTorch's record_function opened it, so roctxRangePop passes it over.
+};
+
+// What an operator of a backward pass takes from its forward operator, and from the thread that waits in backward().
+struct backward {
+  uint64_t forward, forward_range, forward_line, caller_range;
+  uint32_t caller;
+  bool chosen; // One of those two ranges is.
+};
+
+// One of PyTorch's operators or labels. torch/operators.c keeps a stack of them.
+struct open_operator {
+  const void *call;            // Its at::RecordFunction; NULL once it has ended.
+  uint64_t id;                 // 0 if it is not recorded.
+  uint64_t label;              // If it is a label, the id of its range.
+  struct open_operator *outer; // The operator around it.
+  uint64_t line, place;        // From python_line and python_place.
+  struct backward tie;
+  bool launched, engine_step;
 };
 
 // The calls that a thread is inside. A thunk saves this on entry and restores it on return.
@@ -56,6 +76,12 @@ struct thread {
   struct context context;
   struct open_range *ranges;
   uint32_t range_depth, range_capacity;
+  uint32_t labels; // How many of the ranges are labels.
+  struct open_operator *operators;
+  struct open_operator *operator; // The innermost that is no label, or NULL.
+  uint32_t operator_depth;
+  bool operators_ended;                // Some have ended out of turn, and are still on the stack.
+  uint64_t torch_thread, torch_caller; // torch's numbers for this thread, and for the one that waits for it.
   struct thread *next;
 };
 
@@ -69,6 +95,8 @@ void thread_start(void);
 void thread_after_fork(void);
 void threads_reset(void);
 bool thread_pause(uint64_t tid, bool paused);
+bool any_thread(bool (*test)(struct thread *, void *), void *data);
+bool grow_ranges(void);
 bool collecting(void);
 bool emit_local(const struct head *record, const void *text, size_t text_size);
 void thread_origin(struct origin *origin);
@@ -76,6 +104,17 @@ void thread_origin(struct origin *origin);
 static inline struct thread *this_thread(void) {
   if (__builtin_expect(self.generation != generation, 0)) thread_start();
   return &self;
+}
+
+// Returns the innermost open operator of PyTorch's, or NULL.
+static inline struct open_operator *thread_operator(const struct thread *t) {
+  return t->operator && LOAD(t->operator->call) ? t->operator : NULL;
+}
+
+// Returns the Python line of what the thread does now. A backward pass has that of its forward operator.
+static inline uint64_t thread_line(const struct thread *t) {
+  const struct open_operator *op = thread_operator(t);
+  return op && op->tie.forward_line ? op->tie.forward_line : python_line();
 }
 
 // Whether what the thread does now is left out of the trace.

@@ -180,6 +180,7 @@ def capture(*, hooks: Hooks | Sequence[Hooks] = (), **options: Unpack[RecordingO
         hooks: Functions to call as things happen: a `Hooks`, or several.
         **options: Those of `wavetap.run`, except the ones that concern the command, the virtual GPU and
             host profiling. Here `lines` is True and `replay_mode` is "kernel", unless they are given.
+            The default of `trace` also has "pytorch".
 
     Raises:
         UsageError: If an option is wrong.
@@ -187,4 +188,6 @@ def capture(*, hooks: Hooks | Sequence[Hooks] = (), **options: Unpack[RecordingO
         LaunchError: If the trace cannot be written.
     """
     options.setdefault("lines", True)
+    if options.get("trace") is None:
+        options["trace"] = "pytorch"  # It adds to the default, and does nothing until torch is imported.
     return Capture(hooks, options)

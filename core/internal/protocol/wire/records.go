@@ -17,6 +17,7 @@ type Kind uint16
 const (
 	KindCall Kind = iota
 	KindMarker
+	KindOperator
 	KindDispatch
 	KindCopy
 	KindCopyRequest
@@ -26,6 +27,7 @@ const (
 	KindSample
 	KindThreadName
 	KindMarkerEnd
+	KindOperatorEnd
 	KindFinish
 	KindProcess
 	KindExit
@@ -71,12 +73,14 @@ const (
 	FlagHidden   = 1 << iota // Collection is paused, or a range is wanted only for its name.
 	FlagPushed               // Marker: roctxRangePush made it.
 	FlagStarted              // Marker: roctxRangeStart made it.
-	FlagLaunched             // MarkerEnd: GPU work was submitted directly inside the range.
+	FlagLaunched             // MarkerEnd and OperatorEnd: GPU work was submitted directly inside it.
 	FlagStream               // Origin: its stream is known.
 	FlagNamed                // ThreadName: the program gave it through ROCTx. Marker: it is a call of the function in its text.
 	FlagCopy                 // Finish: it belongs to a copy, and not to a dispatch.
 	FlagInRange              // Origin: one of the ranges in TextRanges is open.
 	FlagDeferred             // CopyRequest: one of HIP's own threads submits the work.
+	FlagCrossed              // MarkerEnd: ranges that were pushed after this one may still be open.
+	FlagNode                 // Operator: it is autograd's node, and its parent is the engine's step for it.
 )
 
 // PerThreadStream is hipStreamPerThread.
@@ -90,6 +94,7 @@ type Origin struct {
 	Correlation uint64 // The correlation id of the call that submitted it, or 0.
 	Stream      uint64 // Its hipStream_t.
 	Range       uint64 // The innermost pushed range, or 0.
+	Operator    uint64 // The ID of the innermost open Operator, or 0.
 	Line        uint64 // The ID of a Line, or 0.
 	External    uint64 // The user's id, for hooks.
 	Time        int64

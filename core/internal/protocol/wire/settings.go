@@ -7,6 +7,7 @@ const (
 	TraceAllocations
 	TraceScratch
 	TraceMarkers
+	TraceOperators
 	TraceArguments
 	TraceOrder   // The agent has a TextOrder.
 	TracePeriods // Record only during the periods.

@@ -1,5 +1,5 @@
 // Package gpu turns the records of a process's use of GPUs into rows: agents, code, dispatches, copies, memory,
-// counters and thread traces, with the streams and ROCTx ranges that the work belongs to.
+// counters and thread traces, with the streams, ROCTx ranges and PyTorch operators that the work belongs to.
 package gpu
 
 import (
@@ -64,6 +64,7 @@ type Process struct {
 	Lines   map[uint64]arrowout.Maybe[string] // The Python lines that have called HIP, by id.
 
 	ranges     ranges
+	operators  operators
 	streams    streams
 	code       code
 	counters   counters
@@ -80,8 +81,9 @@ func (m *Machine) Follow(t *tracee.Process) *Process {
 	p := &Process{
 		base: b, Lines: map[uint64]arrowout.Maybe[string]{},
 
-		ranges:  ranges{Process: t, open: map[rangeKey]*openRange{}, stoppedEarly: map[uint64]int64{}},
-		streams: streams{Process: t, byHandle: map[streamKey][]generation{}},
+		ranges:    ranges{Process: t, open: map[rangeKey]*openRange{}, stoppedEarly: map[rangeKey]int64{}},
+		operators: newOperators(t),
+		streams:   streams{Process: t, byHandle: map[streamKey][]generation{}},
 		code: code{
 			Process: t, objects: map[uint32]*loadedObject{}, kernels: map[uint32]*kernel{}, stubs: map[string][]uint64{},
 		},
@@ -94,6 +96,8 @@ func (m *Machine) Follow(t *tracee.Process) *Process {
 	}
 	tracee.On(t, wire.KindMarker, "markers", p.ranges.marker)
 	tracee.On(t, wire.KindMarkerEnd, "markers", p.ranges.markerEnd)
+	tracee.OnBytes(t, wire.KindOperator, "operators", p.startOperator)
+	tracee.On(t, wire.KindOperatorEnd, "operators", p.operators.end)
 	tracee.On(t, wire.KindStream, "streams", p.streams.create)
 	tracee.On(t, wire.KindHostFunction, "host_functions", p.code.hostFunction)
 	tracee.On(t, wire.KindCodeObject, "code_objects", p.code.codeObject)
@@ -123,6 +127,7 @@ func (p *Process) AttachSlots(agent uint32, slots *ring.Reader) { p.captures.slo
 // EndDrain must be called each time that all of the process's rings have been read.
 func (p *Process) EndDrain() {
 	p.ranges.closed.age()
+	p.operators.closed.age()
 	p.code.unloaded.age()
 }
 
@@ -131,6 +136,7 @@ func (p *Process) EndDrain() {
 func (p *Process) WriteUnfinished(headers []*wire.Ring) {
 	p.loseShortfall(headers)
 	p.ranges.writeUnfinished()
+	p.operators.writeUnfinished()
 	p.writeUnfinishedWork()
 	p.captures.writeUnfinished()
 	for _, object := range inOrder(p.code.objects) {

@@ -46,9 +46,10 @@ func (p *Process) dispatch(r *wire.Dispatch, _ string) {
 		Correlation: correlation(o), Agent: int32(r.Agent), Queue: int32(r.Queue), Stream: p.streams.of(o),
 		Enqueue: o.Time, GridX: r.Grid[0], GridY: r.Grid[1], GridZ: r.Grid[2],
 		WorkgroupX: int16(r.Workgroup[0]), WorkgroupY: int16(r.Workgroup[1]), WorkgroupZ: int16(r.Workgroup[2]),
-		LDSBytes: int32(r.LDS), ScratchBytes: int32(r.Scratch), Range: p.ranges.of(wire.KindDispatch, o),
+		LDSBytes: int32(r.LDS), ScratchBytes: int32(r.Scratch), Range: p.rangesOf(wire.KindDispatch, o),
 		Line: p.Lines[o.Line],
 	}
+	row.Operator, row.OperatorID = p.operators.of(o)
 	k := p.code.kernel(r.Kernel)
 	if k != nil {
 		row.Name, row.KernelID = arrowout.Some(k.Name), arrowout.Some(k.KernelID)
@@ -69,12 +70,14 @@ var directions = [2][2]string{{"HOST_TO_HOST", "HOST_TO_DEVICE"}, {"DEVICE_TO_HO
 func (p *Process) copy(r *wire.Copy, _ string) {
 	p.Seen.Work = true
 	o := &r.Origin
-	p.work.copies[r.ID] = arrowout.Copy{
+	row := arrowout.Copy{
 		Process: p.ID, TID: p.Thread(o.TID), Correlation: correlation(o),
 		Direction: directions[r.SourceGPU&1][r.DestinationGPU&1], Bytes: int64(r.Bytes),
 		Source: agentID(r.Source), Destination: agentID(r.Destination),
-		Stream: p.streams.of(o), Enqueue: o.Time, Range: p.ranges.of(wire.KindCopy, o), Line: p.Lines[o.Line],
+		Stream: p.streams.of(o), Enqueue: o.Time, Range: p.rangesOf(wire.KindCopy, o), Line: p.Lines[o.Line],
 	}
+	row.Operator, row.OperatorID = p.operators.of(o)
+	p.work.copies[r.ID] = row
 }
 
 func (p *Process) copyRequest(r *wire.CopyRequest, _ string) {
@@ -88,7 +91,7 @@ func (p *Process) copyRequest(r *wire.CopyRequest, _ string) {
 	row := arrowout.CopyRequest{
 		Process: p.ID, TID: p.Thread(o.TID), Correlation: correlation(o), Name: functions[r.Function].Name,
 		Bytes: arrowout.Unless(r.Bytes < 0, r.Bytes), Position: arrowout.Unless(r.Position == 0, int32(r.Position)-1),
-		Stream: p.streams.of(o), Start: r.Start, End: o.Time, Range: p.ranges.of(wire.KindCopyRequest, o), Line: p.Lines[o.Line],
+		Stream: p.streams.of(o), Start: r.Start, End: o.Time, Range: p.rangesOf(wire.KindCopyRequest, o), Line: p.Lines[o.Line],
 	}
 	if r.Head.Flags&wire.FlagDeferred != 0 {
 		row.Deferred = 1

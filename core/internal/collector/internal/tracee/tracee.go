@@ -97,6 +97,15 @@ func On[Record any](p *Process, kind wire.Kind, table string, handle func(*Recor
 	}
 }
 
+// OnBytes is On for a handler that does not keep the text, and reports whether it was well-formed.
+func OnBytes[Record any](p *Process, kind wire.Kind, table string, handle func(*Record, []byte) bool) {
+	p.tables[kind] = table
+	p.handlers[kind] = func(bytes []byte) bool {
+		record, text, ok := ring.Parse[Record](bytes)
+		return ok && handle(record, text)
+	}
+}
+
 // Handle passes a record to its handler, and reports whether the record was well-formed.
 func (p *Process) Handle(kind wire.Kind, record []byte) bool {
 	return kind < wire.KindCount && p.handlers[kind] != nil && p.handlers[kind](record)
