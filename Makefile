@@ -10,10 +10,12 @@ export GOFLAGS += -trimpath
 # pip compiles nothing here, so Python must be free to keep what it compiles.
 unexport PYTHONDONTWRITEBYTECODE
 
-# The second ROCm that the tests run on, if micromamba is there to install it.
+# The second ROCm that the tests run on, and a CPU build of PyTorch, if micromamba is there to install them.
 ROCM63 := $(abspath build/rocm-6.3)
+TORCH := $(abspath build/torch)
 ifneq ($(shell command -v micromamba),)
 export WAVETAP_TEST_ROCM63 ?= $(ROCM63)
+export WAVETAP_TEST_TORCH ?= $(TORCH)
 endif
 
 SOURCES := pyproject.toml go.mod go.sum $(shell find arrowout cmd core pybind vgpu -type f \
@@ -41,7 +43,7 @@ build/saxpy build/saxpy-gfx90a: examples/saxpy.hip | rocm
 	@mkdir -p build
 	hipcc -O2 $(HIP_FLAGS) $< -o $@
 
-test: $(VENV)/installed rocm test-tools $(filter $(ROCM63),$(WAVETAP_TEST_ROCM63))
+test: $(VENV)/installed rocm test-tools $(filter $(ROCM63) $(TORCH),$(WAVETAP_TEST_ROCM63) $(WAVETAP_TEST_TORCH))
 	$(MAKE) -j2 --output-sync --no-print-directory test-go test-python
 
 # What shares memory between goroutines, or with C, is also tested under the race detector and cgo's checks.
@@ -93,10 +95,11 @@ test-pythons:
 	scripts/test-pythons
 
 # It needs a quiet machine, and 8 GB for temporary files. docs/performance.md explains the figures.
-bench: $(VENV)/installed rocm
+bench: $(VENV)/installed rocm $(TORCH)
 	$(ON_GPU) $(BIN)/python pytests/benchmarks/overhead.py
 	$(ON_GPU) $(BIN)/python pytests/benchmarks/growth.py
 	$(BIN)/python pytests/benchmarks/armed.py
+	$(BIN)/python pytests/benchmarks/operators.py $(TORCH)/bin/python
 	go test ./core/internal/collector -run - -bench Records -count 5
 
 # The linter's cache, and Go's for cgo under -trimpath, hold absolute paths under keys that lack them. They would lead
@@ -142,6 +145,11 @@ debootstrap:
 $(ROCM63):
 	micromamba create -y -q -p $@ -c conda-forge hip-runtime-amd=6.3.3
 	micromamba install -y -q -p $@ -c conda-forge --no-deps rocm-device-libs=6.4.3
+
+# It has the virtual environment's Python, whose packages some tests import beside it.
+$(TORCH):
+	micromamba create -y -q -p $@ -c conda-forge 'pytorch=2.13.0=cpu_generic*' \
+		python=$$($(PYTHON) -c 'import sysconfig; print(sysconfig.get_python_version())')
 
 $(BIN)/pip:
 	@command -v $(CC) >/dev/null || scripts/apt-install gcc libc6-dev

@@ -47,6 +47,7 @@ struct backward {
 // One of PyTorch's operators or labels. torch/operators.c keeps a stack of them.
 struct open_operator {
   const void *call;            // Its at::RecordFunction; NULL once it has ended.
+  const char *name;            // It is valid until then.
   uint64_t id;                 // 0 if it is not recorded.
   uint64_t label;              // If it is a label, the id of its range.
   struct open_operator *outer; // The operator around it.

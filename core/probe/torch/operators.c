@@ -53,7 +53,7 @@ static void find_line(struct open_operator *op) {
 static void emit_start(struct open_operator *op, const void *call, int64_t sequence, uint16_t flags) {
   static uint16_t noted;
   int64_t text[TEXT_WORDS];
-  const char *name = torch.name(call);
+  const char *name = op->name;
   size_t length = strnlen(name, NAME_BYTES), words = length / 8 + 1;
   text[words - 1] = 0;
   memcpy(text, name, length);
@@ -103,10 +103,11 @@ void **operator_start(void **context, const void *call) {
     return context;
   }
   uint8_t scope = FIELD(uint8_t, call, torch.scope);
-  uint64_t label = scope == SCOPE_USER ? label_push(torch.name(call)) : 0;
+  const char *name = torch.name(call);
+  uint64_t label = scope == SCOPE_USER ? label_push(name) : 0;
   if (scope == SCOPE_USER && !label) return context;
   struct open_operator *op = &t->operators[t->operator_depth];
-  *op = (struct open_operator){.call = call, .label = label, .outer = t->operator};
+  *op = (struct open_operator){.call = call, .name = name, .label = label, .outer = t->operator};
   STORE(t->operator_depth, t->operator_depth + 1);
   if (!label) start_operator(t, op, call, scope == SCOPE_BACKWARD);
   return context;

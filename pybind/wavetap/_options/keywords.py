@@ -14,7 +14,7 @@ _Numbers = str | int | Iterable[int] | None
 class RecordingOptions(TypedDict, total=False):
     """The keyword arguments that `capture` shares with `run`."""
 
-    trace: Annotated[Texts, 'Domains, or "sys" for all. Default: hip-runtime, kernel, memory-copy, marker.']
+    trace: Annotated[Texts, 'Domains, such as "sys". Default: hip-runtime, kernel, memory-copy, marker.']
     arguments: Annotated[bool, "Whether to record the arguments and result of each call."]
     lines: Annotated[bool, "Whether `source` gets the Python line of each kernel, copy and HIP call."]
     counters: Annotated[Texts, 'Hardware counters, such as "SQ_WAVES". Many need several passes.']

@@ -9,7 +9,7 @@ import os
 import torch
 
 client = ctypes.CDLL(os.environ["TORCH_CLIENT"])
-_aten = torch.library.Library("aten", "IMPL")
+_aten, _demo = torch.library.Library("aten", "IMPL"), torch.library.Library("demo", "DEF")
 
 
 def _installed(function):
@@ -18,22 +18,25 @@ def _installed(function):
     return function
 
 
-@torch.library.custom_op("demo::scale", mutates_args=())
 @_installed
-def scale(x: torch.Tensor, factor: float) -> torch.Tensor:
+def _scale(x, factor):
     client.client_launch(1, 1)
     return x * factor
 
 
-@torch.library.custom_op("demo::upload", mutates_args=())
-@_installed
-def upload(x: torch.Tensor) -> torch.Tensor:
+def _upload(x):
     client.client_copy(ctypes.c_size_t(1 << 20))
     return x.clone()
 
 
-scale.register_fake(lambda x, factor: torch.empty_like(x))
-scale.register_autograd(
+_demo.define("scale(Tensor x, float factor) -> Tensor")
+_demo.define("upload(Tensor x) -> Tensor")
+_demo.impl("scale", _scale, "CPU")
+_demo.impl("upload", _upload, "CPU")
+scale, upload = torch.ops.demo.scale, torch.ops.demo.upload
+torch.library.register_fake("demo::scale", lambda x, factor: torch.empty_like(x))
+torch.library.register_autograd(
+    "demo::scale",
     _installed(lambda context, gradient: (scale(gradient, context.factor), None)),
     setup_context=lambda ctx, inputs, output: setattr(ctx, "factor", inputs[1]),
 )

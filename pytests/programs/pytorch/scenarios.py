@@ -100,7 +100,7 @@ def workers():
 if __name__ == "__main__":
     scenarios = [workers, forward_and_backward, out_of_turn, compiled]
     if hasattr(torch._C, "_acc"):  # From 2.10.
-        torch.utils.backend_registration._setup_privateuseone_for_python_backend()
+        torch.utils.backend_registration._setup_privateuseone_for_python_backend("demo")
         scenarios.append(device_thread)
     for scenario in scenarios:
         with record_function(scenario.__name__):
