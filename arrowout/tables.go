@@ -130,14 +130,19 @@ type Kernel struct {
 	VGPRs        Maybe[int16]  `col:"vgprs"`                       // Vector registers allocated, as in symbols.
 	SGPRs        Maybe[int16]  `col:"sgprs"`                       // Scalar registers allocated, as in symbols.
 
-	// The roctxRangePush ranges open on the thread at launch, outermost first; null if lost.
+	// The roctxRangePush ranges open on the thread at launch, outermost first; null if lost. In a graph, those that
+	// were pushed inside its capture follow.
 	Range []string `col:"range" dict:"32" null:"true"`
 
-	// The Python line that launched it, as FILE:LINE; null unless lines were recorded.
+	// The Python line that launched it, or captured its node, as FILE:LINE; null unless lines were recorded.
 	Line Maybe[string] `col:"source" dict:"32"`
 
 	Operator   Maybe[string] `col:"operator" dict:"32"`          // The name of the innermost PyTorch operator that launched it.
 	OperatorID Maybe[int64]  `col:"operator_id" ref:"operators"` // That operator's row.
+
+	Graph      Maybe[int32] `col:"graph"`                             // The HIP graph that it was launched in, from 1 in order of instantiation.
+	GraphNode  Maybe[int32] `col:"graph_node"`                        // Its node, from 0 in the order of capture; null unless that is certain.
+	GraphRange []string     `col:"graph_range" dict:"32" null:"true"` // All the ranges that were open when its node was captured.
 
 	Lacks struct {
 		TID, Agent, Queue, Enqueue, LDSBytes, ScratchBytes      bool
@@ -207,6 +212,10 @@ type CopyRequest struct {
 	End         int64         `col:"end"`                         // When the call returned.
 	Range       []string      `col:"range" dict:"32" null:"true"` // The ranges that were open on the thread, as in kernels.
 	Line        Maybe[string] `col:"source" dict:"32"`            // The Python line that asked for the copy, as in kernels.
+
+	Graph      Maybe[int32] `col:"graph"`                             // The HIP graph that has the copy, as in kernels.
+	GraphNode  Maybe[int32] `col:"graph_node"`                        // Its node, as in kernels.
+	GraphRange []string     `col:"graph_range" dict:"32" null:"true"` // All the ranges that were open when its node was captured.
 }
 
 // Allocation is one allocation or free in the HSA runtime.

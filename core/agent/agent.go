@@ -22,6 +22,7 @@ import (
 	"wavetap/core/agent/internal/poller"
 	"wavetap/core/agent/internal/probeapi"
 	"wavetap/core/agent/internal/replay"
+	"wavetap/core/agent/internal/requests"
 	"wavetap/core/internal/amd/rocm"
 	"wavetap/core/internal/protocol/wire"
 )
@@ -77,6 +78,10 @@ func Enter(number int, given unsafe.Pointer) (result uintptr) {
 		if s.requests != nil {
 			return s.requests.Follow(hsa.At[wire.Followed](a[0]))
 		}
+	case wire.HookGraph:
+		if s.requests != nil {
+			s.requests.DescribeGraph(a[0])
+		}
 	case wire.HookPacket:
 		return s.queues.Rewrite(a)
 	default:
@@ -100,8 +105,8 @@ type session struct {
 	code     *loader.Code
 	queues   *dispatch.Queues
 	copies   *copies.Engines
-	requests *copies.Requests // Nil unless copies may be traced.
-	replays  *replay.Process  // Nil unless dispatches may be replayed.
+	replays  *replay.Process    // Nil unless dispatches may be replayed.
+	requests *requests.Requests // Nil unless kernels or copies may be traced.
 	aql      aqlhost.Host
 
 	recording atomic.Pointer[recording]
@@ -145,9 +150,12 @@ func (s *session) start(table uintptr) {
 	if possible.Traces(wire.TraceKernels | wire.TraceScratch | wire.TraceCopies) {
 		s.rt.Intercept("hsa_amd_queue_create", s.queues.CreateDescribed)
 	}
+	if possible.Traces(wire.TraceKernels | wire.TraceCopies) {
+		s.requests = requests.New(&s.rt, s.probe, s.selection)
+	}
 	if possible.Traces(wire.TraceCopies) {
 		s.copies.Intercept()
-		s.requests = copies.InterceptRequests(&s.rt, s.probe, s.selection)
+		s.requests.InterceptCopies(&s.rt)
 	}
 	if possible.Traces(wire.TraceKernels | wire.TraceCopies) {
 		s.rt.KeepProgramTimes()

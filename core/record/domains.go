@@ -40,6 +40,7 @@ var domainNames = slices.Concat([]domainName{
 	{"hip", "", hip, "HIP calls, the compiler's included"},
 	{"hsa", "", hsa, "HSA calls"},
 }, apiDomainNames(), []domainName{
+	{"hip-graph", "", hipRuntime | wire.TraceKernels, "launches of HIP graphs and their kernels; the default does too"},
 	{"kernel", "kernels", wire.TraceKernels, "kernel dispatches"},
 	{"marker", "markers", wire.TraceMarkers, "ROCTx ranges and marks"},
 	{"memory-copy", "copies", wire.TraceCopies, "copies"},

@@ -66,7 +66,9 @@
 #define KIND_FAULT 37
 #define KIND_PAUSE 38
 #define KIND_NOT_REPLAYED 39
-#define KIND_COUNT 40
+#define KIND_GRAPH 40
+#define KIND_GRAPH_LAUNCH 41
+#define KIND_COUNT 42
 #define FIRST_ESSENTIAL 11
 
 struct head {
@@ -98,9 +100,10 @@ struct origin {
   uint64_t operator;
   uint64_t line;
   uint64_t external;
+  uint64_t graph_launch;
   int64_t time;
 };
-_Static_assert(sizeof(struct origin) == 64, "differs from Go");
+_Static_assert(sizeof(struct origin) == 72, "differs from Go");
 
 struct line {
   struct head head;
@@ -158,7 +161,7 @@ struct dispatch {
   uint16_t workgroup[4];
   uint64_t group;
 };
-_Static_assert(sizeof(struct dispatch) == 128, "differs from Go");
+_Static_assert(sizeof(struct dispatch) == 136, "differs from Go");
 
 struct counters {
   struct head head;
@@ -185,7 +188,7 @@ struct copy {
   uint32_t source_gpu;
   uint32_t destination_gpu;
 };
-_Static_assert(sizeof(struct copy) == 104, "differs from Go");
+_Static_assert(sizeof(struct copy) == 112, "differs from Go");
 #define NOWHERE 0
 #define ON_HOST 1
 #define ON_DEVICE 2
@@ -200,8 +203,25 @@ struct copy_request {
   uint16_t function;
   uint8_t from;
   uint8_t to;
+  uint64_t node;
 };
-_Static_assert(sizeof(struct copy_request) == 96, "differs from Go");
+_Static_assert(sizeof(struct copy_request) == 112, "differs from Go");
+
+struct graph {
+  struct head head;
+  uint64_t handle;
+  uint64_t offset;
+  uint64_t total;
+};
+_Static_assert(sizeof(struct graph) == 32, "differs from Go");
+
+struct graph_launch {
+  struct head head;
+  uint64_t id;
+  uint64_t handle;
+  uint64_t tid;
+};
+_Static_assert(sizeof(struct graph_launch) == 32, "differs from Go");
 
 struct finish {
   struct head head;
@@ -233,7 +253,7 @@ struct allocation {
   uint64_t bytes;
   int64_t end;
 };
-_Static_assert(sizeof(struct allocation) == 104, "differs from Go");
+_Static_assert(sizeof(struct allocation) == 112, "differs from Go");
 
 struct scratch {
   struct head head;
@@ -245,7 +265,7 @@ struct scratch {
   uint64_t bytes;
   int64_t end;
 };
-_Static_assert(sizeof(struct scratch) == 104, "differs from Go");
+_Static_assert(sizeof(struct scratch) == 112, "differs from Go");
 
 struct thread_name {
   struct head head;
@@ -398,9 +418,9 @@ struct ring {
   uint64_t tail;
   uint32_t waiting;
   uint32_t padding4[13];
-  uint64_t dropped[40];
-  uint64_t oversized[40];
-  uint64_t without_ring[40];
+  uint64_t dropped[42];
+  uint64_t oversized[42];
+  uint64_t without_ring[42];
   uint64_t unknown_packets;
   uint64_t unknown_queues;
   uint64_t unrecorded;
@@ -409,7 +429,7 @@ struct ring {
   uint64_t depth;
   struct call open[8];
 };
-_Static_assert(sizeof(struct ring) == 1600, "differs from Go");
+_Static_assert(sizeof(struct ring) == 1648, "differs from Go");
 #define UNRECORDED_OUT_OF_REACH 1
 #define UNRECORDED_NO_PROBE 2
 #define UNRECORDED_NO_BUFFER 4
@@ -461,12 +481,14 @@ _Static_assert(sizeof(struct shortcut) == 9232, "differs from Go");
 #define HOOK_PACKET 9
 #define HOOK_BACKLOG 10
 #define HOOK_FOLLOW 11
-#define FIRST_FREE_HOOK 12
+#define HOOK_GRAPH 12
+#define FIRST_FREE_HOOK 13
 #define FOLLOW_ALWAYS 1
-#define FOLLOW_COPIES 2
-#define FOLLOW_GRAPHS 4
-#define FOLLOW_LINEAR 8
-#define FOLLOW_BEFORE 16
+#define FOLLOW_CAPTURED 2
+#define FOLLOW_COPIES 4
+#define FOLLOW_LAUNCHES 8
+#define FOLLOW_LINEAR 16
+#define FOLLOW_BEFORE 32
 
 struct copying {
   uintptr_t pointer_info;
@@ -476,14 +498,32 @@ struct copying {
 };
 _Static_assert(sizeof(struct copying) == 24, "differs from Go");
 
+struct caller {
+  uint64_t last_range;
+  uintptr_t ranges;
+  uint64_t depth;
+  uintptr_t file;
+  int64_t line;
+};
+_Static_assert(sizeof(struct caller) == 40, "differs from Go");
+
+struct named_range {
+  uint64_t id;
+  uintptr_t name;
+  uint64_t capacity;
+};
+_Static_assert(sizeof(struct named_range) == 24, "differs from Go");
+
 struct followed {
   struct origin origin;
   int64_t start;
+  uint64_t captured;
   uint64_t function;
   uintptr_t registers;
   uintptr_t stack;
+  struct caller caller;
 };
-_Static_assert(sizeof(struct followed) == 96, "differs from Go");
+_Static_assert(sizeof(struct followed) == 152, "differs from Go");
 #define HOOKS 128
 #define HOOK_ARGUMENTS 12
 #define DISPATCH_MARKERS 32

@@ -28,7 +28,7 @@ struct result {
 };
 
 static struct contended correlations;
-static uint8_t following = FOLLOW_ALWAYS;
+static uint8_t following; // The FOLLOW bits that the agent has asked for.
 
 static uint64_t frame_word(const struct frame *f, int i) {
   return i < REGISTER_WORDS ? f->registers[i] : f->stack[i - REGISTER_WORDS];
@@ -64,8 +64,8 @@ static void before_call(const struct frame *f) {
   switch (f->function->role & ~PER_THREAD) {
   case REGISTERS_KERNEL: return register_kernel(f);
   case CHANGES_GRAPH: return forget_graph(frame_word(f, 0));
-  case LAUNCHES:
-  case LAUNCHES_GRAPH: self.queued = 0; return;
+  case LAUNCHES_GRAPH: begin_graph_launch(); // fall through
+  case LAUNCHES: self.queued = 0; return;
   case UNKNOWN:
     if (__atomic_exchange_n(&noted, generation, __ATOMIC_RELAXED) != generation) emit_note(0, NEWER_ROCM);
   }
@@ -85,25 +85,43 @@ static void after_success(const struct frame *f) {
   if (role == MAKES_GRAPH) note_graph(*(uint64_t *)frame_word(f, 0), frame_word(f, 1));
 }
 
-// Reports a successful call that copies, or that concerns a graph's copies. The probe records the simplest copies
-// itself, and tells the agent of the rest.
-__attribute__((noinline)) static void follow(const struct frame *f, bool recorded) {
-  struct followed call = {{.flags = FLAG_HIDDEN}, 0, f->followed - functions, (uintptr_t)f->registers, (uintptr_t)f->stack};
-  if (recorded) {
-    thread_origin(&call.origin);
-    call.start = f->call.start;
-  }
-  if (!agent_callable() || !hsa_known()) return;
-  bool linear = f->followed->followed & FOLLOW_LINEAR;
-  bool captured = linear && LOAD(following) & FOLLOW_COPIES && may_be_captured(stream_of(f, f->followed));
-  if (linear && !captured && record_linear_copy(&call)) return;
-  uint8_t needed = enter_agent(HOOK_FOLLOW, (uintptr_t[HOOK_ARGUMENTS]){(uintptr_t)&call});
+static void tell_agent(struct followed *call) {
+  uint8_t needed = enter_agent(HOOK_FOLLOW, (uintptr_t[HOOK_ARGUMENTS]){(uintptr_t)call});
   if (needed & ~LOAD(following)) __atomic_or_fetch(&following, needed, __ATOMIC_RELEASE);
 }
 
+// This is not inlined, so that copies do not pay for its large stack frame.
+__attribute__((noinline)) static void follow_building(const struct frame *f, struct followed *call) {
+  char file[PATH_MAX];
+  describe_caller(&call->caller, file);
+  count_capture(f->followed->role & ~PER_THREAD);
+  tell_agent(call);
+  graph_changed(frame_word(f, 0)); // A function that edits or destroys an executable graph takes that first.
+}
+
+// Reports a successful call that copies, or that concerns a graph. The probe records the simplest copies itself, and
+// tells the agent of the rest.
+__attribute__((noinline)) static void follow(const struct frame *f, bool recorded) {
+  const struct function *function = f->followed;
+  struct followed call = {
+      .origin.flags = FLAG_HIDDEN, .function = function - functions, .registers = (uintptr_t)f->registers, .stack = (uintptr_t)f->stack};
+  if (!agent_callable() || !hsa_known()) return;
+  bool capturable = function->followed & FOLLOW_CAPTURED && LOAD(open_captures);
+  if ((capturable || (function->role & ~PER_THREAD) == BEGINS_CAPTURE) && may_be_captured(stream_of(f, function)))
+    call.captured = stream_of(f, function);
+  if (!call.captured && function->followed == FOLLOW_CAPTURED) return;
+  if (recorded && function->followed & (FOLLOW_COPIES | FOLLOW_LAUNCHES)) {
+    thread_origin(&call.origin);
+    call.start = f->call.start;
+  }
+  if (call.captured || function->followed & FOLLOW_ALWAYS) follow_building(f, &call);
+  else if (!(function->followed & FOLLOW_LINEAR) || !record_linear_copy(&call)) tell_agent(&call);
+}
+
 __attribute__((noinline, cold)) static void begin_following(struct frame *f, const struct function *function) {
-  bool copies = f->function && settings.traced & TRACE_COPIES;
-  if (!(armed || copies) || !(function->followed & (LOAD(following) | (copies ? FOLLOW_COPIES : 0)))) return;
+  uint64_t traced = f->function ? settings.traced : 0;
+  uint8_t wanted = FOLLOW_ALWAYS | (LOAD(open_captures) ? FOLLOW_CAPTURED : 0) | (traced & TRACE_COPIES ? FOLLOW_COPIES | LOAD(following) : 0);
+  if (!(armed || traced & (TRACE_KERNELS | TRACE_COPIES)) || !(function->followed & wanted)) return;
   f->followed = function;
   if (function->followed & FOLLOW_BEFORE) {
     follow(f, false);
@@ -182,7 +200,7 @@ void *call_enter(struct frame *f, uint32_t number, const uint64_t *return_addres
   if (function->hip && inside_hip((const void *)*return_address)) return target;
   f->stack = return_address + 1;
   open_call(f, number);
-  if (function->followed) begin_following(f, function);
+  if (function->followed && (function->followed != FOLLOW_CAPTURED || LOAD(open_captures))) begin_following(f, function);
   // The GIL is kept for the compiler's calls. Constructors make those, and another thread's import would then wait for
   // the dynamic linker's lock.
   if (LOAD(hooked) && function->domain == HIP_RUNTIME) {
@@ -204,6 +222,7 @@ static inline bool close_call(struct frame *f, uint64_t result) {
     if (f->outer.depth < OPEN_CALLS && self.writer) STORE(writer_ring(self.writer)->depth, f->outer.depth);
   }
   if (f->function->role && (uint32_t)result == 0) after_success(f);
+  if (self.context.graph_launch != f->outer.graph_launch) end_graph_launch((uint32_t)result ? 0 : frame_word(f, 0));
   if (__builtin_expect(!!f->followed, 0) && (uint32_t)result == 0) follow(f, true);
   self.context = f->outer;
   return true;

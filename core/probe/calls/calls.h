@@ -14,7 +14,9 @@ void *in_later_runtime(const void *from, const char *name, void *value);
 
 // functions.c
 enum { DEFAULT_STREAM = -1, UNKNOWN_STREAM = -2, CONFIGURED_STREAM = -3 };
-enum role { PLAIN, CREATES_STREAM, REGISTERS_KERNEL, LAUNCHES, MAKES_GRAPH, CHANGES_GRAPH, LAUNCHES_GRAPH, UNKNOWN };
+enum role {
+  PLAIN, CREATES_STREAM, REGISTERS_KERNEL, LAUNCHES, BEGINS_CAPTURE, ENDS_CAPTURE, MAKES_GRAPH, CHANGES_GRAPH, LAUNCHES_GRAPH, UNKNOWN
+};
 enum { PER_THREAD = 0x80 }; // Added to a role if the function takes the null stream for the thread's own stream.
 
 struct function {
@@ -45,6 +47,14 @@ void forget_graph(uint64_t executable);
 uint64_t kernels_of_graph(uint64_t executable);
 bool may_be_captured(uint64_t stream);
 
+// graphs.c
+extern uint32_t open_captures; // How many streams are capturing into graphs. It is too high after a capture that failed.
+void count_capture(int role);
+void describe_caller(struct caller *caller, char file[PATH_MAX]);
+void graph_changed(uint64_t executable);
+void begin_graph_launch(void);
+void end_graph_launch(uint64_t executable);
+
 // copies.c
 extern struct copying copying;
 uint8_t place_of_address(uintptr_t address);
@@ -57,6 +67,7 @@ void run_hook(const char *event);
 void hook_call(const struct call *call, const void *capture, size_t size);
 
 // roctx.c
+extern uint64_t last_pushed; // The id of the latest pushed range.
 void *roctx_function(const char *name);
 uint64_t label_push(const char *name);
 void label_end(uint64_t id);

@@ -38,7 +38,7 @@ bool record_linear_copy(const struct followed *call) {
   if (!LOAD(copying.pointer_info)) return false;
   struct copy_request record = {
       HEAD(KIND_COPY_REQUEST, copy_request), call->origin, call->start, arguments[2], 0, call->function,
-      place_of_end(arguments[1], arguments[3], 2), place_of_end(arguments[0], arguments[3], 1)};
+      place_of_end(arguments[1], arguments[3], 2), place_of_end(arguments[0], arguments[3], 1), 0};
   if (record.from == NOWHERE || record.to == NOWHERE) return false;
   record.head.flags = copying.flags;
   emit_shared(ROLE_EVENTS, &record.head, NULL, 0);

@@ -16,7 +16,7 @@ enum { KERNEL_NODE = 0, CHILD_GRAPH_NODE = 4 }; // hipGraphNodeType. Early relea
   })
 
 // An executable graph. An entry from an earlier capture is not trusted, since the graph may have been destroyed unseen.
-struct graph {
+struct counted {
   uint64_t handle, kernels;
   uint16_t generation;
 };
@@ -45,7 +45,7 @@ static uint64_t kernel_nodes(uint64_t graph) {
 
 void forget_graph(uint64_t executable) {
   pthread_mutex_lock(&lock);
-  struct graph **found = tfind(&executable, &graphs, by_handle), *graph = found ? *found : NULL;
+  struct counted **found = tfind(&executable, &graphs, by_handle), *graph = found ? *found : NULL;
   tdelete(&executable, &graphs, by_handle);
   pthread_mutex_unlock(&lock);
   free(graph);
@@ -54,9 +54,9 @@ void forget_graph(uint64_t executable) {
 void note_graph(uint64_t executable, uint64_t source) {
   forget_graph(executable);
   int version;
-  struct graph *graph = HIP(hipRuntimeGetVersion, (uintptr_t)&version) && version >= HIP_6 ? malloc(sizeof *graph) : NULL;
+  struct counted *graph = HIP(hipRuntimeGetVersion, (uintptr_t)&version) && version >= HIP_6 ? malloc(sizeof *graph) : NULL;
   if (!graph) return;
-  *graph = (struct graph){executable, kernel_nodes(source), generation};
+  *graph = (struct counted){executable, kernel_nodes(source), generation};
   pthread_mutex_lock(&lock);
   if (!tsearch(graph, &graphs, by_handle)) free(graph);
   pthread_mutex_unlock(&lock);
@@ -65,7 +65,7 @@ void note_graph(uint64_t executable, uint64_t source) {
 // Returns 0 for a graph that is not known.
 uint64_t kernels_of_graph(uint64_t executable) {
   pthread_mutex_lock(&lock);
-  struct graph **found = tfind(&executable, &graphs, by_handle);
+  struct counted **found = tfind(&executable, &graphs, by_handle);
   uint64_t kernels = found && (*found)->generation == generation ? (*found)->kernels : 0;
   pthread_mutex_unlock(&lock);
   return kernels;

@@ -11,7 +11,8 @@
   })
 #define FORWARD(name, ...) ({ __auto_type real = REAL(name); real ? real(__VA_ARGS__) : 0; })
 
-static uint64_t last_pushed, last_started;
+uint64_t last_pushed;
+static uint64_t last_started;
 
 // Pushed ranges are written even when markers are not wanted, so that each kernel's range can be named.
 static bool emit_marker(uint16_t flags, uint64_t id, const char *message, bool label) {
@@ -39,6 +40,7 @@ EXPORT void roctxMarkA(const char *message) {
 static uint64_t push_range(const char *message, bool label) {
   if (self.range_depth == self.range_capacity && !grow_ranges()) return 0;
   uint64_t id = INCREMENT(last_pushed);
+  keep_range_name(id, message ?: "");
   HELD held = hold(RECORDING);
   bool recorded = held && emit_marker(FLAG_PUSHED, id, message, label);
   bool chosen = held && ((self.range_depth && self.ranges[self.range_depth - 1].chosen) || range_chosen(message));

@@ -14,7 +14,7 @@
 \name:	.cfi_startproc
 	endbr64
 	movl	$\number, %r11d
-	.if	\followed
+	.if	\followed & 1			// FOLLOW_ALWAYS
 	jmp	.Lrecord			// Never bypassed: a graph that is built between captures may be launched in one.
 	.else
 	jmp	traced_call
@@ -35,6 +35,8 @@ traced_call:
 	.cfi_startproc
 	cmpb	$0, thunks_bypassed(%rip)
 	je	.Lrecord
+	cmpl	$0, open_captures(%rip)
+	jne	.Lrecord
 	leaq	targets(%rip), %r10
 	movq	(%r10, %r11, 8), %r10
 	testq	%r10, %r10

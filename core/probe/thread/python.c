@@ -123,16 +123,24 @@ static const void *users_frame(char buffer[PATH_MAX]) {
   return innermost;
 }
 
-// Returns the id of the thread's line, and sends the collector its definition. Outside Python code it returns 0.
-uint64_t python_line(void) {
+// Returns the file of the thread's line, which may be in the buffer. Outside Python code it returns NULL.
+const char *python_place(char buffer[PATH_MAX], int64_t *line) {
   const struct layout *l = python.layout;
-  char buffer[PATH_MAX];
   const void *frame = users_frame(buffer);
-  if (!frame) return 0;
-  const char *code = code_of(frame), *file = file_of(code, buffer);
+  if (!frame) return NULL;
+  const char *code = code_of(frame);
   int offset = l->instructions ? FIELD(const char *, frame, l->instruction) - (code + l->instructions)
                                : 2 * FIELD(int, frame, l->instruction);
-  struct line record = {HEAD(KIND_LINE, line), 0xcbf29ce484222325, python.line_at(code, offset)};
+  *line = python.line_at(code, offset);
+  return file_of(code, buffer);
+}
+
+// Returns the id of the thread's line, and sends the collector its definition. Outside Python code it returns 0.
+uint64_t python_line(void) {
+  char buffer[PATH_MAX];
+  struct line record = {HEAD(KIND_LINE, line), 0xcbf29ce484222325, 0};
+  const char *file = python_place(buffer, &record.number);
+  if (!file) return 0;
   const char *end = file;
   for (; *end; end++) record.id = (record.id ^ (uint8_t)*end) * 0x100000001b3; // FNV-1a
   record.id += record.number;

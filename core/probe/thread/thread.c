@@ -55,6 +55,8 @@ static void thread_end(void *unused UNUSED) {
     STORE(writer_ring(self.writer)->depth, 0);
     writer_return(self.writer);
   }
+  for (uint32_t i = 0; i < self.range_capacity; i++) free((void *)self.range_names[i].name);
+  free(self.range_names);
   free(self.ranges);
   free(self.operators);
   self = (struct thread){0};
@@ -140,6 +142,32 @@ bool emit_local(const struct head *record, const void *text, size_t text_size) {
   return self.writer && writer_emit(self.writer, record, text, text_size);
 }
 
+// Makes room for more pushed ranges, and returns whether there was memory.
+bool grow_ranges(void) {
+  uint32_t capacity = 2 * self.range_capacity + 16;
+  struct open_range *ranges = reallocarray(self.ranges, capacity, sizeof *ranges);
+  if (ranges) self.ranges = ranges;
+  struct named_range *names = ranges ? reallocarray(self.range_names, capacity, sizeof *names) : NULL;
+  if (!names) return false;
+  memset(names + self.range_capacity, 0, (capacity - self.range_capacity) * sizeof *names);
+  self.range_names = names;
+  self.range_capacity = capacity;
+  return true;
+}
+
+// Keeps the name of the range that is about to be pushed.
+void keep_range_name(uint64_t id, const char *name) {
+  struct named_range *kept = &self.range_names[self.range_depth];
+  size_t size = strlen(name) + 1;
+  if (size > kept->capacity) {
+    free((void *)kept->name);
+    kept->name = (uintptr_t)malloc(size);
+    kept->capacity = kept->name ? size : 0;
+  }
+  kept->id = id;
+  if (kept->name) memcpy((void *)kept->name, name, size);
+}
+
 // Describes the thread as the origin of GPU work. The work belongs to the HIP call that made it, even when the HSA
 // calls beneath are traced too.
 void thread_origin(struct origin *origin) {
@@ -163,6 +191,7 @@ void thread_origin(struct origin *origin) {
       .range = range ? range->id : 0,
       .operator = op ? op->id : 0,
       .external = t->external,
+      .graph_launch = t->context.graph_launch,
       .time = thread_time(),
   };
   if (!(settings.traced & TRACE_LINES) || origin->flags & FLAG_HIDDEN) return;

@@ -24,6 +24,7 @@ bool range_chosen(const char *message);
 void python_find(void);
 void python_check(void);
 void python_forget_lines(void);
+const char *python_place(char buffer[PATH_MAX], int64_t *line);
 uint64_t python_line(void);
 uint64_t python_place(void);
 void *python_release(void);
@@ -62,6 +63,7 @@ struct context {
   uint64_t hip_call;   // The innermost traced HIP call.
   uint64_t stream;     // The stream of the innermost HIP call, traced or not.
   uint64_t line;       // The Python line of that call, once it has been looked up.
+  uint64_t graph_launch; // The id of the hipGraphLaunch that the thread is inside.
   bool in_hip, stream_known;
   uint32_t depth;      // How many traced calls the thread is inside.
 };
@@ -76,6 +78,7 @@ struct thread {
   int64_t time;      // The latest time that it has recorded.
   struct context context;
   struct open_range *ranges;
+  struct named_range *range_names; // Of those ranges, for the nodes of graphs. They outlast a capture.
   uint32_t range_depth, range_capacity;
   uint32_t labels; // How many of the ranges are labels.
   struct open_operator *operators;
@@ -100,6 +103,8 @@ bool any_thread(bool (*test)(struct thread *, void *), void *data);
 bool grow_ranges(void);
 bool collecting(void);
 bool emit_local(const struct head *record, const void *text, size_t text_size);
+bool grow_ranges(void);
+void keep_range_name(uint64_t id, const char *name);
 void thread_origin(struct origin *origin);
 
 static inline struct thread *this_thread(void) {

@@ -197,10 +197,13 @@ class Tables(abc.ABC):
             scratch_bytes: Scratch memory per work-item.
             vgprs: Vector registers allocated, as in symbols.
             sgprs: Scalar registers allocated, as in symbols.
-            range: The roctxRangePush ranges open on the thread at launch, outermost first; null if lost.
-            source: The Python line that launched it, as FILE:LINE; null unless lines were recorded.
+            range: The roctxRangePush ranges open on the thread at launch, outermost first; null if lost. In a graph, those that were pushed inside its capture follow.
+            source: The Python line that launched it, or captured its node, as FILE:LINE; null unless lines were recorded.
             operator: The name of the innermost PyTorch operator that launched it.
             operator_id: That operator's row.
+            graph: The HIP graph that it was launched in, from 1 in order of instantiation.
+            graph_node: Its node, from 0 in the order of capture; null unless that is certain.
+            graph_range: All the ranges that were open when its node was captured.
             short_name: A name for people, which no other kernel of the trace has. It is not stored.
             category: The kind of work, such as GEMM or communication. It is not stored.
         """
@@ -248,6 +251,9 @@ class Tables(abc.ABC):
             end: When the call returned.
             range: The ranges that were open on the thread, as in kernels.
             source: The Python line that asked for the copy, as in kernels.
+            graph: The HIP graph that has the copy, as in kernels.
+            graph_node: Its node, as in kernels.
+            graph_range: All the ranges that were open when its node was captured.
         """
         return self.table("copy_requests")
 

@@ -1,5 +1,4 @@
-// Package copies records the program's memory copies: Requests those that it asks for, however they are then made,
-// and Engines those that a copy engine runs, with their times.
+// Package copies records the memory copies that a copy engine runs, with their times.
 package copies
 
 import (

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strings"
 
-	"wavetap/core/internal/amd/hipcopy"
+	"wavetap/core/internal/amd/hipwork"
 	"wavetap/core/internal/amd/rocm"
 )
 
@@ -39,7 +39,7 @@ func writeFunctions(out *bytes.Buffer) error {
 		}
 		text, results := f.Masks()
 		fmt.Fprintf(out, "%s(%d, %s, %d, %d, %#x, %#x, %s, %s, %d)\n",
-			library, i, f.Symbol, f.Domain, f.Words(), text, results, stream(f), role(f), hipcopy.Interest(&f))
+			library, i, f.Symbol, f.Domain, f.Words(), text, results, stream(f), role(f), hipwork.Interest(&f))
 	}
 	// The spare thunks have a name that sorts last, and a domain that is never traced.
 	for i := range unknownFunctions {
@@ -79,9 +79,13 @@ func role(f rocm.Function) string {
 		role = "MAKES_GRAPH"
 	case name == "hipGraphExecDestroy" || name == "hipGraphNodeSetEnabled":
 		role = "CHANGES_GRAPH"
+	case strings.HasPrefix(name, "hipStreamBeginCapture"):
+		role = "BEGINS_CAPTURE"
+	case name == "hipStreamEndCapture":
+		role = "ENDS_CAPTURE"
 	case name == "hipGraphLaunch":
 		role = "LAUNCHES_GRAPH"
-	case strings.Contains(name, "Launch") && strings.Contains(name, "Kernel") || name == "hipLaunchByPtr":
+	case hipwork.LaunchesKernel(name):
 		role = "LAUNCHES"
 	}
 	if perThread {

@@ -14,16 +14,18 @@ const (
 	HookPacket            // (packet, queue id, Dispatch* or 0, packet[RewrittenPackets] out, PlainKernel* out), returns how many it wrote.
 	HookBacklog           // (queue id): packets wait for space in the hardware queue.
 	HookFollow            // (Followed*), returns the Follow bits that are needed from now on.
+	HookGraph             // (hipGraphExec_t): the collector may lack the description of a graph that was just launched.
 	FirstFreeHook
 )
 
-// The kinds of HIP call that the agent is told of, so that it knows the program's copies.
+// The kinds of HIP call that the agent is told of, so that it knows the program's copies and graphs.
 const (
-	FollowAlways = 1 << iota // Calls that may put the first copy into a graph.
-	FollowCopies             // Calls that copy. They matter while copies are recorded, and once a stream has been captured.
-	FollowGraphs             // The other calls about graphs. They matter once a graph has a copy.
-	FollowLinear             // With FollowCopies: the call takes two pointers, a size and a kind, so the probe can record it.
-	FollowBefore             // With FollowGraphs: the call frees a handle, which another thread may get before the call returns.
+	FollowAlways   = 1 << iota // Calls that build, edit or destroy a graph. thunks.S has this value too.
+	FollowCaptured             // Calls that add a node if their stream is capturing. They matter while any stream is.
+	FollowCopies               // Calls that copy. They matter while copies are recorded.
+	FollowLaunches             // Launches of graphs. They matter once a graph has a copy.
+	FollowLinear               // With FollowCopies: the call takes two pointers, a size and a kind, so the probe can record it.
+	FollowBefore               // With FollowAlways: the call frees a handle, which another thread may get before the call returns.
 )
 
 // Copying is what the agent gives the probe, so that the probe can record calls with FollowLinear.
@@ -34,13 +36,31 @@ type Copying struct {
 	Flags        uint32  // For the Head of a CopyRequest.
 }
 
+// Caller says where a thread is. Unlike an Origin it needs no collector, since a graph may be built before a capture.
+type Caller struct {
+	LastRange uint64  // The id of the range that the process pushed last.
+	Ranges    uintptr // The NamedRange of each of the thread's pushed ranges, outermost first.
+	Depth     uint64
+	File      uintptr // The file of its Python line, or 0.
+	Line      int64
+}
+
+// NamedRange is a pushed range.
+type NamedRange struct {
+	ID       uint64
+	Name     uintptr // 0 if there was no memory for it.
+	Capacity uint64  // Of the memory at Name, which the next range at this depth uses again.
+}
+
 // Followed is a call that the agent is told of. It has succeeded.
 type Followed struct {
 	Origin    Origin  // With FlagHidden if nothing is being recorded.
 	Start     int64   // When it began.
+	Captured  uint64  // Its stream, if that may be capturing into a graph; otherwise 0.
 	Function  uint64  // As in Call.
 	Registers uintptr // The first words of its frame.
 	Stack     uintptr // The frame's other words.
+	Caller    Caller  // Only if the call was captured, or has FollowAlways.
 }
 
 // Limits of the entries into the agent.

@@ -55,6 +55,8 @@ const (
 	KindFault
 	KindPause
 	KindNotReplayed
+	KindGraph
+	KindGraphLaunch
 	KindCount
 )
 
@@ -97,6 +99,7 @@ type Origin struct {
 	Operator    uint64 // The ID of the innermost open Operator, or 0.
 	Line        uint64 // The ID of a Line, or 0.
 	External    uint64 // The user's id, for hooks.
+	GraphLaunch uint64 // The ID of the GraphLaunch that submitted it, or 0.
 	Time        int64
 }
 
@@ -205,6 +208,23 @@ type CopyRequest struct {
 	Position uint32 // From 1, if the call's copies are made in a known order.
 	Function uint16 // As in Call.
 	From, To uint8
+	Node     uint64 // In a launch of a graph, 1 more than the index of its graph.Node; 0 if that is not known.
+}
+
+// Graph is the next piece of an encoded graph.Graph, which is its text. It holds for the launches that follow.
+type Graph struct {
+	Head   Head
+	Handle uint64 // The hipGraphExec_t.
+	Offset uint64
+	Total  uint64
+}
+
+// GraphLaunch is written as hipGraphLaunch returns. Its dispatches come first, unless they wait for room in a queue.
+type GraphLaunch struct {
+	Head   Head
+	ID     uint64
+	Handle uint64 // 0 if the launch failed.
+	TID    uint64
 }
 
 // Finish gives the times of a Dispatch or Copy. They are 0 if it was not timed.

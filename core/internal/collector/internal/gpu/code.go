@@ -7,6 +7,7 @@ import (
 	"wavetap/arrowout"
 	"wavetap/core/internal/amd/kernelname"
 	"wavetap/core/internal/collector/internal/tracee"
+	"wavetap/core/internal/protocol/graph"
 	"wavetap/core/internal/protocol/wire"
 )
 
@@ -21,8 +22,9 @@ type code struct {
 
 type kernel struct {
 	arrowout.Symbol
-	ofHIP                   bool // HIP launches it to copy or fill, and the program does not.
-	askedIfSkipped, skipped bool // See noteSkipped.
+	hash                    uint64 // Of its name, as in graph.Signature.
+	ofHIP                   bool   // HIP launches it to copy or fill, and the program does not.
+	askedIfSkipped, skipped bool   // See noteSkipped.
 }
 
 type loadedObject struct {
@@ -57,7 +59,7 @@ func (c *code) symbol(r *wire.Symbol, name string) {
 	}
 	arrowout.Add(c.Out, row)
 	if object := c.objects[r.CodeObject]; object != nil {
-		c.kernels[r.ID] = &kernel{Symbol: row, ofHIP: strings.HasPrefix(row.Name, "__amd_rocclr_")}
+		c.kernels[r.ID] = &kernel{Symbol: row, hash: graph.HashName(mangled), ofHIP: strings.HasPrefix(row.Name, "__amd_rocclr_")}
 		object.kernels = append(object.kernels, r.ID)
 	}
 	for _, address := range c.stubs[mangled] {

@@ -10,6 +10,7 @@ import (
 	"wavetap/core/counters/counter"
 	"wavetap/core/counters/pmc"
 	"wavetap/core/internal/amd/topology"
+	"wavetap/core/internal/collector/internal/graphnodes"
 	"wavetap/core/internal/collector/internal/tracee"
 	"wavetap/core/internal/protocol/ring"
 	"wavetap/core/internal/protocol/wire"
@@ -70,6 +71,7 @@ type Process struct {
 	counters   counters
 	captures   captures
 	work       work
+	graphs     graphs
 	dispatched uint64 // How many of the program's own dispatches were recorded.
 	role       int    // See identity.
 	lastLaunch int64
@@ -90,9 +92,13 @@ func (m *Machine) Follow(t *tracee.Process) *Process {
 		counters: counters{base: b, groups: map[uint32][]*pmc.Group{}, readings: map[uint64][]reading{}},
 		captures: captures{b, map[uint32]*capture{}, map[uint32]*ring.Reader{}, map[uint64][]byte{}},
 		work: work{
-			kernels: map[uint64]*arrowout.Kernel{}, kernelRows: arrowout.RowsOf[arrowout.Kernel](t.Out).InSmallBatches(),
+			kernels: map[uint64]*pendingKernel{}, kernelRows: arrowout.RowsOf[arrowout.Kernel](t.Out).InSmallBatches(),
 			copies: map[uint64]arrowout.Copy{}, requestRows: arrowout.RowsOf[arrowout.CopyRequest](t.Out).InSmallBatches(),
 		},
+	}
+	p.graphs = graphs{
+		Process: t, work: &p.work, encoded: map[uint64][]byte{}, byHandle: map[uint64]*graphnodes.Matcher{}, open: map[uint64]*graphLaunch{},
+		latest: map[uint32]*graphnodes.Matcher{},
 	}
 	tracee.On(t, wire.KindMarker, "markers", p.ranges.marker)
 	tracee.On(t, wire.KindMarkerEnd, "markers", p.ranges.markerEnd)
@@ -114,6 +120,8 @@ func (m *Machine) Follow(t *tracee.Process) *Process {
 	tracee.On(t, wire.KindDispatch, "kernels", p.dispatch)
 	tracee.On(t, wire.KindCopy, "copies", p.copy)
 	tracee.On(t, wire.KindCopyRequest, "copy_requests", p.copyRequest)
+	tracee.On(t, wire.KindGraph, "", p.graphs.describe)
+	tracee.On(t, wire.KindGraphLaunch, "", p.graphs.launched)
 	tracee.On(t, wire.KindFinish, "kernels", p.finishWork)
 	tracee.On(t, wire.KindFault, "", p.fault)
 	tracee.On(t, wire.KindNote, "", p.note)
@@ -129,6 +137,7 @@ func (p *Process) EndDrain() {
 	p.ranges.closed.age()
 	p.operators.closed.age()
 	p.code.unloaded.age()
+	p.graphs.endDrain()
 }
 
 // WriteUnfinished writes the ranges, work, captures and code objects that have not ended. headers are
@@ -137,6 +146,7 @@ func (p *Process) WriteUnfinished(headers []*wire.Ring) {
 	p.loseShortfall(headers)
 	p.ranges.writeUnfinished()
 	p.operators.writeUnfinished()
+	p.graphs.writeUnfinished()
 	p.writeUnfinishedWork()
 	p.captures.writeUnfinished()
 	for _, object := range inOrder(p.code.objects) {

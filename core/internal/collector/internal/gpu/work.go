@@ -9,6 +9,7 @@ import (
 
 	"wavetap/arrowout"
 	"wavetap/core/internal/amd/rocm"
+	"wavetap/core/internal/collector/internal/graphnodes"
 	"wavetap/core/internal/collector/internal/tracee"
 	"wavetap/core/internal/protocol/ring"
 	"wavetap/core/internal/protocol/wire"
@@ -16,17 +17,30 @@ import (
 
 // work holds the dispatches and copies of a process that are waiting for their times.
 type work struct {
-	kernels     map[uint64]*arrowout.Kernel
-	spare       []*arrowout.Kernel // Rows that were written, and can be used again.
+	kernels     map[uint64]*pendingKernel
+	spare       []*pendingKernel // Rows that were written, and can be used again.
 	copies      map[uint64]arrowout.Copy
 	kernelRows  *arrowout.Rows[arrowout.Kernel]
 	requestRows *arrowout.Rows[arrowout.CopyRequest]
 }
 
-func (w *work) newKernel() (row *arrowout.Kernel) {
+// A pendingKernel is a row that waits for its times, or for the rest of a graph's launch.
+type pendingKernel struct {
+	arrowout.Kernel
+	launch   *graphLaunch // Nil unless it waits for that.
+	look     graphnodes.Dispatch
+	finished bool
+}
+
+func (w *work) writeKernel(row *pendingKernel) {
+	w.kernelRows.Add(row.Kernel)
+	row.finished, w.spare = false, append(w.spare, row)
+}
+
+func (w *work) newKernel() (row *pendingKernel) {
 	last := len(w.spare) - 1
 	if last < 0 {
-		return new(arrowout.Kernel)
+		return new(pendingKernel)
 	}
 	row, w.spare = w.spare[last], w.spare[:last]
 	return row
@@ -41,7 +55,7 @@ func correlation(o *wire.Origin) arrowout.Maybe[int64] { return arrowout.NonZero
 func (p *Process) dispatch(r *wire.Dispatch, _ string) {
 	p.Seen.Work = true
 	o, row := &r.Origin, p.work.newKernel()
-	*row = arrowout.Kernel{
+	row.Kernel = arrowout.Kernel{
 		Process: p.ID, TID: p.Thread(o.TID), Dispatch: int64(r.ID),
 		Correlation: correlation(o), Agent: int32(r.Agent), Queue: int32(r.Queue), Stream: p.streams.of(o),
 		Enqueue: o.Time, GridX: r.Grid[0], GridY: r.Grid[1], GridZ: r.Grid[2],
@@ -58,7 +72,10 @@ func (p *Process) dispatch(r *wire.Dispatch, _ string) {
 	if k == nil || !k.ofHIP {
 		p.dispatched++
 	}
-	row.Launch = p.launch(row)
+	row.Launch = p.launch(&row.Kernel)
+	if o.GraphLaunch != 0 {
+		p.graphs.add(o.GraphLaunch, row, k)
+	}
 	p.work.kernels[r.ID] = row
 	if r.Group != 0 {
 		p.counters.expect(r)
@@ -99,6 +116,9 @@ func (p *Process) copyRequest(r *wire.CopyRequest, _ string) {
 	if r.From != wire.Nowhere && r.To != wire.Nowhere {
 		row.Direction = arrowout.Some(directions[r.From/wire.OnDevice&1][r.To/wire.OnDevice&1])
 	}
+	if o.GraphLaunch != 0 {
+		p.graphs.labelRequest(&row, o.TID, r.Node)
+	}
 	p.work.requestRows.Add(row)
 }
 
@@ -121,10 +141,13 @@ func (p *Process) complete(r *wire.Finish, untimed string) {
 	} else if row, waiting := p.work.kernels[r.ID]; waiting {
 		delete(p.work.kernels, r.ID)
 		row.Start, row.End, row.Duration = start, end, duration
-		p.work.kernelRows.Add(*row)
 		skipped := p.machine.virtual.directory != "" && p.noteSkipped(row.KernelID.Value)
-		p.counters.write(row, skipped)
-		p.work.spare = append(p.work.spare, row)
+		p.counters.write(&row.Kernel, skipped)
+		if row.finished = true; row.launch == nil {
+			p.work.writeKernel(row)
+		} else {
+			row.launch.unfinished--
+		}
 	}
 	if !end.Valid {
 		p.Lose(kind, 1, untimed)
@@ -134,7 +157,7 @@ func (p *Process) complete(r *wire.Finish, untimed string) {
 func (p *Process) writeUnfinishedWork() {
 	if !p.Final {
 		for _, row := range inOrder(p.work.kernels) {
-			p.work.kernelRows.AddOpen(*row)
+			p.work.kernelRows.AddOpen(row.Kernel)
 		}
 		for _, row := range inOrder(p.work.copies) {
 			tracee.AddUnfinished(p.Process, row)

@@ -1,4 +1,5 @@
-package copies
+// Package requests records what the program asks of HIP: its copies, however they are then made, and its graphs.
+package requests
 
 import (
 	"cmp"
@@ -9,16 +10,16 @@ import (
 
 	"wavetap/core/agent/internal/hsa"
 	"wavetap/core/agent/internal/probeapi"
-	"wavetap/core/internal/amd/hipcopy"
+	"wavetap/core/internal/amd/hipwork"
 	"wavetap/core/internal/amd/rocm"
 	"wavetap/core/internal/protocol/wire"
 )
 
-// Requests records the copies that the program asks for, however they are then made.
+// Requests follows the calls of one session.
 type Requests struct {
 	probe     *probeapi.Probe
 	recording func() *probeapi.Selection
-	follower  *hipcopy.Follower
+	follower  *hipwork.Follower
 	shared    *wire.Copying
 	spare     sync.Pool // Of *requestScratch.
 
@@ -32,23 +33,27 @@ type reservation struct{ start, end uintptr }
 // requestScratch is the memory that following one call needs on the heap.
 type requestScratch struct {
 	probeapi.Emitter[wire.CopyRequest]
-	copies []hipcopy.Copy
+	copies []hipwork.Copy
 }
 
-// InterceptRequests begins to follow the copies of HSA, and lets the probe record the commonest of HIP by itself.
-func InterceptRequests(rt *hsa.Runtime, probe *probeapi.Probe, recording func() *probeapi.Selection) *Requests {
+// New lets the probe record the commonest of HIP's copies by itself.
+func New(rt *hsa.Runtime, probe *probeapi.Probe, recording func() *probeapi.Selection) *Requests {
 	q := &Requests{probe: probe, recording: recording, shared: hsa.At[wire.Copying](probe.Copying)}
 	*q.shared = wire.Copying{AgentInfo: uintptr(rt.Original["hsa_agent_get_info"])}
 	if os.Getenv("AMD_DIRECT_DISPATCH") == "0" { // Then HIP has a thread for each stream, which submits its work.
 		q.shared.Flags = wire.FlagDeferred
 	}
 	atomic.StoreUintptr(&q.shared.PointerInfo, uintptr(rt.Original["hsa_amd_pointer_info"]))
-	q.follower, q.spare.New = hipcopy.New(q), func() any { return new(requestScratch) }
+	q.follower, q.spare.New = hipwork.New(q), func() any { return new(requestScratch) }
+	return q
+}
+
+// InterceptCopies begins to follow the copies of HSA, and the addresses that it reserves.
+func (q *Requests) InterceptCopies(rt *hsa.Runtime) {
 	rt.Intercept("hsa_memory_copy", q.blockingCopy)
 	rt.Intercept("hsa_amd_vmem_address_reserve", q.reserve)
 	rt.Intercept("hsa_amd_vmem_address_reserve_align", q.reserve)
 	rt.Intercept("hsa_amd_vmem_address_free", q.release)
-	return q
 }
 
 // Follow is wire.HookFollow.
@@ -56,14 +61,16 @@ func (q *Requests) Follow(call *wire.Followed) uintptr {
 	scratch := q.spare.Get().(*requestScratch)
 	defer q.spare.Put(scratch)
 	wanted := q.recording().Wants(wire.TraceCopies, &call.Origin)
-	copies, ordered := q.follower.Follow(call, wanted, scratch.copies[:0])
-	scratch.copies = copies
-	for i, c := range copies {
+	started := q.follower.Follow(call, wanted, &scratch.copies)
+	for i, c := range started.Copies {
 		scratch.Record = wire.CopyRequest{
 			Origin: call.Origin, Start: call.Start, Bytes: c.Bytes, Function: uint16(call.Function), From: c.From, To: c.To,
 		}
 		scratch.Record.Head.Flags = uint16(q.shared.Flags)
-		if ordered && q.shared.Flags&wire.FlagDeferred == 0 {
+		if i < len(started.Nodes) {
+			scratch.Record.Node = uint64(started.Nodes[i] + 1)
+		}
+		if started.Ordered && q.shared.Flags&wire.FlagDeferred == 0 {
 			scratch.Record.Position = uint32(i + 1)
 		}
 		if c.Bytes != 0 {
@@ -71,6 +78,22 @@ func (q *Requests) Follow(call *wire.Followed) uintptr {
 		}
 	}
 	return uintptr(q.follower.Interests())
+}
+
+// graphPiece is the size in which a graph's description is sent, so that it fits the smallest ring.
+const graphPiece = 2 << 10
+
+// DescribeGraph is wire.HookGraph.
+func (q *Requests) DescribeGraph(handle uintptr) {
+	described := q.follower.Describe(handle, q.recording().Generation)
+	if described == nil {
+		return
+	}
+	encoded := string(described.Encode())
+	for at := 0; at < len(encoded); at += graphPiece {
+		record := wire.Graph{Handle: uint64(handle), Offset: uint64(at), Total: uint64(len(encoded))}
+		probeapi.Send(q.probe.Events(), wire.KindGraph, record, encoded[at:min(at+graphPiece, len(encoded))])
+	}
 }
 
 // blockingCopy is hsa_memory_copy, which reaches the engines by none of the runtime's other functions.
@@ -89,18 +112,31 @@ func (q *Requests) blockingCopy(copyMemory hsa.Function, a *hsa.Arguments) uintp
 	return status
 }
 
-// HIP is that of hipcopy.Runtime.
-func (q *Requests) HIP(name string, arguments ...uintptr) bool {
+// hip returns one of HIP's own functions, or 0 if it has none of that name.
+func (q *Requests) hip(name string) hsa.Function {
 	number, known := rocm.Load().Number(name)
 	if !known {
-		return false
+		return 0
 	}
-	f := hsa.Function(hsa.Function(q.probe.Target).Call(uintptr(number), 0))
+	return hsa.Function(hsa.Function(q.probe.Target).Call(uintptr(number), 0))
+}
+
+// HIP is that of hipwork.Runtime.
+func (q *Requests) HIP(name string, arguments ...uintptr) bool {
+	f := q.hip(name)
 	return f != 0 && f.Status(arguments...) == 0
 }
 
-// Place is that of hipcopy.Runtime.
-func (q *Requests) Place(address uintptr, declared hipcopy.Place) hipcopy.Place {
+// Text is that of hipwork.Runtime.
+func (q *Requests) Text(name string, arguments ...uintptr) string {
+	if f := q.hip(name); f != 0 {
+		return hipwork.Text(f.Call(arguments...))
+	}
+	return ""
+}
+
+// Place is that of hipwork.Runtime.
+func (q *Requests) Place(address uintptr, declared hipwork.Place) hipwork.Place {
 	switch place := uint8(hsa.Function(q.probe.Place).Call(address)); {
 	case place != wire.Unlisted:
 		return cmp.Or(place, declared)

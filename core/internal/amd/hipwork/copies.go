@@ -1,4 +1,4 @@
-package hipcopy
+package hipwork
 
 import (
 	"cmp"
@@ -8,6 +8,7 @@ import (
 	"unsafe"
 
 	"wavetap/core/internal/amd/rocm"
+	"wavetap/core/internal/protocol/graph"
 	"wavetap/core/internal/protocol/wire"
 )
 
@@ -16,6 +17,7 @@ type reader struct {
 	function *rocm.Function
 	name     string // Without _spt.
 	edit     func(*graphs, call)
+	adds     graph.Kind // The node that it adds if its stream is capturing.
 
 	// These are positions in the call's frame, or -1. An end that is an array or a symbol has no position.
 	source, destination, size, height, kind, described int
@@ -35,7 +37,7 @@ var (
 func newReader(f *rocm.Function) *reader {
 	name := strings.TrimSuffix(f.Name, "_spt")
 	r := &reader{
-		function: f, name: name, edit: editOf(name).apply,
+		function: f, name: name, edit: editOf(name), adds: kindOf(name),
 		source: wordOf(f, "src", "srcHost", "srcDevice"), destination: wordOf(f, "dst", "dstHost", "dstDevice"),
 		size: wordOf(f, "sizeBytes", "count", "ByteCount", "width"), height: wordOf(f, "height"), kind: wordOf(f, "kind"),
 		described: wordOf(f, "p", "pCopy", "pCopyParams", "copyParams", "pNodeParams", "nodeParams"),

@@ -1,4 +1,4 @@
-package hipcopy
+package hipwork
 
 import (
 	"slices"
@@ -16,6 +16,8 @@ import (
 type fakeHIP struct{}
 
 func (fakeHIP) Place(_ uintptr, declared Place) Place { return declared }
+
+func (fakeHIP) Text(string, ...uintptr) string { return "" }
 
 func (fakeHIP) HIP(name string, arguments ...uintptr) bool {
 	switch result := unsafe.Slice((*uint32)(unsafe.Pointer(arguments[0])), 1); name {
@@ -47,8 +49,7 @@ func follow(t *testing.T, f *Follower, name string, arguments ...uintptr) []Copy
 	}
 	frame := outside(t, arguments...)
 	call := wire.Followed{Function: uint64(number), Registers: frame, Stack: frame + 6*8} // Six go in registers.
-	copies, _ := f.Follow(&call, true, nil)
-	return copies
+	return f.Follow(&call, true, new([]Copy)).Copies
 }
 
 func TestEveryFunctionThatCopiesHasASize(t *testing.T) {
@@ -99,6 +100,7 @@ func TestDestroyedGraphsAndNodesLeaveNothing(t *testing.T) {
 		t.Errorf("the child graph has %d nodes, want 1", n)
 	}
 	follow(t, f, "hipGraphDestroy", parent)
+	follow(t, f, "hipGraphDestroy", 0x500)
 	if len(f.graphs.byHandle)+len(f.graphs.nodes) != 0 {
 		t.Errorf("left: %v and %v", f.graphs.byHandle, f.graphs.nodes)
 	}

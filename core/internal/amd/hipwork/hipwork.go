@@ -1,6 +1,7 @@
-// Package hipcopy finds, in the arguments of HIP's calls, the copies that a program asks for. HIP makes
-// them with an engine, with a kernel or on the CPU, and only the first of those leaves a size and a direction.
-package hipcopy
+// Package hipwork finds, in the arguments of HIP's calls, the copies that a program asks for and the graphs that it
+// builds. HIP makes copies with an engine, with a kernel or on the CPU, and only the first of those leaves a size and
+// a direction. Nor does the work of a graph's launch show which node it is for.
+package hipwork
 
 import (
 	"strings"
@@ -8,6 +9,7 @@ import (
 	"unsafe"
 
 	"wavetap/core/internal/amd/rocm"
+	"wavetap/core/internal/protocol/graph"
 	"wavetap/core/internal/protocol/wire"
 )
 
@@ -20,11 +22,21 @@ type Copy struct {
 	From, To Place
 }
 
+// Started is the copies that one call has started.
+type Started struct {
+	Copies  []Copy
+	Nodes   []int32 // In a launch of a graph, the index of each one's graph.Node, or -1. Empty if none is known.
+	Ordered bool    // They are made in this order.
+}
+
 // Runtime is what a Follower needs of the process.
 type Runtime interface {
 	// HIP calls one of HIP's functions, unrecorded, and reports whether it exists and succeeded. A failure
 	// would become the program's last error, so only calls that must succeed are made.
 	HIP(name string, arguments ...uintptr) bool
+
+	// Text calls one of those that return a string. It returns "" if there is no such function, or no string.
+	Text(name string, arguments ...uintptr) string
 
 	// Place says where an address lies. The program has declared a place for it, which may be wrong.
 	Place(address uintptr, declared Place) Place
@@ -40,7 +52,7 @@ type Follower struct {
 
 // New returns a Follower that knows of no graph.
 func New(runtime Runtime) *Follower {
-	f := &Follower{runtime: runtime, graphs: graphs{byHandle: map[uintptr]*graph{}, nodes: map[uintptr]*node{}}}
+	f := &Follower{runtime: runtime, graphs: graphs{byHandle: map[uintptr]*mirror{}, nodes: map[uintptr]*node{}}}
 	functions := rocm.Load().Functions
 	f.readers = make([]func() *reader, len(functions))
 	for i := range functions {
@@ -63,45 +75,57 @@ func ask(runtime Runtime, name string, arguments ...uintptr) bool {
 	return runtime.HIP(name, arguments...)
 }
 
+// LaunchesKernel reports whether one of HIP's functions launches a kernel.
+func LaunchesKernel(name string) bool {
+	return strings.Contains(name, "Launch") && strings.Contains(name, "Kernel") || name == "hipLaunchByPtr"
+}
+
 // Interest says when a Follower must be told of a function's calls, in wire's Follow bits; 0 for never.
 func Interest(f *rocm.Function) int {
 	switch name := strings.TrimSuffix(f.Name, "_spt"); {
 	case f.Domain != rocm.HIPRuntime:
 		return 0
 	case name == "hipMemcpy" || name == "hipMemcpyAsync" || name == "hipMemcpyWithStream":
-		return wire.FollowCopies | wire.FollowLinear
+		return wire.FollowCopies | wire.FollowCaptured | wire.FollowLinear
 	case strings.HasPrefix(name, "hipMemcpy") || strings.HasPrefix(name, "hipDrvMemcpy"):
-		return wire.FollowCopies
+		return wire.FollowCopies | wire.FollowCaptured
+	case LaunchesKernel(name) || strings.HasPrefix(name, "hipMemset") && strings.HasSuffix(name, "Async"):
+		return wire.FollowCaptured
 	case name == "hipGraphLaunch":
-		return wire.FollowGraphs
-	default:
-		return editOf(name).interest
+		return wire.FollowLaunches
+	case editOf(name) == nil:
+		return 0
+	case strings.Contains(name, "Destroy"):
+		return wire.FollowAlways | wire.FollowBefore
 	}
+	return wire.FollowAlways
 }
 
-// Interests returns the Follow bits that the graphs need, whatever is being recorded.
-func (f *Follower) Interests() uint32 { return f.graphs.interests.Load() }
+// Interests returns the Follow bits that the graphs need while copies are recorded.
+func (f *Follower) Interests() uint32 {
+	if f.graphs.haveCopies.Load() {
+		return wire.FollowLaunches
+	}
+	return 0
+}
 
-// Follow takes note of a call. If wanted, it appends the copies that the call has started, and reports
-// whether they are made in that order.
-func (f *Follower) Follow(followed *wire.Followed, wanted bool, copies []Copy) (_ []Copy, ordered bool) {
+// Follow takes note of a call. If wanted, it returns the copies that the call has started, which must not be changed.
+// It may use the memory of *spare for them.
+func (f *Follower) Follow(followed *wire.Followed, wanted bool, spare *[]Copy) Started {
 	c := call{f, f.readers[followed.Function](), followed}
 	switch {
 	case c.edit != nil:
 		f.graphs.Lock()
 		defer f.graphs.Unlock()
 		c.edit(&f.graphs, c)
+	case f.graphs.capture(c) || !wanted:
 	case c.name == "hipGraphLaunch":
-		if wanted {
-			return f.graphs.launch(c.argument("graphExec"), copies)
-		}
-	default:
-		captured := f.Interests()&wire.FollowCopies != 0 && f.graphs.capture(c)
-		if wanted && !captured {
-			copies = c.copies(copies)
-		}
+		return f.graphs.launch(c.argument("graphExec"))
+	case c.adds == graph.Copy:
+		*spare = c.copies((*spare)[:0])
+		return Started{Copies: *spare}
 	}
-	return copies, false
+	return Started{}
 }
 
 // A call is a HIP call that has just succeeded, so whatever its arguments point to can be read.
@@ -126,18 +150,6 @@ func (c call) argument(names ...string) uintptr { return c.word(wordOf(c.functio
 
 // result returns the handle that the call has stored through its first argument.
 func (c call) result() uintptr { return element[uintptr](c.word(0), 0) }
-
-// stream returns the call's stream; 0 for the legacy one, which cannot be captured.
-func (c call) stream() uintptr {
-	const legacy = 1 // hipStreamLegacy
-	word := wordOf(c.function, "stream")
-	if stream := c.word(word); stream > legacy {
-		return stream
-	} else if word >= 0 && c.name != c.function.Name {
-		return wire.PerThreadStream
-	}
-	return 0
-}
 
 // element returns one of an array of T outside Go's heap.
 func element[T any](array uintptr, i int) T {
