@@ -13,6 +13,7 @@ from harness.building import PROGRAMS, release
 from harness.corpus import SMALL, corpus
 from harness.launchers import LOCAL_MPI
 from harness.needs import COMMAND, ROOT
+from harness.pytorch import torch_python, torch_variables
 from programs.reader import compare
 
 PAGES = {path.name: path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]}
@@ -95,6 +96,12 @@ def test_examples(page, builder, tmp_path):
         (tmp_path / name).write_bytes(gzip.decompress(packed))
     if page == "roofline.md":
         (tmp_path / "bmm").symlink_to(corpus("answers/counters/bmm1_mi300x"))
+    variables = {}
+    if page == "pytorch.md":
+        (tmp_path / "bert.json.gz").symlink_to(corpus("answers/kineto/bert_mi300/trace.json.gz"))
+        shutil.copy(ROOT / "examples/train.py", tmp_path)
+        variables = torch_variables(builder)
+        variables["PATH"] = f"{torch_python().parent}:{COMMAND.parent}:{os.environ['PATH']}"
     if page == "python.md":
         shutil.copy(corpus(f"sqtt/{SMALL}/code_object_1.elf"), tmp_path / "kernel.out")
     env = os.environ | {
@@ -104,6 +111,7 @@ def test_examples(page, builder, tmp_path):
         "IPYTHONDIR": str(tmp_path),
         "PIP_NO_INDEX": "1",
         **LOCAL_MPI,
+        **variables,
     }
     reader = [sys.executable, PROGRAMS / "reader.py", PAGES[page], SETUP.get(page, "")]
     if page not in CHOOSE_THEIR_GPU:

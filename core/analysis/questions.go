@@ -106,7 +106,7 @@ var Questions = []Question{{
 	Doc:   "Return a row for each GPU and cause of its idle time, the greatest first.",
 	table: "kernels", byHost: true, method: utilization.Causes,
 }, {
-	Method: "explain", Option: "findings", Title: "Findings", Arguments: inRange,
+	Method: "explain", Option: "findings", Title: "Findings", Arguments: append([]string{"target"}, inRange...),
 	Doc: "Return a row for each reason why the program is slow, the greatest saving first.\n\n" +
 		"`explanation` gives the same as a page of text.",
 	table: "kernels", byHost: true, method: findings.Explain,

@@ -64,6 +64,14 @@ func TestStepsAreFoundInModelsOfAnyShape(t *testing.T) {
 	})
 }
 
+func TestThreeStepsThatEndWithTheirOnlyOwnKernel(t *testing.T) {
+	var p program
+	for range 3 {
+		p.launch(10, append(slices.Repeat([]string{"a", "b"}, 20), "evaluate")...)
+	}
+	expect(t, ask(t, p.write(t, t.TempDir()), "steps", Query{}), "start kernels", "0 41", "410 41", "820 41")
+}
+
 func TestWarmupIsToldFromTheSteadyState(t *testing.T) {
 	var p program
 	p.launch(100, "load")

@@ -129,10 +129,9 @@ func verdict(k block) string {
 		where, rate = strings.ToUpper(k.cell("level", row)), k.cell("bandwidth", row)
 	}
 	sentence, share := fmt.Sprintf("Bound by %s (%s)", bound, where), k.number("share_of_roof", row)
-	if scan.Column(k, "modelled").(*array.Boolean).Value(row) {
-		rate = "a modelled " + rate
-	}
 	switch {
+	case scan.Column(k, "modelled").(*array.Boolean).Value(row):
+		return sentence + ", by its intensity. Its rates are modelled."
 	case !share.Valid:
 		return sentence + "."
 	case share.Value < nearRoof:

@@ -72,5 +72,7 @@ def test_a_training_run_on_real_gpus_waits_for_communication():
     collectives = sum(row["duration"] for row in kernels if "nccl" in row["name"])
     first = trace.explain().to_pylist()[0]
     assert start > 10
+    with pytest.raises(wavetap.ExpectationError, match="only one of their ranks"):
+        trace.expect.no_findings("straggler")
     assert first["kind"] == "communication"
     assert 0.65 * steady["duration"] < first["saving"] <= collectives

@@ -42,9 +42,9 @@ def test_each_kernel_has_its_node_and_its_range(trace, gpu):
 
 def test_graphs_count_from_1_and_keep_their_number(trace):
     numbers = {name: {k["graph"] for k in launched_in(trace, name)} for name in ["n0", *GRAPHS]}
-    assert [numbers[name] for name in ["n0", "chain", "fork", "mixed"]] == [{None}, {1}, {2}, {4}]
-    assert numbers["edited child"] == numbers["edited"] == {8}
-    assert numbers["before"] == numbers["after"] == {9}
+    assert [numbers[name] for name in ["n0", "chain", "fork", "mixed"]] == [{None}, {1}, {2}, {3}]
+    assert numbers["edited child"] == numbers["edited"] == {7}
+    assert numbers["before"] == numbers["after"] == {8}
 
 
 def test_ranges_around_the_capture_are_not_those_of_a_launch(trace):
@@ -57,24 +57,26 @@ def test_ranges_around_the_capture_are_not_those_of_a_launch(trace):
     assert ranges("after", 2) == {("after", "new", "n2", "|", "setup", "new", "n2")}
 
 
-def test_twins_on_parallel_branches_have_only_what_they_share(trace):
+def test_twins_on_parallel_branches_have_only_what_they_share(trace, gpu):
+    if gpu.major < 6:
+        pytest.skip("HIP 5.2 crashes on this graph, even unprofiled")
     found = {(k["lds_bytes"] // 256 - 1, k["graph"], k["graph_node"], *k["range"]) for k in launched_in(trace, "twins")}
     assert found == {
-        (0, 3, 0, "twins", "n0"),
-        (1, 3, None, "twins", "both"),
-        (2, 3, None, "twins", "both"),
-        (3, 3, 3, "twins", "n3"),
+        (0, 10, 0, "twins", "n0"),
+        (1, 10, None, "twins", "both"),
+        (2, 10, None, "twins", "both"),
+        (3, 10, 3, "twins", "n3"),
     }
 
 
 def test_fills_and_copies(trace):
-    hips = [k for k in rows(trace.kernels, graph=4) if k["name"].startswith("__amd_rocclr_")]
+    hips = [k for k in rows(trace.kernels, graph=3) if k["name"].startswith("__amd_rocclr_")]
     assert {(k["name"][13:17], k["graph_node"], *k["range"]) for k in hips} == {
         ("fill", 1, "mixed", "n1"),
         ("copy", 3, "mixed", "n3"),
     }
     asked = [(c["graph"], c["graph_node"], c["range"], c["bytes"]) for c in rows(trace.copy_requests)]
-    assert asked == [(4, 3, ["mixed", "n3"], 1024)] * 2
+    assert asked == [(3, 3, ["mixed", "n3"], 1024)] * 2
 
 
 def test_with_no_calls_or_markers_and_the_smallest_buffers(gpu, trace):

@@ -13,6 +13,7 @@ THREE_PASSES = [
     *TWO_PASSES,
     *(f"SQ_INSTS_VALU_{op}_F{bits}" for op in ("ADD", "MUL", "FMA") for bits in (16, 32, 64)),
 ]
+CHANGED = "pinned, registered or managed host memory changed while the kernel ran"
 OPTIONS = {"counters": THREE_PASSES, "kernel_exclude_regex": "__amd_rocclr"}
 
 
@@ -69,6 +70,7 @@ def test_what_cannot_be_undone_runs_once_and_says_why(replayed, capfd):
         ("speak", "the kernel called the host, for printf or malloc"),
         ("speak", None),
         ("bump_shared", "it is a cooperative launch"),
+        *[("bump_at", CHANGED)] * 2,
         ("bump_shared", "the kernel can reach memory that another GPU can access"),
         ("bump_shared_by_constant", host),
     ]
@@ -79,7 +81,9 @@ def test_what_cannot_be_undone_runs_once_and_says_why(replayed, capfd):
 
 
 def test_the_writes_of_other_threads_are_not_undone(replayed):
-    assert causes(replayed("disturbed")) == [("bump", None)] * 30
+    found = causes(replayed("disturbed", lossless=False))  # One thread also writes pinned memory.
+    assert found.count(("bump", None)) + found.count(("bump", CHANGED)) == 30
+    assert ("bump", None) in found
 
 
 def test_a_kernel_that_waits_for_a_copy_does_not_hang(replayed_once):

@@ -21,6 +21,6 @@ def torch_variables(builder, *, with_packages=False):
     packages = [sysconfig.get_path("purelib"), PROGRAMS.parent] if with_packages else []
     return {
         "TORCH_CLIENT": str(builder.make("libclient-system.so", "c++", "-shared", *linked)),
-        "PYTHONPATH": os.pathsep.join(map(str, [TORCH_PROGRAMS, *packages])),
+        "PYTHONPATH": os.pathsep.join(map(str, [TORCH_PROGRAMS, TORCH_PROGRAMS / "startup", *packages])),
         "OMP_NUM_THREADS": "1",
     }

@@ -24,6 +24,7 @@ static int *total() {
 }
 
 static hipGraphExec_t graph;
+static hipStream_t capturing; // Null unless launches go into a graph.
 static std::vector<std::thread> threads;
 static std::atomic<bool> stopping;
 static std::atomic<long> submitted;
@@ -32,7 +33,7 @@ static int *flag;
 extern "C" {
 
 void client_launch(int times, int groups) {
-  for (int i = 0; i < times; i++) add<<<groups, 64>>>(total());
+  for (int i = 0; i < times; i++) add<<<groups, 64, 0, capturing>>>(total());
 }
 
 void client_sync() { OK(hipDeviceSynchronize()); }
@@ -65,17 +66,26 @@ void client_marked() {
   roctxRangePop();
 }
 
-void client_make_graph(int nodes) {
-  hipStream_t stream;
+void client_begin_graph() {
+  total();
+  OK(hipStreamCreate(&capturing));
+  OK(hipStreamBeginCapture(capturing, hipStreamCaptureModeThreadLocal));
+}
+
+void client_end_graph() {
   hipGraph_t captured;
-  int *sum = total(), *pinned;
-  OK(hipHostMalloc(&pinned, sizeof *pinned, 0));
-  OK(hipStreamCreate(&stream));
-  OK(hipStreamBeginCapture(stream, hipStreamCaptureModeThreadLocal));
-  for (int i = 0; i < nodes; i++) add<<<1, 64, 0, stream>>>(sum);
-  OK(hipMemcpyAsync(pinned, sum, sizeof *sum, hipMemcpyDefault, stream));
-  OK(hipStreamEndCapture(stream, &captured));
+  OK(hipStreamEndCapture(capturing, &captured));
   OK(hipGraphInstantiate(&graph, captured, nullptr, nullptr, 0));
+  capturing = nullptr;
+}
+
+void client_make_graph(int nodes) {
+  int *pinned;
+  OK(hipHostMalloc(&pinned, sizeof *pinned, 0));
+  client_begin_graph();
+  client_launch(nodes, 1);
+  OK(hipMemcpyAsync(pinned, total(), sizeof *pinned, hipMemcpyDefault, capturing));
+  client_end_graph();
 }
 
 void client_replay() { OK(hipGraphLaunch(graph, nullptr)); }

@@ -81,19 +81,23 @@ static void captured() {
     wait_for(origin, side);
     launch(6, a);
   }));
-  replay("twins", capture([] {
-    launch(0, a);
-    wait_for(side, origin);
-    IN("both", launch(1, a), launch(2, a, side));
-    wait_for(origin, side);
-    launch(3, a);
-  }));
   replay("mixed", capture([] {
     launch(0, a);
     IN("n1", OK(hipMemsetAsync(memory, 1, 1024, origin)));
     launch(2, a);
     IN("n3", OK(hipMemcpyAsync(memory + 256, memory, 1024, hipMemcpyDeviceToDevice, origin)));
     launch(4, a);
+  }));
+}
+
+// HIP 5.2 crashes when it launches this graph, even unprofiled.
+static void twins() {
+  replay("twins", capture([] {
+    launch(0, a);
+    wait_for(side, origin);
+    IN("both", launch(1, a), launch(2, a, side));
+    wait_for(origin, side);
+    launch(3, a);
   }));
 }
 
@@ -162,5 +166,5 @@ int main() {
   launch(0, a);
   OK(hipDeviceSynchronize());
   captured(), built(), updated();
-  if (major_version >= 6) by_other_functions();
+  if (major_version >= 6) by_other_functions(), twins();
 }

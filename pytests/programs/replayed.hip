@@ -155,6 +155,13 @@ static void shared() {
   OK(hipLaunchCooperativeKernel((void *)bump_shared, GROUPS, 64, arguments, 0, nullptr));
   expect_all(data, 3);
 
+  // No argument points into the memory that these two write.
+  for (int *memory : {pinned, managed}) {
+    int before = *memory;
+    bump_at<<<GROUPS, 64>>>(data, memory - data);
+    expect_all(memory, before + 1);
+  }
+
   OK(hipDeviceEnablePeerAccess(1, 0));
   OK(hipSetDevice(1));
   OK(hipDeviceEnablePeerAccess(0, 0));
@@ -165,7 +172,7 @@ static void shared() {
 
   OK(hipMemcpyToSymbol(HIP_SYMBOL(constant_pointer), &pinned, sizeof pinned));
   bump_shared_by_constant<<<GROUPS, 64>>>();
-  expect_all(pinned, 3);
+  expect_all(pinned, 4);
 }
 
 // While kernels are replayed, other threads write the same allocation by copies and, if it can, from the CPU; and free memory.

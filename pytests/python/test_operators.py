@@ -80,7 +80,7 @@ def fills(trace):
 
 
 def close(value):
-    return pytest.approx(value, rel=2e-4)  # TraceLens reads times as floats, which lose some nanoseconds.
+    return pytest.approx(value, rel=2e-4, abs=1)  # TraceLens reads times as floats, which lose some nanoseconds.
 
 
 @pytest.mark.parametrize("name", WITH_OPERATORS)

@@ -83,6 +83,8 @@ func (d Dispatch) Reason(m *Metric) string {
 		return d.gpu.Target + " has no counters for this"
 	case uncounted:
 		return "the trace names no GPU that is known"
+	case unexplained && !d.Known():
+		return "the trace names no GPU that is known, or lacks the counters; give the GPU with --target"
 	case unexplained:
 		return "the counters were not collected; record with --preset " + m.Presets[0]
 	case counters != nil:

@@ -504,8 +504,9 @@ struct caller {
   uint64_t depth;
   uintptr_t file;
   int64_t line;
+  uintptr_t operator;
 };
-_Static_assert(sizeof(struct caller) == 40, "differs from Go");
+_Static_assert(sizeof(struct caller) == 48, "differs from Go");
 
 struct named_range {
   uint64_t id;
@@ -523,7 +524,7 @@ struct followed {
   uintptr_t stack;
   struct caller caller;
 };
-_Static_assert(sizeof(struct followed) == 152, "differs from Go");
+_Static_assert(sizeof(struct followed) == 160, "differs from Go");
 #define HOOKS 128
 #define HOOK_ARGUMENTS 12
 #define DISPATCH_MARKERS 32

@@ -20,8 +20,9 @@ void count_capture(int role) {
 
 // An armed process always looks for the Python line, since a later capture may ask for lines.
 void describe_caller(struct caller *caller, char file[PATH_MAX]) {
-  *caller = (struct caller){LOAD(last_pushed), (uintptr_t)self.range_names, self.range_depth, 0, 0};
-  if (armed || settings.traced & TRACE_LINES) caller->file = (uintptr_t)python_place(file, &caller->line);
+  const struct open_operator *op = thread_operator(&self);
+  *caller = (struct caller){LOAD(last_pushed), (uintptr_t)self.range_names, self.range_depth, 0, 0, op ? (uintptr_t)op->name : 0};
+  if (armed || settings.traced & TRACE_LINES) caller->file = (uintptr_t)python_file(file, &caller->line);
 }
 
 // The argument may be any word: at worst, the agent is asked once more about another graph.

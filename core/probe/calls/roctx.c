@@ -52,9 +52,14 @@ static uint64_t push_range(const char *message, bool label) {
 
 static struct open_range remove_range(uint32_t at) {
   struct open_range range = self.ranges[at];
+  struct named_range name = self.range_names[at];
   self.labels -= range.label;
   STORE(self.range_depth, self.range_depth - 1);
-  for (; at < self.range_depth; at++) self.ranges[at] = self.ranges[at + 1];
+  for (; at < self.range_depth; at++) {
+    self.ranges[at] = self.ranges[at + 1];
+    self.range_names[at] = self.range_names[at + 1];
+  }
+  self.range_names[at] = name; // The next range uses its memory.
   return range;
 }
 

@@ -124,7 +124,7 @@ static const void *users_frame(char buffer[PATH_MAX]) {
 }
 
 // Returns the file of the thread's line, which may be in the buffer. Outside Python code it returns NULL.
-const char *python_place(char buffer[PATH_MAX], int64_t *line) {
+const char *python_file(char buffer[PATH_MAX], int64_t *line) {
   const struct layout *l = python.layout;
   const void *frame = users_frame(buffer);
   if (!frame) return NULL;
@@ -139,7 +139,7 @@ const char *python_place(char buffer[PATH_MAX], int64_t *line) {
 uint64_t python_line(void) {
   char buffer[PATH_MAX];
   struct line record = {HEAD(KIND_LINE, line), 0xcbf29ce484222325, 0};
-  const char *file = python_place(buffer, &record.number);
+  const char *file = python_file(buffer, &record.number);
   if (!file) return 0;
   const char *end = file;
   for (; *end; end++) record.id = (record.id ^ (uint8_t)*end) * 0x100000001b3; // FNV-1a

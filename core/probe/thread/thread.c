@@ -128,14 +128,6 @@ bool any_thread(bool (*test)(struct thread *, void *), void *data) {
   return t != NULL;
 }
 
-bool grow_ranges(void) {
-  pthread_mutex_lock(&lock);
-  struct open_range *more = reallocarray(self.ranges, 2 * self.range_capacity + 16, sizeof *more);
-  if (more) self.ranges = more, self.range_capacity = 2 * self.range_capacity + 16;
-  pthread_mutex_unlock(&lock);
-  return more != NULL;
-}
-
 // Writes a record to the thread's own ring, and returns whether it was stored.
 bool emit_local(const struct head *record, const void *text, size_t text_size) {
   if (!self.writer) count_without_ring(record);
@@ -145,8 +137,10 @@ bool emit_local(const struct head *record, const void *text, size_t text_size) {
 // Makes room for more pushed ranges, and returns whether there was memory.
 bool grow_ranges(void) {
   uint32_t capacity = 2 * self.range_capacity + 16;
+  pthread_mutex_lock(&lock); // A backward pass reads the ranges of the thread that waits for it.
   struct open_range *ranges = reallocarray(self.ranges, capacity, sizeof *ranges);
   if (ranges) self.ranges = ranges;
+  pthread_mutex_unlock(&lock);
   struct named_range *names = ranges ? reallocarray(self.range_names, capacity, sizeof *names) : NULL;
   if (!names) return false;
   memset(names + self.range_capacity, 0, (capacity - self.range_capacity) * sizeof *names);

@@ -54,7 +54,13 @@ class Plot:
     def save(self, path: StrPath) -> None:
         """Write it as one HTML file, which needs no network."""
         heading = f'<div class="heading"><h1>{markup.escape(self._name)}</h1></div>{self._banners}'
-        Path(path).write_text(embed.page(self._name, self._sections, heading), encoding="utf-8")
+        _html_file(path).write_text(embed.page(self._name, self._sections, heading), encoding="utf-8")
+
+
+def _html_file(path: StrPath) -> Path:
+    if Path(path).suffix.lower() in (".png", ".jpg", ".jpeg", ".svg", ".pdf"):
+        raise UsageError(f"a plot is saved as a web page, not as an image; end {str(path)!r} with .html")
+    return Path(path)
 
 
 class Plots:
@@ -119,7 +125,7 @@ class Plots:
 
     def save(self, path: StrPath, *, start: Offset = 0, end: Offset = None) -> None:
         """Write the page of `wavetap view`, with every picture. `start` and `end` are as in `timeline`."""
-        Path(path).write_text(page(self._trace, start, end), encoding="utf-8")
+        _html_file(path).write_text(page(self._trace, start, end), encoding="utf-8")
 
 
 def page(trace: TraceReader, start: Offset, end: Offset) -> str:

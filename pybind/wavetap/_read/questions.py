@@ -436,6 +436,7 @@ bytes that their shapes imply.
     def explain(
         self,
         *,
+        target: str | None = None,
         range: str | None = None,
         any_thread: bool = False,
         start: Offset = None,
@@ -457,6 +458,7 @@ bytes that their shapes imply.
             source
         """
         options = query(
+            target=target,
             range=range,
             any_thread=any_thread,
             start=start,

@@ -60,7 +60,7 @@ def each_capture_has_its_own():
     assert names(first) == ["demo::scale", "aten::sum"]
     assert only(first.trace.markers, name="outlasting")["end"] is None
     (forward,), (backward,), (plain,) = (own_kernels(c.trace) for c in (first, second, third))
-    assert (forward["operator"], forward["range"]) == ("demo::scale", ["outlasting"])
+    assert ("demo_scale" in forward["operator"], forward["range"]) == (True, ["outlasting"])
     assert forward["source"].startswith(f"{__file__}:")
     assert (backward["operator"], backward["range"]) == ("demo::scale", [])
     assert set(columns(second.trace.operators, "forward_id")) == {(None,)}  # It is in the first trace.

@@ -58,6 +58,6 @@ def like_a_gpu():
     """Have a small network's operators launch one kernel each, and item() wait for a copy."""
     client.client_total()
     for name in ["addmm", "mm", "relu", "threshold_backward", "mse_loss", "mse_loss_backward", "add_.Tensor"]:
-        _before(name, _installed(lambda: client.client_launch(1, 64)))
+        _before(name, _installed(lambda: client.client_launch(1, 1024)))
     _before("linalg_vector_norm", _installed(lambda: client.client_launch(1, 1)))
     _before("_local_scalar_dense", client.client_read)

@@ -80,6 +80,17 @@ def compiled():
     return graphs, results
 
 
+def graphed():
+    client.client_begin_graph()
+    for layer in range(2):
+        with record_function(f"layer {layer}"):
+            scale(torch.ones(1), 1.0)  # captured
+    client.client_end_graph()
+    for _ in range(2):
+        with record_function("replay"):
+            client.client_replay()
+
+
 class Squares(torch.utils.data.Dataset):
     def __len__(self):
         return 3
@@ -98,7 +109,7 @@ def workers():
 
 
 if __name__ == "__main__":
-    scenarios = [workers, forward_and_backward, out_of_turn, compiled]
+    scenarios = [workers, forward_and_backward, out_of_turn, compiled, graphed]
     if hasattr(torch._C, "_acc"):  # From 2.10.
         torch.utils.backend_registration._setup_privateuseone_for_python_backend("demo")
         scenarios.append(device_thread)

@@ -29,6 +29,7 @@ var (
 	errMayCallHost = errors.New("the kernel may call the host, for printf, assert or malloc")
 	errCalledHost  = errors.New("the kernel called the host, for printf or malloc")
 	errReaches     = errors.New("the kernel can reach")
+	errChangedHost = errors.New("pinned, registered or managed host memory changed while the kernel ran")
 	errOfHIP       = errors.New("it is one of HIP's own kernels, which copies or fills memory that is not private to the GPU")
 	errBusy        = errors.New("a copy or kernel that cannot be held up was under way")
 	errWaited      = errors.New("the kernel ran for long while other work waited for it, and may itself wait for that work")
@@ -99,9 +100,12 @@ func (r *replayer) replay(t *dispatch.Held) error {
 	if err := r.save(t); err != nil {
 		return err
 	}
+	host := watchHostMemory(r.regions.View(), t.Progress)
 	defer r.letGo(t.Start())
 	if err := r.await(t, t.Ran); err != nil {
 		return err
+	} else if host.changed(t.Progress) {
+		return errChangedHost
 	}
 	for _, group := range r.groups {
 		if err := r.runAgain(t, group); err != nil {

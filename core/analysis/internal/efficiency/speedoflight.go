@@ -60,6 +60,9 @@ func (m measured) metrics(s scan.Scope) []Metric {
 			Modelled: m.Emulated && !metric.Exact, Target: m.target(), Count: m.Durations.Count, Total: m.total(),
 			Process: m.Process, Dispatch: m.Dispatch,
 		}
+		if metric.Name == "l1_bandwidth" && value.Valid {
+			s.Note("l1_bandwidth and l2_bandwidth count a whole cache line for each request, as rocprof-compute does, so they can be above the roofline's.")
+		}
 		if m.Emulated && metric.Unmodelled {
 			rows[i].Value, rows[i].Share, rows[i].Reason = maybe.Float{}, maybe.Float{}, arrowout.Some("the virtual GPU does not model this")
 		} else if !value.Valid {

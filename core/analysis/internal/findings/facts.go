@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	"wavetap/core/analysis/internal/efficiency"
 	"wavetap/core/analysis/internal/occupancy"
@@ -47,6 +48,7 @@ type Loop struct {
 	Clock                          maybe.Text
 	Steps, Warmup, Median, Kernels int64
 	Graphs                         bool
+	Marked                         int64 // How many steps torch.profiler marked.
 }
 
 func read(r *scan.Reader) Facts {
@@ -58,9 +60,10 @@ func read(r *scan.Reader) Facts {
 	} else if r.Range == "" {
 		steady = repeats.SteadyStates(r, t)
 	}
+	marked := profilerSteps(r)
 	for _, s := range steady {
 		clock := r.ClockOf(r.Passes.Hosts[s.Process])
-		f.Loops = append(f.Loops, Loop{s.Interval, s.Process, clock, s.Steps, s.Warmup, s.Median(), s.Kernels, s.Graphs})
+		f.Loops = append(f.Loops, Loop{s.Interval, s.Process, clock, s.Steps, s.Warmup, s.Median(), s.Kernels, s.Graphs, marked[s.Process]})
 	}
 	if r.Range != "" {
 		f.Chosen = append(f.Chosen, "--range", r.Range)
@@ -73,6 +76,22 @@ func read(r *scan.Reader) Facts {
 	f.readGPUs(r, t, steady)
 	f.readKernels(r)
 	return f
+}
+
+// profilerSteps counts the ranges of torch.profiler's steps in each process.
+func profilerSteps(r *scan.Reader) map[int64]int64 {
+	counts := map[int64]int64{}
+	if r.Has("operators") {
+		r.Lookup("markers", func(b *scan.Batch) {
+			process, names := b.Ints("process"), b.Names("name")
+			for _, row := range b.Rows {
+				if strings.HasPrefix(r.Text(names[row]).Value, "ProfilerStep#") {
+					counts[process[row]]++
+				}
+			}
+		})
+	}
+	return counts
 }
 
 func (f *Facts) merge(from Facts) {
@@ -172,7 +191,9 @@ func (f *Facts) describeSteady() []string {
 	if loop.Warmup > 0 {
 		before = "Start-up and " + text.Counted(int(loop.Warmup), "step") + " of warm-up take"
 	}
-	if s.Start > 0 {
+	if loop.Marked > 0 && loop.Steps > loop.Marked && !loop.Graphs {
+		line += fmt.Sprintf(" They lie inside %s of torch.profiler's, so they may be the layers of a model.", text.Counted(int(loop.Marked), "step"))
+	} else if s.Start > 0 {
 		line += fmt.Sprintf(" %s the %s before it.", before, text.Duration(s.Start))
 	}
 	return []string{line}

@@ -11,6 +11,7 @@ import (
 	"github.com/apache/arrow/go/v17/arrow"
 
 	"wavetap/arrowout"
+	"wavetap/core/analysis/internal/efficiency"
 	"wavetap/core/internal/rows/maybe"
 	"wavetap/core/internal/rows/scan"
 	"wavetap/core/internal/text"
@@ -46,6 +47,7 @@ const (
 	needsGrid
 	needsRoofline
 	needsLDS
+	needsPeers
 	needs
 )
 
@@ -58,10 +60,18 @@ var remedies = [needs]string{
 	needsGrid:      "the trace does not give the GPU's compute units, or its kernels' grids",
 	needsRoofline:  "they need counters; record those with --preset roofline",
 	needsLDS:       "they need counters; record those with --preset lds",
+	needsPeers:     "the trace has collectives, but only one of their ranks; open the traces of all ranks",
 }
 
 // lacking returns what keeps a need from being met, or "" if nothing does. Of several things it gives the most basic.
 func (f *Facts) lacking(n need) string {
+	if n == needsPeers {
+		communicates := slices.ContainsFunc(f.GPUs, func(g *GPU) bool { return g.Communication > 0 })
+		if lack := f.lacking(needsTimeline); lack != "" || !communicates || len(f.members()) > 1 {
+			return lack
+		}
+		return remedies[n]
+	}
 	for earlier := needsKernels; earlier < n && n <= needsCalls; earlier++ {
 		if !f.Has[earlier] {
 			return remedies[earlier]
@@ -70,6 +80,8 @@ func (f *Facts) lacking(n need) string {
 	switch {
 	case f.Has[n]:
 		return ""
+	case n >= needsRoofline && slices.ContainsFunc(f.Counted, func(k efficiency.Kernel) bool { return !k.Target.Valid }):
+		return "the trace does not name its GPU; give it with --target"
 	case n >= needsRoofline && !f.Has[needsRoofline] && !f.Has[needsLDS]:
 		return remedies[needsRoofline] + " --preset lds"
 	}
@@ -82,12 +94,12 @@ type kind struct {
 }
 
 var kinds = []kind{
-	{"communication", needsTimeline}, {"straggler", needsTimeline}, {"copies", needsTimeline},
+	{"straggler", needsPeers}, {"communication", needsTimeline}, {"copies", needsTimeline},
 	{"launch_bound", needsTimeline}, {"short_kernels", needsTimeline}, {"idle", needsTimeline},
 	{"host_work", needsLaunches}, {"dependency", needsLaunches},
 	{"synchronization", needsCalls}, {"allocation", needsCalls}, {"slow_call", needsCalls},
 	{"low_occupancy", needsResources}, {"spills", needsResources}, {"small_grid", needsGrid},
-	{"memory_bound", needsRoofline}, {"bank_conflicts", needsLDS},
+	{"memory_bound", needsRoofline}, {"memory_latency", needsRoofline}, {"bank_conflicts", needsLDS},
 }
 
 type checkRow struct {
@@ -119,7 +131,7 @@ func (f *Facts) findings(s scan.Scope) []Finding {
 	switch {
 	case f.Has[needsKernels]:
 		if len(all) == 0 {
-			s.Note("Nothing was found that would save much time.")
+			s.Note("Nothing that was looked for would save much time.")
 		}
 		f.noteLacking(s)
 	case s.Has("kernels"):

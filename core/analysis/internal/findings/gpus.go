@@ -25,10 +25,10 @@ type GPU struct {
 	Workers []Worker
 }
 
-// Blame is the time that goes to one function, kernel or direction of copies, at one line.
+// Blame is the time that goes to one function, kernel or direction of copies, in one operator and at one line.
 type Blame struct {
-	Name, Source maybe.Text
-	Time, Count  int64
+	Name, Operator, Source maybe.Text
+	Time, Count            int64
 }
 
 // A Worker is one process's work on one GPU.
@@ -53,8 +53,8 @@ type tally struct {
 }
 
 type blameKey struct {
-	kind         string
-	name, source scan.Name
+	kind                   string
+	name, operator, source scan.Name
 }
 
 var callFindings = map[timeline.Kind]string{
@@ -142,9 +142,9 @@ func (t *tally) addWork(e *timeline.Event) {
 	switch e.Kind {
 	case timeline.Communication:
 		w.Kernels, w.Communication = w.Kernels+1, w.Communication+e.Length()
-		scan.Entry(t.work, blameKey{"communication", e.Name, scan.NoName}).add(e.Length())
+		scan.Entry(t.work, blameKey{kind: "communication", name: e.Name}).add(e.Length())
 	case timeline.CopyKernel, timeline.EngineCopy:
-		scan.Entry(t.work, blameKey{"copies", e.Name, scan.NoName}).add(e.Length())
+		scan.Entry(t.work, blameKey{kind: "copies", name: e.Name}).add(e.Length())
 	default:
 		w.Kernels, w.Compute = w.Kernels+1, w.Compute+e.Length()
 	}
@@ -158,7 +158,7 @@ func (b *Blame) add(time int64) {
 
 func (t *tally) blameCall(kind string, call timeline.Call, time int64) {
 	if time > 0 {
-		scan.Entry(t.blame, blameKey{kind, call.Name, call.Source}).add(time)
+		scan.Entry(t.blame, blameKey{kind, call.Name, call.Operator, call.Source}).add(time)
 	}
 }
 
@@ -216,7 +216,7 @@ func (t *tally) facts(r *scan.Reader, u *timeline.Use) *GPU {
 func named(r *scan.Reader, all map[blameKey]*Blame) map[string][]Blame {
 	byKind := map[string][]Blame{}
 	for key, b := range all {
-		byKind[key.kind] = append(byKind[key.kind], Blame{r.Text(key.name), r.Text(key.source), b.Time, b.Count})
+		byKind[key.kind] = append(byKind[key.kind], Blame{r.Text(key.name), r.Text(key.operator), r.Text(key.source), b.Time, b.Count})
 	}
 	for _, list := range byKind {
 		slices.SortFunc(list, mostTime)
@@ -225,5 +225,6 @@ func named(r *scan.Reader, all map[blameKey]*Blame) map[string][]Blame {
 }
 
 func mostTime(a, b Blame) int {
-	return cmp.Or(cmp.Compare(b.Time, a.Time), cmp.Compare(a.Name.Value, b.Name.Value), cmp.Compare(a.Source.Value, b.Source.Value))
+	return cmp.Or(cmp.Compare(b.Time, a.Time), cmp.Compare(a.Name.Value, b.Name.Value), cmp.Compare(a.Source.Value, b.Source.Value),
+		cmp.Compare(a.Operator.Value, b.Operator.Value))
 }

@@ -77,10 +77,15 @@ func (f *Facts) memoryBound(k kernel) Finding {
 		Advice:   "Move fewer bytes: fuse it with the kernels before and after it, use a narrower type, or reuse data in LDS and registers.",
 		Command:  f.show("--roofline", "--speed-of-light", "--match", k.short),
 	}
-	if v.Share.Value < nearRoof {
-		found.Estimate = "A quarter of its time, as a rule of thumb: it is too far from the roof for that to bound it."
-		found.Advice = "It waits for latency more than for bandwidth. Let neighbouring work-items touch neighbouring addresses, and keep " +
-			"more loads in flight, with wider loads or more waves. Then move fewer bytes, as by fusing it with its neighbours."
+	switch {
+	case v.Modelled: // Its rate says nothing, so only its intensity counts.
+		found.Evidence = fmt.Sprintf("It does %.3g FLOPs for each byte that it moves through %s, which is too few for arithmetic to bound it.",
+			v.Intensity.Value, levelNames[v.Level])
+		found.Estimate = "A quarter of its time, as a rule of thumb, since the virtual GPU does not show how near it is to the roof."
+	case v.Share.Value < nearRoof:
+		found.Kind, found.Estimate = "memory_latency", "A quarter of its time, as a rule of thumb."
+		found.Advice = "It is far below every roof, so it waits for latency. Let neighbouring work-items touch neighbouring addresses, " +
+			"and keep more loads in flight, with wider loads or more waves."
 	}
 	return found
 }

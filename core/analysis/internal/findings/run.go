@@ -104,6 +104,14 @@ func summed(list []Blame, name func(maybe.Text) maybe.Text) (total Blame, subjec
 	return total, strings.Join(names, " and ")
 }
 
+// origin names the operator and the line, as far as they are known.
+func (b Blame) origin() string {
+	if b.Operator.Valid && b.Source.Valid {
+		return b.Operator.Value + " at " + b.Source.Value
+	}
+	return b.Operator.Value + b.Source.Value
+}
+
 func itself(name maybe.Text) maybe.Text { return name }
 
 func (f *Facts) ofIdleTime(s scan.Scope, g *GPU) (all []Finding) {
@@ -125,8 +133,11 @@ func (f *Facts) ofIdleTime(s scan.Scope, g *GPU) (all []Finding) {
 			Kind: words.kind, Subject: subject, Saving: total.Time, Advice: words.advice, Estimate: words.estimate, Command: command,
 			Evidence: fmt.Sprintf("%s is idle for %s "+words.evidence+".", f.nameOf(g), g.part(total.Time), subject), Source: list[0].Source,
 		}
-		if found.Source.Valid {
-			found.Evidence += fmt.Sprintf(" %s of that comes from %s.", percent(list[0].Time, total.Time), found.Source.Value)
+		if total.Count < fewestGaps {
+			found.Evidence += fmt.Sprintf(" That happens %s.", cmp.Or(map[int64]string{1: "once"}[total.Count], fmt.Sprint(total.Count, " times")))
+		}
+		if origin := list[0].origin(); origin != "" {
+			found.Evidence += fmt.Sprintf(" %s of that time comes from %s.", percent(list[0].Time, total.Time), origin)
 		}
 		all = append(all, found)
 	}
@@ -155,6 +166,10 @@ func (f *Facts) ofLaunches(g *GPU) []Finding {
 		Kind: "short_kernels", Subject: "the nodes of graphs", Saving: nodes.Time, Evidence: evidence(nodes, "between the nodes of a graph"),
 		Estimate: "The sum of those gaps.", Advice: fuse, Command: f.showRun("--kernels"),
 	}}
+	if launches.Time < backToBack*launches.Count && launches.Time > nodes.Time { // The host was ahead, so a graph would not help.
+		all[1].Subject, all[1].Saving, all[1].Evidence = all[0].Subject, launches.Time, evidence(launches, "between kernels that run back to back")
+		launches, nodes = Blame{}, launches
+	}
 	if launches.Count < fewestGaps {
 		all[0].Saving = 0
 	}
@@ -163,6 +178,9 @@ func (f *Facts) ofLaunches(g *GPU) []Finding {
 	}
 	return all
 }
+
+// A GPU takes up to about so many nanoseconds between two kernels that are both queued. No host launches so quickly.
+const backToBack = 2000
 
 // Fewer gaps than this are not worth a graph or a fused kernel, whatever share of a short trace they take.
 const fewestGaps = 32
@@ -178,7 +196,10 @@ func (f *Facts) communication(s scan.Scope, g *GPU, waited int64) Finding {
 		Estimate: "The time in which only collectives ran, which is what overlapping or removing all of them would save.",
 		Advice: "Overlap the collectives with computing, on a stream of their own; make them fewer and larger; or give each GPU more " +
 			"work for each. A collective's time includes waiting for the last rank, so compare the ranks too.",
-		Command: f.showRun("--breakdown", "--kernel-skew"),
+		Command: f.showRun("--breakdown", "--categories"),
+	}
+	if len(f.members()) > 1 {
+		found.Command = f.showRun("--breakdown", "--kernel-skew")
 	}
 	if waited > 0 {
 		found.Estimate += " The wait for the straggler is left out."

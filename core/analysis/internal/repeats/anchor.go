@@ -138,6 +138,9 @@ func (s *search) best() *cut {
 func (s *search) regularCuts() (cuts []*cut) {
 	consider := func(a *anchor, firstOfName int64) {
 		c := &cut{*a, a.first, a.longest.period()}
+		if a.count == 2 && a.first-a.run.length == firstOfName { // Of three steps, the first lacks the pair.
+			c.longest, c.period, c.covered = a.run, a.run.length, a.run.length
+		}
 		if c.longest.start-c.period == firstOfName && firstOfName < c.first { // The first step has no kernel before it.
 			c.from, c.count, c.covered = firstOfName, c.count+1, c.covered+c.period
 			c.longest = run{firstOfName, c.longest.length + c.period, c.longest.segments + 1}

@@ -56,16 +56,17 @@ func (t *Timeline) visitCalls(b *scan.Batch, known *[]callName, visit visitor) {
 	for _, row := range b.Rows {
 		e.Interval, e.Launch = scan.Between(start[row], end[row]), launches(row)
 		e.Name, e.Source, e.Kind = names[row], source[row], (*known)[names[row]].kind
+		e.Operator = t.operatorAt(e.Launch)
 		for _, g := range t.byProcess[e.Process] {
 			visit(g, &e)
 		}
 	}
 }
 
-// A Call names a function, and the Python line that called it if that is known.
+// A Call names a function, and the PyTorch operator and the Python line that called it if those are known.
 type Call struct {
-	Name, Source scan.Name
-	Kind         Kind
+	Name, Operator, Source scan.Name
+	Kind                   Kind
 }
 
 // A thread adds up the calls that it makes while a GPU is idle. The end of that time is not yet known.
@@ -103,4 +104,4 @@ func (t *thread) addLatest(idle scan.Interval) {
 }
 
 // Call returns what names an Event that is a call.
-func (e *Event) Call() Call { return Call{e.Name, e.Source, e.Kind} }
+func (e *Event) Call() Call { return Call{e.Name, e.Operator, e.Source, e.Kind} }

@@ -23,7 +23,7 @@ func (o *origins) begin(c call) { o.before = c.followed.Caller.LastRange }
 
 // of returns the origin of the node that a call adds.
 func (o *origins) of(c call) *graph.Origin {
-	caller, origin := &c.followed.Caller, &graph.Origin{Known: true}
+	caller, origin := &c.followed.Caller, &graph.Origin{Known: true, Operator: Text(c.followed.Caller.Operator)}
 	open := unsafe.Slice((*wire.NamedRange)(unsafe.Pointer(caller.Ranges)), caller.Depth)
 	if rangenames.Cut(len(open)) {
 		open = slices.Concat(open[:rangenames.AtEachEnd], open[len(open)-rangenames.AtEachEnd:])

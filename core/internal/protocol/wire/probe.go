@@ -43,6 +43,7 @@ type Caller struct {
 	Depth     uint64
 	File      uintptr // The file of its Python line, or 0.
 	Line      int64
+	Operator  uintptr // The name of its innermost PyTorch operator, or 0.
 }
 
 // NamedRange is a pushed range.

@@ -2,6 +2,7 @@ package scan
 
 import (
 	"cmp"
+	"fmt"
 
 	"wavetap/core/internal/rows/maybe"
 )
@@ -23,6 +24,10 @@ func (r *Reader) GPUs() func(process, agent int64) *GPU {
 	byAgent, devices, counts := map[ID]*GPU{}, map[GPU]*GPU{}, map[int64]int{}
 	add := func(process, agent, index int64, target maybe.Text) *GPU {
 		device := GPU{r.HostOf(process), target, index, maybe.Null}
+		if rank := r.RankOf(process); !device.Host.Valid && rank != maybe.Null {
+			// Ranks of unknown hosts may all call their GPU 0, and they hardly ever share one.
+			device.Host = maybe.If(true, fmt.Sprintf("(rank %d)", rank))
+		}
 		if index == maybe.Null {
 			device.Agent = agent
 		}

@@ -43,7 +43,7 @@ type Table struct {
 	rt      *hsa.Runtime
 	lock    *access.Lock
 	reclaim func() bool
-	pools   map[uintptr]backing // What each of the GPUs' pools gives. It is constant.
+	pools   map[uintptr]backing // What each pool gives, unless that is ordinary host memory. It is constant.
 
 	mu      sync.Mutex
 	regions map[uintptr]*region      // By their first address.
@@ -66,6 +66,11 @@ func Intercept(rt *hsa.Runtime, lock *access.Lock, reclaim func() bool) *Table {
 		}
 		for _, pool := range rt.Pools(gpu, hsa.PoolCoarseGrained, 0) {
 			t.pools[pool] = backing{gpu: gpu}
+		}
+	}
+	for _, agent := range rt.Agents {
+		for _, pool := range rt.Pools(agent, hsa.PoolKernarg, 0) {
+			t.pools[pool] = backing{shared: OfRuntime}
 		}
 	}
 	t.followAllocations()
@@ -142,10 +147,11 @@ func (t *Table) allocator(note func(*hsa.Arguments)) func(hsa.Function, *hsa.Arg
 // backingFrom returns what a pool gives with some hsa_amd_memory_pool_flag_t.
 func (t *Table) backingFrom(pool uintptr, flags uint32) *backing {
 	const contiguous, executable = 1 << 1, 1 << 2
-	b, ofGPU := t.pools[pool]
+	b, known := t.pools[pool]
 	switch {
-	case !ofGPU:
+	case !known:
 		b.shared = Host
+	case b.gpu == nil:
 	case flags&executable != 0:
 		b.shared = OfRuntime
 	case flags&^contiguous != 0:
@@ -232,12 +238,12 @@ func (b *backing) grant(rt *hsa.Runtime, agent uintptr) {
 	}
 }
 
-// NoteArguments is told where a dispatch's arguments are. HIP may keep them in VRAM, and writes there at each launch.
+// NoteArguments is told where a dispatch's arguments are. HIP may keep them in any memory, and writes there at each launch.
 func (t *Table) NoteArguments(address uintptr) {
-	if r := t.View().Find(address); r != nil && r.Shared == "" {
+	if r := t.View().Find(address); r != nil && (r.Shared == "" || r.Shared == Host) {
 		t.change(func() {
 			if held := t.regions[r.Start]; held != nil {
-				held.share(OfRuntime)
+				held.shared = OfRuntime
 			}
 		})
 	}

@@ -69,6 +69,21 @@ func (v *View) Find(address uintptr) *Region {
 // Host returns the memory that was registered or is managed.
 func (v *View) Host() Ranges { return v.host }
 
+// OnHost returns the host's memory that the program has given its GPUs.
+func (v *View) OnHost() (extents []hsa.Extent) {
+	for _, r := range v.Regions {
+		if r.Shared == Host {
+			extents = append(extents, r.Extent)
+		}
+	}
+	for _, e := range v.host {
+		if i := sort.Search(len(v.Regions), func(i int) bool { return v.Regions[i].End > e.Start }); i == len(v.Regions) || v.Regions[i].Start >= e.End {
+			extents = append(extents, e)
+		}
+	}
+	return extents
+}
+
 // Private returns the memory that a replay on a GPU saves.
 func (v *View) Private(gpu *hsa.Agent) (extents []hsa.Extent) {
 	for _, r := range v.Regions {

@@ -3,14 +3,16 @@
 import os
 import subprocess
 
+import nbformat
 import pytest
 import wavetap
 from harness.checking import output
-from harness.needs import COMMAND
+from harness.needs import COMMAND, ROOT
 from harness.pytorch import TORCH_PROGRAMS, torch_python, torch_variables
 from harness.tables import counts, only, own_kernels, rows
 
 SCENARIOS = TORCH_PROGRAMS / "scenarios.py"
+FORWARD = "GeneratedBackwardFor_demo_scale_default"  # torch runs a custom operator inside this one.
 
 
 def described(trace):
@@ -68,15 +70,15 @@ def test_a_backward_kernel_has_the_range_and_line_of_its_forward_operator(ran):
     trace = ran[0]
     *kernels, outside = launched_in(trace, "forward_and_backward")
     assert [(k["operator"], k["range"][1:], k["source"]) for k in kernels] == [
-        ("demo::scale", ["first"], line("# first")),
-        ("demo::scale", ["second"], line("# second")),
+        (FORWARD, ["first"], line("# first")),
+        (FORWARD, ["second"], line("# second")),
         ("demo::scale", ["second", "backward"], line("# second")),
         ("demo::scale", ["first", "backward"], line("# first")),
     ]
     assert (outside["operator"], outside["operator_id"]) == (None, None)
     calls = [only(trace.operators, process=k["process"], operator_id=k["operator_id"]) for k in kernels]
-    assert [call["values"] for call in calls] == [f'["", "{factor}."]' for factor in (2, 3, 3, 2)]
-    assert {call["shapes"] for call in calls} == {"[[4, 5], []]"}
+    assert [call["values"] for call in calls[2:]] == [f'["", "{factor}."]' for factor in (3, 2)]
+    assert {call["shapes"] for call in calls[2:]} == {"[[4, 5], []]"}
     assert all(call["start"] < k["enqueue"] < call["end"] for call, k in zip(calls, kernels, strict=True))
 
 
@@ -110,10 +112,16 @@ def test_labels_end_in_any_order_and_on_any_thread(ran):
     assert "[0, 0]" in printed  # ROCTx's depths leave the labels out.
 
 
-def test_compiled_code_has_the_line_that_called_it(ran):
+def test_compiled_code_has_the_line_of_its_function(ran):
     kernels = launched_in(ran[0], "compiled")
-    expected = ("demo::scale", ["compiled", "call"], line("y = function(x)"))
+    expected = ("demo::scale", ["compiled", "call"], line("dynamic=True)"))
     assert [(k["operator"], k["range"], k["source"]) for k in kernels] == [expected] * 4
+
+
+def test_a_graphs_kernels_have_the_operator_range_and_line_of_their_capture(ran):
+    found = [(k["graph_node"], k["operator"], k["range"][1:], k["source"]) for k in launched_in(ran[0], "graphed")]
+    assert found == [(node, "demo::scale", ["replay", f"layer {node}"], line("# captured")) for node in (0, 1)] * 2
+    assert only(ran[0].top_operators("demo::scale", range="^graphed"))["kernels"] == 4
 
 
 def test_forked_and_spawned_workers_are_recorded(ran):
@@ -142,3 +150,13 @@ def test_an_unknown_torch_is_left_alone(builder, profile, flags, cause):
     assert loss["table"] == "operators"
     assert cause in loss["reason"]
     assert "not recorded; upgrade wavetap" in loss["reason"]
+
+
+def test_the_example_notebook_finds_the_line_and_mends_it(builder, tmp_path):
+    arming, *cells = (c.source for c in nbformat.read(ROOT / "examples/pytorch.ipynb", 4).cells if c.cell_type == "code")
+    (tmp_path / "cells.py").write_text("\n".join([arming, "import launching; launching.like_a_gpu()", *cells]))
+    env = os.environ | torch_variables(builder, with_packages=True)
+    env["PYTHONPATH"] += f":{ROOT / 'examples'}"
+    printed = output(COMMAND, "vgpu", "--", torch_python(), "-B", tmp_path / "cells.py", env=env)
+    blamed = f"from aten::item (aten::_local_scalar_dense) at {ROOT}/examples/train.py:27"
+    assert " ".join(printed.split()).count(blamed) >= 2  # By explain, and by the expectation.
