@@ -107,8 +107,8 @@ func (j *job) checkLimits() error {
 		return badBuffer(j.BufferBytes)
 	case j.WatermarkBytes > j.BufferBytes:
 		return fmt.Errorf("the watermark, %d bytes, is above the buffer's size; give at most %d", j.WatermarkBytes, j.BufferBytes)
-	case strings.ContainsRune(strings.Join(j.Ranges, ""), wire.RangeEnd):
-		return fmt.Errorf("--range cannot name a range that has character %#x in its name; rename the range", wire.RangeEnd)
+	case strings.ContainsRune(strings.Join(slices.Concat(j.Ranges, j.SelectedRanges), ""), wire.RangeEnd):
+		return fmt.Errorf("no option can name a range that has character %#x in its name; rename the range", wire.RangeEnd)
 	}
 	return checkPeriods(j.Periods)
 }

@@ -40,6 +40,8 @@ type Options struct {
 
 	Periods         []Period // Record only in these; none for the whole run.
 	SelectedRegions bool     // Record only between roctxProfilerResume(0) and roctxProfilerPause(0).
+	NestedRegions   bool     // Like SelectedRegions, but each resume needs a pause of its own.
+	SelectedRanges  []string // Record only while a ROCTx range or a PyTorch label with one of these names is open.
 
 	Counters      []string    // NAME, or NAME:device=N. The command is run as many times as they need.
 	Presets       []string    // Such as "roofline", or a metric. Their counters for each GPU are added to Counters.
@@ -91,6 +93,8 @@ func (o *Options) AddFlags(flags *pflag.FlagSet) (finish func() error) {
 	unit := flags.String("collection-period-unit", "sec", "their `UNIT`: hour, min, sec, msec, usec or nsec")
 	flags.BoolVar(&o.SelectedRegions, "selected-regions", false,
 		"record only between roctxProfilerResume(0) and roctxProfilerPause(0)")
+	flags.BoolVar(&o.NestedRegions, "selected-regions-ref-count", false, "likewise, but each resume needs a pause of its own")
+	flags.StringArrayVar(&o.SelectedRanges, "selected-ranges", nil, "record only while a range called `NAME` is open in the process")
 
 	flags.StringArrayVar(&o.Counters, "pmc", nil,
 		"collect these `COUNTERS`, in as many runs as they need; NAME:device=N is for one GPU")

@@ -54,9 +54,10 @@ func (p Pass) settings() wire.Settings {
 	if s.Watermark == 0 {
 		s.Watermark = s.RingBytes / 4
 	}
+	nested := j.NestedRegions || len(j.SelectedRanges) > 0
 	for bit, on := range map[uint64]bool{
 		wire.TraceArguments: j.Arguments, wire.TraceOrder: p.counters != nil || p.threadTrace != nil,
-		wire.TracePeriods: len(j.Periods) > 0, wire.TraceResumed: j.SelectedRegions,
+		wire.TracePeriods: len(j.Periods) > 0, wire.TraceResumed: j.SelectedRegions || nested, wire.TraceNested: nested,
 		wire.TraceHost: j.Host.on(), wire.TraceLines: j.Lines, wire.TraceReplay: p.counters != nil && p.counters.Replay,
 	} {
 		if on {
@@ -83,7 +84,7 @@ func (p Pass) message() wire.Message {
 		text, _ := json.Marshal(o) // It holds only numbers and strings.
 		m.Texts[wire.TextOrder] = string(text)
 	}
-	m.Texts[wire.TextRanges] = filter.ForProbe(p.job.Ranges)
+	m.Texts[wire.TextRanges], m.Texts[wire.TextRegions] = filter.ForProbe(p.job.Ranges), filter.ForProbe(p.job.SelectedRanges)
 	for _, period := range p.job.Periods {
 		m.Periods = append(m.Periods, wire.Period{Delay: int64(period.Delay), Duration: int64(period.Duration), Repeat: period.Repeat})
 	}

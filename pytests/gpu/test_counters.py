@@ -193,6 +193,14 @@ def test_selected_regions(counted):
     assert len(rows(trace.api, name="hipLaunchKernel")) == 2
 
 
+def test_nested_regions_and_selected_ranges(counted):
+    assert waves(counted("nested_regions", selected_regions_ref_count=True)) == [1]
+    trace = counted("nested_regions", selected_ranges="wanted")
+    assert waves(trace) == [1, 3]
+    assert sorted(trace.markers["name"].to_pylist()) == ["other", "wanted", "wanted"]
+    assert trace.pauses.num_rows == 3
+
+
 def test_a_counter_for_one_gpu(counted):
     trace = counted(
         "crowd", counters=["SQ_WAVES:device=1", "grbm_count", "SQ_CYCLES:device=2"], vgpu="gfx90a:2"

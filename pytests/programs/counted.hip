@@ -116,6 +116,25 @@ static void regions() {
   OK(hipDeviceSynchronize());
 }
 
+static void nested_regions() {
+  roctxProfilerPause(0);
+  roctxProfilerResume(0);
+  roctxProfilerResume(0);
+  roctxProfilerPause(0);
+  red<<<1, 64>>>();
+  roctxProfilerPause(0);
+  red<<<2, 64>>>();
+  roctxRangePushA("wanted");
+  auto started = roctxRangeStartA("wanted");
+  roctxRangePop();
+  roctxRangePushA("other");
+  red<<<3, 64>>>();
+  roctxRangeStop(started);
+  red<<<4, 64>>>();
+  roctxRangePop();
+  OK(hipDeviceSynchronize());
+}
+
 // One stream waits for what the other writes later.
 static void wait_value() {
   hipStream_t waiting, writing;
@@ -144,6 +163,7 @@ int main(int argc, char **argv) {
   SCENARIO(changing);
   SCENARIO(ranges);
   SCENARIO(regions);
+  SCENARIO(nested_regions);
   SCENARIO(hasty);
   SCENARIO(wait_value);
   return 2;

@@ -583,12 +583,13 @@ _Static_assert(sizeof(struct tally) == 9264, "differs from Go");
 #define TRACE_ORDER 8388608
 #define TRACE_PERIODS 16777216
 #define TRACE_RESUMED 33554432
-#define TRACE_HOST 67108864
-#define TRACE_LINES 134217728
-#define TRACE_REPLAY 268435456
-#define TRACE_CALL_HOOKS 536870912
-#define TRACE_DISPATCH_HOOKS 1073741824
-#define TRACE_CODE_HOOKS 2147483648
+#define TRACE_NESTED 67108864
+#define TRACE_HOST 134217728
+#define TRACE_LINES 268435456
+#define TRACE_REPLAY 536870912
+#define TRACE_CALL_HOOKS 1073741824
+#define TRACE_DISPATCH_HOOKS 2147483648
+#define TRACE_CODE_HOOKS 4294967296
 #define VARIABLE "WAVETAP_PROBE"
 
 struct host_settings {
@@ -629,8 +630,9 @@ struct patched_module {
 _Static_assert(sizeof(struct patched_module) == 32, "differs from Go");
 #define TEXT_KEPT 0
 #define TEXT_RANGES 1
-#define TEXT_ORDER 2
-#define TEXTS 3
+#define TEXT_REGIONS 2
+#define TEXT_ORDER 3
+#define TEXTS 4
 #define RANGE_END 31
 #define RANGE_UNPRINTED 30
 #define RANGE_REST 29
@@ -645,8 +647,7 @@ struct settings {
   struct address collector;
   uint32_t periods;
   uint32_t patched_modules;
-  uint32_t text_bytes[3];
-  uint32_t padding10[1];
+  uint32_t text_bytes[4];
 };
 _Static_assert(sizeof(struct settings) == 296, "differs from Go");
 

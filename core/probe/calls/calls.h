@@ -72,5 +72,6 @@ void *roctx_function(const char *name);
 uint64_t label_push(const char *name);
 void label_end(uint64_t id);
 void label_drop(uint64_t id);
+void leave_regions(void);
 
 #pragma GCC visibility pop

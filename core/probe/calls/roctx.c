@@ -30,6 +30,58 @@ static void emit_end(uint16_t flags, uint64_t id) {
   emit_local(&record.head, NULL, 0);
 }
 
+static void emit_call(const char *function) { emit_marker(FLAG_NAMED, 0, function, false); }
+
+// The id is a thread's, or 0 for the whole process. A thread that has never called the probe is refused. `function` is
+// the call that asked for this, or NULL.
+static bool set_paused(uint64_t tid, bool paused, const char *function) {
+  // The times are taken so that the recorded pause encloses the true one.
+  struct pause record = {{KIND_PAUSE, paused ? FLAG_HIDDEN : 0, sizeof record}, tid, thread_time()};
+  if (paused && function) emit_call(function);
+  if (!thread_pause(tid, paused)) return false;
+  if (!tid) notify_collecting();
+  if (!paused) {
+    if (function) emit_call(function);
+    record.time = thread_time();
+  }
+  emit_shared(ROLE_DEFINITIONS, &record.head, NULL, 0);
+  return true;
+}
+
+static pthread_mutex_t regions_lock = PTHREAD_MUTEX_INITIALIZER;
+
+// Counts a region that begins or ends. The first resumes recording, and the last pauses it.
+static void count_region(bool begins, const char *function) {
+  HELD held = hold(RECORDING);
+  if (!held) return;
+  pthread_mutex_lock(&regions_lock);
+  bool changes = begins ? open_regions++ == 0 : open_regions && --open_regions == 0;
+  if (changes) set_paused(0, !begins, function);
+  else if (function) emit_call(function);
+  pthread_mutex_unlock(&regions_lock);
+}
+
+// Returns whether a range of that name is a region, and if so begins it.
+static bool begin_region(const char *message) {
+  bool region = settings.traced & TRACE_NESTED && range_listed(TEXT_REGIONS, message);
+  if (region) count_region(true, NULL);
+  return region;
+}
+
+// This is apart from remove_range, which may run under the lock of the list of threads.
+void leave_regions(void) {
+  for (; self.regions_left; self.regions_left--) count_region(false, NULL);
+}
+
+static int pause_by_call(uint64_t tid, bool paused) {
+  const char *function = paused ? "roctxProfilerPause" : "roctxProfilerResume";
+  HELD held = hold(RECORDING);
+  if (!held) return 0;
+  if (tid || !(settings.traced & TRACE_NESTED)) return !set_paused(tid, paused, function);
+  count_region(!paused, function);
+  return 0;
+}
+
 EXPORT void roctxMarkA(const char *message) {
   FORWARD(roctxMarkA, message);
   HELD held = hold(RECORDING);
@@ -42,9 +94,10 @@ static uint64_t push_range(const char *message, bool label) {
   uint64_t id = INCREMENT(last_pushed);
   keep_range_name(id, message ?: "");
   HELD held = hold(RECORDING);
+  bool region = held && begin_region(message);
   bool recorded = held && emit_marker(FLAG_PUSHED, id, message, label);
-  bool chosen = held && ((self.range_depth && self.ranges[self.range_depth - 1].chosen) || range_chosen(message));
-  self.ranges[self.range_depth] = (struct open_range){id, recorded, false, chosen, label};
+  bool chosen = held && ((self.range_depth && self.ranges[self.range_depth - 1].chosen) || range_listed(TEXT_RANGES, message));
+  self.ranges[self.range_depth] = (struct open_range){id, recorded, false, chosen, label, region};
   self.labels += label;
   STORE(self.range_depth, self.range_depth + 1);
   return id;
@@ -54,6 +107,7 @@ static struct open_range remove_range(uint32_t at) {
   struct open_range range = self.ranges[at];
   struct named_range name = self.range_names[at];
   self.labels -= range.label;
+  self.regions_left += range.region;
   STORE(self.range_depth, self.range_depth - 1);
   for (; at < self.range_depth; at++) {
     self.ranges[at] = self.ranges[at + 1];
@@ -68,6 +122,7 @@ static void end_range(uint32_t at) {
   uint16_t flags = FLAG_PUSHED | (range.launched ? FLAG_LAUNCHED : 0) | (at < self.range_depth ? FLAG_CROSSED : 0);
   HELD held = range.recorded && hold(RECORDING);
   if (held && self.generation == generation) emit_end(flags, range.id);
+  leave_regions();
 }
 
 // The depths that these two return leave labels out, since the program does not know of them.
@@ -111,14 +166,16 @@ static struct started {
   uint64_t id, real_id;
   pid_t recorded_in; // A forked child has its parent's list, but not its records.
   uint16_t generation;
-  bool chosen;
+  bool chosen, region;
   struct started *next;
 } *started;
 
 static void lock_started(void) { pthread_mutex_lock(&started_lock); }
 static void unlock_started(void) { pthread_mutex_unlock(&started_lock); }
+static void free_regions_lock(void) { regions_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER; }
 CONSTRUCTOR static void guard_fork(void) {
   pthread_atfork(lock_started, unlock_started, unlock_started);
+  pthread_atfork(NULL, NULL, free_regions_lock);
 }
 
 EXPORT uint64_t roctxRangeStartA(const char *message) {
@@ -126,8 +183,9 @@ EXPORT uint64_t roctxRangeStartA(const char *message) {
   struct started *range = malloc(sizeof *range);
   if (!range) return id;
   HELD held = hold(RECORDING);
+  bool region = held && begin_region(message);
   pid_t recorded_in = held && emit_marker(FLAG_STARTED, id, message, false) ? getpid() : 0;
-  *range = (struct started){id, real_id, recorded_in, generation, held && range_chosen(message), NULL};
+  *range = (struct started){id, real_id, recorded_in, generation, held && range_listed(TEXT_RANGES, message), region, NULL};
   if (range->chosen) INCREMENT(chosen_open_ranges);
   lock_started();
   range->next = started;
@@ -148,36 +206,18 @@ EXPORT void roctxRangeStop(uint64_t id) {
   FORWARD(roctxRangeStop, range->real_id);
   HELD held = range->recorded_in == getpid() && hold(RECORDING);
   if (held && range->generation == generation) emit_end(FLAG_STARTED, id);
+  if (range->region && range->generation == generation) count_region(false, NULL);
   free(range);
-}
-
-static void emit_call(const char *function) { emit_marker(FLAG_NAMED, 0, function, false); }
-
-// The id is a thread's, or 0 for the whole process. A thread that has never called the probe is refused.
-static int set_paused(uint64_t tid, bool paused) {
-  HELD held = hold(RECORDING);
-  if (!held) return 0;
-  // The times are taken so that the recorded pause encloses the true one.
-  struct pause record = {{KIND_PAUSE, paused ? FLAG_HIDDEN : 0, sizeof record}, tid, thread_time()};
-  if (paused) emit_call("roctxProfilerPause");
-  if (!thread_pause(tid, paused)) return 1;
-  if (!tid) notify_collecting();
-  if (!paused) {
-    emit_call("roctxProfilerResume");
-    record.time = thread_time();
-  }
-  emit_shared(ROLE_DEFINITIONS, &record.head, NULL, 0);
-  return 0;
 }
 
 EXPORT int roctxProfilerPause(uint64_t tid) {
   FORWARD(roctxProfilerPause, tid);
-  return set_paused(tid, true);
+  return pause_by_call(tid, true);
 }
 
 EXPORT int roctxProfilerResume(uint64_t tid) {
   FORWARD(roctxProfilerResume, tid);
-  return set_paused(tid, false);
+  return pause_by_call(tid, false);
 }
 
 EXPORT int roctxGetThreadId(uint64_t *tid) {

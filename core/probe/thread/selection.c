@@ -25,8 +25,9 @@ static bool names_range(const char *name, const char *message) {
   return *name == RANGE_REST || !*message;
 }
 
-bool range_chosen(const char *message) {
-  for (const char *name = setting_texts[TEXT_RANGES]; message && *name; name = strchr(name, RANGE_END) + 1)
+// `list` is TEXT_RANGES or TEXT_REGIONS.
+bool range_listed(int list, const char *message) {
+  for (const char *name = setting_texts[list]; message && *name; name = strchr(name, RANGE_END) + 1)
     if (names_range(name, message)) return true;
   return false;
 }

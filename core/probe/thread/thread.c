@@ -10,7 +10,7 @@ static struct thread *threads;
 static pthread_key_t ending;
 static enum { AS_AT_START, PAUSED, RESUMED } process_state;
 bool thread_trace_held;
-uint64_t chosen_open_ranges;
+uint64_t chosen_open_ranges, open_regions;
 uint32_t last_thread_index;
 static THREAD_LOCAL int64_t own_index = -1;
 
@@ -33,7 +33,10 @@ bool collecting(void) {
 }
 
 // Prepares for a new capture. Each thread resets its own state when it next records something.
-void threads_reset(void) { STORE(process_state, AS_AT_START); }
+void threads_reset(void) {
+  STORE(process_state, AS_AT_START);
+  STORE(open_regions, 0);
+}
 
 static void emit_name(void) {
   char name[16] = "";

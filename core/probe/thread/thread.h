@@ -18,7 +18,7 @@ extern THREAD_LOCAL struct ticks call_ticks;
 
 // selection.c
 bool in_period(void);
-bool range_chosen(const char *message);
+bool range_listed(int list, const char *message);
 
 // python.c
 void python_find(void);
@@ -36,6 +36,7 @@ struct open_range {
   bool recorded, launched;
   bool chosen; // The user chose it by name, or chose a range around it.
   bool label;  // PyTorch's record_function opened it, so roctxRangePop passes it over.
+  bool region; // It keeps recording on.
 };
 
 // What an operator of a backward pass takes from its forward operator, and from the thread that waits in backward().
@@ -81,6 +82,7 @@ struct thread {
   struct named_range *range_names; // Of those ranges, for the nodes of graphs. They outlast a capture.
   uint32_t range_depth, range_capacity;
   uint32_t labels; // How many of the ranges are labels.
+  uint32_t regions_left; // How many ranges that kept recording on have ended, and are yet to be counted.
   struct open_operator *operators;
   struct open_operator *operator; // The innermost that is no label, or NULL.
   uint32_t operator_depth;
@@ -98,6 +100,7 @@ void set_thread_index(uint32_t index);
 void thread_start(void);
 void thread_after_fork(void);
 void threads_reset(void);
+extern uint64_t open_regions; // With TRACE_NESTED, recording is on while this is not 0.
 bool thread_pause(uint64_t tid, bool paused);
 bool any_thread(bool (*test)(struct thread *, void *), void *data);
 bool collecting(void);

@@ -39,7 +39,10 @@ static bool remove_ended(struct thread *t, void *unused UNUSED) {
 
 static inline struct thread *tidy_thread(void) {
   struct thread *t = this_thread();
-  if (__builtin_expect(LOAD(t->operators_ended), 0)) any_thread(remove_ended, NULL);
+  if (__builtin_expect(LOAD(t->operators_ended), 0)) {
+    any_thread(remove_ended, NULL);
+    leave_regions();
+  }
   return t;
 }
 

@@ -30,6 +30,8 @@ class RecordingOptions(TypedDict, total=False):
     range: Annotated[Texts, "Count only what is launched in a ROCTx range with one of these names."]
     gpu_index: Annotated[int | Sequence[int] | None, "Count only on these GPUs."]
     selected_regions: Annotated[bool, "Record only between `roctxProfilerResume` and `roctxProfilerPause`."]
+    selected_regions_ref_count: Annotated[bool, "Likewise, but each resume needs a pause of its own."]
+    selected_ranges: Annotated[Texts, "Record only while a range with one of these names is open."]
     collection_period: Annotated[Texts, 'Record only in each "DELAY:DURATION:REPEAT", one after another.']
     collection_period_unit: Annotated[str | None, 'The unit: "hour", "min", "sec" (default), "msec", etc.']
     output: Annotated[StrPath | None, "Where to keep the trace. Without it, it lasts as long as the `Trace`."]

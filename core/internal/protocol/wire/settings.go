@@ -12,6 +12,7 @@ const (
 	TraceOrder   // The agent has a TextOrder.
 	TracePeriods // Record only during the periods.
 	TraceResumed // Record only between roctxProfilerResume and roctxProfilerPause.
+	TraceNested  // Those two calls nest, and the ranges in TextRegions count as such a pair.
 	TraceHost    // Profile the host from the start, and not only once a module with probes is loaded.
 	TraceLines   // Record the Python line of each dispatch and copy.
 	TraceReplay  // Run each counted dispatch once for each group of counters.
@@ -66,9 +67,10 @@ type PatchedModule struct {
 const (
 	// TextKept lists, with blanks between, what the probe puts back into an environment that lacks it: the name of
 	// a variable that keeps its value, or NAME=ITEM for a list that must have that item.
-	TextKept   = iota
-	TextRanges // Patterns for the names of the chosen ROCTx ranges, each ended by RangeEnd.
-	TextOrder  // An order.Order in JSON, which the probe passes on to the agent.
+	TextKept    = iota
+	TextRanges  // Patterns for the names of the chosen ROCTx ranges, each ended by RangeEnd.
+	TextRegions // Likewise, for the ranges in which recording is on.
+	TextOrder   // An order.Order in JSON, which the probe passes on to the agent.
 	Texts
 )
 
@@ -93,5 +95,4 @@ type Settings struct {
 	Periods        uint32
 	PatchedModules uint32
 	TextBytes      [Texts]uint32
-	_              [Texts % 2]uint32
 }
