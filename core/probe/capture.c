@@ -75,7 +75,7 @@ EXPORT bool wavetap_begin(const char *encoded, void (*hook)(const char *), bool 
   if (reached) {
     hooks_set(hook);
     move_to(AGENT_ONLY);
-    python_check();
+    python_check(false);
     report_unknown_queues();
     begin_agent();
     move_to(RECORDING);

@@ -42,7 +42,7 @@ void hsa_started(void *table) {
       .place = (word)place_of_address,     .guard = (word)&guard,
   };
   if (agent_callable()) enter_agent(HOOK_LOAD, (word[HOOK_ARGUMENTS]){(word)table, (word)&probe});
-  if (!armed) python_check();
+  if (!armed) python_check(false);
   if (stage == RECORDING) begin_agent();
   pthread_mutex_unlock(&lifecycle_lock);
   if (first) atexit(drain); // It is registered last, so that it runs before the destructors of what the agent loaded.

@@ -24,7 +24,7 @@ static void configure(void) {
   if (!decoded) return;
   environment_configure(setting_texts[TEXT_KEPT]);
   host_configure();
-  if (settings.traced & TRACE_LINES) python_find();
+  if (settings.traced & TRACE_LINES || settings.host.sample_period) python_find();
   pthread_atfork(NULL, NULL, reset_after_fork);
   on_exit(at_exit, NULL);
   STORE(has_collector, true);

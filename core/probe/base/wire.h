@@ -735,6 +735,61 @@ struct patch {
   uint8_t code[22];
 };
 _Static_assert(sizeof(struct patch) == 32, "differs from Go");
+
+struct python_layout {
+  uint64_t interpreters;
+  uint64_t code_type;
+  int32_t minor;
+  int32_t next_interpreter;
+  int32_t first_thread;
+  int32_t thread_id;
+  int32_t frame;
+  int32_t cframe;
+  int32_t cframe_frame;
+  int32_t cframe_previous;
+  int32_t code;
+  int32_t previous;
+  int32_t instruction;
+  int32_t entry;
+  int32_t filename;
+  int32_t name;
+  int32_t first_line;
+  int32_t line_table;
+  int32_t version;
+  int32_t instructions;
+  int32_t ascii;
+  int32_t wide;
+};
+_Static_assert(sizeof(struct python_layout) == 96, "differs from Go");
+#define PY_OBJECT_TYPE 8
+#define PY_OBJECT_LENGTH 16
+#define PY_BYTES_DATA 32
+#define PY_STR_STATE 32
+#define PY_STR_COMPACT 32
+#define PY_STR_ASCII 64
+#define PY_NEXT_THREAD 8
+#define PY_ENTRY_OWNER 3
+#define PY_REFERENCE_TAG 3
+#define PY_ENTRY_FRAMES_MIN 12
+#define PY_MAX_THREADS 4096
+#define PY_MAX_FRAMES 4096
+#define PY_MAX_NAME_BYTES 4096
+#define PY_MAX_TABLE_BYTES 131072
+#define PY_CODE_SLOTS 2048
+
+struct python_frame {
+  uint64_t native;
+  int32_t offset;
+  uint16_t slot;
+  uint16_t defines;
+};
+_Static_assert(sizeof(struct python_frame) == 16, "differs from Go");
+
+struct python_code {
+  uint32_t first_line;
+  uint32_t words[3];
+};
+_Static_assert(sizeof(struct python_code) == 16, "differs from Go");
 #define STACK_BLOCK_BYTES 256
 #define STACK_WINDOW 524288
 #define SIDE_WINDOW 65536
@@ -757,8 +812,10 @@ struct sample {
   uint64_t agent_frame;
   struct extent stack;
   struct extent side;
+  uint32_t python_bytes;
+  uint32_t python_failed;
 };
-_Static_assert(sizeof(struct sample) == 208, "differs from Go");
+_Static_assert(sizeof(struct sample) == 216, "differs from Go");
 
 struct sampled {
   struct head head;
@@ -766,8 +823,10 @@ struct sampled {
   int64_t time;
   uint64_t state;
   uint64_t paused;
+  uint64_t thread;
+  struct python_layout python;
 };
-_Static_assert(sizeof(struct sampled) == 40, "differs from Go");
+_Static_assert(sizeof(struct sampled) == 144, "differs from Go");
 
 struct sampled_state {
   uint64_t tid;

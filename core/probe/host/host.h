@@ -39,14 +39,38 @@ void leave_frames_below(uintptr_t stack_pointer);
 struct sampler {
   uint64_t copy[STACK_COPY_BYTES / 8]; // The stack as it was last sent; see wire.Sample.
   uint64_t read[READ_BYTES / 8];
+  uint64_t blocks[32];           // While Python's frames are read, the address of each part of `read`.
+  uint64_t codes[PY_CODE_SLOTS]; // The identity of the code object that was last sent for each slot.
+  uint64_t thread, python_state; // The thread's pthread_t, and the PyThreadState that it last had.
   struct ring *ring;
   int64_t skipped; // Periods that were skipped for a deep stack, and that no sample accounts for yet.
   bool idle;
   struct sampler *next;
 };
 
+// A sample that is being written.
+struct draft {
+  struct sampler *sampler;
+  uint64_t at, limit; // Positions in the ring.
+  struct sample record;
+};
+
+static inline void put(struct draft *d, uint64_t word) {
+  char *data = (char *)d->sampler->ring + RING_HEADER_BYTES;
+  *(uint64_t *)(data + (d->at & (SAMPLE_RING_BYTES - 1))) = word;
+  d->at += 8;
+}
+
+static inline void put_struct(struct draft *d, const void *from, size_t bytes) {
+  typedef uint64_t __attribute__((may_alias, aligned(1))) any_word;
+  for (size_t i = 0; i < bytes / 8; i++) put(d, ((const any_word *)from)[i]);
+}
+
 void take_sample(struct sampler *s, const ucontext_t *context, struct extent stack, int64_t time, int64_t period,
                  int64_t periods);
+
+// samplepython.c
+void send_python_frames(struct draft *d, struct extent own); // `own` is memory that can be read in place.
 
 // samplemodules.c
 extern bool modules_inherited;

@@ -64,6 +64,7 @@ static void configure(void) {
   clock_getres(CLOCK_MONOTONIC_COARSE, &resolution);
   tick = resolution.tv_nsec;
   first_sample = now() + settings.host.sample_delay;
+  python_check(true);
   if (settings.host.waiting_only) return;
   claim_signal();
   STORE(period, (int64_t)settings.host.sample_period > tick ? (int64_t)settings.host.sample_period : tick);
@@ -113,6 +114,7 @@ static const char *start_timer(void) {
   }
   if (!timing.stack.end) timing.stack = own_stack(); // A forked child already knows it, from its parent.
   provide_sampler_signal_stack();
+  s->thread = pthread_self();
   STORE(timing.sampler, s);
   raw_syscall(SYS_rt_sigprocmask, SIG_UNBLOCK, (long)&(uint64_t){1ull << (SAMPLE_SIGNAL - 1)}, 0, sizeof(uint64_t));
   // The timer starts at a random tick of its period, so that threads which live less than a period get their share.
@@ -132,7 +134,7 @@ void sampler_thread_start(void) {
   int64_t time = now();
   sampled_state.tid = raw_syscall(SYS_gettid);
   struct sampled record = {HEAD(KIND_SAMPLED, sampled), sampled_state.tid, time > first_sample ? time : first_sample,
-                           (uintptr_t)&sampled_state, (uintptr_t)&self.paused};
+                           (uintptr_t)&sampled_state, (uintptr_t)&self.paused, pthread_self(), python_layout};
   emit_shared(ROLE_DEFINITIONS, &record.head, NULL, 0);
   const char *problem = period ? start_timer() : NULL;
   if (problem) emit_note(1 << KIND_SAMPLE, problem);

@@ -10,19 +10,6 @@
 #define FULL_RATE_BYTES (128 << 10)
 #define UNKNOWN_STACK_BYTES (64 << 10) // How much is copied of a coroutine's stack, whose end is not known.
 
-// A sample that is being written.
-struct draft {
-  struct sampler *sampler;
-  uint64_t at, limit; // Positions in the ring.
-  struct sample record;
-};
-
-static void put(struct draft *d, uint64_t word) {
-  char *data = (char *)d->sampler->ring + RING_HEADER_BYTES;
-  *(uint64_t *)(data + (d->at & (SAMPLE_RING_BYTES - 1))) = word;
-  d->at += 8;
-}
-
 // If the address is a return stub, this adds the real return address to the sample.
 static void send_stub_target(struct draft *d, uint64_t address) {
   uint64_t offset = address - (uintptr_t)return_stubs;
@@ -140,11 +127,12 @@ void take_sample(struct sampler *s, const ucontext_t *context, struct extent sta
     send_stub_target(&d, d.record.registers[i]);
   }
   copy_stacks(&d, context, stack);
+  bool own = within(stack, d.record.stack.start);
+  if (python_layout.minor) send_python_frames(&d, own ? d.record.stack : (struct extent){0});
   if (d.record.head.flags) INCREMENT(s->ring->dropped[KIND_SAMPLE]);
   uint64_t end = d.at;
   d.record.head.size = end - head;
   d.at = head;
-  typedef uint64_t __attribute__((may_alias)) record_word;
-  for (size_t i = 0; i < sizeof d.record / 8; i++) put(&d, ((const record_word *)&d.record)[i]);
+  put_struct(&d, &d.record, sizeof d.record);
   STORE(s->ring->head, end);
 }

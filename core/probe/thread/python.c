@@ -7,28 +7,23 @@
 
 #define SENT_LINES 4096
 
-// Offsets, from CPython's pystate.h, code.h, unicodeobject.h and frameobject.h or pycore_frame.h.
-static const struct layout {
-  int minor;
-  int frame;         // In PyThreadState: the innermost frame, or the _PyCFrame that holds it.
-  int in_cframe;     // -1 if there is none.
-  int code, previous, instruction; // In a frame.
-  int filename;      // In PyCodeObject.
-  int instructions;  // In PyCodeObject too; 0 if a frame holds the instruction's number, and not its address.
-  int ascii, other;  // Where the characters of a str begin.
-} layouts[] = {
-    {10, 24, -1, 32, 24, 96, 104, 0, 48, 72},
-    {11, 56, 8, 32, 48, 56, 112, 184, 48, 72},
-    {12, 56, 0, 0, 8, 56, 112, 192, 40, 56},
-    {13, 72, -1, 0, 8, 56, 112, 200, 40, 56},
-    {14, 72, -1, 0, 8, 56, 112, 208, 40, 56},
-    {15, 72, -1, 0, 8, 56, 112, 208, 40, 56},
+// Offsets, from CPython's pystate.h, pycore_interp.h, code.h, unicodeobject.h and frameobject.h or pycore_frame.h.
+// Here `interpreters` is an offset in _PyRuntime. From 3.13, that and the next two are read from _Py_DebugOffsets.
+static const struct python_layout layouts[] = {
+    // runtime, minor, interpreter, thread, _PyCFrame, frame, code object, str
+    {32, 0, 10, /**/ 0, 8,  /**/ 176, 24, 48, /**/ 0, 8,  /**/ 32, 24, 96, 0,  /**/ 104, 112, 40, 120, 0, 0,    /**/ 48, 72},
+    {40, 0, 11, /**/ 0, 16, /**/ 152, 0, 56,  /**/ 8, 16, /**/ 32, 48, 56, 68, /**/ 112, 128, 72, 136, 0, 184,  /**/ 48, 72},
+    {40, 0, 12, /**/ 0, 72, /**/ 136, 0, 56,  /**/ 0, 8,  /**/ 0, 8, 56, 70,   /**/ 112, 128, 68, 136, 92, 192, /**/ 40, 56},
+    {0, 0, 13,  /**/ 0, 0,  /**/ 152, 72, 0,  /**/ 0, 0,  /**/ 0, 8, 56, 70,   /**/ 112, 128, 68, 136, 92, 200, /**/ 40, 56},
+    {0, 0, 14,  /**/ 0, 0,  /**/ 152, 72, 0,  /**/ 0, 0,  /**/ 0, 8, 56, 74,   /**/ 112, 128, 68, 136, 92, 208, /**/ 40, 56},
+    {0, 0, 15,  /**/ 0, 0,  /**/ 176, 72, 0,  /**/ 0, 0,  /**/ 0, 8, 56, 74,   /**/ 112, 128, 68, 136, 92, 208, /**/ 40, 56},
 };
-enum { OBJECT_TYPE = 8, OBJECT_BYTES = 16, TYPE_BASIC_SIZE = 32 };
-enum { STR_LENGTH = 16, STR_STATE = 32, STR_COMPACT = 1 << 5, STR_ASCII = 1 << 6 };
+enum { OBJECT_BYTES = 16, TYPE_BASIC_SIZE = 32 };
+enum { DEBUG_INTERPRETERS = 40, DEBUG_NEXT_INTERPRETER = 64, DEBUG_FIRST_THREAD = 72 };
+
+struct python_layout python_layout;
 
 static struct {
-  const struct layout *layout; // NULL if the process has no Python, or one that is not known.
   const void *code_type;
   int (*initialized)(void), (*line_at)(const void *code, int offset);
   void *(*own_state)(void), *(*running_state)(void), *(*release)(void);
@@ -39,8 +34,20 @@ static uint64_t sent[SENT_LINES]; // A cache of the ids of lines that the collec
 
 static void *symbol(const char *name) { return real_dlsym(RTLD_DEFAULT, name); }
 
+static struct python_layout located(struct python_layout l, const char *runtime) {
+  if (!l.interpreters) {
+    l.interpreters = FIELD(uint64_t, runtime, DEBUG_INTERPRETERS);
+    l.next_interpreter = FIELD(uint64_t, runtime, DEBUG_NEXT_INTERPRETER);
+    l.first_thread = FIELD(uint64_t, runtime, DEBUG_FIRST_THREAD);
+  }
+  l.interpreters += (uintptr_t)runtime;
+  l.code_type = (uintptr_t)python.code_type;
+  return l;
+}
+
 void python_find(void) {
   const char *(*version)(void) = symbol("Py_GetVersion");
+  const char *runtime = symbol("_PyRuntime");
   python.code_type = symbol("PyCode_Type");
   python.initialized = symbol("Py_IsInitialized");
   python.line_at = symbol("PyCode_Addr2Line");
@@ -52,30 +59,31 @@ void python_find(void) {
   const void *object = symbol("PyBaseObject_Type");
   bool usual = object && FIELD(int64_t, object, TYPE_BASIC_SIZE) == OBJECT_BYTES;
   int minor = 0;
-  if (version && usual) sscanf(version(), "3.%d", &minor);
+  if (version && usual && runtime) sscanf(version(), "3.%d", &minor);
   for (size_t i = 0; i < sizeof layouts / sizeof *layouts; i++)
-    if (layouts[i].minor == minor) python.layout = &layouts[i];
+    if (layouts[i].minor == minor) python_layout = located(layouts[i], runtime);
   dlerror(); // The program must not see these searches' errors as its own.
 }
 
-// Writes a note if lines were asked for, and this Python's frames cannot be read.
-void python_check(void) {
-  if (settings.traced & TRACE_LINES && python.code_type && !python.layout)
-    emit_note(0, "`source` is null: wavetap reads the lines of CPython 3.10 to 3.15, in builds with the GIL");
+// Writes a note that something is missing, if the process has a Python whose frames cannot be read.
+void python_check(bool sampled) {
+#define KNOWN ": wavetap reads the lines of CPython 3.10 to 3.15, in builds with the GIL"
+  if ((sampled || settings.traced & TRACE_LINES) && python.code_type && !python_layout.minor)
+    emit_note(0, sampled ? "samples lack Python's frames" KNOWN : "`source` is null" KNOWN);
 }
 
 void python_forget_lines(void) { memset(sent, 0, sizeof sent); }
 
 // Returns a code object's file name in UTF-8, which may be in the buffer.
 static const char *file_of(const void *code, char buffer[PATH_MAX]) {
-  const char *name = FIELD(const char *, code, python.layout->filename);
-  uint32_t state = FIELD(uint32_t, name, STR_STATE), width = state >> 2 & 7;
-  if (!(state & STR_COMPACT)) return "?"; // An instance of a subclass of str.
-  if (state & STR_ASCII) return name + python.layout->ascii;
+  const char *name = FIELD(const char *, code, python_layout.filename);
+  uint32_t state = FIELD(uint32_t, name, PY_STR_STATE), width = state >> 2 & 7;
+  if (!(state & PY_STR_COMPACT)) return "?"; // An instance of a subclass of str.
+  if (state & PY_STR_ASCII) return name + python_layout.ascii;
   char *end = buffer;
-  for (int64_t i = 0; i < FIELD(int64_t, name, STR_LENGTH) && end < buffer + PATH_MAX - 5; i++) {
+  for (int64_t i = 0; i < FIELD(int64_t, name, PY_OBJECT_LENGTH) && end < buffer + PATH_MAX - 5; i++) {
     uint32_t c = 0;
-    memcpy(&c, name + python.layout->other + i * width, width);
+    memcpy(&c, name + python_layout.wide + i * width, width);
     int more = (c > 0x7f) + (c > 0x7ff) + (c > 0xffff);
     *end++ = more ? 0xff80 >> more | c >> 6 * more : c;
     for (int shift = 6 * (more - 1); shift >= 0; shift -= 6) *end++ = 0x80 | (c >> shift & 0x3f);
@@ -94,28 +102,28 @@ static bool installed(const char *file) {
 // Returns a frame's code object, or NULL if the frame only marks an entry into the interpreter. Since 3.14 the
 // pointer has a tag in its low bits.
 static const void *code_of(const void *frame) {
-  const void *code = (const void *)(FIELD(uintptr_t, frame, python.layout->code) & ~(uintptr_t)3);
-  return code && FIELD(const void *, code, OBJECT_TYPE) == python.code_type ? code : NULL;
+  const void *code = (const void *)(FIELD(uintptr_t, frame, python_layout.code) & ~(uintptr_t)PY_REFERENCE_TAG);
+  return code && FIELD(const void *, code, PY_OBJECT_TYPE) == python.code_type ? code : NULL;
 }
 
 // Returns the thread's innermost frame, or NULL outside Python code.
 static const void *running_frame(void) {
-  const struct layout *l = python.layout;
-  const void *state = l && python.initialized() ? python.own_state() : NULL;
-  const void *frame = state ? FIELD(const void *, state, l->frame) : NULL;
-  return frame && l->in_cframe >= 0 ? FIELD(const void *, frame, l->in_cframe) : frame;
+  const struct python_layout *l = &python_layout;
+  const void *state = l->minor && python.initialized() ? python.own_state() : NULL;
+  const void *frame = state ? FIELD(const void *, state, l->frame ?: l->cframe) : NULL;
+  return frame && !l->frame ? FIELD(const void *, frame, l->cframe_frame) : frame;
 }
 
 // Returns a number that stays the same while the thread's Python code does not move on. It costs less than python_line.
 uint64_t python_place(void) {
   const void *frame = running_frame();
-  return frame ? (uintptr_t)frame ^ (uint64_t)FIELD(uint32_t, frame, python.layout->instruction) << 32 : 0;
+  return frame ? (uintptr_t)frame ^ (uint64_t)FIELD(uint32_t, frame, python_layout.instruction) << 32 : 0;
 }
 
 // Returns the innermost frame of the user's own code, or if there is none the innermost of all.
 static const void *users_frame(char buffer[PATH_MAX]) {
   const void *innermost = NULL;
-  for (const void *frame = running_frame(); frame; frame = FIELD(const void *, frame, python.layout->previous)) {
+  for (const void *frame = running_frame(); frame; frame = FIELD(const void *, frame, python_layout.previous)) {
     const void *code = code_of(frame);
     if (code && !installed(file_of(code, buffer))) return frame;
     if (code && !innermost) innermost = frame;
@@ -125,7 +133,7 @@ static const void *users_frame(char buffer[PATH_MAX]) {
 
 // Returns the file of the thread's line, which may be in the buffer. Outside Python code it returns NULL.
 const char *python_file(char buffer[PATH_MAX], int64_t *line) {
-  const struct layout *l = python.layout;
+  const struct python_layout *l = &python_layout;
   const void *frame = users_frame(buffer);
   if (!frame) return NULL;
   const char *code = code_of(frame);

@@ -21,8 +21,9 @@ bool in_period(void);
 bool range_listed(int list, const char *message);
 
 // python.c
+extern struct python_layout python_layout;
 void python_find(void);
-void python_check(void);
+void python_check(bool sampled);
 void python_forget_lines(void);
 const char *python_file(char buffer[PATH_MAX], int64_t *line);
 uint64_t python_line(void);

@@ -22,6 +22,7 @@ type Extent struct {
 // Sample is a running thread at one moment. Its text is a list of entries, each of which begins with a uint64. If that
 // is below StackCopyBytes, it is a position in the copy, and a block of the stack follows. Otherwise it is the address
 // at which a return stub's real address is kept, and that real address follows; it never changes.
+// The text ends with a list of PythonFrame.
 type Sample struct {
 	Head       Head // With FlagHidden, it only updates the copy.
 	TID        uint32
@@ -32,6 +33,9 @@ type Sample struct {
 	AgentFrame uint64 // As in SampledState.
 	Stack      Extent // What was copied into each window.
 	Side       Extent
+
+	PythonBytes  uint32 // The size of that list.
+	PythonFailed uint32 // 1 if it is incomplete, and so only defines code objects.
 }
 
 // Sampled says that a thread is sampled from Time on. While the thread waits, the collector reads its memory.
@@ -41,6 +45,8 @@ type Sampled struct {
 	Time   int64
 	State  uint64 // The address of its SampledState.
 	Paused uint64 // The address of a byte that is 1 while it is paused.
+	Thread uint64 // Its pthread_t.
+	Python PythonLayout
 }
 
 // SampledState is in a thread's own storage.

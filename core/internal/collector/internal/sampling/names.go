@@ -86,30 +86,39 @@ func name(s *stack) *namedStack {
 	if s.cut != "" {
 		named.functions = append(named.functions, arrowout.Truncated)
 	}
-	var path string
-	place := &nowhere
-	for _, f := range slices.Backward(s.frames) {
-		called := place.Calls
-		path, place = "", &nowhere
-		if f.file != nil {
-			path = f.file.path
-		}
-		switch {
-		case f.signal:
-			named.functions = append(named.functions, "[signal]")
-		case f.file == nil:
-			named.functions = append(named.functions, "[unknown]")
-		case f.file.names == nil:
-			named.functions = append(named.functions, fmt.Sprintf("%s+%#x", filepath.Base(path), f.address))
-		default:
-			// A stripped library's exported function may only jump to an unnamed one, as HIP's functions and memcpy do.
+	var path, source, called string
+	for i, f := range slices.Backward(s.frames) {
+		place := &nowhere
+		if f.file != nil && f.file.names != nil && !f.signal {
 			place = f.file.names.At(f.address)
-			if place.Unnamed && called != "" {
-				named.functions = append(named.functions, called)
-			}
-			named.functions = append(named.functions, place.Functions...)
 		}
+		if f.code != nil {
+			line := f.code.At(f.offset)
+			named.functions, path, source = append(named.functions, line.Frame), f.code.File, line.Source
+		} else if outermost := i == len(s.frames)-1 && s.cut == ""; outermost || !s.hides(f, place) {
+			named.functions, path, source = f.appendNames(named.functions, place, called), "", place.Source
+			if f.file != nil {
+				path = f.file.path
+			}
+		}
+		called = place.Calls
 	}
-	named.module, named.source = arrowout.NonZero(path), arrowout.NonZero(place.Source)
+	named.module, named.source = arrowout.NonZero(path), arrowout.NonZero(source)
 	return named
+}
+
+// appendNames adds the functions of a native frame. called is the function that the frame's caller asked for.
+func (f frame) appendNames(names []string, place *symbols.Place, called string) []string {
+	switch {
+	case f.signal:
+		return append(names, "[signal]")
+	case f.file == nil:
+		return append(names, "[unknown]")
+	case f.file.names == nil:
+		return append(names, fmt.Sprintf("%s+%#x", filepath.Base(f.file.path), f.address))
+	case place.Unnamed && called != "":
+		// A stripped library's exported function may only jump to an unnamed one, as HIP's functions and memcpy do.
+		names = append(names, called)
+	}
+	return append(names, place.Functions...)
 }

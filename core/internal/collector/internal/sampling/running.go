@@ -6,6 +6,7 @@ import (
 	"syscall"
 
 	"wavetap/arrowout"
+	"wavetap/core/internal/binaries/cpython"
 	"wavetap/core/internal/binaries/unwind"
 	"wavetap/core/internal/protocol/ring"
 	"wavetap/core/internal/protocol/wire"
@@ -15,14 +16,20 @@ import (
 func (p *Process) Attach(r *ring.Reader) func(head uint64) {
 	p.rings = append(p.rings, r)
 	var stackCopy []byte // Each sample holds only the blocks of the stack that changed since the one before.
+	var python cpython.Decoder
 	take := func(h wire.Head, record []byte) bool {
 		if stackCopy == nil {
 			stackCopy = make([]byte, wire.StackCopyBytes)
 		}
-		s, changes, ok := ring.Parse[wire.Sample](record)
-		ok = ok && h.Kind == wire.KindSample && p.applyChanges(stackCopy, changes)
+		s, text, ok := ring.Parse[wire.Sample](record)
+		if !ok || h.Kind != wire.KindSample || int(s.PythonBytes) > len(text) {
+			return false
+		}
+		changes := text[:len(text)-int(s.PythonBytes)]
+		frames, ok := python.Decode(&p.python.Layout, text[len(changes):])
+		ok = ok && p.applyChanges(stackCopy, changes)
 		if ok && h.Flags&wire.FlagHidden == 0 {
-			p.runningSample(s, stackCopy)
+			p.runningSample(s, stackCopy, frames)
 		}
 		return ok
 	}
@@ -67,7 +74,7 @@ func (m *copiedMemory) Word(address uint64) (uint64, bool) {
 	return word, known
 }
 
-func (p *Process) runningSample(s *wire.Sample, stackCopy []byte) {
+func (p *Process) runningSample(s *wire.Sample, stackCopy []byte, python []cpython.Frame) {
 	var registers unwind.Registers
 	for number, value := range s.Registers {
 		registers.Set(number, value)
@@ -81,5 +88,6 @@ func (p *Process) runningSample(s *wire.Sample, stackCopy []byte) {
 	case stack.cut == cutAtValue && s.Stack.End-s.Stack.Start >= wire.StackWindow:
 		stack.cut = fmt.Sprintf("stacks are truncated to their innermost %d KiB", wire.StackWindow>>10)
 	}
+	stack.addPython(python, s.PythonFailed == 0)
 	p.addSample(arrowout.Sample{TID: int32(s.TID), Time: s.Time, Period: s.Period, State: "RUNNING"}, stack)
 }

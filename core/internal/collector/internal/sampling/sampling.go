@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"wavetap/arrowout"
+	"wavetap/core/internal/binaries/cpython"
 	"wavetap/core/internal/collector/internal/tracee"
 	"wavetap/core/internal/protocol/ring"
 	"wavetap/core/internal/protocol/wire"
@@ -40,6 +41,7 @@ type Process struct {
 	rings     []*ring.Reader
 	modules   modules
 	constants map[uint64]uint64 // Words of the process's memory that never change, by address.
+	python    cpython.Reader
 	waiters   []*waiter
 	memory    *liveMemory // Nil until a waiting thread's stack is first read.
 	nextUsage int64       // When the next row of usage is due.
@@ -110,6 +112,9 @@ func cpuTimeOf(work func()) int64 {
 func (p *Process) addSample(row arrowout.Sample, s *stack) {
 	if s.cut != "" {
 		p.Lose(wire.KindSample, 1, s.cut)
+	}
+	if s.withoutPython {
+		p.Lose(wire.KindSample, 1, withoutPython)
 	}
 	row.Process = p.ID
 	p.Thread(uint32(row.TID))

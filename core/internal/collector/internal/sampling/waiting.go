@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"wavetap/arrowout"
+	"wavetap/core/internal/binaries/cpython"
 	"wavetap/core/internal/binaries/unwind"
 	"wavetap/core/internal/protocol/wire"
 )
@@ -26,10 +27,12 @@ type waiter struct {
 	syscall       *os.File // The thread's syscall file in /proc.
 	schedstat     *os.File // The thread's schedstat file, which changes whenever the thread gets a CPU.
 	lastSchedstat string
+	python        cpython.Thread
 	stack         *stack // The stack at the last poll; nil if the thread was not waiting.
 }
 
 func (p *Process) sampledThread(r *wire.Sampled, _ string) {
+	p.python.Layout = r.Python
 	if p.Pass.Host.WaitingOnly != 0 {
 		p.Lose(wire.KindSample, 0, "running threads were not sampled: on this kernel that would make their "+
 			"system calls fail; use Linux 5.10 or later")
@@ -39,7 +42,7 @@ func (p *Process) sampledThread(r *wire.Sampled, _ string) {
 			"run wavetap in the same one")
 		return
 	}
-	p.waiters = append(p.waiters, &waiter{Sampled: *r})
+	p.waiters = append(p.waiters, &waiter{Sampled: *r, python: cpython.Thread{ID: r.Thread}})
 }
 
 func (t *waiter) close() {
@@ -108,7 +111,7 @@ func (p *Process) updateStack(t *waiter) error {
 			return nil
 		}
 	}
-	t.stack.frames, t.stack.cut = t.stack.frames[:min(len(t.stack.frames), 1)], cutByWaking
+	t.stack = &stack{frames: t.stack.frames[:min(len(t.stack.frames), 1)], cut: cutByWaking}
 	return nil
 }
 
@@ -163,7 +166,9 @@ func (p *Process) waitingStack(t *waiter) (*stack, error) {
 	if _, err := p.memory.file.ReadAt(state[:], int64(t.State)); err != nil || binary.LittleEndian.Uint64(state[:]) != t.TID {
 		return nil, errNotSampled
 	}
-	return p.modules.walk(r, p.memory, t.Time, binary.LittleEndian.Uint64(state[8:])), nil
+	stack := p.modules.walk(r, p.memory, t.Time, binary.LittleEndian.Uint64(state[8:]))
+	stack.addPython(p.python.Frames(p.memory, &t.python))
+	return stack, nil
 }
 
 // parseSyscall reads /proc/PID/syscall: the call's number, its arguments if it is in one, and then the stack
@@ -186,9 +191,9 @@ const pageBytes = 4096
 // liveMemory reads a running process's memory a page at a time, and caches the last few pages.
 type liveMemory struct {
 	file   *os.File
-	cached int       // How many pages were read. Setting it to 0 empties the cache.
-	starts [4]uint64 // The address of each page.
-	pages  [4]struct {
+	cached int        // How many pages were read. Setting it to 0 empties the cache.
+	starts [16]uint64 // The address of each page.
+	pages  [16]struct {
 		data [pageBytes + 8]byte // The extra bytes hold the rest of a word that straddles two pages.
 		size int                 // How much of data is mapped in the process.
 	}

@@ -5,7 +5,9 @@ import (
 	"sort"
 
 	"wavetap/arrowout"
+	"wavetap/core/internal/binaries/cpython"
 	"wavetap/core/internal/binaries/unwind"
+	"wavetap/core/internal/protocol/wire"
 )
 
 // These are the reasons why a stack can lack its outer frames.
@@ -17,9 +19,13 @@ var (
 
 // frame is a place in the code.
 type frame struct {
-	file    *hostFile // Nil if the address is in no file.
-	address uint64    // The address in the file's own address space.
-	signal  bool      // The frame is where a signal handler returns to.
+	file    *hostFile   // Nil if the address is in no file.
+	address uint64      // The address in the file's own address space.
+	signal  bool        // The frame is where a signal handler returns to.
+	extent  wire.Extent // Its part of the stack, if that is known.
+
+	code   *cpython.Code // Only a frame of Python has these two, and it has no others.
+	offset int32
 }
 
 // stack is a thread's frames, innermost first. Samples of a thread that has not moved share one.
@@ -27,6 +33,9 @@ type stack struct {
 	frames []frame
 	cut    string // Why the stack is truncated; empty if it is whole.
 	named  *namedStack
+
+	interpreter   *hostFile // The file that runs its Python frames, if it has any.
+	withoutPython bool      // Its Python frames could not be read.
 }
 
 type memory interface {
@@ -69,7 +78,7 @@ func (m *modules) walk(r unwind.Registers, from memory, time int64, agentFrame u
 		} else if in.inOverhead(r.Address()) {
 			result.frames = result.frames[:handlers]
 		}
-		outcome := unwind.NoRules
+		outcome, bottom := unwind.NoRules, r.Get(unwind.SP)
 		if in == nil || !in.agent {
 			outcome = r.Step(s)
 		}
@@ -80,7 +89,9 @@ func (m *modules) walk(r unwind.Registers, from memory, time int64, agentFrame u
 		}
 		switch outcome {
 		case unwind.Stepped:
-			if shown && !r.Returning {
+			if shown && r.Returning {
+				result.frames[len(result.frames)-1].extent = wire.Extent{Start: bottom, End: r.Get(unwind.SP)}
+			} else if shown {
 				handlers = len(result.frames)
 				result.frames[handlers-1].signal = true
 			}
