@@ -91,7 +91,7 @@ test-matrix: test test-rocm7 $(TREES)/trixie/ready $(TREES)/sid/ready
 		WAVETAP_TEST_NO_ROCM63=1 scripts/test-debian $$suite dist/*.whl -n 2 $(RUNTIME_TESTS) || exit; done
 
 # Checks the probe's offsets into CPython's frames on every release that it lists. It needs micromamba.
-test-pythons:
+test-pythons: $(VENV)/installed
 	scripts/test-pythons
 
 # It needs a quiet machine, and 8 GB for temporary files. docs/performance.md explains the figures.

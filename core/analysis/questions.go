@@ -71,6 +71,10 @@ var Questions = []Question{{
 		"bytes that their shapes imply.",
 	table: "operators", method: operators.Top,
 }, {
+	Method: "top_lines", Option: "lines", Title: "The GPU's time by Python line", Arguments: byNameInRange,
+	Doc:   "Return a row for each Python line that launched kernels or copies, the greatest total time first.",
+	table: "kernels", method: durations.Lines,
+}, {
 	Method: "top_copies", Option: "copies", Title: "Copies", Arguments: byNameInRange,
 	Doc:   "Return a row for each direction of the copies in `all_copies`.",
 	table: "copies", method: durations.Copies,

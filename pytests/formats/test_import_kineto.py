@@ -47,7 +47,11 @@ def test_a_backward_kernel_is_tied_to_its_forward_operator(tmp_path, arrows):
     mm = only(trace.operators, operator_id=gradient["operator_id"])
     forward = only(trace.operators, operator_id=mm["forward_id"])
     assert (forward["name"], forward["sequence"], mm["caller_tid"]) == ("aten::addmm", 1, MAIN)
-    assert set(counts(trace.top_kernels(range="^forward"))) == {"Cijk_gemm", "Cijk_gradient", "Memset (Device)"}
+    assert set(counts(trace.top_kernels(range="^forward"))) == {
+        "Cijk_gemm",
+        "Cijk_gradient",
+        "Memset (Device)",
+    }
     trace.expect.kernels("nccl", count=3, range="^backward")
     assert trace.steps("ProfilerStep")["kernels"].to_pylist() == [4, 4, 4]
 

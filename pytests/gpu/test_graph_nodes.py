@@ -49,7 +49,9 @@ def test_graphs_count_from_1_and_keep_their_number(trace):
 
 def test_ranges_around_the_capture_are_not_those_of_a_launch(trace):
     def ranges(name, node):
-        return {(*k["range"], "|", *k["graph_range"]) for k in launched_in(trace, name) if k["graph_node"] == node}
+        return {
+            (*k["range"], "|", *k["graph_range"]) for k in launched_in(trace, name) if k["graph_node"] == node
+        }
 
     assert ranges("chain", 7) == {("chain", "n7", "|", "setup", "n7")}
     assert ranges("child", 1) == {("child", "inner", "n1", "|", "setup", "n1")}
@@ -60,7 +62,10 @@ def test_ranges_around_the_capture_are_not_those_of_a_launch(trace):
 def test_twins_on_parallel_branches_have_only_what_they_share(trace, gpu):
     if gpu.major < 6:
         pytest.skip("HIP 5.2 crashes on this graph, even unprofiled")
-    found = {(k["lds_bytes"] // 256 - 1, k["graph"], k["graph_node"], *k["range"]) for k in launched_in(trace, "twins")}
+    found = {
+        (k["lds_bytes"] // 256 - 1, k["graph"], k["graph_node"], *k["range"])
+        for k in launched_in(trace, "twins")
+    }
     assert found == {
         (0, 10, 0, "twins", "n0"),
         (1, 10, None, "twins", "both"),
@@ -81,6 +86,8 @@ def test_fills_and_copies(trace):
 
 def test_with_no_calls_or_markers_and_the_smallest_buffers(gpu, trace):
     def nodes(trace):
-        return sorted(repr((k["graph"], k["graph_node"], k["range"], k["lds_bytes"])) for k in own_kernels(trace))
+        return sorted(
+            repr((k["graph"], k["graph_node"], k["range"], k["lds_bytes"])) for k in own_kernels(trace)
+        )
 
     assert nodes(gpu.run("nodes", trace="kernel", buffer_size=4096)) == nodes(trace)

@@ -94,7 +94,13 @@ class Run:
                 self.call("StreamSynchronize", start + 40)
 
     def text(self, **layout):
-        amd = {"name": "AMD Instinct MI300X", "computeMajor": 9, "computeMinor": 4, "numSms": 304, "warpSize": 64}
+        amd = {
+            "name": "AMD Instinct MI300X",
+            "computeMajor": 9,
+            "computeMinor": 4,
+            "numSms": 304,
+            "warpSize": 64,
+        }
         other = {"name": "NVIDIA H100", "computeMajor": 9, "computeMinor": 0, "numSms": 132, "warpSize": 32}
         document = {
             "schemaVersion": 1,

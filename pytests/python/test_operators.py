@@ -4,9 +4,11 @@ import collections
 import csv
 import functools
 import json
+import re
 
 import pytest
 import wavetap
+from harness.checking import output
 from harness.corpus import corpus
 from harness.kineto import Run
 from harness.tables import by, columns, only, rows
@@ -36,24 +38,45 @@ def test_own_and_inclusive_times(trace):
     assert only(trace.top_operators("aten::mm", range="ProfilerStep#1"))["kernel_time"] == 205_000
 
 
+def test_time_by_line(trace, tmp_path):
+    assert columns(trace.top_lines(r"\.py"), "source", "count", "total", "top_kernel") == [
+        ("model.py:30", 9, 3 * (100 + 5 + 200) * 1000, "Cijk_gradient"),
+        ("train.py:10", 3, 900_000, "ncclDevKernel_Generic"),
+        ("train.py:20", 12, 24_000, "DEVICE_TO_HOST"),
+    ]
+    trace.export("pprof", tmp_path)
+    (file,) = tmp_path.glob("*_gpu.pb.gz")
+    listed = output("go", "tool", "pprof", "-top", "-cum", "-unit=us", file)
+    assert re.search(r" 915us +\S+ +model.py:30", listed)
+
+
 def test_shapes_give_a_roofline(trace):
     gemm = only(trace.top_operators("addmm", by_shape=True))
     flops, size = 2 * 64 * 256 * 512 + 64 * 512, 2 * (512 + 64 * 256 + 256 * 512 + 64 * 512)
     assert (gemm["flops"], gemm["bytes"], gemm["bound"]) == (3 * flops, 3 * size, "memory")
     assert (gemm["flop_rate"], gemm["bandwidth"]) == pytest.approx((flops / 100e-6, size / 100e-6))
-    assert gemm["share_of_roof"] == pytest.approx(size / 100e-6 / 5.3e12, rel=0.01)  # The MI300X's data sheet.
+    assert gemm["share_of_roof"] == pytest.approx(
+        size / 100e-6 / 5.3e12, rel=0.01
+    )  # The MI300X's data sheet.
 
 
 def test_diff_follows_an_operator_whose_kernel_changed(trace, tmp_path):
     after = Run(gemm="another_library", gemm_time=150).save(tmp_path / "after.json")
     change = only(wavetap.diff(trace, after), kind="operator")
-    assert (change["name"], change["status"], change["change"]) == ("aten::addmm", "slower", pytest.approx(0.5))
+    assert (change["name"], change["status"], change["change"]) == (
+        "aten::addmm",
+        "slower",
+        pytest.approx(0.5),
+    )
 
 
 @pytest.mark.parametrize(
     ("check", "line"),
     [
-        (lambda e: e.no_sync(), "12 x hipMemcpyWithStream from aten::item (aten::_local_scalar_dense) at train.py:20"),
+        (
+            lambda e: e.no_sync(),
+            "12 x hipMemcpyWithStream from aten::item (aten::_local_scalar_dense) at train.py:20",
+        ),
         (lambda e: e.no_copies("d2h"), "(48 B) from aten::item (aten::_local_scalar_dense) at train.py:20"),
         (lambda e: e.kernels("gradient", count=1), "3 x Cijk_gradient from aten::mm at model.py:30"),
     ],
@@ -80,7 +103,9 @@ def fills(trace):
 
 
 def close(value):
-    return pytest.approx(value, rel=2e-4, abs=1)  # TraceLens reads times as floats, which lose some nanoseconds.
+    return pytest.approx(
+        value, rel=2e-4, abs=1
+    )  # TraceLens reads times as floats, which lose some nanoseconds.
 
 
 @pytest.mark.parametrize("name", WITH_OPERATORS)

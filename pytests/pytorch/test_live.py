@@ -119,8 +119,13 @@ def test_compiled_code_has_the_line_of_its_function(ran):
 
 
 def test_a_graphs_kernels_have_the_operator_range_and_line_of_their_capture(ran):
-    found = [(k["graph_node"], k["operator"], k["range"][1:], k["source"]) for k in launched_in(ran[0], "graphed")]
-    assert found == [(node, "demo::scale", ["replay", f"layer {node}"], line("# captured")) for node in (0, 1)] * 2
+    found = [
+        (k["graph_node"], k["operator"], k["range"][1:], k["source"]) for k in launched_in(ran[0], "graphed")
+    ]
+    assert (
+        found
+        == [(node, "demo::scale", ["replay", f"layer {node}"], line("# captured")) for node in (0, 1)] * 2
+    )
     assert only(ran[0].top_operators("demo::scale", range="^graphed"))["kernels"] == 4
 
 
@@ -141,10 +146,14 @@ def test_a_capture_records_operators_by_default(builder, first):
     output(COMMAND, "vgpu", "--", *program, env=os.environ | torch_variables(builder, with_packages=True))
 
 
-@pytest.mark.parametrize(("flags", "cause"), [([], "RecordFunctionCallback"), (["-DWITHOUT_HOOK"], "addGlobal")])
+@pytest.mark.parametrize(
+    ("flags", "cause"), [([], "RecordFunctionCallback"), (["-DWITHOUT_HOOK"], "addGlobal")]
+)
 def test_an_unknown_torch_is_left_alone(builder, profile, flags, cause):
     source = TORCH_PROGRAMS / "unknown.c"
-    library = builder.make(f"{cause}.so", "cc", "-shared", "-fPIC", "-Wl,-soname,libtorch_cpu.so", *flags, source)
+    library = builder.make(
+        f"{cause}.so", "cc", "-shared", "-fPIC", "-Wl,-soname,libtorch_cpu.so", *flags, source
+    )
     trace = profile("true", trace="pytorch", preload=[library], lossless=False)
     (loss,) = rows(trace.losses)
     assert loss["table"] == "operators"
@@ -153,8 +162,12 @@ def test_an_unknown_torch_is_left_alone(builder, profile, flags, cause):
 
 
 def test_the_example_notebook_finds_the_line_and_mends_it(builder, tmp_path):
-    arming, *cells = (c.source for c in nbformat.read(ROOT / "examples/pytorch.ipynb", 4).cells if c.cell_type == "code")
-    (tmp_path / "cells.py").write_text("\n".join([arming, "import launching; launching.like_a_gpu()", *cells]))
+    arming, *cells = (
+        c.source for c in nbformat.read(ROOT / "examples/pytorch.ipynb", 4).cells if c.cell_type == "code"
+    )
+    (tmp_path / "cells.py").write_text(
+        "\n".join([arming, "import launching; launching.like_a_gpu()", *cells])
+    )
     env = os.environ | torch_variables(builder, with_packages=True)
     env["PYTHONPATH"] += f":{ROOT / 'examples'}"
     printed = output(COMMAND, "vgpu", "--", torch_python(), "-B", tmp_path / "cells.py", env=env)

@@ -166,7 +166,9 @@ class TraceReader(Tables, Questions):
         processes: Processes = None,
     ) -> str:
         """Return the findings of `explain` as the page that `wavetap explain` prints."""
-        options = query(target=target, range=range, any_thread=any_thread, start=start, end=end, processes=processes)
+        options = query(
+            target=target, range=range, any_thread=any_thread, start=start, end=end, processes=processes
+        )
         return _go.texts(_go.finish(self._go.Explanation, options, self._partial("explain", options)))[0]
 
 

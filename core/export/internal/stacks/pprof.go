@@ -1,6 +1,7 @@
 package stacks
 
 import (
+	"errors"
 	"slices"
 	"strconv"
 
@@ -10,9 +11,18 @@ import (
 	"wavetap/core/export/internal/staged"
 )
 
-// WritePprof writes PREFIX.pb.gz, if there are stacks.
+// WritePprof writes PREFIX.pb.gz if the host has stacks, and PREFIX_gpu.pb.gz if the GPU's work has Python lines.
 func WritePprof(p *run.Process, out *staged.Files) error {
 	stacks, sampled := read(p)
+	values := []string{"calls", "wall"}
+	if sampled {
+		values = []string{"samples", "wall", "cpu"}
+	}
+	return errors.Join(writePprof(p, out, ".pb.gz", stacks, values), writePprof(p, out, "_gpu.pb.gz", ofGPU(p), []string{"launches", "gpu"}))
+}
+
+// values names a count, and then one or two times.
+func writePprof(p *run.Process, out *staged.Files, suffix string, stacks []*stack, values []string) error {
 	if len(stacks) == 0 {
 		return nil
 	}
@@ -20,13 +30,12 @@ func WritePprof(p *run.Process, out *staged.Files) error {
 	if len(p.Row.Command) > 0 {
 		program.File = p.Row.Command[0]
 	}
-	wall := &profile.ValueType{Type: "wall", Unit: "nanoseconds"}
-	pprof := &profile.Profile{
-		SampleType:        []*profile.ValueType{{Type: "calls", Unit: "count"}, wall},
-		DefaultSampleType: wall.Type, PeriodType: wall, DurationNanos: p.End - p.Start, Mapping: []*profile.Mapping{program},
+	types := []*profile.ValueType{{Type: values[0], Unit: "count"}}
+	for _, name := range values[1:] {
+		types = append(types, &profile.ValueType{Type: name, Unit: "nanoseconds"})
 	}
-	if sampled {
-		pprof.SampleType = []*profile.ValueType{{Type: "samples", Unit: "count"}, wall, {Type: "cpu", Unit: wall.Unit}}
+	pprof := &profile.Profile{
+		SampleType: types, DefaultSampleType: values[1], PeriodType: types[1], DurationNanos: p.End - p.Start, Mapping: []*profile.Mapping{program},
 	}
 	locations := map[string]*profile.Location{}
 	for _, s := range stacks {
@@ -44,7 +53,7 @@ func WritePprof(p *run.Process, out *staged.Files) error {
 		}
 		pprof.Sample = append(pprof.Sample, sample)
 	}
-	f, err := out.Create(".pb.gz")
+	f, err := out.Create(suffix)
 	if err != nil {
 		return err
 	}
