@@ -66,9 +66,9 @@ var Questions = []Question{{
 }, {
 	Method: "top_operators", Option: "operators", Title: "Operators", Arguments: []string{"pattern", "by_shape", "range", "any_thread"},
 	Doc: "Return a row for each PyTorch operator that led to work on a GPU, the greatest `kernel_time` first.\n\n" +
-		"`kernels` and `kernel_time` are the kernels and copies that it launched itself, and `inclusive_time` adds those\n" +
-		"of the operators that it called. With `by_shape`, there is a row for each set of inputs, with the FLOPs and\n" +
-		"bytes that their shapes imply.",
+		"`kernels` and `kernel_time` are the kernels and copies that it launched itself, and `inclusive_time`\n" +
+		"adds those of the operators that it called. With `by_shape`, there is a row for each set of inputs,\n" +
+		"with the FLOPs and bytes that their shapes imply.",
 	table: "operators", method: operators.Top,
 }, {
 	Method: "top_lines", Option: "lines", Title: "The GPU's time by Python line", Arguments: byNameInRange,

@@ -1,6 +1,6 @@
 """operators.py PYTHON: what --pytorch-trace costs for each operator, beside torch.profiler with shapes.
 
-PYTHON has torch, and the version of this one. One process takes turns at running the same steps plainly, under
+PYTHON has torch, and the version of this one. One process runs the same steps plainly, under
 torch.profiler and in a capture. The figures are the CPU time of the thread that runs the steps.
 """
 

@@ -1,4 +1,4 @@
-"""Python's functions and lines in samples. `make test-pythons` names other interpreters in WAVETAP_TEST_PYTHON."""
+"""Python's functions and lines in samples. WAVETAP_TEST_PYTHON may name another interpreter."""
 
 import os
 import sys

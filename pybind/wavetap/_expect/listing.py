@@ -25,7 +25,7 @@ def named(row: Row) -> str:
 
 
 def origin(row: Row) -> str:
-    """Say where something was launched: by which operator, and on which source line or else in which range."""
+    """Say where something was launched: by which operator, and on which line or else in which range."""
     by = f" from {short(row['operator'])}" if row.get("operator") else ""
     if row.get("source"):
         return f"{by} at {label(row['source'])}"

@@ -114,26 +114,26 @@ class Questions(abc.ABC):
     ) -> pa.Table:
         """Return a row for each PyTorch operator that led to work on a GPU, the greatest `kernel_time` first.
 
-                `kernels` and `kernel_time` are the kernels and copies that it launched itself, and `inclusive_time` adds those
-        of the operators that it called. With `by_shape`, there is a row for each set of inputs, with the FLOPs and
-        bytes that their shapes imply.
+        `kernels` and `kernel_time` are the kernels and copies that it launched itself, and `inclusive_time`
+        adds those of the operators that it called. With `by_shape`, there is a row for each set of inputs,
+        with the FLOPs and bytes that their shapes imply.
 
-                Columns:
-                    name
-                    count
-                    kernels
-                    kernel_time
-                    inclusive_time
-                    share (a fraction)
-                    shapes
-                    types
-                    flops
-                    bytes
-                    flop_rate
-                    bandwidth (bytes a second)
-                    intensity
-                    bound
-                    share_of_roof (a fraction)
+        Columns:
+            name
+            count
+            kernels
+            kernel_time
+            inclusive_time
+            share (a fraction)
+            shapes
+            types
+            flops
+            bytes
+            flop_rate
+            bandwidth (bytes a second)
+            intensity
+            bound
+            share_of_roof (a fraction)
         """
         options = query(
             pattern=pattern,

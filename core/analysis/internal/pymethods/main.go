@@ -95,7 +95,7 @@ func main() {
 			unit, _ := field.Metadata.GetValue("unit")
 			columns += indent + "    " + field.Name + units[unit]
 		}
-		out += fmt.Sprintf(method, q.Method, parameters, strings.ReplaceAll(q.Doc, "\n\n", "\n"+indent), columns, arguments)
+		out += fmt.Sprintf(method, q.Method, parameters, strings.NewReplacer("\n\n", "\n"+indent, "\n", indent).Replace(q.Doc), columns, arguments)
 	}
 	if err := os.WriteFile("../../pybind/wavetap/_read/questions.py", []byte(out), 0o666); err != nil {
 		log.Fatal(err)
