@@ -12,13 +12,14 @@ import (
 
 	"wavetap/arrowout"
 	"wavetap/core/internal/rows/passes"
+	"wavetap/core/load/internal/paged"
 )
 
 // Builder writes one trace.
 type Builder struct {
 	ctx      context.Context
 	out      *arrowout.Writer
-	store    store
+	store    paged.Store
 	pending  []*Process
 	written  int64 // The number of processes that were flushed.
 	captures int32
@@ -39,7 +40,7 @@ type Builder struct {
 
 // New returns a builder that writes to out, and spills into the directory scratch. The caller must close it.
 func New(ctx context.Context, out *arrowout.Writer, scratch string, severalPasses bool) *Builder {
-	b := &Builder{ctx: ctx, out: out, store: store{dir: scratch}}
+	b := &Builder{ctx: ctx, out: out, store: paged.Store{Dir: scratch}}
 	b.calls = arrowout.RowsOf[arrowout.Call](out).InSmallBatches()
 	b.kernels = arrowout.RowsOf[arrowout.Kernel](out).InSmallBatches()
 	b.counters = arrowout.RowsOf[arrowout.Counter](out).InSmallBatches()
@@ -51,7 +52,7 @@ func New(ctx context.Context, out *arrowout.Writer, scratch string, severalPasse
 }
 
 // Close frees the temporary file into which the builder spilled.
-func (b *Builder) Close() { b.store.file.Close() }
+func (b *Builder) Close() { b.store.Close() }
 
 // Note leaves a sentence for whoever reads the trace.
 func (b *Builder) Note(format string, args ...any) {
@@ -74,8 +75,8 @@ func (b *Builder) Flush() error {
 		p.write()
 	}
 	b.pending, b.kept = nil, 0
-	b.store.reset()
-	return cmp.Or(b.ctx.Err(), b.store.err, b.err)
+	b.store.Reset()
+	return cmp.Or(b.ctx.Err(), b.store.Err, b.err)
 }
 
 // stopped reports whether the import was cancelled. To be cheap, it checks only on every 4096th row.

@@ -25,19 +25,19 @@ type Call struct {
 // AddCall adds a call or a marker.
 func (p *Process) AddCall(c *Call) {
 	p.lastCall = max(p.lastCall, c.Correlation)
-	p.calls.add(*c)
+	p.calls.Add(*c)
 }
 
 // Attach sets the text of the call or marker with a correlation id, for files that keep it in a separate record.
 func (p *Process) Attach(correlation int64, text Text) {
 	if correlation > 0 {
-		p.byCorrelation.edit(correlation).text = text
+		p.byCorrelation.Edit(correlation).text = text
 	}
 }
 
 func (p *Process) textOf(c *Call) Text {
 	if c.Text == (Text{}) && c.Correlation > 0 {
-		return p.byCorrelation.get(c.Correlation).text
+		return p.byCorrelation.Get(c.Correlation).text
 	}
 	return c.Text
 }
@@ -47,20 +47,20 @@ const untracedCall = "(untraced call)"
 
 // indexCalls enters the calls in byCorrelation. A call whose id is missing or repeated gets a new one.
 func (p *Process) indexCalls() {
-	for i, c := range p.calls.all() {
+	for i, c := range p.calls.All() {
 		op := &p.operations.list[c.Operation]
 		if op.domain == "" || op.name == untracedCall || c.Start < 0 {
 			continue
 		}
-		if c.Correlation <= 0 || p.byCorrelation.get(c.Correlation).traced {
+		if c.Correlation <= 0 || p.byCorrelation.Get(c.Correlation).traced {
 			if c.Correlation > 0 {
 				p.Lose("api", "the file repeats their correlation ids, so they were given new ones; check that it holds one run, once")
 			}
 			p.lastCall++
 			c.Text, c.Correlation = p.textOf(&c), p.lastCall
-			*p.calls.edit(i) = c
+			*p.calls.Edit(i) = c
 		}
-		o := p.byCorrelation.edit(c.Correlation)
+		o := p.byCorrelation.Edit(c.Correlation)
 		o.traced, o.tid, o.start, o.end = true, c.TID, c.Start, c.End
 		if !p.tracedCalls || c.Correlation < p.backlog.firstCall {
 			p.backlog.firstCall = c.Correlation
@@ -71,7 +71,7 @@ func (p *Process) indexCalls() {
 
 func (p *Process) writeCalls() {
 	results := map[result]string{}
-	for i, c := range p.calls.all() {
+	for i, c := range p.calls.All() {
 		switch op := &p.operations.list[c.Operation]; {
 		case p.b.stopped(i):
 			return
@@ -93,7 +93,7 @@ func (p *Process) writeCalls() {
 			}
 			_, row.End, row.Duration = p.times("api", &c.Event)
 			row.TID, row.Lacks.TID = p.thread(c.TID)
-			if c.Parent > 0 && c.Parent != c.Correlation && p.byCorrelation.get(c.Parent).traced {
+			if c.Parent > 0 && c.Parent != c.Correlation && p.byCorrelation.Get(c.Parent).traced {
 				row.Parent = arrowout.Some(c.Parent)
 			}
 			if c.Result.Valid {

@@ -16,16 +16,16 @@ type collective struct {
 
 // launchedFor notes that a kernel carries out the collective at a position, which may be 0.
 func (o *operators) launchedFor(at, dispatch int64) {
-	if at > 0 && o.collectives.get(at).dispatch == 0 {
-		o.collectives.edit(at).dispatch = dispatch
+	if at > 0 && o.collectives.Get(at).dispatch == 0 {
+		o.collectives.Edit(at).dispatch = dispatch
 	}
 }
 
 // writeCollectives numbers those that lack a number, by the order of their starts in each communicator.
 func (p *Process) writeCollectives() {
 	o, counts := &p.operators, map[string]int64{}
-	o.collectives.sort(func(a, b collective) bool { return o.get(a.operator).start < o.get(b.operator).start })
-	for _, c := range o.collectives.all() {
+	o.collectives.Sort(func(a, b collective) bool { return o.get(a.operator).start < o.get(b.operator).start })
+	for _, c := range o.collectives.All() {
 		op := o.get(c.operator)
 		row := arrowout.Collective{
 			Process: p.key, TID: int32(c.operator.tid), Name: p.word(c.Name).Value, Communicator: p.word(c.Communicator),

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"wavetap/arrowout"
+	"wavetap/core/load/internal/paged"
 )
 
 // CounterRef identifies a counter within a process.
@@ -48,9 +49,9 @@ type counters struct {
 	keys    []counterKey
 	index   map[counterKey]CounterRef
 	defined map[counterOnGPU]*Counter
-	values  *array[value]
+	values  *paged.Array[value]
 	lists   [][]CounterRef // The index is a CounterList, minus 1.
-	rows    *array[float64]
+	rows    *paged.Array[float64]
 	written map[counterOnGPU]*arrowout.CounterDefinition
 	names   []nameOnGPU // A cache in front of written. The index is a CounterRef.
 
@@ -107,7 +108,7 @@ func (p *Process) AddSum(dispatch int64, c CounterRef, number float64) {
 func (p *Process) CountersNamed(names []string) CounterList {
 	p.b.Keep(names...)
 	if p.counters.rows == nil {
-		p.counters.rows = newArray[float64](&p.b.store)
+		p.counters.rows = paged.NewArray[float64](&p.b.store)
 	}
 	refs := make([]CounterRef, len(names))
 	for i, name := range names {
@@ -120,10 +121,10 @@ func (p *Process) CountersNamed(names []string) CounterList {
 // AddSums is AddSum for each counter of a list. rocprof-compute's rows have thousands, so they are stored as one value.
 func (p *Process) AddSums(dispatch int64, list CounterList, numbers []float64) {
 	rows := p.counters.rows
-	p.addValue(dispatch, value{row: true, counter: CounterRef(list), number: float64(rows.len)})
+	p.addValue(dispatch, value{row: true, counter: CounterRef(list), number: float64(rows.Count)})
 	for len(numbers) > 0 {
-		n := copy(rows.from(rows.len), numbers)
-		numbers, rows.len = numbers[n:], rows.len+int64(n)
+		n := copy(rows.From(rows.Count), numbers)
+		numbers, rows.Count = numbers[n:], rows.Count+int64(n)
 	}
 }
 
@@ -133,26 +134,26 @@ func (p *Process) AddTerm(dispatch int64, c CounterRef, number float64) {
 }
 
 func (p *Process) addValue(dispatch int64, v value) {
-	at, s := p.counters.values.add(v), p.byDispatch.get(dispatch)
+	at, s := p.counters.values.Add(v), p.byDispatch.Get(dispatch)
 	if s.first == 0 {
 		s.first = at
 	} else {
-		p.counters.values.edit(s.last).next = at
+		p.counters.values.Edit(s.last).next = at
 	}
 	s.last = at
-	*p.byDispatch.edit(dispatch) = s
+	*p.byDispatch.Edit(dispatch) = s
 }
 
 // eachValue visits the single values of a linked list.
 func (c *counters) eachValue(first int64, visit func(value)) {
 	for v := (value{next: first}); v.next > 0; {
-		v = c.values.get(v.next)
+		v = c.values.Get(v.next)
 		if !v.row {
 			visit(v)
 			continue
 		}
 		for i, ref := range c.lists[v.counter-1] {
-			visit(value{number: c.rows.get(int64(v.number) + int64(i)), counter: ref, whole: true})
+			visit(value{number: c.rows.Get(int64(v.number) + int64(i)), counter: ref, whole: true})
 		}
 	}
 }
@@ -175,7 +176,7 @@ func (p *Process) writeCounters(k *arrowout.Kernel, gpu AgentRef, first int64) {
 		t.sum, t.terms = t.sum+v.number, t.terms+1
 	})
 	for v := (value{next: first}); v.next > 0; {
-		v = c.values.get(v.next)
+		v = c.values.Get(v.next)
 		if !v.whole && !v.row && !math.IsNaN(v.number) {
 			p.writeInstance(k, p.definition(v.counter, gpu), &c.totals[v.counter], v.number)
 		}

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"wavetap/arrowout"
+	"wavetap/core/load/internal/paged"
 )
 
 // Event holds the fields that all records have.
@@ -37,9 +38,9 @@ func (p *Process) shift() {
 	}
 }
 
-func shiftAll[T any](records *array[T], by int64, event func(*T) *Event) {
-	for i := range records.len {
-		if e := event(records.edit(i + 1)); e.Start >= 0 {
+func shiftAll[T any](records *paged.Array[T], by int64, event func(*T) *Event) {
+	for i := range records.Count {
+		if e := event(records.Edit(i + 1)); e.Start >= 0 {
 			e.Start, e.End = e.Start+by, e.End+by
 		}
 	}
@@ -72,7 +73,7 @@ type submission struct {
 func (p *Process) submission(table string, e *Event) (s submission) {
 	const skew = int64(100 * time.Millisecond) // Far more than the GPU's times are ever off.
 	tid := e.TID
-	o, pytorch := p.byCorrelation.get(max(e.Correlation, 0)), p.operators.count+p.frames.count > 0
+	o, pytorch := p.byCorrelation.Get(max(e.Correlation, 0)), p.operators.count+p.frames.count > 0
 	s.launch = o.launch
 	if o.traced || o.span > 0 {
 		if tid > 0 && o.tid > 0 && tid != o.tid || e.End > 0 && e.End < o.start-skew {

@@ -35,41 +35,41 @@ type dispatchEntry struct {
 func (p *Process) AddDispatch(d *Dispatch) {
 	p.queues.see(d.Queue)
 	if d.ID < 0 {
-		at := p.dispatches.add(*d)
+		at := p.dispatches.Add(*d)
 		p.unnumbered++
-		if d.Correlation > 0 && p.byCorrelation.get(d.Correlation).unnumbered == 0 {
-			p.byCorrelation.edit(d.Correlation).unnumbered = at
+		if d.Correlation > 0 && p.byCorrelation.Get(d.Correlation).unnumbered == 0 {
+			p.byCorrelation.Edit(d.Correlation).unnumbered = at
 		}
 		return
 	}
-	switch s := p.byDispatch.get(d.ID); {
+	switch s := p.byDispatch.Get(d.ID); {
 	case s.traced:
 		p.Lose("kernels", "the file repeats their dispatch ids, so they were given new ones; check that it holds one run, once")
 		again := *d
 		again.ID = Unknown
-		p.dispatches.add(again)
+		p.dispatches.Add(again)
 	case s.dispatch > 0:
-		*p.dispatches.edit(s.dispatch) = *d
-		p.byDispatch.edit(d.ID).traced = true
+		*p.dispatches.Edit(s.dispatch) = *d
+		p.byDispatch.Edit(d.ID).traced = true
 	default:
-		s.dispatch, s.traced, p.lastDispatch = p.dispatches.add(*d), true, max(p.lastDispatch, d.ID)
-		*p.byDispatch.edit(d.ID) = s
+		s.dispatch, s.traced, p.lastDispatch = p.dispatches.Add(*d), true, max(p.lastDispatch, d.ID)
+		*p.byDispatch.Edit(d.ID) = s
 	}
 }
 
 // AddCounted adds a dispatch from the record of its counters, unless the dispatch is already known. It
 // reports whether the known dispatch has the same time and kernel. d.ID must not be Unknown.
 func (p *Process) AddCounted(d *Dispatch) (sameTime, sameKernel bool) {
-	at := p.byDispatch.get(d.ID).dispatch
+	at := p.byDispatch.Get(d.ID).dispatch
 	if at == 0 {
 		at = p.matchUnnumbered(d)
 		if at == 0 {
 			p.queues.see(d.Queue)
-			at = p.dispatches.add(*d)
+			at = p.dispatches.Add(*d)
 		}
-		p.byDispatch.edit(d.ID).dispatch, p.lastDispatch = at, max(p.lastDispatch, d.ID)
+		p.byDispatch.Edit(d.ID).dispatch, p.lastDispatch = at, max(p.lastDispatch, d.ID)
 	}
-	known := p.dispatches.get(at)
+	known := p.dispatches.Get(at)
 	sameTime = known.Start <= 0 || d.Start <= 0 || max(known.Start-d.Start, d.Start-known.Start) < int64(time.Millisecond)
 	return sameTime, p.code.sameName(known.Symbol, d.Symbol)
 }
@@ -80,13 +80,13 @@ func (p *Process) matchUnnumbered(d *Dispatch) int64 {
 	if p.unnumbered == 0 {
 		return 0
 	}
-	at := p.byCorrelation.get(max(d.Correlation, 0)).unnumbered
-	if known := p.dispatches.get(at); at == 0 || known.Correlation != d.Correlation || known.ID >= 0 {
+	at := p.byCorrelation.Get(max(d.Correlation, 0)).unnumbered
+	if known := p.dispatches.Get(at); at == 0 || known.Correlation != d.Correlation || known.ID >= 0 {
 		p.Lose("kernels", "no id ties their counters to the kernel trace, so they may be listed twice; open one file at a time")
 		return 0
 	}
-	p.dispatches.edit(at).ID = d.ID
-	p.byCorrelation.edit(d.Correlation).unnumbered++ // All kernels of a graph launch share its correlation id.
+	p.dispatches.Edit(at).ID = d.ID
+	p.byCorrelation.Edit(d.Correlation).unnumbered++ // All kernels of a graph launch share its correlation id.
 	p.unnumbered--
 	return at
 }
@@ -94,21 +94,21 @@ func (p *Process) matchUnnumbered(d *Dispatch) int64 {
 // Complete fills in a dispatch's missing thread, queue and times from a second record of it. If that
 // record has a different id, name or start, Complete does nothing and reports false.
 func (p *Process) Complete(d *Dispatch) bool {
-	at := p.byDispatch.get(max(d.ID, 0)).dispatch
-	known := p.dispatches.get(at)
+	at := p.byDispatch.Get(max(d.ID, 0)).dispatch
+	known := p.dispatches.Get(at)
 	if at == 0 || known.Symbol != d.Symbol || known.Start >= 0 && known.Start != d.Start || d.Start < 0 {
 		return false
 	}
 	p.queues.see(d.Queue)
 	known.TID, known.Queue, known.Enqueue = max(known.TID, d.TID), max(known.Queue, d.Queue), max(known.Enqueue, d.Enqueue)
 	known.Start, known.End = d.Start, d.End
-	*p.dispatches.edit(at) = known
+	*p.dispatches.Edit(at) = known
 	return true
 }
 
 // SetDuration moves the end of a dispatch that has been added with its times.
 func (p *Process) SetDuration(dispatch, duration int64) {
-	if d := p.dispatches.edit(p.byDispatch.get(dispatch).dispatch); d.Start >= 0 {
+	if d := p.dispatches.Edit(p.byDispatch.Get(dispatch).dispatch); d.Start >= 0 {
 		d.End = d.Start + duration
 	}
 }
@@ -116,31 +116,31 @@ func (p *Process) SetDuration(dispatch, duration int64) {
 // Enqueued sets the time at which a dispatch was enqueued, for files that keep it in a separate record.
 func (p *Process) Enqueued(dispatch, time int64) {
 	if dispatch >= 0 {
-		p.byDispatch.edit(dispatch).enqueue = time
+		p.byDispatch.Edit(dispatch).enqueue = time
 	}
 }
 
 // number gives an id to each dispatch that lacks one, and then assigns launch numbers in the order of the ids.
 func (p *Process) number() {
-	for i, d := range p.dispatches.all() {
+	for i, d := range p.dispatches.All() {
 		if d.ID < 0 {
 			p.lastDispatch++
-			p.dispatches.edit(i).ID = p.lastDispatch
-			p.byDispatch.edit(p.lastDispatch).dispatch = i
+			p.dispatches.Edit(i).ID = p.lastDispatch
+			p.byDispatch.Edit(p.lastDispatch).dispatch = i
 		}
 	}
-	for id := range p.byDispatch.touched() {
-		s := p.byDispatch.get(id)
+	for id := range p.byDispatch.Touched() {
+		s := p.byDispatch.Get(id)
 		if s.dispatch == 0 {
 			if s.first > 0 {
 				p.Lose("counters", "the file has no record of their dispatch, so they were left out; use it as the profiler wrote it")
 			}
 			continue
 		}
-		launch := p.b.launches.Next(func() identity { return p.identity(p.dispatches.get(s.dispatch)) })
-		p.byDispatch.edit(id).launch = launch
+		launch := p.b.launches.Next(func() identity { return p.identity(p.dispatches.Get(s.dispatch)) })
+		p.byDispatch.Edit(id).launch = launch
 	}
-	if p.dispatches.len > 0 {
+	if p.dispatches.Count > 0 {
 		p.b.pass.launchers++
 	}
 }
@@ -157,19 +157,19 @@ func volume(sides [3]int64) int64 { return sides[0] * max(sides[1], 1) * max(sid
 
 func (p *Process) writeKernels() {
 	p.number()
-	p.b.kernels.Expect(int(p.dispatches.len))
-	for i, d := range p.dispatches.all() {
+	p.b.kernels.Expect(int(p.dispatches.Count))
+	for i, d := range p.dispatches.All() {
 		if p.b.stopped(i) {
 			return
 		}
-		s, from := p.byDispatch.get(d.ID), p.submission("kernels", &d.Event)
+		s, from := p.byDispatch.Get(d.ID), p.submission("kernels", &d.Event)
 		k := arrowout.Kernel{
 			Process: p.key, Dispatch: d.ID, Launch: arrowout.NonZero(s.launch), Correlation: from.call, TID: from.tid,
 			Agent: p.agent(d.Agent).Value, Stream: p.stream(d.Stream), Range: from.ranges,
 			Line: from.line, Operator: from.operator, OperatorID: from.operatorID,
 		}
 		p.operators.launchedFor(from.collective, d.ID)
-		if l := p.launches.get(from.launch); l.Workgroup[0] > 0 {
+		if l := p.launches.Get(from.launch); l.Workgroup[0] > 0 {
 			for axis := range d.Grid {
 				d.Grid[axis], d.Workgroup[axis] = int64(l.Grid[axis]), int64(l.Workgroup[axis])
 			}

@@ -38,9 +38,9 @@ func (p *Process) nestRanges() {
 		if parent.depth == rangenames.AtEachEnd {
 			s.item.outer = s.parent
 		}
-		p.calls.edit(s.item.call).depth = parent.depth
-		if id := p.calls.get(s.item.call).Correlation; id > 0 && !p.byCorrelation.get(id).traced {
-			o := p.byCorrelation.edit(id)
+		p.calls.Edit(s.item.call).depth = parent.depth
+		if id := p.calls.Get(s.item.call).Correlation; id > 0 && !p.byCorrelation.Get(id).traced {
+			o := p.byCorrelation.Edit(id)
 			o.span, o.tid, o.start = at, t.tid, s.start
 		}
 	})
@@ -62,11 +62,11 @@ func (p *Process) rangesOf(table string, tid, at int64) []string {
 		return []string{}
 	}
 	r, t := &p.ranges, p.ranges.of(tid)
-	inner := t.get(at)
+	inner := t.Get(at)
 	if r.innermost != [2]int64{tid, at} {
 		r.innermost, r.names = [2]int64{tid, at}, rangenames.Of(int(inner.depth), at, inner.item.outer, func(at int64) (string, int64) {
-			s := t.get(at)
-			c := p.calls.get(s.item.call)
+			s := t.Get(at)
+			c := p.calls.Get(s.item.call)
 			return p.text(p.textOf(&c)), s.parent
 		})
 	}
@@ -84,7 +84,7 @@ func (p *Process) writeMarkers() {
 		return
 	}
 	p.nestRanges()
-	for i, c := range p.calls.all() {
+	for i, c := range p.calls.All() {
 		op := &p.operations.list[c.Operation]
 		if p.b.stopped(i) {
 			return

@@ -24,16 +24,16 @@ type Allocation struct {
 }
 
 // AddCopy adds a copy.
-func (p *Process) AddCopy(c *Copy) { p.copies.add(*c) }
+func (p *Process) AddCopy(c *Copy) { p.copies.Add(*c) }
 
 // AddAllocation adds an allocation or a free.
 func (p *Process) AddAllocation(a *Allocation) {
 	p.queues.see(a.Queue)
-	p.allocations.add(*a)
+	p.allocations.Add(*a)
 }
 
 func (p *Process) writeCopies() {
-	for i, c := range p.copies.all() {
+	for i, c := range p.copies.All() {
 		if p.b.stopped(i) {
 			return
 		}
@@ -52,13 +52,13 @@ func (p *Process) writeCopies() {
 
 // writeAllocations gives a free the size and agent of its allocation, which files leave out.
 func (p *Process) writeAllocations() {
-	p.allocations.sort(func(a, b Allocation) bool { return a.Start < b.Start })
+	p.allocations.Sort(func(a, b Allocation) bool { return a.Start < b.Start })
 	type block struct {
 		bytes arrowout.Maybe[int64]
 		agent arrowout.Maybe[int32]
 	}
 	live := map[int64]block{}
-	for i, a := range p.allocations.all() {
+	for i, a := range p.allocations.All() {
 		op, table := &p.operations.list[a.Operation], "allocations"
 		if op.kind == KindScratch {
 			table = "scratch"

@@ -6,6 +6,8 @@ import (
 	"maps"
 	"slices"
 	"sort"
+
+	"wavetap/core/load/internal/paged"
 )
 
 // A span is a range, an operator or a call of a function, with what else is known of it. Files do not say which
@@ -30,7 +32,7 @@ func (s *span[T]) before(other *span[T]) bool {
 
 // spans are those of one thread. After nest, they are in the order in which they opened.
 type spans[T any] struct {
-	*array[span[T]]
+	*paged.Array[span[T]]
 	tid      int64
 	earlier  int64 // The number of spans on the threads with lower ids.
 	last     span[T]
@@ -40,7 +42,7 @@ type spans[T any] struct {
 
 // nesting holds the spans of one kind, by thread.
 type nesting[T any] struct {
-	store   *store
+	store   *paged.Store
 	threads map[int64]*spans[T]
 	recent  *spans[T]
 }
@@ -56,14 +58,14 @@ func (n *nesting[T]) of(tid int64) *spans[T] {
 func (n *nesting[T]) add(e *Event, order int64, item T) {
 	t, s := n.of(e.TID), span[T]{start: e.Start, end: e.End, order: order, item: item}
 	if t == nil {
-		t = &spans[T]{array: newArray[span[T]](n.store), tid: e.TID}
+		t = &spans[T]{Array: paged.NewArray[span[T]](n.store), tid: e.TID}
 		put(&n.threads, e.TID, t)
 		threadIDs.Check(len(n.threads))
 	} else if s.before(&t.last) {
 		t.unsorted = true
 	}
 	t.last = s
-	t.add(s)
+	t.Add(s)
 }
 
 // all yields the threads in the order of their ids.
@@ -83,31 +85,31 @@ func (n *nesting[T]) nest(shift int64, visit func(t *spans[T], at int64, s, pare
 	earlier := int64(0)
 	var s, parent span[T]
 	for t := range n.all() {
-		t.earlier, earlier = earlier, earlier+t.len
+		t.earlier, earlier = earlier, earlier+t.Count
 		if t.unsorted {
-			t.sort(func(a, b span[T]) bool { return a.before(&b) })
+			t.Sort(func(a, b span[T]) bool { return a.before(&b) })
 		}
 		s = span[T]{}
-		for i := int64(1); i <= t.len && n.store.err == nil; i++ {
-			parent, s = s, t.get(i)
+		for i := int64(1); i <= t.Count && n.store.Err == nil; i++ {
+			parent, s = s, t.Get(i)
 			s.start, s.end, s.parent = s.start+shift, s.end+shift, i-1
 			for s.parent > 0 && parent.end < s.end {
 				s.parent = parent.parent
-				parent = t.get(s.parent)
+				parent = t.Get(s.parent)
 			}
 			s.depth, s.jump = parent.depth+1, s.parent
-			if far := t.get(parent.jump); parent.depth-far.depth == far.depth-t.get(far.jump).depth {
+			if far := t.Get(parent.jump); parent.depth-far.depth == far.depth-t.Get(far.jump).depth {
 				s.jump = far.jump
 			}
 			visit(t, i, &s, &parent)
-			*t.edit(i) = s
+			*t.Edit(i) = s
 		}
 	}
 }
 
 // lastBy returns the position of the last span that opened no later than a time, or 0.
 func (t *spans[T]) lastBy(time int64) int64 {
-	later := func(at int64) bool { return at > t.len || at > 0 && t.get(at).start > time }
+	later := func(at int64) bool { return at > t.Count || at > 0 && t.Get(at).start > time }
 	low, high := t.finger, t.finger+1
 	for step := int64(1); later(low); step *= 2 {
 		low, high = max(low-step, 0), low
@@ -126,12 +128,12 @@ func (t *spans[T]) around(start, end int64) (at int64, s span[T]) {
 		return 0, s
 	}
 	for at = t.lastBy(start); at > 0; {
-		s = t.get(at)
+		s = t.Get(at)
 		if s.end >= end {
 			return at, s
 		}
 		at = s.parent
-		if s.jump > 0 && t.get(s.jump).end < end {
+		if s.jump > 0 && t.Get(s.jump).end < end {
 			at = s.jump
 		}
 	}

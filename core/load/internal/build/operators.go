@@ -1,6 +1,9 @@
 package build
 
-import "wavetap/arrowout"
+import (
+	"wavetap/arrowout"
+	"wavetap/core/load/internal/paged"
+)
 
 // Operator is a call of one of PyTorch's operators.
 type Operator struct {
@@ -30,9 +33,9 @@ type link struct{ forward, backward Moment }
 type operators struct {
 	nesting[operator]
 	count       int64
-	links       *array[link]
-	byExternal  *array[operatorRef]
-	collectives *array[collective]
+	links       *paged.Array[link]
+	byExternal  *paged.Array[operatorRef]
+	collectives *paged.Array[collective]
 	autograd    map[int64]int64 // For each thread with backward operators, the first thread that was seen to wait for it.
 }
 
@@ -45,7 +48,7 @@ func (p *Process) AddOperator(e *Event, op *Operator, c *Collective) {
 	}
 	item := operator{Operator: *op}
 	if c != nil {
-		item.collective = o.collectives.add(collective{Collective: *c})
+		item.collective = o.collectives.Add(collective{Collective: *c})
 	}
 	o.count++
 	o.add(e, o.count, item)
@@ -56,14 +59,14 @@ func (p *Process) AddLink(id int64, at Moment, backward bool) {
 	if id < 0 {
 		return
 	}
-	if l := p.operators.links.edit(id); backward {
+	if l := p.operators.links.Edit(id); backward {
 		l.backward = at
 	} else {
 		l.forward = at
 	}
 }
 
-func (o *operators) get(ref operatorRef) span[operator] { return o.of(ref.tid).get(ref.at) }
+func (o *operators) get(ref operatorRef) span[operator] { return o.of(ref.tid).Get(ref.at) }
 
 func (o *operators) id(ref operatorRef) arrowout.Maybe[int64] {
 	if ref.at == 0 {
@@ -77,28 +80,28 @@ func (o *operators) id(ref operatorRef) arrowout.Maybe[int64] {
 func (p *Process) nestOperators() {
 	o := &p.operators
 	const ambiguous = -1 // Several threads have the number.
-	bySequence, linked := newArray[operatorRef](o.store), len(o.links.places) > 0
+	bySequence, linked := paged.NewArray[operatorRef](o.store), o.links.Used()
 	o.nest(p.Base, func(t *spans[operator], at int64, s, _ *span[operator]) {
 		switch op := &s.item; {
 		case op.Backward:
 			put(&o.autograd, t.tid, 0)
 		case op.Sequence >= 0 && !linked:
-			if known := bySequence.edit(op.Sequence); known.tid == 0 || known.tid == t.tid {
+			if known := bySequence.Edit(op.Sequence); known.tid == 0 || known.tid == t.tid {
 				*known = operatorRef{t.tid, at}
 			} else {
 				*known = operatorRef{tid: ambiguous}
 			}
 		}
 	})
-	for id := range o.links.touched() {
-		l := o.links.get(id)
+	for id := range o.links.Touched() {
+		l := o.links.Get(id)
 		o.tie(o.numberedAt(l.forward, p.Base), o.numberedAt(l.backward, p.Base))
 	}
 	for t := range o.all() {
 		if _, backward := o.autograd[t.tid]; backward && !linked {
-			for at, s := range t.all() {
+			for at, s := range t.All() {
 				if s.item.Backward && s.item.Sequence >= 0 {
-					o.tie(bySequence.get(s.item.Sequence), operatorRef{t.tid, at})
+					o.tie(bySequence.Get(s.item.Sequence), operatorRef{t.tid, at})
 				}
 			}
 		}
@@ -108,7 +111,7 @@ func (p *Process) nestOperators() {
 // numberedAt returns the innermost operator with a sequence number that starts at a moment.
 func (o *operators) numberedAt(m Moment, shift int64) operatorRef {
 	t := o.of(m.TID)
-	for at, s := t.around(m.Time+shift, m.Time+shift); at > 0 && s.start == m.Time+shift; at, s = s.parent, t.get(s.parent) {
+	for at, s := t.around(m.Time+shift, m.Time+shift); at > 0 && s.start == m.Time+shift; at, s = s.parent, t.Get(s.parent) {
 		if s.item.Sequence >= 0 {
 			return operatorRef{m.TID, at}
 		}
@@ -122,10 +125,10 @@ func (o *operators) tie(forward, backward operatorRef) {
 		return
 	}
 	t := o.of(backward.tid)
-	s := t.get(backward.at)
-	t.edit(backward.at).item.forward = forward
-	if step := t.get(s.parent).item; step.Backward && step.Sequence == s.item.Sequence {
-		t.edit(s.parent).item.forward = forward
+	s := t.Get(backward.at)
+	t.Edit(backward.at).item.forward = forward
+	if step := t.Get(s.parent).item; step.Backward && step.Sequence == s.item.Sequence {
+		t.Edit(s.parent).item.forward = forward
 	}
 	if o.autograd[t.tid] == 0 || o.autograd[t.tid] == t.tid {
 		put(&o.autograd, t.tid, forward.tid)
@@ -156,22 +159,22 @@ func (p *Process) writeOperators() {
 	for t := range o.all() {
 		caller := p.firstCaller(t.tid)
 		tid, _ := p.thread(t.tid)
-		for at, s := range t.all() {
+		for at, s := range t.All() {
 			if p.b.stopped(at) {
 				return
 			}
 			op := &s.item
 			if op.forward.at == 0 && s.parent > 0 {
-				op.forward = t.get(s.parent).item.forward
+				op.forward = t.Get(s.parent).item.forward
 			} else if caller > 0 && op.forward.at > 0 && op.forward.tid != t.tid {
 				caller = op.forward.tid
 			}
 			op.caller = caller
 			if op.caller > 0 || op.forward.at > 0 {
-				t.edit(at).item = *op
+				t.Edit(at).item = *op
 			}
 			if op.External > 0 && byExternal {
-				*o.byExternal.edit(op.External) = operatorRef{t.tid, at}
+				*o.byExternal.Edit(op.External) = operatorRef{t.tid, at}
 			}
 			e := Event{TID: t.tid, Start: s.start, End: s.end}
 			row := arrowout.Operator{
@@ -182,7 +185,7 @@ func (p *Process) writeOperators() {
 			_, row.End, row.Duration = p.times("operators", &e)
 			rows.Add(row)
 			if op.collective > 0 {
-				o.collectives.edit(op.collective).operator = operatorRef{t.tid, at}
+				o.collectives.Edit(op.collective).operator = operatorRef{t.tid, at}
 			}
 		}
 	}

@@ -17,21 +17,21 @@ func (p *Process) AddLaunch(correlation int64, l *Launch) {
 	if correlation <= 0 {
 		return
 	}
-	at := p.byCorrelation.get(correlation).launch
+	at := p.byCorrelation.Get(correlation).launch
 	if at == 0 {
-		at = p.launches.add(*l)
-		p.byCorrelation.edit(correlation).launch = at
+		at = p.launches.Add(*l)
+		p.byCorrelation.Edit(correlation).launch = at
 	} else if l.Workgroup[0] > 0 {
-		*p.launches.edit(at) = *l
+		*p.launches.Edit(at) = *l
 	} else {
-		p.launches.edit(at).External = l.External
+		p.launches.Edit(at).External = l.External
 	}
 }
 
 // needsExternal reports whether some work has no call on a thread with operators, and names its operator.
 func (p *Process) needsExternal() bool {
-	for id := range p.byCorrelation.touched() {
-		if c := p.byCorrelation.get(id); c.launch > 0 && p.operators.of(c.tid) == nil && p.launches.get(c.launch).External > 0 {
+	for id := range p.byCorrelation.Touched() {
+		if c := p.byCorrelation.Get(id); c.launch > 0 && p.operators.of(c.tid) == nil && p.launches.Get(c.launch).External > 0 {
 			return true
 		}
 	}
@@ -55,7 +55,7 @@ func (p *Process) addOrigin(table string, s *submission, c *correlationEntry) {
 	if t != nil {
 		ref.at, op = t.around(call.Start, call.End)
 	} else {
-		ref = o.byExternal.get(p.launches.get(c.launch).External)
+		ref = o.byExternal.Get(p.launches.Get(c.launch).External)
 	}
 	if t == nil && ref.at > 0 {
 		op = o.get(ref)

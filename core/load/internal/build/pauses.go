@@ -1,6 +1,9 @@
 package build
 
-import "wavetap/arrowout"
+import (
+	"wavetap/arrowout"
+	"wavetap/core/load/internal/paged"
+)
 
 // Pause is a time in which recording was off. Only wavetap's exports list those.
 type Pause struct {
@@ -12,8 +15,8 @@ type Pause struct {
 type Period struct{ Delay, Repeat int64 }
 
 type pauses struct {
-	listed   *array[Pause]
-	switches *array[recordingSwitch]
+	listed   *paged.Array[Pause]
+	switches *paged.Array[recordingSwitch]
 	periods  int
 	shortest int64 // The shortest delay between two periods, or 0 if there is none.
 }
@@ -25,7 +28,7 @@ type recordingSwitch struct {
 }
 
 // AddPause adds a pause that the file lists.
-func (p *Process) AddPause(pause Pause) { p.pauses.listed.add(pause) }
+func (p *Process) AddPause(pause Pause) { p.pauses.listed.Add(pause) }
 
 // AddPeriod adds the next of the collection periods.
 func (p *Process) AddPeriod(period Period) {
@@ -41,17 +44,17 @@ func (p *Process) writeROCTxCall(c *Call, name string) {
 	row.TID, row.Lacks.TID = p.thread(c.TID)
 	arrowout.Add(p.b.out, row)
 	if name != getThreadID {
-		p.pauses.switches.add(recordingSwitch{c.Start, name == profilerPause})
+		p.pauses.switches.Add(recordingSwitch{c.Start, name == profilerPause})
 	}
 }
 
 func (p *Process) writePauses() {
 	listed := p.pauses.listed
-	if listed.len == 0 {
+	if listed.Count == 0 {
 		p.pauseAtSwitches()
 		p.pauseBetweenPeriods()
 	}
-	for _, pause := range listed.all() {
+	for _, pause := range listed.All() {
 		if pause.Start < 0 {
 			p.Lose("pauses", noTime)
 			continue
@@ -64,7 +67,7 @@ func (p *Process) writePauses() {
 		}
 		arrowout.Add(p.b.out, row)
 	}
-	if listed.len > 0 && !p.b.paused {
+	if listed.Count > 0 && !p.b.paused {
 		p.b.paused = true
 		p.b.out.MarkTraced("pauses")
 	}
@@ -73,13 +76,13 @@ func (p *Process) writePauses() {
 // pauseAtSwitches makes pauses from ROCTx's calls. Like rocprofv3, it pauses all threads, whichever thread a call names.
 func (p *Process) pauseAtSwitches() {
 	ps := &p.pauses
-	ps.switches.sort(func(a, b recordingSwitch) bool { return a.time < b.time })
+	ps.switches.Sort(func(a, b recordingSwitch) bool { return a.time < b.time })
 	off := false
-	for _, s := range ps.switches.all() {
+	for _, s := range ps.switches.All() {
 		if s.off && !off {
 			p.AddPause(Pause{Start: s.time, End: Unknown})
 		} else if off && !s.off {
-			ps.listed.edit(ps.listed.len).End = s.time
+			ps.listed.Edit(ps.listed.Count).End = s.time
 		}
 		off = s.off
 	}
@@ -91,26 +94,26 @@ func (p *Process) pauseBetweenPeriods() {
 	if p.pauses.shortest == 0 {
 		return
 	}
-	starts := newArray[int64](&p.b.store)
+	starts := paged.NewArray[int64](&p.b.store)
 	add := func(e *Event) {
 		if e.Start > 0 {
-			starts.add(e.Start)
+			starts.Add(e.Start)
 		}
 	}
-	for _, c := range p.calls.all() {
+	for _, c := range p.calls.All() {
 		add(&c.Event)
 	}
 	if !p.tracedCalls { // GPU work may start long after its launch, so it is used only if there are no calls.
-		for _, d := range p.dispatches.all() {
+		for _, d := range p.dispatches.All() {
 			add(&d.Event)
 		}
-		for _, c := range p.copies.all() {
+		for _, c := range p.copies.All() {
 			add(&c.Event)
 		}
 	}
-	starts.sort(func(a, b int64) bool { return a < b })
-	for i, start := range starts.all() {
-		if before := starts.get(i - 1); i > 1 && start-before >= p.pauses.shortest {
+	starts.Sort(func(a, b int64) bool { return a < b })
+	for i, start := range starts.All() {
+		if before := starts.Get(i - 1); i > 1 && start-before >= p.pauses.shortest {
 			p.AddPause(Pause{Start: before + 1, End: start - 1, Periodic: true})
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"wavetap/arrowout"
+	"wavetap/core/load/internal/paged"
 )
 
 // Process collects what the files say about one process. A reader sets the exported fields that it knows.
@@ -40,17 +41,17 @@ type Process struct {
 	losses     map[loss]int64
 	unread     map[string]bool
 
-	texts         *array[byte]
-	calls         *array[Call]
-	byCorrelation *array[correlationEntry]
-	dispatches    *array[Dispatch]
-	byDispatch    *array[dispatchEntry]
-	copies        *array[Copy]
-	allocations   *array[Allocation]
+	texts         *paged.Array[byte]
+	calls         *paged.Array[Call]
+	byCorrelation *paged.Array[correlationEntry]
+	dispatches    *paged.Array[Dispatch]
+	byDispatch    *paged.Array[dispatchEntry]
+	copies        *paged.Array[Copy]
+	allocations   *paged.Array[Allocation]
 	ranges        ranges
 	operators     operators
 	frames        frames
-	launches      *array[Launch]
+	launches      *paged.Array[Launch]
 	shared        sharedTexts
 	pauses        pauses
 	backlog       backlog
@@ -69,16 +70,16 @@ func (b *Builder) Process() *Process {
 	p := &Process{
 		PID: Unknown, Start: Unknown, End: Unknown, LikelyPID: Unknown, b: b, life: lifetime{start: math.MaxInt64},
 		streams: map[int64]bool{}, losses: map[loss]int64{}, unread: map[string]bool{}, lengths: map[*Limit]int{},
-		texts: newArray[byte](s), calls: newArray[Call](s), byCorrelation: newArray[correlationEntry](s),
-		dispatches: newArray[Dispatch](s), byDispatch: newArray[dispatchEntry](s), copies: newArray[Copy](s),
-		allocations: newArray[Allocation](s), ranges: ranges{nesting: nesting[pushed]{store: s}}, Rank: Unknown,
-		frames: frames{nesting: nesting[Frame]{store: s}}, launches: newArray[Launch](s), shared: sharedTexts{texts: newArray[Text](s)},
+		texts: paged.NewArray[byte](s), calls: paged.NewArray[Call](s), byCorrelation: paged.NewArray[correlationEntry](s),
+		dispatches: paged.NewArray[Dispatch](s), byDispatch: paged.NewArray[dispatchEntry](s), copies: paged.NewArray[Copy](s),
+		allocations: paged.NewArray[Allocation](s), ranges: ranges{nesting: nesting[pushed]{store: s}}, Rank: Unknown,
+		frames: frames{nesting: nesting[Frame]{store: s}}, launches: paged.NewArray[Launch](s), shared: sharedTexts{texts: paged.NewArray[Text](s)},
 		operators: operators{
-			nesting: nesting[operator]{store: s}, links: newArray[link](s), byExternal: newArray[operatorRef](s),
-			collectives: newArray[collective](s),
+			nesting: nesting[operator]{store: s}, links: paged.NewArray[link](s), byExternal: paged.NewArray[operatorRef](s),
+			collectives: paged.NewArray[collective](s),
 		},
-		counters: counters{values: newArray[value](s)},
-		pauses:   pauses{listed: newArray[Pause](s), switches: newArray[recordingSwitch](s)},
+		counters: counters{values: paged.NewArray[value](s)},
+		pauses:   pauses{listed: paged.NewArray[Pause](s), switches: paged.NewArray[recordingSwitch](s)},
 	}
 	b.pending = append(b.pending, p)
 	return p

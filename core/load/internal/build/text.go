@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"wavetap/arrowout"
+	"wavetap/core/load/internal/paged"
 )
 
 // Text is a marker's message or a call's Arguments, as Process.Text stored them. The zero Text is none.
@@ -12,10 +13,10 @@ type Text struct{ offset, size int64 }
 
 // Text stores a text in the spill file, since every record may have a different one.
 func (p *Process) Text(text []byte) Text {
-	t := Text{p.texts.len + 1, int64(len(text))}
+	t := Text{p.texts.Count + 1, int64(len(text))}
 	for len(text) > 0 {
-		n := copy(p.texts.from(p.texts.len+1), text)
-		text, p.texts.len = text[n:], p.texts.len+int64(n)
+		n := copy(p.texts.From(p.texts.Count+1), text)
+		text, p.texts.Count = text[n:], p.texts.Count+int64(n)
 	}
 	return t
 }
@@ -24,7 +25,7 @@ func (p *Process) text(t Text) string {
 	var b strings.Builder
 	b.Grow(int(t.size))
 	for at, end := t.offset, t.offset+t.size; at < end; at = t.offset + int64(b.Len()) {
-		part := p.texts.load(at/pageBytes, true).data[at%pageBytes:]
+		part := p.texts.View(at)
 		b.Write(part[:min(int64(len(part)), end-at)])
 	}
 	return b.String()
@@ -34,7 +35,7 @@ func (p *Process) text(t Text) string {
 type Word int32
 
 type sharedTexts struct {
-	texts  *array[Text]
+	texts  *paged.Array[Text]
 	recent *[1 << 14]recentWord
 }
 
@@ -45,8 +46,8 @@ type recentWord struct {
 
 // Word stores a text. The reader should remember the result, and use it when the text comes again.
 func (p *Process) Word(text []byte) Word {
-	wordCount.Check(int(p.shared.texts.len) + 1)
-	return Word(p.shared.texts.add(p.Text(text)))
+	wordCount.Check(int(p.shared.texts.Count) + 1)
+	return Word(p.shared.texts.Add(p.Text(text)))
 }
 
 func (p *Process) word(w Word) arrowout.Maybe[string] {
@@ -60,7 +61,7 @@ func (p *Process) word(w Word) arrowout.Maybe[string] {
 	if r.word == w {
 		return arrowout.Some(r.text)
 	}
-	text := p.text(p.shared.texts.get(int64(w)))
+	text := p.text(p.shared.texts.Get(int64(w)))
 	if len(text) <= longest {
 		*r = recentWord{w, text}
 	}
@@ -89,7 +90,7 @@ func (p *Process) arguments(t Text) []arrowout.Argument {
 		text, rest = rest[4:end], rest[end:]
 		return text
 	}
-	for rest != "" && p.b.store.err == nil {
+	for rest != "" && p.b.store.Err == nil {
 		list = append(list, arrowout.Argument{Name: next(), Value: next()})
 		callArguments.Check(len(list))
 	}

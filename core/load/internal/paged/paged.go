@@ -1,4 +1,5 @@
-package build
+// Package paged holds arrays of any size in bounded memory, for the records that an import has to come back to.
+package paged
 
 import (
 	"cmp"
@@ -15,18 +16,18 @@ const (
 	residentPages = 256
 )
 
-// A store keeps the pages of arrays: the most recent ones in memory, and the rest in an unlinked file.
-// After a failure the contents of its arrays are undefined, and err says why.
+// A Store keeps the pages of arrays: the most recent ones in memory, and the rest in an unlinked file.
+// After a failure the contents of its arrays are undefined, and Err says why.
 //
 // Mapping the file is no faster, and its pages count as resident: importing a million launches then peaks at
 // 432 MiB of RSS instead of 143. Arrays that are indexed by sparse ids would still need this page table.
-type store struct {
-	dir      string
+type Store struct {
+	Dir      string // Where its file goes.
 	file     *os.File
 	size     int64
 	resident []*page
 	oldest   int
-	err      error
+	Err      error
 }
 
 type page struct {
@@ -38,7 +39,7 @@ type page struct {
 
 // pages is the page table of one array.
 type pages struct {
-	store  *store
+	store  *Store
 	places map[int64]place // The key is the page's number.
 	recent [16]*page       // A cache in front of places. An entry may have been evicted and reused since.
 }
@@ -67,7 +68,7 @@ func (p *pages) load(number int64, create bool) *page {
 		at.page.owner, at.page.number = p, number
 		if exists {
 			_, err := p.store.file.ReadAt(at.page.data[:], at.offset)
-			p.store.err = cmp.Or(p.store.err, err)
+			p.store.Err = cmp.Or(p.store.Err, err)
 		} else {
 			at.offset = -1
 			clear(at.page.data[:])
@@ -79,23 +80,23 @@ func (p *pages) load(number int64, create bool) *page {
 }
 
 // evict returns a free page. If memory is full, that is the oldest page, after it has been written to the file.
-func (s *store) evict() *page {
+func (s *Store) evict() *page {
 	if len(s.resident) < residentPages {
 		s.resident = append(s.resident, &page{data: new([pageBytes]byte)})
 		return s.resident[len(s.resident)-1]
 	}
 	pg := s.resident[s.oldest]
 	s.oldest = (s.oldest + 1) % residentPages
-	if pg.dirty && s.err == nil {
-		s.err = s.write(pg)
+	if pg.dirty && s.Err == nil {
+		s.Err = s.write(pg)
 	}
 	pg.dirty = false
 	return pg
 }
 
-func (s *store) write(pg *page) (err error) {
+func (s *Store) write(pg *page) (err error) {
 	if s.file == nil {
-		if s.file, err = os.CreateTemp(s.dir, "records-"); err != nil {
+		if s.file, err = os.CreateTemp(s.Dir, "records-"); err != nil {
 			return err
 		}
 		if err = os.Remove(s.file.Name()); err != nil {
@@ -111,66 +112,77 @@ func (s *store) write(pg *page) (err error) {
 	return err
 }
 
-// reset forgets every array.
-func (s *store) reset() {
+// Close removes the file.
+func (s *Store) Close() { s.file.Close() }
+
+// Reset forgets every array.
+func (s *Store) Reset() {
 	for _, pg := range s.resident {
 		pg.owner, pg.dirty = nil, false
 	}
 	s.size = 0
 }
 
-// An array holds any number of values in bounded memory. The values must have no pointers. It may be
+// An Array holds any number of values in bounded memory. The values must have no pointers. It may be
 // sparse, and is zero where it was never written. It is fast if consecutive accesses are near each other.
-type array[T any] struct {
+type Array[T any] struct {
 	pages
-	len int64 // The number of calls of add.
+	Count int64 // The number of calls of Add.
 }
 
-func newArray[T any](s *store) *array[T] {
-	return &array[T]{pages: pages{store: s, places: map[int64]place{}}}
+// NewArray returns an empty array in a store.
+func NewArray[T any](s *Store) *Array[T] {
+	return &Array[T]{pages: pages{store: s, places: map[int64]place{}}}
 }
 
-func (*array[T]) perPage() int64 { return pageBytes / int64(unsafe.Sizeof(*new(T))) }
+func (*Array[T]) perPage() int64 { return pageBytes / int64(unsafe.Sizeof(*new(T))) }
 
-func (a *array[T]) values(pg *page) []T {
+func (a *Array[T]) values(pg *page) []T {
 	return unsafe.Slice((*T)(unsafe.Pointer(pg.data)), a.perPage())
 }
 
-func (a *array[T]) get(i int64) (value T) {
-	if pg := a.load(i/a.perPage(), false); pg != nil && a.store.err == nil {
+// Get returns the value at a position.
+func (a *Array[T]) Get(i int64) (value T) {
+	if pg := a.load(i/a.perPage(), false); pg != nil && a.store.Err == nil {
 		return a.values(pg)[i%a.perPage()]
 	}
 	return value
 }
 
-// edit returns a pointer to a value. It is valid only until any array of the store is used again.
-func (a *array[T]) edit(i int64) *T { return &a.from(i)[0] }
+// Edit returns a pointer to a value. It is valid only until any array of the store is used again.
+func (a *Array[T]) Edit(i int64) *T { return &a.From(i)[0] }
 
-// from is like edit, but returns the values from position i to the end of its page.
-func (a *array[T]) from(i int64) []T {
+// From is like Edit, but returns the values from position i to the end of its page.
+func (a *Array[T]) From(i int64) []T {
 	pg := a.load(i/a.perPage(), true)
 	pg.dirty = true
 	return a.values(pg)[i%a.perPage():]
 }
 
-// add returns the position of the new value, counted from 1 so that 0 can stand for none.
-func (a *array[T]) add(value T) int64 {
-	a.len++
-	*a.edit(a.len) = value
-	return a.len
+// View is like From, for values that are only read.
+func (a *Array[T]) View(i int64) []T { return a.values(a.load(i/a.perPage(), true))[i%a.perPage():] }
+
+// Used reports whether any value was written.
+func (a *Array[T]) Used() bool { return len(a.places) > 0 }
+
+// Add returns the position of the new value, counted from 1 so that 0 can stand for none.
+func (a *Array[T]) Add(value T) int64 {
+	a.Count++
+	*a.Edit(a.Count) = value
+	return a.Count
 }
 
-// all yields the values that were added, with their positions.
-func (a *array[T]) all() iter.Seq2[int64, T] {
+// All yields the values that were added, with their positions.
+func (a *Array[T]) All() iter.Seq2[int64, T] {
 	return func(yield func(int64, T) bool) {
-		for i := int64(1); i <= a.len && a.store.err == nil && yield(i, a.get(i)); i++ {
+		for i := int64(1); i <= a.Count && a.store.Err == nil && yield(i, a.Get(i)); i++ {
 			continue
 		}
 	}
 }
 
-// touched yields, in order, all positions in the pages that were edited.
-func (a *array[T]) touched() iter.Seq[int64] {
+// Touched yields, in order, all positions in the pages that were edited.
+func (a *Array[T]) Touched() iter.Seq[int64] {
 	return func(yield func(int64) bool) {
 		for _, number := range slices.Sorted(maps.Keys(a.places)) {
 			for i := range a.perPage() {
@@ -182,19 +194,19 @@ func (a *array[T]) touched() iter.Seq[int64] {
 	}
 }
 
-// sort orders the values that were added.
-func (a *array[T]) sort(less func(a, b T) bool) { sort.Sort(ordered[T]{a, less}) }
+// Sort orders the values that were added.
+func (a *Array[T]) Sort(less func(a, b T) bool) { sort.Sort(ordered[T]{a, less}) }
 
 type ordered[T any] struct {
-	*array[T]
+	*Array[T]
 	less func(a, b T) bool
 }
 
-func (o ordered[T]) Len() int           { return int(o.len) }
-func (o ordered[T]) Less(i, j int) bool { return o.less(o.get(int64(i+1)), o.get(int64(j+1))) }
+func (o ordered[T]) Len() int           { return int(o.Count) }
+func (o ordered[T]) Less(i, j int) bool { return o.less(o.Get(int64(i+1)), o.Get(int64(j+1))) }
 
 func (o ordered[T]) Swap(i, j int) {
-	a, b := o.get(int64(i+1)), o.get(int64(j+1))
-	*o.edit(int64(i + 1)) = b
-	*o.edit(int64(j + 1)) = a
+	a, b := o.Get(int64(i+1)), o.Get(int64(j+1))
+	*o.Edit(int64(i + 1)) = b
+	*o.Edit(int64(j + 1)) = a
 }
