@@ -50,6 +50,7 @@ func randomRank(random *rand.Rand, process int64) (all tables) {
 			k = kernel("", start, null, null)
 		}
 		k.Dispatch, k.WorkgroupX, c.Process, call.Process = i, int16(64<<random.IntN(3)), process, process
+		k.Line = arrowout.Some(label())
 		k.Operator, k.OperatorID = arrowout.Some(label()), arrowout.Unless(i%4 == 0, i+1)
 		all.operators = append(all.operators, arrowout.Operator{
 			Process: process, TID: 1, ID: i + 1, Parent: arrowout.NonZero(i % 3), Name: k.Operator.Value, Start: start,

@@ -150,7 +150,7 @@ def test_what_a_file_lacks_is_null_and_is_exported_as_unknown(cli, tmp_path):
     oldest = CSV / "manual_older_layouts/a39956_kernel_trace.csv"
     kernel = only(opened(oldest).kernels)
     lacking = {"tid", "correlation_id", "stream", "enqueue", "vgprs", "sgprs", "range", "source"}
-    lacking |= {"operator", "operator_id"}
+    lacking |= {"operator", "operator_id", "graph", "graph_node", "graph_range"}
     assert {name for name, value in kernel.items() if value is None} == lacking
     assert (kernel["queue"], kernel["lds_bytes"], kernel["grid_y"]) == (1, 0, 1024)
 

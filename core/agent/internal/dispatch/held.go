@@ -80,7 +80,7 @@ func (q *serialQueue) cancelReplay() {
 
 // fenceEarlierWork keeps a Replayer waiting for what a queue was given before the recording began. The barrier that
 // tells of it goes into the queue now if a second producer can write there, and otherwise with the next dispatch.
-func (qs *Queues) fenceEarlierWork(q *queue, replayer Replayer) {
+func (qs *Queues) fenceEarlierWork(q *queue, replayer Replayer, s *Serialiser) {
 	ring, call := hsa.At[hsa.Queue](q.handle), qs.interposed
 	if q.closed.Load() || call["hsa_queue_load_write_index_relaxed"].Call(q.handle) == 0 {
 		return
@@ -88,7 +88,11 @@ func (qs *Queues) fenceEarlierWork(q *queue, replayer Replayer) {
 	if earlier := hsa.Signal(q.fence.Swap(0)); earlier != 0 { // The new fence covers that of an earlier recording.
 		earlier.Store(0)
 	}
-	done := replayer.Await(q.closed.Load)
+	// A dispatch of this recording may get in before the barrier, which then waits for it. That it is ready tells as much.
+	done := replayer.Await(func() bool {
+		serial := q.serial.Load()
+		return q.closed.Load() || serial != nil && serial.serialiser == s && serial.steps() > 0
+	})
 	for ring.Kind != queueSingle {
 		read := call["hsa_queue_load_read_index_scacquire"].Call(q.handle)
 		index := call["hsa_queue_load_write_index_relaxed"].Call(q.handle)

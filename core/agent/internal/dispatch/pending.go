@@ -168,8 +168,8 @@ func (qs *Queues) finish(q *queue, d pending, seen int64) int64 {
 
 // retire records a destroyed queue's finished dispatches. The collector counts the unfinished ones as lost.
 func (qs *Queues) retire(q *queue) {
-	if q.serial != nil {
-		q.serial.leave()
+	if serial := q.serial.Load(); serial != nil {
+		serial.leave()
 	}
 	qs.poller.BetweenSweeps(func(running bool) {
 		if running {

@@ -27,8 +27,8 @@ type queue struct {
 	onError     hsa.Function // The program's callback, and its data.
 	errorData   uintptr
 	dispatch    probeapi.Emitter[wire.Dispatch]
-	serial      *serialQueue       // Its state in the last Serialiser that it has met, if any.
-	enabled     *aqlprofile.Packet // The last Tracer.EnablePacket that it has run.
+	serial      atomic.Pointer[serialQueue] // Its state in the last Serialiser that it has met, if any.
+	enabled     *aqlprofile.Packet          // The last Tracer.EnablePacket that it has run.
 	pending     pendingList
 	fence       atomic.Uintptr // If not 0, a signal that a barrier in front of the next packet is to complete.
 
@@ -79,7 +79,7 @@ func (qs *Queues) Begin(r *Recording) {
 		atomic.StoreUint64(&q.tally().Wanted, 0)
 		r.prepare(q.agent)
 		if replayer := r.on(q.agent).Replayer; replayer != nil {
-			qs.fenceEarlierWork(q, replayer)
+			qs.fenceEarlierWork(q, replayer, r.on(q.agent).Serialiser)
 		}
 	}
 	qs.noteMissed(r)

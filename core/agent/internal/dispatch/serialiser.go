@@ -80,21 +80,22 @@ func NewSerialiser(probe *probeapi.Probe, all bool) *Serialiser {
 func (q *queue) join(s *Serialiser) *serialQueue {
 	if s == nil {
 		return nil
-	} else if q.serial != nil && q.serial.serialiser == s {
-		return q.serial
+	} else if last := q.serial.Load(); last != nil && last.serialiser == s {
+		return last
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	q.serial = nil
+	q.serial.Store(nil)
 	if pool := q.pending.signals; !s.stopped {
 		joined := &serialQueue{serialiser: s, pending: &q.pending, progress: pool.Take(), gates: [2]hsa.Signal{pool.Take(), pool.Take()}}
 		joined.ran, joined.hold = pool.Take(), pool.Take()
 		if !slices.Contains(joined.signals(), 0) {
 			joined.hold.Store(0)
-			q.serial, s.queues = joined, append(s.queues, joined)
+			s.queues = append(s.queues, joined)
+			q.serial.Store(joined)
 		}
 	}
-	return q.serial
+	return q.serial.Load()
 }
 
 func (q *serialQueue) signals() []hsa.Signal {

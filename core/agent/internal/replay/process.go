@@ -117,8 +117,8 @@ func (p *Process) Await(gone func() bool) hsa.Signal {
 	defer p.lock.Leave()
 	signal := p.rt.Signals.Take()
 	p.lock.Watch(signal, func() bool {
-		if left := gone(); left || signal == 0 || !signal.Done() {
-			return left
+		if signal == 0 || !signal.Done() {
+			return gone()
 		}
 		p.rt.Signals.Give(signal)
 		return true
