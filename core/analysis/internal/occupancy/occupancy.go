@@ -74,6 +74,11 @@ func Read(r *scan.Reader) map[Configuration]*Use {
 		name     scan.Name
 		imported bool
 	}
+	type latest struct { // A kernel is mostly launched as it was the last time.
+		key
+		use *Use
+	}
+	var byName []latest
 	gpuOf, byKey := r.GPUs(), map[key]*Use{}
 	r.ScanWithin("kernels", func(b *scan.Batch) {
 		process, agent, id, names := b.Ints("process"), b.Ints("agent"), b.Ints("kernel_id"), b.Names("name")
@@ -86,9 +91,12 @@ func Read(r *scan.Reader) map[Configuration]*Use {
 				asked.Workgroup *= max(y[row], 1) * max(z[row], 1)
 			}
 			symbol, gpu := scan.ID{process[row], id[row]}, gpuOf(process[row], agent[row])
-			use := scan.Entry(byKey, key{asked, symbol, gpu, names[row], enqueue[row] == null})
-			use.Durations.Add(duration[row])
-			use.Scratch.Add(scratch[row])
+			k, last := key{asked, symbol, gpu, names[row], enqueue[row] == null}, scan.At(&byName, names[row])
+			if last.use == nil || last.key != k {
+				*last = latest{k, scan.Entry(byKey, k)}
+			}
+			last.use.Durations.Add(duration[row])
+			last.use.Scratch.Add(scratch[row])
 		}
 	})
 	uses := map[Configuration]*Use{}

@@ -43,6 +43,7 @@ type Log struct {
 	Overview   []string // Sentences that come before the rows.
 	Notes      []string
 	Read       map[string]bool // The tables that were scanned.
+	verified   map[string]bool // The tables whose checksums were all found right, and need not be computed again.
 	Incomplete bool            // One of those tables was cut short.
 	Omitted    int             // The number of rows that Query.Limit left out.
 }
@@ -68,7 +69,7 @@ func (l *Log) Merge(other Log) {
 
 // Open checks a query, and reads the table `processes`. For a window, it also finds the first event.
 func Open(ctx context.Context, trace *arrowout.Trace, query Query) (*Reader, error) {
-	r := &Reader{Query: query, Log: Log{Read: map[string]bool{}}, Trace: trace.Aligned(), stored: trace, ctx: ctx}
+	r := &Reader{Query: query, Log: Log{Read: map[string]bool{}, verified: map[string]bool{}}, Trace: trace.Aligned(), stored: trace, ctx: ctx}
 	if query.Limit < 0 {
 		return nil, fmt.Errorf("%w: the limit is %d; give a number of rows", ErrQuery, query.Limit)
 	}
@@ -110,11 +111,16 @@ func (r *Reader) scanUnfiltered(table string, visit func(*Batch)) {
 	r.Read[table] = true
 	t, _ := arrowout.TableNamed(table)
 	b := r.NewBatch()
-	whole, err := r.Trace.ScanWhole(r.ctx, t, func(record arrow.Record) {
+	trace := r.Trace
+	if r.verified[table] {
+		trace = trace.Unverified()
+	}
+	whole, err := trace.ScanWhole(r.ctx, t, func(record arrow.Record) {
 		b.Load(record)
 		visit(b)
 	})
 	r.Err, r.Incomplete = cmp.Or(r.Err, err), r.Incomplete || !whole
+	r.verified[table] = whole
 }
 
 // Scan is like ScanAll, for the processes that the query selects.
