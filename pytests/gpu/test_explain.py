@@ -76,3 +76,16 @@ def test_a_training_run_on_real_gpus_waits_for_communication():
         trace.expect.no_findings("straggler")
     assert first["kind"] == "communication"
     assert 0.65 * steady["duration"] < first["saving"] <= collectives
+
+
+@pytest.mark.parametrize(
+    ("path", "kind", "not_kind"),
+    [
+        ("answers/counters/vcopy_mi300a", "memory_bound", "memory_latency"),  # It reaches 59% of the roof,
+        ("profiles/rocprof_compute/vcopy_mi300x_a1_rocpd", "memory_latency", "memory_bound"),  # and this 43%.
+        ("answers/kineto/gpu_only_mi210/trace.json.gz", "short_kernels", "launch_bound"),  # Gaps of 1 us.
+    ],
+)
+def test_like_kinds_are_told_apart_on_real_gpus(path, kind, not_kind):
+    kinds = wavetap.open(corpus(path)).explain()["kind"].to_pylist()
+    assert (kind in kinds, not_kind in kinds) == (True, False)
