@@ -5,7 +5,8 @@
 
 package runtime
 
-// waitingPs is guarded by sched.lock.
+// waitingPs is guarded by sched.lock. Whenever that is free, starting is at least count. Otherwise a P could wait for
+// ever, while all other threads are in system calls.
 var waitingPs struct {
 	lists    [2]puintptr // Those whose thread is to spin are in the second.
 	count    int32
@@ -20,18 +21,30 @@ func awaitThread(fn func(), pp *p, id int64) bool {
 		return false
 	}
 	self := acquirem()
+	var mp *m
 	lock(&sched.lock)
-	needed := waitingPs.starting <= waitingPs.count
-	if needed {
+	if waitingPs.starting <= waitingPs.count {
+		unlock(&sched.lock)
+		mp = allocm(pp, startIdle, id) // It borrows the P.
+		mp.sigmask = initSigmask
+		lock(&sched.lock)
 		waitingPs.starting++
 	} else if id >= 0 {
 		sched.nmfreed++ // The caller has already counted the thread.
 	}
+	list := &waitingPs.lists[0]
+	if fn != nil {
+		list = &waitingPs.lists[1]
+	}
+	pp.link = *list
+	list.set(pp)
+	waitingPs.count++
+	if idle := mget(); idle != nil { // It has gone idle since the caller looked.
+		takeWaitingP(idle)
+	}
 	unlock(&sched.lock)
 
-	if needed {
-		mp := allocm(pp, startIdle, id) // It borrows the P.
-		mp.sigmask = initSigmask
+	if mp != nil {
 		lock(&newmHandoff.lock)
 		mp.schedlink = newmHandoff.newm
 		newmHandoff.newm.set(mp)
@@ -41,19 +54,6 @@ func awaitThread(fn func(), pp *p, id int64) bool {
 		}
 		unlock(&newmHandoff.lock)
 	}
-
-	list := &waitingPs.lists[0]
-	if fn != nil {
-		list = &waitingPs.lists[1]
-	}
-	lock(&sched.lock)
-	pp.link = *list
-	list.set(pp)
-	waitingPs.count++
-	if idle := mget(); idle != nil { // It has gone idle since the caller looked.
-		takeWaitingP(idle)
-	}
-	unlock(&sched.lock)
 	releasem(self)
 	return true
 }
