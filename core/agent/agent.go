@@ -152,6 +152,9 @@ func (s *session) start(table uintptr) {
 	}
 	if possible.Traces(wire.TraceKernels | wire.TraceCopies) {
 		s.requests = requests.New(&s.rt, s.probe, s.selection)
+		if s.replays != nil {
+			s.requests.OnHostMemory = s.replays.NoteHostMemory
+		}
 	}
 	if possible.Traces(wire.TraceCopies) {
 		s.copies.Intercept()

@@ -55,7 +55,7 @@ func (s *session) begin(settings wire.Settings, generation uint16, order string)
 	s.spent = slices.DeleteFunc(s.spent, (*dispatch.Serialiser).Recycle)
 	if r.Traces(wire.TraceReplay) {
 		r.replays = s.replays
-		ready := r.replays.Begin()
+		ready := r.replays.Begin(s.requests != nil && s.requests.HasHIP())
 		defer ready()
 	}
 	if r.Traces(wire.TraceOrder) {

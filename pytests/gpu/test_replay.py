@@ -53,6 +53,10 @@ def test_one_run_gives_the_values_of_three(gpu, replayed):
     assert once.notes == []
 
 
+def test_the_staging_of_copies_keeps_no_kernel_from_being_replayed(replayed):
+    assert causes(replayed("staged")) == [("bump_in_scratch", None)] * 24
+
+
 @pytest.mark.rocm7
 def test_mapped_memory_is_restored(replayed):
     assert causes(replayed("mapped")) == [("bump", None)] * 2

@@ -107,6 +107,20 @@ static void own() {
   expect_all(result, 7);
 }
 
+// HIP stages each copy in pinned memory of its own, while the kernel before it may be running.
+static void staged() {
+  int *data = zeros(), *other = zeros(1 << 20);
+  hipStream_t stream = new_stream();
+  for (int i = 0; i < 24; i++) {
+    bump_in_scratch<<<GROUPS, 64, 0, stream>>>(data, 3);
+    usleep(i % 8 * 1000);
+    std::vector<int> host(i % 2 ? N : 1 << 16, i);
+    OK(hipMemcpy(other, host.data(), host.size() * sizeof(int), hipMemcpyHostToDevice));
+    OK(hipStreamSynchronize(stream));
+  }
+  expect_all(data, 24);
+}
+
 // As PyTorch's expandable segments: an array that spans two mappings, of which the first is given up later.
 static void mapped() {
   constexpr size_t SIZE = 2 << 20;
@@ -272,6 +286,7 @@ static void hasty() {
 
 int main(int argc, char **argv) {
   SCENARIO(own);
+  SCENARIO(staged);
   SCENARIO(mapped);
   SCENARIO(shared);
   SCENARIO(disturbed);

@@ -7,7 +7,6 @@ import (
 	"unsafe"
 
 	"wavetap/core/agent/internal/hsa"
-	"wavetap/core/agent/internal/replay/internal/regions"
 )
 
 // hostMemory tells whether a kernel's first run changed pinned, registered or managed memory. The search misses a pointer
@@ -17,8 +16,8 @@ type hostMemory struct {
 	sums    []uint32
 }
 
-func watchHostMemory(view *regions.View, progress func()) hostMemory {
-	h := hostMemory{extents: view.OnHost()}
+func watchHostMemory(extents []hsa.Extent, progress func()) hostMemory {
+	h := hostMemory{extents: extents}
 	h.sums = h.read(progress)
 	return h
 }

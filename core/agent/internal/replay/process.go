@@ -7,6 +7,7 @@ package replay
 
 import (
 	"sync"
+	"sync/atomic"
 
 	"wavetap/core/agent/internal/aqlhost"
 	"wavetap/core/agent/internal/dispatch"
@@ -28,6 +29,7 @@ type Process struct {
 	guard   access.Guard
 	copies  *access.Copies
 	regions *regions.Table
+	hasHIP  atomic.Bool
 
 	mu        sync.Mutex
 	replayers map[uintptr]*replayer // Those of the current recording, by their GPU's handle.
@@ -71,8 +73,13 @@ func (p *Process) reclaim() (freed bool) {
 	return freed
 }
 
+// NoteHostMemory is told of an address in pinned or managed memory that HIP has given the program.
+func (p *Process) NoteHostMemory(address uintptr) { p.regions.NoteGiven(address) }
+
 // Begin begins a recording. Nothing is replayed until ready is called, when the Replayers know of all earlier work.
-func (p *Process) Begin() (ready func()) {
+// If the process has HIP, pinned memory is taken for HIP's own unless NoteHostMemory was told of it.
+func (p *Process) Begin(hasHIP bool) (ready func()) {
+	p.hasHIP.Store(hasHIP)
 	p.lock.Enter()
 	p.lock.Sweep()
 	p.copies.Defer(true)

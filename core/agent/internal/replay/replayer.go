@@ -100,7 +100,7 @@ func (r *replayer) replay(t *dispatch.Held) error {
 	if err := r.save(t); err != nil {
 		return err
 	}
-	host := watchHostMemory(r.regions.View(), t.Progress)
+	host := watchHostMemory(r.regions.View().OnHost(r.hasHIP.Load()), t.Progress)
 	defer r.letGo(t.Start())
 	if err := r.await(t, t.Ran); err != nil {
 		return err

@@ -17,6 +17,8 @@ import (
 
 // Requests follows the calls of one session.
 type Requests struct {
+	OnHostMemory func(uintptr) // It is told of the pinned and managed memory that HIP gives the program. It may be nil.
+
 	probe     *probeapi.Probe
 	recording func() *probeapi.Selection
 	follower  *hipwork.Follower
@@ -62,6 +64,9 @@ func (q *Requests) Follow(call *wire.Followed) uintptr {
 	defer q.spare.Put(scratch)
 	wanted := q.recording().Wants(wire.TraceCopies, &call.Origin)
 	started := q.follower.Follow(call, wanted, &scratch.copies)
+	if started.HostMemory != 0 && q.OnHostMemory != nil {
+		q.OnHostMemory(started.HostMemory)
+	}
 	for i, c := range started.Copies {
 		scratch.Record = wire.CopyRequest{
 			Origin: call.Origin, Start: call.Start, Bytes: c.Bytes, Function: uint16(call.Function), From: c.From, To: c.To,
@@ -126,6 +131,9 @@ func (q *Requests) HIP(name string, arguments ...uintptr) bool {
 	f := q.hip(name)
 	return f != 0 && f.Status(arguments...) == 0
 }
+
+// HasHIP reports whether the process has loaded HIP.
+func (q *Requests) HasHIP() bool { return q.hip("hipMalloc") != 0 }
 
 // Text is that of hipwork.Runtime.
 func (q *Requests) Text(name string, arguments ...uintptr) string {

@@ -24,6 +24,8 @@ type Copy struct {
 
 // Started is the copies that one call has started.
 type Started struct {
+	HostMemory uintptr // The pinned or managed memory that the call has given the program, or 0.
+
 	Copies  []Copy
 	Nodes   []int32 // In a launch of a graph, the index of each one's graph.Node, or -1. Empty if none is known.
 	Ordered bool    // They are made in this order.
@@ -80,6 +82,10 @@ func LaunchesKernel(name string) bool {
 	return strings.Contains(name, "Launch") && strings.Contains(name, "Kernel") || name == "hipLaunchByPtr"
 }
 
+func allocatesOnHost(name string) bool {
+	return name == "hipHostMalloc" || name == "hipHostAlloc" || name == "hipMallocHost" || name == "hipMemAllocHost" || name == "hipMallocManaged"
+}
+
 // Interest says when a Follower must be told of a function's calls, in wire's Follow bits; 0 for never.
 func Interest(f *rocm.Function) int {
 	switch name := strings.TrimSuffix(f.Name, "_spt"); {
@@ -93,6 +99,8 @@ func Interest(f *rocm.Function) int {
 		return wire.FollowCaptured
 	case name == "hipGraphLaunch":
 		return wire.FollowLaunches
+	case allocatesOnHost(name):
+		return wire.FollowAlways
 	case editOf(name) == nil:
 		return 0
 	case strings.Contains(name, "Destroy"):
@@ -118,6 +126,8 @@ func (f *Follower) Follow(followed *wire.Followed, wanted bool, spare *[]Copy) S
 		f.graphs.Lock()
 		defer f.graphs.Unlock()
 		c.edit(&f.graphs, c)
+	case allocatesOnHost(c.name):
+		return Started{HostMemory: c.result()}
 	case f.graphs.capture(c) || !wanted:
 	case c.name == "hipGraphLaunch":
 		return f.graphs.launch(c.argument("graphExec"))

@@ -36,6 +36,7 @@ type region struct {
 	hsa.Extent
 	*backing
 	closed bool // It is a mapping to which its GPU has no access.
+	given  bool // HIP has given it to the program.
 }
 
 // A Table follows the runtime's memory functions.
@@ -236,6 +237,15 @@ func (b *backing) grant(rt *hsa.Runtime, agent uintptr) {
 	if to := rt.ByHandle[agent]; to == nil || to.IsGPU() && to != b.gpu {
 		b.share(Peer)
 	}
+}
+
+// NoteGiven is told of an address that HIP has returned to the program.
+func (t *Table) NoteGiven(address uintptr) {
+	t.change(func() {
+		if r := t.holding(address); r != nil {
+			r.given = true
+		}
+	})
 }
 
 // NoteArguments is told where a dispatch's arguments are. HIP may keep them in any memory, and writes there at each launch.

@@ -17,6 +17,7 @@ type Region struct {
 	GPU    *hsa.Agent
 	Shared Sharing // Empty if it is private to its GPU.
 	Mapped bool    // It was mapped through the virtual-memory API, so an array may go on in its neighbours.
+	given  bool
 }
 
 // A View is the table at one moment. It does not change.
@@ -35,7 +36,7 @@ func (t *Table) View() *View {
 	v := &View{}
 	for _, r := range t.regions {
 		if !r.closed || r.shared != "" {
-			v.Regions = append(v.Regions, Region{r.Extent, r.gpu, r.shared, r.handle != 0})
+			v.Regions = append(v.Regions, Region{r.Extent, r.gpu, r.shared, r.handle != 0, r.given})
 		}
 	}
 	slices.SortFunc(v.Regions, func(a, b Region) int { return cmp.Compare(a.Start, b.Start) })
@@ -69,10 +70,10 @@ func (v *View) Find(address uintptr) *Region {
 // Host returns the memory that was registered or is managed.
 func (v *View) Host() Ranges { return v.host }
 
-// OnHost returns the host's memory that the program has given its GPUs.
-func (v *View) OnHost() (extents []hsa.Extent) {
+// OnHost returns the host's memory that the GPUs can access. onlyGiven leaves out HIP's own, such as that in which it stages copies.
+func (v *View) OnHost(onlyGiven bool) (extents []hsa.Extent) {
 	for _, r := range v.Regions {
-		if r.Shared == Host {
+		if r.Shared == Host && (r.given || r.Mapped || !onlyGiven) {
 			extents = append(extents, r.Extent)
 		}
 	}
