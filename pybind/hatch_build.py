@@ -28,6 +28,7 @@ THREAD_EDITS = [
         r"\g<0> if awaitThread(fn, pp, id) { return }",
     ),
     ("proc.go", r"^func mput\(mp \*m\) {", r"\g<0> if takeWaitingP(mp) { return }"),
+    ("proc.go", r"if (notetsleep\(&sched\.(stopnote|safePointNote),)", r"if serveWaitingPs(); \1"),
     ("cgo/gcc_libinit.c", r"tries < 20; tries\+\+", "tries < 20; tries += tries < 19 || !runtime_init_done"),
 ]
 GUEST_EDITS = [

@@ -1,9 +1,11 @@
-// The build adds this file to the Go runtime, and has newm and mput call it. Go ends the process if it cannot start
+// The build adds this file to the Go runtime, and has the scheduler call it. Go ends the process if it cannot start
 // a thread, as under `ulimit -u`, because it gives the thread a P beforehand. Here a P instead waits for whichever
 // thread is free first: a new one, or one that would go idle. Only the template thread, which has no P, starts
 // threads, so it can try for as long as it takes.
 
 package runtime
+
+import "internal/runtime/atomic"
 
 // waitingPs is guarded by sched.lock. Whenever that is free, starting is at least count. Otherwise a P could wait for
 // ever, while all other threads are in system calls.
@@ -82,4 +84,32 @@ func takeWaitingP(mp *m) bool {
 		}
 	}
 	return false
+}
+
+// serveWaitingPs does for the waiting Ps what their threads would do when the world stops, or when each P is to run a
+// function. The thread that waits for that calls it, since it may be the only one that they could get.
+//
+//go:nowritebarrierrec
+func serveWaitingPs() {
+	lock(&sched.lock)
+	for i := range waitingPs.lists {
+		for pp := waitingPs.lists[i].ptr(); pp != nil; pp = pp.link.ptr() {
+			if atomic.Cas(&pp.runSafePointFn, 1, 0) {
+				sched.safePointFn(pp)
+				if sched.safePointWait--; sched.safePointWait == 0 {
+					notewakeup(&sched.safePointNote)
+				}
+			}
+			if sched.gcwaiting.Load() {
+				waitingPs.lists[i] = pp.link
+				waitingPs.count--
+				sched.nmspinning.Add(int32(-i))
+				pp.status, pp.gcStopTime = _Pgcstop, nanotime()
+				if sched.stopwait--; sched.stopwait == 0 {
+					notewakeup(&sched.stopnote)
+				}
+			}
+		}
+	}
+	unlock(&sched.lock)
 }
