@@ -54,13 +54,14 @@ type Loop struct {
 func read(r *scan.Reader) Facts {
 	f := Facts{Trace: r.Trace.Name, Emulated: r.Trace.Emulated(), Zero: map[maybe.Text]*Origin{}}
 	t := timeline.Read(r)
+	t.OperatorAt = r.OperatorsAt()
 	var steady []*repeats.Steady
+	var marked map[int64]int64
 	if r.Windowed() {
 		f.Chosen = windowFlags(r.Start, r.End)
 	} else if r.Range == "" {
-		steady = repeats.SteadyStates(r, t)
+		steady, marked = repeats.SteadyStates(r, t), profilerSteps(r)
 	}
-	marked := profilerSteps(r)
 	for _, s := range steady {
 		clock := r.ClockOf(r.Passes.Hosts[s.Process])
 		f.Loops = append(f.Loops, Loop{s.Interval, s.Process, clock, s.Steps, s.Warmup, s.Median(), s.Kernels, s.Graphs, marked[s.Process]})

@@ -133,8 +133,10 @@ func (f *Facts) ofIdleTime(s scan.Scope, g *GPU) (all []Finding) {
 			Kind: words.kind, Subject: subject, Saving: total.Time, Advice: words.advice, Estimate: words.estimate, Command: command,
 			Evidence: fmt.Sprintf("%s is idle for %s "+words.evidence+".", f.nameOf(g), g.part(total.Time), subject), Source: list[0].Source,
 		}
-		if total.Count < fewestGaps {
-			found.Evidence += fmt.Sprintf(" That happens %s.", cmp.Or(map[int64]string{1: "once"}[total.Count], fmt.Sprint(total.Count, " times")))
+		if total.Count == 1 {
+			found.Evidence += " That happens once."
+		} else if total.Count < fewestGaps {
+			found.Evidence += fmt.Sprintf(" That happens %d times.", total.Count)
 		}
 		if origin := list[0].origin(); origin != "" {
 			found.Evidence += fmt.Sprintf(" %s of that time comes from %s.", percent(list[0].Time, total.Time), origin)

@@ -56,7 +56,9 @@ func (t *Timeline) visitCalls(b *scan.Batch, known *[]callName, visit visitor) {
 	for _, row := range b.Rows {
 		e.Interval, e.Launch = scan.Between(start[row], end[row]), launches(row)
 		e.Name, e.Source, e.Kind = names[row], source[row], (*known)[names[row]].kind
-		e.Operator = t.operatorAt(e.Launch)
+		if t.OperatorAt != nil {
+			e.Operator = t.OperatorAt(e.Launch)
+		}
 		for _, g := range t.byProcess[e.Process] {
 			visit(g, &e)
 		}

@@ -74,18 +74,20 @@ type GPU struct {
 type Timeline struct {
 	GPUs []*GPU // In order of host and index.
 
-	r          *scan.Reader
-	gpuOf      func(process, agent int64) *scan.GPU
-	byDevice   map[*scan.GPU]*GPU
-	byProcess  map[int64][]*GPU
-	operatorAt func(scan.Launch) scan.Name
-	kinds      []Kind // Of kernels, by name.
-	surveyed   [sources]bool
+	// If OperatorAt is set, calls get their operators. That takes memory for every operator in the trace.
+	OperatorAt func(scan.Launch) scan.Name
+
+	r         *scan.Reader
+	gpuOf     func(process, agent int64) *scan.GPU
+	byDevice  map[*scan.GPU]*GPU
+	byProcess map[int64][]*GPU
+	kinds     []Kind // Of kernels, by name.
+	surveyed  [sources]bool
 }
 
 // Read finds the GPUs that have work, and where in the tables it lies.
 func Read(r *scan.Reader) *Timeline {
-	t := &Timeline{r: r, gpuOf: r.GPUs(), operatorAt: r.OperatorsAt(), byDevice: map[*scan.GPU]*GPU{}, byProcess: map[int64][]*GPU{}}
+	t := &Timeline{r: r, gpuOf: r.GPUs(), byDevice: map[*scan.GPU]*GPU{}, byProcess: map[int64][]*GPU{}}
 	t.survey(kernels)
 	t.survey(copies)
 	t.GPUs = slices.SortedFunc(maps.Values(t.byDevice), func(a, b *GPU) int { return a.Compare(b.GPU) })

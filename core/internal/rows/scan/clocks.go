@@ -58,7 +58,7 @@ func (r *Reader) Axes() Clocks {
 	if clocks, found := r.Trace.Remembered().Load(key{}); found {
 		return clocks.(Clocks)
 	}
-	whole := &Reader{Log: Log{Read: map[string]bool{}, verified: map[string]bool{}}, Trace: r.Trace, Passes: r.Passes, ctx: r.ctx}
+	whole := &Reader{Log: Log{Read: map[string]bool{}}, verified: map[string]bool{}, Trace: r.Trace, Passes: r.Passes, ctx: r.ctx}
 	whole.Passes.Later = r.laterPasses
 	clocks := whole.ReadClocks(arrowout.NamesWith(arrowout.Span)...)
 	for _, tables := range [][]string{{"allocations"}, {"samples", "usage"}} {

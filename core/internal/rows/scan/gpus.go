@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 
+	"wavetap/arrowout"
 	"wavetap/core/internal/rows/maybe"
 )
 
@@ -26,7 +27,7 @@ func (r *Reader) GPUs() func(process, agent int64) *GPU {
 		device := GPU{r.HostOf(process), target, index, maybe.Null}
 		if rank := r.RankOf(process); !device.Host.Valid && rank != maybe.Null {
 			// Ranks of unknown hosts may all call their GPU 0, and they hardly ever share one.
-			device.Host = maybe.If(true, fmt.Sprintf("(rank %d)", rank))
+			device.Host = arrowout.Some(fmt.Sprintf("(rank %d)", rank))
 		}
 		if index == maybe.Null {
 			device.Agent = agent

@@ -30,6 +30,7 @@ type Reader struct {
 	Tables []string
 
 	ctx         context.Context
+	verified    map[string]bool // The tables whose checksums were all found right, and need not be computed again.
 	stored      *arrowout.Trace // Trace, with the times as they are stored.
 	laterPasses map[int64]bool  // Passes.Later, which TakeAllPasses does not clear.
 	window
@@ -43,7 +44,6 @@ type Log struct {
 	Overview   []string // Sentences that come before the rows.
 	Notes      []string
 	Read       map[string]bool // The tables that were scanned.
-	verified   map[string]bool // The tables whose checksums were all found right, and need not be computed again.
 	Incomplete bool            // One of those tables was cut short.
 	Omitted    int             // The number of rows that Query.Limit left out.
 }
@@ -69,7 +69,7 @@ func (l *Log) Merge(other Log) {
 
 // Open checks a query, and reads the table `processes`. For a window, it also finds the first event.
 func Open(ctx context.Context, trace *arrowout.Trace, query Query) (*Reader, error) {
-	r := &Reader{Query: query, Log: Log{Read: map[string]bool{}, verified: map[string]bool{}}, Trace: trace.Aligned(), stored: trace, ctx: ctx}
+	r := &Reader{Query: query, Log: Log{Read: map[string]bool{}}, verified: map[string]bool{}, Trace: trace.Aligned(), stored: trace, ctx: ctx}
 	if query.Limit < 0 {
 		return nil, fmt.Errorf("%w: the limit is %d; give a number of rows", ErrQuery, query.Limit)
 	}
