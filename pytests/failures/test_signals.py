@@ -7,6 +7,7 @@ import re
 import signal
 import subprocess
 import termios
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from signal import SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGRTMAX, SIGSTOP, SIGTERM, SIGTSTP, SIGUSR1
 
@@ -93,6 +94,21 @@ def test_wavetap_stops_and_continues_with_the_command(words, send):
             assert ") T " in Path(f"/proc/{run.program}/stat").read_text()
             send(run.pid, SIGCONT)
             expect_once(run, SIGCONT)
+
+
+def test_a_command_that_ends_as_it_is_continued_leaves_no_stopped_job(words):
+    def last_change(n):
+        with listening([*words[:4], f"{words[4]}{n}", *words[5:]]) as run:
+            os.killpg(run.pid, SIGTSTP)
+            assert stop_signal(run.pid) == SIGTSTP
+            run.stdin.close()
+            os.killpg(run.pid, SIGCONT)
+            change = os.waitid(os.P_PID, run.pid, os.WEXITED | os.WSTOPPED | os.WNOWAIT)
+            os.killpg(run.pid, SIGCONT)
+            return change.si_code
+
+    with ThreadPoolExecutor(12) as pool:  # The signals race only on a busy machine.
+        assert set(pool.map(last_change, range(150))) == {os.CLD_EXITED}
 
 
 def test_a_command_that_suspends_itself_and_is_continued_alone(words):

@@ -15,10 +15,16 @@ __attribute__((constructor)) static void note_inherited(void) {
 static unsigned long long ignored(void) { return ignored_at_start; }
 static void block_as_at_start(sigset_t *old) { pthread_sigmask(SIG_SETMASK, &blocked_at_start, old); }
 
+// The signal is pending before its action changes. So if another SIGTSTP stops the process first, SIGCONT discards this one.
 static void raise_uncaught(int number) {
 	struct sigaction uncaught = {.sa_handler = SIG_DFL}, old;
-	sigaction(number, &uncaught, &old);
+	sigset_t one, mask;
+	sigemptyset(&one);
+	sigaddset(&one, number);
+	pthread_sigmask(SIG_BLOCK, &one, &mask);
 	raise(number);
+	sigaction(number, &uncaught, &old);
+	pthread_sigmask(SIG_SETMASK, &mask, 0);
 	sigaction(number, &old, 0);
 }
 */

@@ -83,6 +83,7 @@ type relay struct {
 
 	stoppedBy syscall.Signal // The signal that stopped the command, until this process has stopped too.
 	suspended bool           // A SIGTSTP has come since the last SIGCONT.
+	ahead     bool           // This process has stopped for a SIGTSTP that Go may have yet to hand over.
 }
 
 // run relays until changes is closed, and after that only takes note of signals.
@@ -98,20 +99,27 @@ func (r *relay) run(signals <-chan os.Signal, changes <-chan syscall.WaitStatus)
 		case status, open := <-changes:
 			running, r.stoppedBy = open, status.StopSignal()
 		case <-forget.C:
-			r.sentToGroup = r.monitor.take()
+			r.sentToGroup, r.ahead = r.monitor.take(), false
 			forget.Reset(forgetAfter)
 		}
 		// This process ignores a SIGSTOP of the command, as from a debugger, unless the command raised it to obey a SIGTSTP.
 		if r.stoppedBy == unix.SIGTSTP || r.stoppedBy == unix.SIGSTOP && r.suspended {
-			r.stoppedBy = 0
+			r.stoppedBy, r.ahead = 0, !r.suspended
 			r.monitor.stopWith(r.pid)
+			forget.Reset(forgetAfter)
 		}
 	}
 	for s := range signals {
-		if noteSignal(s) == unix.SIGTSTP {
+		if noteSignal(s) == unix.SIGTSTP && !r.obeyed() {
 			raiseUncaught(unix.SIGTSTP)
 		}
 	}
+}
+
+// obeyed tells whether this process has already stopped for the SIGTSTP that has just been handed over.
+func (r *relay) obeyed() (was bool) {
+	was, r.ahead = r.ahead, false
+	return was
 }
 
 // gather returns a signal, and those that follow within the grace.
@@ -136,8 +144,11 @@ func (r *relay) pass(signals []syscall.Signal) {
 		had = 0
 	}
 	for _, s := range signals {
-		// A SIGPIPE is for a write of this process's own, which fails instead.
 		r.sentToGroup &^= only(s)
+		if s == unix.SIGTSTP && r.obeyed() {
+			continue
+		}
+		// A SIGPIPE is for a write of this process's own, which fails instead.
 		if had&only(s) == 0 && s != unix.SIGPIPE {
 			_ = r.command.Signal(s) // It may have ended.
 		}
