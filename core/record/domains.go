@@ -21,6 +21,7 @@ const (
 	libraries  domains = 1<<len(rocm.Domains) - 1<<rocm.RCCL
 	gpuWork    domains = wire.TraceKernels | wire.TraceCopies
 	pytorch    domains = wire.TraceOperators
+	graphs             = hipRuntime | wire.TraceKernels
 	runtime            = defaultDomains | wire.TraceAllocations | wire.TraceScratch | libraries
 
 	defaultDomains = hipRuntime | gpuWork | wire.TraceMarkers
@@ -40,7 +41,7 @@ var domainNames = slices.Concat([]domainName{
 	{"hip", "", hip, "HIP calls, the compiler's included"},
 	{"hsa", "", hsa, "HSA calls"},
 }, apiDomainNames(), []domainName{
-	{"hip-graph", "", hipRuntime | wire.TraceKernels, "launches of HIP graphs and their kernels; the default does too"},
+	{"hip-graph", "", graphs, "launches of HIP graphs and their kernels, as well as the other domains; the default has them"},
 	{"kernel", "kernels", wire.TraceKernels, "kernel dispatches"},
 	{"marker", "markers", wire.TraceMarkers, "ROCTx ranges and marks"},
 	{"memory-copy", "copies", wire.TraceCopies, "copies"},
@@ -55,13 +56,13 @@ func apiDomainNames() (names []domainName) {
 	return names
 }
 
-// parseDomains reads Options.Domains, and reports whether they replace the default. PyTorch's operators alone do not,
-// since they serve to explain the rest.
+// parseDomains reads Options.Domains, and reports whether they replace the default. PyTorch's operators and the
+// nodes of graphs alone do not, since they serve to explain the rest.
 func parseDomains(names []string) (chosen domains, named bool, _ error) {
 	removes := func(name string) bool { return strings.HasPrefix(name, "-") }
 	replaces := func(name string) bool {
 		set, _ := parseDomain(name)
-		return !removes(name) && set != pytorch
+		return !removes(name) && set != pytorch && set != graphs
 	}
 	named = names != nil && (len(names) == 0 || slices.ContainsFunc(names, replaces))
 	if !named {

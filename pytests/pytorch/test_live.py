@@ -3,6 +3,7 @@
 import os
 import subprocess
 
+import nbclient
 import nbformat
 import pytest
 import wavetap
@@ -10,6 +11,7 @@ from harness.checking import output
 from harness.needs import COMMAND, ROOT
 from harness.pytorch import TORCH_PROGRAMS, torch_python, torch_variables
 from harness.tables import counts, only, own_kernels, rows
+from jupyter_client import AsyncKernelManager
 
 SCENARIOS = TORCH_PROGRAMS / "scenarios.py"
 FORWARD = "GeneratedBackwardFor_demo_scale_default"  # torch runs a custom operator inside this one.
@@ -126,7 +128,26 @@ def test_a_graphs_kernels_have_the_operator_range_and_line_of_their_capture(ran)
         found
         == [(node, "demo::scale", ["replay", f"layer {node}"], line("# captured")) for node in (0, 1)] * 2
     )
-    assert only(ran[0].top_operators("demo::scale", range="^graphed"))["kernels"] == 4
+    top = only(ran[0].top_operators("demo::scale", range="^graphed", by_shape=True))
+    assert (top["count"], top["kernels"], top["shapes"]) == (4, 4, "[[1], []]")
+
+
+def test_a_replayed_gemm_has_the_flops_of_each_replay(profile, builder):
+    program = """import torch, launching
+launching.like_a_gpu()
+a, b = torch.ones(3, 5), torch.ones(5, 7)
+launching.client.client_begin_graph()
+torch.matmul(a, b)
+launching.client.client_end_graph()
+for label in ["first"] * 5 + ["last"]:
+    with torch.profiler.record_function(label):
+        launching.client.client_replay()"""
+    trace = profile(torch_python(), "-c", program, trace="pytorch", env=torch_variables(builder))
+    top = {row["name"]: row for row in rows(trace.top_operators(by_shape=True))}
+    assert top["aten::mm"]["flops"] == 6 * 2 * 3 * 5 * 7
+    assert top["aten::mm"]["count"] == top["aten::matmul"]["count"] == 6
+    assert top["aten::matmul"]["inclusive_time"] == sum(k["duration"] for k in own_kernels(trace) if k["graph"])
+    assert only(trace.top_operators("aten::mm", range="last"))["count"] == 1
 
 
 def test_forked_and_spawned_workers_are_recorded(ran):
@@ -161,15 +182,15 @@ def test_an_unknown_torch_is_left_alone(builder, profile, flags, cause):
     assert "not recorded; upgrade wavetap" in loss["reason"]
 
 
-def test_the_example_notebook_finds_the_line_and_mends_it(builder, tmp_path):
-    arming, *cells = (
-        c.source for c in nbformat.read(ROOT / "examples/pytorch.ipynb", 4).cells if c.cell_type == "code"
-    )
-    (tmp_path / "cells.py").write_text(
-        "\n".join([arming, "import launching; launching.like_a_gpu()", *cells])
-    )
+def test_the_example_notebook_finds_the_line_and_mends_it(builder, tmp_path_factory):
+    notebook = nbformat.read(ROOT / "examples/pytorch.ipynb", 4)
+    arming = [cell.cell_type for cell in notebook.cells].index("code")
+    notebook.cells.insert(arming + 1, nbformat.v4.new_code_cell("import launching; launching.like_a_gpu()"))
+    manager = AsyncKernelManager(transport="ipc", ip=str(tmp_path_factory.mktemp("k") / "s"))
+    manager.kernel_spec.argv[:1] = map(str, [COMMAND, "vgpu", "--", torch_python(), "-B"])
+    client = nbclient.NotebookClient(notebook, km=manager, startup_timeout=240)
     env = os.environ | torch_variables(builder, with_packages=True)
-    env["PYTHONPATH"] += f":{ROOT / 'examples'}"
-    printed = output(COMMAND, "vgpu", "--", torch_python(), "-B", tmp_path / "cells.py", env=env)
+    client.execute(cwd=ROOT / "examples", env=env, cleanup_kc=True)
+    printed = "".join(shown.get("text", "") for cell in notebook.cells for shown in cell.get("outputs", []))
     blamed = f"from aten::item (aten::_local_scalar_dense) at {ROOT}/examples/train.py:27"
     assert " ".join(printed.split()).count(blamed) >= 2  # By explain, and by the expectation.

@@ -505,8 +505,10 @@ struct caller {
   uintptr_t file;
   int64_t line;
   uintptr_t operator;
+  uint64_t operator_id;
+  uint64_t generation;
 };
-_Static_assert(sizeof(struct caller) == 48, "differs from Go");
+_Static_assert(sizeof(struct caller) == 64, "differs from Go");
 
 struct named_range {
   uint64_t id;
@@ -524,7 +526,7 @@ struct followed {
   uintptr_t stack;
   struct caller caller;
 };
-_Static_assert(sizeof(struct followed) == 160, "differs from Go");
+_Static_assert(sizeof(struct followed) == 176, "differs from Go");
 #define HOOKS 128
 #define HOOK_ARGUMENTS 12
 #define DISPATCH_MARKERS 32

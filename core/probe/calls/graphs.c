@@ -21,7 +21,8 @@ void count_capture(int role) {
 // An armed process always looks for the Python line, since a later capture may ask for lines.
 void describe_caller(struct caller *caller, char file[PATH_MAX]) {
   const struct open_operator *op = thread_operator(&self);
-  *caller = (struct caller){LOAD(last_pushed), (uintptr_t)self.range_names, self.range_depth, 0, 0, op ? (uintptr_t)op->name : 0};
+  *caller = (struct caller){LOAD(last_pushed), (uintptr_t)self.range_names, self.range_depth, 0, 0,
+                            op ? (uintptr_t)op->name : 0, op ? op->id : 0, self.generation};
   if (armed || settings.traced & TRACE_LINES) caller->file = (uintptr_t)python_file(file, &caller->line);
 }
 

@@ -19,13 +19,18 @@ static struct plain_kernel *place_of(struct watched *w, uint64_t object) {
 }
 
 // Builds the record of a dispatch, but for its ids. An extended dispatch counts clusters, and the workgroups in each.
-static struct dispatch describe(const struct watched *w, const struct origin *origin, const struct packet *p) {
-  struct dispatch d = {HEAD(KIND_DISPATCH, dispatch), *origin, .queue = w->id, .lds = p->group_bytes, .scratch = p->private_bytes};
-  memcpy(d.workgroup, p->workgroup, sizeof d.workgroup);
+// Each member is set by itself, since an initialiser would clear and copy the record, which takes twice as long.
+static void describe(struct dispatch *d, const struct watched *w, const struct origin *origin, const struct packet *p) {
+  d->head = (struct head)HEAD(KIND_DISPATCH, dispatch);
+  d->origin = *origin;
+  d->id = d->kernel = d->agent = d->group = 0;
+  d->queue = w->id;
+  d->lds = p->group_bytes;
+  d->scratch = p->private_bytes;
+  memcpy(d->workgroup, p->workgroup, sizeof d->workgroup);
   const uint32_t clusters[] = {p->grid[0], p->grid[1] & 0xffff, p->grid[1] >> 16};
   for (int i = 0; i < 3; i++)
-    d.grid[i] = p->type == KERNEL_DISPATCH ? p->grid[i] : clusters[i] * (uint8_t)(p->grid[2] >> 8 * i) * p->workgroup[i];
-  return d;
+    d->grid[i] = p->type == KERNEL_DISPATCH ? p->grid[i] : clusters[i] * (uint8_t)(p->grid[2] >> 8 * i) * p->workgroup[i];
 }
 
 // Records a plain dispatch and gives it a signal, or returns false. It is here only for speed; see wire.Shortcut.
@@ -58,7 +63,8 @@ static size_t rewrite(struct watched *w, const struct packet *in, uint64_t index
   struct origin unreserved; // For a packet that the GPU or the runtime wrote.
   const struct origin *origin = r && r->first <= index ? &r->origin : &unreserved;
   if (origin == &unreserved) thread_origin(&unreserved);
-  struct dispatch record = describe(w, origin, in);
+  struct dispatch record;
+  describe(&record, w, origin, in);
   if (take_shortcut(w, &record, out)) return 1;
   uintptr_t arguments[HOOK_ARGUMENTS] = {(uintptr_t)in, w->id, is_dispatch(in) ? (uintptr_t)&record : 0, (uintptr_t)out,
                                          (uintptr_t)place_of(w, in->kernel_object)};

@@ -19,6 +19,8 @@ type call struct {
 	id, parent, tid int64
 	own, all        stats.Totals // The latter includes the work of the operators that it called.
 	agent           int64        // The GPU of some of that work.
+	replays         int64        // How often a graph has run that work, if it was captured into one.
+	node            scan.ID      // The graph and the node by which those are counted.
 	inWindow        bool
 	forwards        bool // It launched nothing itself, and left its work to an overload of the same name.
 	crosses         bool // It copies to or from the host, so the GPU's roofs do not bound it.
@@ -36,8 +38,9 @@ func (all calls) find(id int64) *call {
 	return nil
 }
 
-// readCalls returns the calls by process. A call is in the window if it starts there, with all its work. The work
-// that belongs to no call goes to loose, with the name of its operator if it has one, as a graph's kernels may.
+// readCalls returns the calls by process. A call is in the window if it starts there, with all its work; one that
+// a graph has captured is there with the replays that start there. The work that belongs to no call goes to loose, with
+// the name of its operator if it has one, as the kernels of a graph from before the recording may.
 func readCalls(r *scan.Reader, loose func(operator scan.Name, duration int64)) map[int64]*calls {
 	byProcess := map[int64]*calls{}
 	windowOf := r.WindowOf()
@@ -64,11 +67,20 @@ func readCalls(r *scan.Reader, loose func(operator scan.Name, duration int64)) m
 				start, duration := b.Ints("start"), b.Ints("duration")
 				operator := b.Names("operator")
 				var direction []scan.Name
+				var graph, node []int64
 				if b.Has("direction") {
 					direction = b.Names("direction")
+				} else {
+					graph, node = b.Ints("graph"), b.Ints("graph_node")
 				}
 				for _, row := range b.Rows {
 					if c := scan.Entry(byProcess, process[row]).find(id[row]); c != nil && c.name == operator[row] {
+						if node != nil && node[row] != maybe.Null {
+							if !inWindow(process[row], start[row]) {
+								continue
+							}
+							c.replayed(scan.ID{graph[row], node[row]})
+						}
 						c.own.Add(duration[row])
 						c.agent, c.crosses = agent[row], c.crosses || direction != nil && direction[row] != within
 					} else if inWindow(process[row], start[row]) {
@@ -84,12 +96,22 @@ func readCalls(r *scan.Reader, loose func(operator scan.Name, duration int64)) m
 	return byProcess
 }
 
+func (c *call) replayed(node scan.ID) {
+	if c.replays == 0 || c.node == node {
+		c.replays, c.node, c.inWindow = c.replays+1, node, true
+	}
+}
+
+// runs returns how often the GPU did the call's work.
+func (c *call) runs() int64 { return max(c.replays, 1) }
+
 func (all calls) addUp() {
 	for i := len(all) - 1; i >= 0; i-- {
 		c := &all[i]
 		c.all.Merge(&c.own)
 		if parent := all.find(c.parent); parent != nil && c.all.Count > 0 {
 			parent.all.Merge(&c.all)
+			parent.replays, parent.inWindow = max(parent.replays, c.replays), parent.inWindow || c.replays > 0
 			parent.agent, parent.crosses = c.agent, parent.crosses || c.crosses
 			parent.forwards = parent.forwards || parent.name == c.name && parent.own.Count == 0
 		}
@@ -135,8 +157,8 @@ func Times(r *scan.Reader) stats.ByName {
 	})
 	for _, all := range byProcess {
 		for _, c := range *all {
-			if c.inWindow && c.own.Count > 0 {
-				set.Add(int(c.name), maybe.OrNull(c.own.Known(c.own.Sum)))
+			for i := int64(0); c.inWindow && c.own.Count > 0 && i < c.runs(); i++ {
+				set.Add(int(c.name), maybe.OrNull(c.own.Known((c.own.Sum+i)/c.runs()))) // The parts add up to the sum.
 			}
 		}
 	}

@@ -26,6 +26,11 @@ func (c *cost) add(other cost) {
 	c.Unmodelled, c.Unbounded = c.Unmodelled || other.Unmodelled, c.Unbounded || other.Unbounded
 }
 
+func (c cost) times(n int64) cost {
+	c.Flops, c.Bytes, c.Computing, c.Moving = c.Flops*float64(n), c.Bytes*float64(n), c.Computing*n, c.Moving*n
+	return c
+}
+
 // describe fills in a row's work, and its rates if the time is known.
 func (c *cost) describe(r *row, seconds maybe.Float) {
 	if c.Unmodelled || c.Bytes == 0 {

@@ -82,9 +82,9 @@ func read(r *scan.Reader) totals {
 			g := scan.Entry(groups, key)
 			g.Own.Merge(&c.own)
 			if !repeated {
-				g.Count++
+				g.Count += c.runs()
 				g.All.Merge(&c.all)
-				g.Cost.add(costOf(process, c))
+				g.Cost.add(costOf(process, c).times(c.runs()))
 			}
 		})
 	}

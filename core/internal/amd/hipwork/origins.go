@@ -1,6 +1,7 @@
 package hipwork
 
 import (
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -23,7 +24,8 @@ func (o *origins) begin(c call) { o.before = c.followed.Caller.LastRange }
 
 // of returns the origin of the node that a call adds.
 func (o *origins) of(c call) *graph.Origin {
-	caller, origin := &c.followed.Caller, &graph.Origin{Known: true, Operator: Text(c.followed.Caller.Operator)}
+	caller := &c.followed.Caller
+	origin := &graph.Origin{Known: true, Operator: Text(caller.Operator), OperatorID: caller.OperatorID, Generation: caller.Generation}
 	open := unsafe.Slice((*wire.NamedRange)(unsafe.Pointer(caller.Ranges)), caller.Depth)
 	if rangenames.Cut(len(open)) {
 		open = slices.Concat(open[:rangenames.AtEachEnd], open[len(open)-rangenames.AtEachEnd:])
@@ -39,7 +41,7 @@ func (o *origins) of(c call) *graph.Origin {
 	if caller.File != 0 {
 		origin.Line = Text(caller.File) + ":" + strconv.FormatInt(caller.Line, 10)
 	}
-	text := strings.Join(append([]string{strconv.Itoa(outside), origin.Line, origin.Operator}, origin.Range...), "\x00")
+	text := strings.Join(append([]string{fmt.Sprint(outside, origin.OperatorID, origin.Generation), origin.Line, origin.Operator}, origin.Range...), "\x00")
 	if o.byText == nil {
 		o.byText = map[string]*graph.Origin{}
 	}

@@ -60,6 +60,8 @@ type Origin struct {
 	Inside   []string // Those that were pushed after the graph was begun.
 	Line     string   // The Python line, as FILE:LINE.
 	Operator string
+
+	OperatorID, Generation uint64 // As in wire.Caller.
 }
 
 // Encode returns what Decode reads.

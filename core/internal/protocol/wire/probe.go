@@ -44,6 +44,8 @@ type Caller struct {
 	File      uintptr // The file of its Python line, or 0.
 	Line      int64
 	Operator  uintptr // The name of its innermost PyTorch operator, or 0.
+
+	OperatorID, Generation uint64 // The operator's id in the recording of that generation, or 0.
 }
 
 // NamedRange is a pushed range.

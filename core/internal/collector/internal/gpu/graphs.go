@@ -33,7 +33,7 @@ type graphs struct {
 var unknownGraph = graphnodes.New(&graph.Graph{})
 
 type graphLaunch struct {
-	id              uint64
+	id, generation  uint64
 	graph           *graphnodes.Matcher // Nil until the call has returned.
 	rows            []*pendingKernel
 	own, unfinished int   // How many of those are the program's, and how many have not finished.
@@ -72,7 +72,8 @@ func (gs *graphs) launched(r *wire.GraphLaunch, _ string) {
 }
 
 // add takes a dispatch of a launch. k is nil if its kernel is not known.
-func (gs *graphs) add(id uint64, row *pendingKernel, k *kernel) {
+func (gs *graphs) add(o *wire.Origin, row *pendingKernel, k *kernel) {
+	id := o.GraphLaunch
 	l := gs.open[id]
 	if l == nil {
 		if number := gs.closed.get(id); number != nil {
@@ -81,7 +82,7 @@ func (gs *graphs) add(id uint64, row *pendingKernel, k *kernel) {
 		}
 		l = gs.launch(id)
 	}
-	row.launch, row.look = l, lookOf(&row.Kernel, k)
+	row.launch, row.look, l.generation = l, lookOf(&row.Kernel, k), uint64(o.Generation)
 	l.rows, l.unfinished, l.idleSince = append(l.rows, row), l.unfinished+1, 0
 	if row.look.Kind == graph.Kernel {
 		l.own++
@@ -127,8 +128,9 @@ func (gs *graphs) close(l *graphLaunch) {
 		if matches != nil && matches[i].Origin != nil {
 			row.GraphNode = arrowout.Unless(matches[i].Node < 0, matches[i].Node)
 			gs.label(&last, matches[i].Origin, &row.Range, &row.GraphRange, &row.Line)
-			if name := matches[i].Origin.Operator; name != "" {
-				row.Operator, row.OperatorID = arrowout.Some(name), arrowout.Maybe[int64]{}
+			if o := matches[i].Origin; o.Operator != "" {
+				inTrace := o.OperatorID != 0 && o.Generation == l.generation
+				row.Operator, row.OperatorID = arrowout.Some(o.Operator), arrowout.Unless(!inTrace, int64(o.OperatorID))
 			}
 		}
 		if row.finished {

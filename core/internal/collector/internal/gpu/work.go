@@ -74,7 +74,7 @@ func (p *Process) dispatch(r *wire.Dispatch, _ string) {
 	}
 	row.Launch = p.launch(&row.Kernel)
 	if o.GraphLaunch != 0 {
-		p.graphs.add(o.GraphLaunch, row, k)
+		p.graphs.add(o, row, k)
 	}
 	p.work.kernels[r.ID] = row
 	if r.Group != 0 {
