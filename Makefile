@@ -70,7 +70,7 @@ $(TREES)/%/ready: scripts/packages/common scripts/make_tree.py | debootstrap
 	cat $(filter scripts/packages/%,$^) >$@
 
 # The tests whose outcome may depend on the runtimes.
-RUNTIME_TESTS := $(wildcard pytests/gpu/test_*.py) pytests/failures/test_guards.py \
+RUNTIME_TESTS := $(wildcard pytests/gpu/test_*.py pytests/running/test_*.py) pytests/failures/test_guards.py \
 	pytests/command/test_rocprofv3.py pytests/python/test_capture.py
 ROCM7_TESTS = $(sort $(RUNTIME_TESTS) $(wildcard pytests/failures/test_*.py pytests/software/test_*.py) \
 	pytests/command/test_command.py pytests/python/test_expect.py pytests/python/test_plugin.py \

@@ -18,8 +18,8 @@ var ErrInvariant = errors.New("breaks the rules of the trace format")
 const rowsNamed = 5
 
 // Check verifies that keys are unique, that references resolve, and that times and chunks are in order. A reference
-// may dangle where the trace says that it lacks rows: into a table that `losses` names for that process, or into any
-// table if the trace is incomplete.
+// may dangle where the trace says that it lacks rows: into a table that `losses` names for that process, into any
+// table if the trace is incomplete, or into a Rolling one if a flight recorder has discarded rows.
 func (t *Trace) Check(ctx context.Context) error {
 	damage, err := t.Damage(ctx)
 	if err != nil {
@@ -72,7 +72,8 @@ type checker struct {
 	keys      map[string]keySet
 	lossy     map[lossKey]bool
 	nextChunk map[[2]int64]int64 // The next sequence number, by capture and engine.
-	firstRow  int64              // The number of the current batch's first row in its table.
+	discarded bool
+	firstRow  int64 // The number of the current batch's first row in its table.
 	rules     map[string]*brokenRule
 	broken    []*brokenRule
 }
@@ -96,6 +97,11 @@ func (c *checker) collect(table *Table, batch arrow.Record) {
 		process, names := ValuesOf(batch, "process"), ValuesOf(batch, "table")
 		for row := range process.Len() {
 			c.lossy[lossKey{process.Int(row), strings.Clone(names.Text(row))}] = true
+		}
+	}
+	if table.Name == "pauses" {
+		for cause, row := ValuesOf(batch, "cause"), 0; row < cause.Len(); row++ {
+			c.discarded = c.discarded || cause.Text(row) == PauseDiscarded || cause.Text(row) == PauseUnwritten
 		}
 	}
 	var key []*Values
@@ -131,6 +137,9 @@ func (c *checker) checkReferences(table *Table, batch arrow.Record) {
 			continue
 		}
 		target, _ := TableNamed(column.Ref)
+		if c.discarded && target.Is(Rolling) {
+			continue
+		}
 		keys, ids := c.keys[column.Ref], ValuesOf(batch, column.Name)
 		scope := ids
 		if slices.ContainsFunc(target.Columns[1:], func(c Column) bool { return c.Key }) {

@@ -23,13 +23,20 @@ func (r *Rows[Row]) AddOpen(row Row) { r.open = append(r.open, row) }
 func (w *Writer) Checkpoint() {
 	w.Commit()
 	sections := [][]byte{RowsOf[Loss](w).encodeOpen(w.unwrittenLosses())}
+	var ofSegment [][]byte
 	byPriority := func(a, b anyRows) int { return b.of().priority - a.of().priority }
 	for _, rows := range slices.SortedStableFunc(slices.Values(w.tables), byPriority) {
-		if section := rows.takeOpen(); section != nil {
+		if section := rows.takeOpen(); section != nil && w.partFor(rows.of()) == &w.part {
 			sections = append(sections, section)
+		} else if section != nil {
+			ofSegment = append(ofSegment, section)
 		}
 	}
 	w.part.Checkpoint(sections)
+	if w.rolling != nil {
+		w.rolling.current().Checkpoint(ofSegment)
+		w.removeDropped()
+	}
 }
 
 // takeOpen returns the table's section of a checkpoint, or nil if it has no rows for one.

@@ -146,7 +146,7 @@ func listRanks(ranks []int) string {
 func (t *Trace) Notes() (notes []string) {
 	ranks := map[string][]int{}
 	for _, p := range t.parts {
-		for _, note := range p.Notes {
+		for _, note := range p.AllNotes() {
 			if ranks[note] == nil {
 				notes = append(notes, note)
 			}

@@ -32,6 +32,7 @@ type Rows[Row any] struct {
 type anyRows interface {
 	of() *Table
 	flush()
+	restart()
 	takeOpen() []byte
 }
 
@@ -45,15 +46,21 @@ func RowsOf[Row any](w *Writer) *Rows[Row] {
 		}
 	}
 	t := TableOf[Row]()
-	r := &Rows[Row]{w: w, table: t, stream: w.part.NewStream(t.Name), batch: batchRows}
-	if t.hasBlobs() {
-		r.blobs = codec.NewBlobEncoder(t.Schema)
-	} else {
-		r.encoder = codec.NewEncoder(t.layout)
-	}
+	r := &Rows[Row]{w: w, table: t, batch: batchRows}
+	r.restart()
 	w.tables = append(w.tables, r)
 	slices.SortFunc(w.tables, func(a, b anyRows) int { return slices.Index(Tables, a.of()) - slices.Index(Tables, b.of()) })
 	return r
+}
+
+// restart begins a stream, whose dictionaries have none of the earlier names.
+func (r *Rows[Row]) restart() {
+	r.stream = r.w.partFor(r.table).NewStream(r.table.Name)
+	if r.table.hasBlobs() {
+		r.blobs = codec.NewBlobEncoder(r.table.Schema)
+	} else {
+		r.encoder = codec.NewEncoder(r.table.layout)
+	}
 }
 
 // Add appends a row to its table. Where rows come in millions, keep the result of RowsOf instead.

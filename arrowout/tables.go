@@ -310,11 +310,20 @@ type HostFunction struct {
 	CodeObject int32  `col:"code_object_id" ref:"code_objects"` // The symbol's code object.
 }
 
-// Pause is a time in which the user had recording off. Calls and launches in that time are not in the trace.
+// The values of Pause.Cause that the user does not choose.
+const (
+	PauseWindow    = "WINDOW"
+	PauseDiscarded = "DISCARDED"
+	PauseUnwritten = "UNWRITTEN"
+)
+
+// Pause is a time whose calls and launches are not all in the trace. Its cause is PERIOD outside the collection periods, and
+// ROCTX until roctxProfilerResume. It is WINDOW at an edge of a window, while a GPU may be running work from outside it.
+// It is DISCARDED before what a flight recorder has kept, and UNWRITTEN after a snapshot or the death of the recorder.
 type Pause struct {
 	Process int64        `col:"process" ref:"processes"` // The process that the row belongs to.
 	TID     Maybe[int32] `col:"tid" ref:"threads"`       // The paused thread; null if all were paused.
-	Cause   string       `col:"cause" dict:"8"`          // PERIOD outside the collection periods, or ROCTX until roctxProfilerResume.
+	Cause   string       `col:"cause" dict:"8"`          // PERIOD, ROCTX, WINDOW, DISCARDED or UNWRITTEN.
 	Start   int64        `col:"start"`                   // When recording stopped.
 	End     Maybe[int64] `col:"end"`                     // When recording resumed; null if it never did.
 }

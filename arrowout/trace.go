@@ -109,8 +109,8 @@ func (t *Trace) Status() (status Maybe[int]) {
 // committed. A trace with no damage is complete. Damage reads every byte of the trace.
 func (t *Trace) Damage(ctx context.Context) ([]string, error) {
 	found := t.Unfinished()
-	for _, p := range t.parts {
-		for _, table := range Tables {
+	for _, table := range Tables {
+		for _, p := range storing(t.parts, table) {
 			r := p.NewReader(table.Name, table.Schema)
 			intact, err := r.Intact(ctx)
 			r.Release()
@@ -141,7 +141,19 @@ func (t *Trace) partsOf(table *Table) []*journal.Part {
 	if table.Decoded() && t.decoded != nil {
 		return t.decoded.parts
 	}
-	return t.parts
+	return storing(t.parts, table)
+}
+
+// storing returns the parts with a flight recorder's replaced by its segments, if they hold the table.
+func storing(parts []*journal.Part, table *Table) (all []*journal.Part) {
+	for _, p := range parts {
+		if len(p.Segments) > 0 && table.Is(Rolling) {
+			all = append(all, p.Segments...)
+		} else {
+			all = append(all, p)
+		}
+	}
+	return all
 }
 
 // Unverified returns a view of the trace whose readers compute no checksums, and so touch only the bytes that their

@@ -16,29 +16,29 @@ var Tables = []*Table{
 	define[Copy]("copies", event|Marked).recordedBy("memory-copy", "copies"),
 	define[CopyRequest]("copy_requests", event&^Activity|Marked).recordedBy("memory-copy", "copies"),
 	define[Allocation]("allocations", event&^Span|Marked).recordedBy("memory-allocation", "allocations"),
-	define[Scratch]("scratch", Activity).recordedBy("scratch-memory", "changes to scratch memory"),
+	define[Scratch]("scratch", Activity|Rolling).recordedBy("scratch-memory", "changes to scratch memory"),
 	define[Marker]("markers", event).recordedBy("marker", "marker ranges").
 		remedy("marker ranges", "Make them with ROCTx, and record them with --marker-trace."),
-	define[Operator]("operators", Span|Activity).recordedBy("pytorch", "operators").
+	define[Operator]("operators", Span|Activity|Rolling).recordedBy("pytorch", "operators").
 		remedy("operators", "Record them with --pytorch-trace, or open a trace from torch.profiler that has ProfilerActivity.CPU."),
-	define[Collective]("collectives", 0),
+	define[Collective]("collectives", Rolling),
 	define[CodeObject]("code_objects", 0).vital(1),
 	define[Symbol]("symbols", 0),
 	define[HostFunction]("host_functions", 0),
-	define[Skipped]("skipped", Summarised),
+	define[Skipped]("skipped", Summarised|Rolling),
 	define[Loss]("losses", Span|Summarised).vital(5),
-	define[Pause]("pauses", Marked),
-	define[ROCTxCall]("roctx_calls", 0),
+	define[Pause]("pauses", Marked|Rolling),
+	define[ROCTxCall]("roctx_calls", Rolling),
 	define[KernelRange]("kernel_ranges", 0),
 	define[Capture]("captures", 0).vital(2),
 
-	define[HostCall]("host_calls", Host|Span|Activity),
+	define[HostCall]("host_calls", Host|Span|Activity|Rolling),
 	define[CallNode]("call_tree", Host|Activity|Summarised).remedy("probed calls", "Record them with `wavetap instrument`."),
-	define[Sample]("samples", Host|Activity|Summarised).remedy("stack samples", bySampling),
-	define[Usage]("usage", Host|Summarised).remedy("readings of the host's memory", bySampling),
+	define[Sample]("samples", Host|Activity|Summarised|Rolling).remedy("stack samples", bySampling),
+	define[Usage]("usage", Host|Summarised|Rolling).remedy("readings of the host's memory", bySampling),
 
-	define[Counter]("counters", Activity|Summarised).remedy("counters", "Collect them with --pmc."),
-	define[CounterInstance]("counter_instances", 0),
+	define[Counter]("counters", Activity|Summarised|Rolling).remedy("counters", "Collect them with --pmc."),
+	define[CounterInstance]("counter_instances", Rolling),
 	define[CounterDefinition]("counter_definitions", 0),
 
 	define[Chunk]("chunks", 0),
@@ -57,7 +57,7 @@ var Tables = []*Table{
 }
 
 const (
-	event      = Span | Activity | Summarised | Tested
+	event      = Span | Activity | Summarised | Tested | Rolling
 	bySampling = "Record them with `wavetap run --sample`."
 )
 
@@ -73,6 +73,7 @@ const (
 	Marked                        // The journal says whether the table was recorded, so an empty one has a meaning.
 	Host                          // The rows come from profiling the host, by probes or by sampling.
 	Decoded                       // The rows come from decoding a thread trace, and their times are shader cycles.
+	Rolling                       // A flight recorder keeps only the latest rows.
 )
 
 // Is reports whether the table has all of the traits.

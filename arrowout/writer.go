@@ -25,6 +25,7 @@ type Writer struct {
 	member    Member
 	tables    []anyRows // The tables that were used, in the order of Tables.
 	forks     []*Writer
+	rolling   *rolling // Nil unless it keeps only the last stretch.
 	notes     []string
 	emulated  bool
 	unwritten map[lossKey]int64 // How many rows were given after a write had failed.
@@ -104,6 +105,9 @@ func (w *Writer) abandon() {
 	for _, fork := range w.forks {
 		fork.abandon()
 	}
+	if w.rolling != nil {
+		w.rolling.current().Abandon()
+	}
 	w.part.Abandon()
 }
 
@@ -134,6 +138,10 @@ func (w *Writer) Close() error {
 	w.Commit()
 	for _, fork := range w.forks {
 		w.part.Err = cmp.Or(w.part.Err, fork.Close())
+	}
+	if w.rolling != nil {
+		w.removeDropped()
+		w.endSegment()
 	}
 	w.part.End()
 	if w.Failed() && w.part.HasCheckpoints() {

@@ -13,6 +13,14 @@ import (
 	"wavetap/core/record/child"
 )
 
+// tracePath returns where the options -d and -o put a trace.
+func tracePath(directory, name string) string {
+	if name = strings.TrimSuffix(name, arrowout.Suffix) + arrowout.Suffix; filepath.IsAbs(name) {
+		return name
+	}
+	return filepath.Join(directory, name)
+}
+
 func declareImport(flags *pflag.FlagSet) action {
 	directory := flags.StringP("output-directory", "d", ".", "write into `DIR`")
 	name := flags.StringP("output-file", "o", "", "call the trace `NAME`.wavetap (default after the source)")
@@ -27,10 +35,7 @@ func declareImport(flags *pflag.FlagSet) action {
 		if len(paths) > 1 { // The first may be a trace of that very name.
 			own += "_joined"
 		}
-		path := strings.TrimSuffix(cmp.Or(*name, own), arrowout.Suffix) + arrowout.Suffix
-		if !filepath.IsAbs(path) {
-			path = filepath.Join(*directory, path)
-		}
+		path := tracePath(*directory, cmp.Or(*name, own))
 		if err = load.ImportAll(ctx, paths, path, *overwrite); err == nil {
 			_, err = fmt.Println(path)
 		}

@@ -46,7 +46,7 @@ func (o *instrumentOptions) declareLaunch() {
 		if f.Shorthand != "d" {
 			f.Shorthand = ""
 		}
-		if o.flags.Lookup(f.Name) == nil && f.Name != "input" && f.Name != "version" {
+		if o.flags.Lookup(f.Name) == nil && !slices.Contains(strings.Fields("input version standby attach-duration-msec"), f.Name) {
 			f.Hidden = !slices.Contains(shownLaunchFlags, f.Name)
 			o.flags.AddFlag(f)
 			o.launchFlags = append(o.launchFlags, f)

@@ -35,6 +35,9 @@ const runExample = "wavetap run --vgpu gfx90a -o first -- ./app"
 
 var subcommands = []subcommand{
 	{"run", "-- COMMAND...", "Profile a command and its descendants, and exit with its status", runExample, declareRun},
+	{"attach", "PID", "Record a window of a program that stands by, and leave it running", "wavetap attach 4242 --for 2s -o slow", declareAttach},
+	{"snapshot", "PID", "Copy what a flight recorder has kept so far", "wavetap snapshot 4242 -o now", declareSnapshot},
+	{"status", "[PID]", "List the programs that stand by or are watched, or say where one of them is", "wavetap status", declareStatus},
 	{"instrument", "-- COMMAND...", "Time a program's functions, by probes in a new file or at launch",
 		"wavetap instrument -i 100 -o app.inst -- ./app", declareInstrument},
 	{"show", "TRACE...", "Print the summary of a trace, or answer a question about it", "wavetap show first.wavetap --gaps", declareShow},

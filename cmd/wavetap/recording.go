@@ -71,6 +71,23 @@ func (r *recording) announce(index int) {
 // silent reports whether nothing is to be printed of the trace.
 func (r *recording) silent() bool { return python != nil || r.jobs[0].Quiet() }
 
+// keepsAll reports whether the trace will have all that is recorded.
+func (r *recording) keepsAll() bool { return r.jobs[0].KeepLast == arrowout.Keep{} }
+
+// addUp has the summary's totals kept as the run goes.
+func (r *recording) addUp() {
+	if !r.silent() && r.keepsAll() {
+		r.plan.OnBatch = r.totals.Add
+	}
+}
+
+func speaker(trace *arrowout.Trace) string {
+	if rank := trace.Rank(); rank.Valid {
+		return fmt.Sprintf("wavetap: rank %d:", rank.Value)
+	}
+	return "wavetap:"
+}
+
 // record runs the passes, and returns the last one's status.
 func (r *recording) record() (int, error) {
 	ctx, kill := context.WithCancel(context.Background())
@@ -92,9 +109,14 @@ func (r *recording) record() (int, error) {
 		}
 		r.announce(index)
 	}
-	if !r.silent() {
-		r.plan.OnBatch = r.totals.Add
+	r.plan.OnHang = func(trace *arrowout.Trace) {
+		text, err := report.Hangs(ctx, trace)
+		if err != nil {
+			text = err.Error() + "\n"
+		}
+		fmt.Fprintf(os.Stderr, "\n%s the program has made no progress for %v. It is left running.\n%s", speaker(trace), r.jobs[0].HangAfter, text)
 	}
+	r.addUp()
 	result, err := r.plan.Record(ctx)
 	if result == nil {
 		return 0, err
@@ -116,14 +138,20 @@ func (r *recording) record() (int, error) {
 
 // tell prints the summary, or else only what is amiss and has not been said. Of a job, only rank 0 has a summary.
 func (r *recording) tell(trace *arrowout.Trace) {
-	rank, who := trace.Rank(), "wavetap:"
-	if rank.Valid {
-		who += fmt.Sprintf(" rank %d:", rank.Value)
-	}
 	if r.silent() {
 		return
-	} else if !r.noSummary && rank.Value == 0 {
-		ctx, written := context.Background(), trace.Unverified()
+	}
+	ctx, written, who, summarised := context.Background(), trace.Unverified(), speaker(trace), !r.noSummary && trace.Rank().Value == 0
+	if !r.keepsAll() {
+		tables := []string{"losses", "skipped"}
+		if summarised {
+			tables = arrowout.NamesWith(arrowout.Summarised)
+		}
+		if err := r.totals.AddTables(ctx, written, tables); err != nil {
+			fmt.Fprintln(os.Stderr, who, err)
+		}
+	}
+	if summarised {
 		err := errors.Join(r.totals.AddCopies(ctx, written), r.totals.AddMetrics(ctx, written, r.plan.Presets()), r.totals.AddFindings(ctx, written))
 		if err != nil {
 			fmt.Fprintln(os.Stderr, who, err)

@@ -47,13 +47,17 @@ func declareShow(flags *pflag.FlagSet) action {
 			if requests != nil {
 				return report.Answers(ctx, traces[0], requests)
 			}
-			decoded, err := load.Decoded(ctx, traces[0], scratch[0])
-			if err != nil {
-				return "", err
-			}
-			return report.Of(ctx, decoded, query)
+			return summaryOf(ctx, traces[0], scratch[0], query)
 		})
 	}
+}
+
+func summaryOf(ctx context.Context, trace *arrowout.Trace, scratch string, window analysis.Query) (string, error) {
+	decoded, err := load.Decoded(ctx, trace, scratch)
+	if err != nil {
+		return "", err
+	}
+	return report.Of(ctx, decoded, window)
 }
 
 func declareFullNames(flags *pflag.FlagSet) *bool {

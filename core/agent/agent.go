@@ -62,6 +62,8 @@ func Enter(number int, given unsafe.Pointer) (result uintptr) {
 		s.begin(*hsa.At[wire.Settings](a[0]), uint16(a[1]), unix.BytePtrToString(hsa.At[byte](a[2])))
 	case wire.HookFinish:
 		s.finish()
+	case wire.HookWindow:
+		s.queues.AwaitEarlierWork(&s.recording.Load().Recording)
 	case wire.HookDrain:
 		s.drain()
 	case wire.HookEnd:

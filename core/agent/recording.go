@@ -72,7 +72,12 @@ func (s *session) begin(settings wire.Settings, generation uint16, order string)
 // finish is wire.HookFinish. It waits for the work that was recorded, and holds up no queue.
 func (s *session) finish() {
 	r, idle := s.recording.Load(), &recording{}
-	s.poller.Drain(captureTimeout, &r.gaveUp)
+	timeout := captureTimeout
+	if r.Traces(wire.TraceWindow) {
+		timeout = exitTimeout
+		s.queues.NoteEarlierWork(&r.Recording)
+	}
+	s.poller.Drain(timeout, &r.gaveUp)
 	r.stopInstruments()
 	r.closeReplays()
 	for _, gpu := range r.GPUs {

@@ -117,7 +117,7 @@ func checkRange(query Query, found bool) error {
 
 // answer adds the notes to a question's rows.
 func (q Question) answer(r *scan.Reader, rows arrow.Record) (Answer, error) {
-	if table, _ := arrowout.TableNamed(q.table); rows.NumRows() == 0 && !r.HasAny(q.table) {
+	if table, _ := arrowout.TableNamed(q.table); table != nil && rows.NumRows() == 0 && !r.HasAny(q.table) {
 		r.Note(table.Remedy)
 	}
 	r.CheckPattern(rows.NumRows() > 0)

@@ -12,6 +12,7 @@ import (
 	"wavetap/core/analysis/internal/durations"
 	"wavetap/core/analysis/internal/efficiency"
 	"wavetap/core/analysis/internal/findings"
+	"wavetap/core/analysis/internal/hangs"
 	"wavetap/core/analysis/internal/occupancy"
 	"wavetap/core/analysis/internal/operators"
 	"wavetap/core/analysis/internal/repeats"
@@ -114,6 +115,12 @@ var Questions = []Question{{
 	Doc: "Return a row for each reason why the program is slow, the greatest saving first.\n\n" +
 		"`explanation` gives the same as a page of text.",
 	table: "kernels", byHost: true, method: findings.Explain,
+}, {
+	Method: "hangs", Option: "hangs", Title: "Where the program stood at the end",
+	Doc: "Return a row for each queue's oldest unfinished dispatch, and for each thread of a process that did not exit.\n\n" +
+		"`stalled` is how long the queue or the thread's open call had stood still, and `waiting` how many\n" +
+		"dispatches are behind it. `behind` is true for the ranks that the others wait for.",
+	method: hangs.Method,
 }, {
 	Method: "gpu_busy", Option: "busy", Title: "Busy and idle time", Arguments: inRange,
 	Doc:   "Return a row for each GPU: how long a kernel or copy ran, between its first and its last.",

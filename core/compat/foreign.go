@@ -21,7 +21,6 @@ var ofRocprofv3 = []foreignFlags{
 	{"kokkos-trace?", false, "wavetap has no Kokkos tool; set KOKKOS_TOOLS_LIBS to Kokkos's ROCTx connector, and add --kernel-rename"},
 	{"output-config?", false, "the options are in the JSON export's metadata.config; use -f json"},
 	{"minimum-output-data", true, "only a process that recorded something gets files in any case"},
-	{"pid/p", false, "wavetap does not attach to a running process; give it the command"},
 	{"benchmark-mode", false, "it measures rocprofv3 itself; leave it out"},
 	{"sdk-version sdk-soversion readlink? realpath? suppress-marker-preload?", true, "wavetap does not load rocprofiler-sdk"},
 	{"perfetto-buffer-size perfetto-buffer-fill-policy perfetto-shmem-size-hint perfetto-backend", true,
@@ -31,7 +30,7 @@ var ofRocprofv3 = []foreignFlags{
 }
 
 var ofRocprofSysInstrument = []foreignFlags{
-	{"pid/p", false, "wavetap does not attach to a running process; give it the command"},
+	{"pid/p", false, "wavetap puts no probes into a running process; give it the command, or use `wavetap attach --sample`"},
 	{"command/c", false, "put the command after --"},
 	{"instrument-loops?/l loop-traps? min-instructions-loop min-address-range-loop", false,
 		"only functions are probed; to see the time in loops, add --sample"},

@@ -1,9 +1,11 @@
-// Captures: recordings that a Python process starts and ends in itself, each with a collector of its own.
-// In such a process the probe is not preloaded. Python loads it, and calls the functions that are exported here.
+// Captures: recordings that begin and end while the process runs, each with a collector of its own. Python loads the
+// probe and calls the functions that are exported here. A window is a capture that another process asks for.
 #include "probe.h"
 
 #define HSA_SUCCESS 0
 #define HSA_SYSTEM_INFO_VERSION_MAJOR 0
+
+static bool exiting;
 
 // Changes the stage. When it goes down, this returns only once no thread holds the higher stage.
 static void move_to(enum stage next) {
@@ -17,8 +19,18 @@ static void stop_in_child(void) {
   holders.count = 0;
   hooked = false;
   move_to(IDLE);
+  standby_after_fork();
   reset_after_fork();
 }
+
+void arm_process(void) {
+  move_to(IDLE);
+  STORE(armed, true);
+  python_find();
+  pthread_atfork(NULL, NULL, stop_in_child);
+}
+
+EXPORT bool wavetap_stands_by(void) { return may_record() && standing_by; }
 
 // Whether `wavetap run` preloaded the probe, even if that run has ended since.
 EXPORT bool wavetap_preloaded(void) { return recording() || (!armed && collector_gone()); }
@@ -38,19 +50,22 @@ EXPORT bool wavetap_too_late(void) {
 
 // `agent` leads to wavetapAgentEnter in Python's extension, so that the process holds one Go runtime.
 EXPORT void wavetap_arm(void *agent) {
-  move_to(IDLE);
-  STORE(armed, true);
+  arm_process();
   adopt_agent(agent);
   restore_signals();
-  python_find();
-  pthread_atfork(NULL, NULL, stop_in_child);
   rebind_loaded();
+}
+
+// Does the part of arming that needs other threads to run, and so is called without the GIL.
+EXPORT void wavetap_listen(void) {
+  torch_attach(true);
+  standby_listen();
 }
 
 // Python holds the GIL during this call, so no other thread is inside HIP with the GIL. calls/hooks.c says why.
 EXPORT void wavetap_expect_hooks(bool on) {
   STORE(hooked, on);
-  move_to(stage);
+  STORE(thunks_bypassed, LOAD(stage) != RECORDING && !on);
 }
 
 EXPORT void wavetap_hold_thread_trace(bool held) {
@@ -58,45 +73,94 @@ EXPORT void wavetap_hold_thread_trace(bool held) {
   notify_collecting();
 }
 
-// Begins a capture, and returns whether the collector was reached. `encoded` is a wire.Message: it is not put into the
-// environment, which children would inherit. `hook` gets the events of each kind that is asked for.
-EXPORT bool wavetap_begin(const char *encoded, void (*hook)(const char *), bool calls, bool dispatches, bool code,
-                          bool hold_thread_trace) {
-  pthread_mutex_lock(&lifecycle_lock);
+static bool in_window(void) { return stage != IDLE && settings.traced & TRACE_WINDOW; }
+
+// The caller holds the lifecycle lock, and the stage is IDLE.
+static uint8_t begin(const char *encoded, void (*hook)(const char *), uint64_t hooked_events, bool hold_thread_trace) {
   bool decoded = settings_decode(encoded);
   if (decoded) STORE(collector_ended, false);
-  settings.traced |= (calls ? TRACE_CALL_HOOKS : 0) | (dispatches ? TRACE_DISPATCH_HOOKS : 0) | (code ? TRACE_CODE_HOOKS : 0);
+  settings.traced |= hooked_events;
   threads_reset();
   STORE(thread_trace_held, hold_thread_trace);
   python_forget_lines();
   operators_reset();
+  graphs_reset();
   STORE(generation, generation % UINT16_MAX + 1); // It is never 0, which is the generation of a new thread.
-  bool reached = decoded && process_writer(ROLE_DEFINITIONS);
-  if (reached) {
-    hooks_set(hook);
-    move_to(AGENT_ONLY);
-    python_check(false);
-    report_unknown_queues();
-    begin_agent();
-    move_to(RECORDING);
-    note_later_runtime();
-    torch_attach(true);
-  } else {
+  if (!decoded || !process_writer(ROLE_DEFINITIONS)) {
     process_reset();
+    return CAPTURE_FAILED;
   }
-  pthread_mutex_unlock(&lifecycle_lock);
-  return reached;
+  hooks_set(hook);
+  move_to(AGENT_ONLY);
+  python_check(false);
+  report_unknown_queues();
+  begin_agent();
+  capture_began = now();
+  move_to(RECORDING);
+  note_later_runtime();
+  torch_attach(true);
+  return CAPTURE_BEGAN;
 }
 
-// Ends the capture. It returns when all records are in the rings, and no hook is running.
-EXPORT void wavetap_end(void) {
-  pthread_mutex_lock(&lifecycle_lock);
+// It returns when all records are in the rings. The caller holds the lifecycle lock.
+static void end(void) {
   move_to(AGENT_ONLY);
-  torch_detach();
+  sampler_window_end();
+  torch_update();
   if (hsa_known()) notify_agent(HOOK_FINISH);
   move_to(IDLE);
-  record_exit(0);
+  emit_exit(0, FLAG_HIDDEN);
   process_reset();
+}
+
+// Begins a capture, and returns one of wire's CAPTURE values. `encoded` is a wire.Message: it is not put into the
+// environment, which children would inherit. `hook` gets the events of each kind that is asked for.
+EXPORT int wavetap_begin(const char *encoded, void (*hook)(const char *), bool calls, bool dispatches, bool code,
+                         bool hold_thread_trace) {
+  uint64_t events = (calls ? TRACE_CALL_HOOKS : 0) | (dispatches ? TRACE_DISPATCH_HOOKS : 0) | (code ? TRACE_CODE_HOOKS : 0);
+  pthread_mutex_lock(&lifecycle_lock);
+  int outcome = stage == IDLE ? begin(encoded, hook, events, hold_thread_trace) : CAPTURE_BUSY;
+  pthread_mutex_unlock(&lifecycle_lock);
+  return outcome;
+}
+
+// Ends Python's capture, if it began. No hook is running when this returns.
+EXPORT void wavetap_end(void) {
+  pthread_mutex_lock(&lifecycle_lock);
+  if (stage != IDLE && !in_window()) end();
   pthread_mutex_unlock(&lifecycle_lock);
   hooks_set(NULL);
+}
+
+uint8_t begin_window(const char *encoded) {
+  pthread_mutex_lock(&lifecycle_lock);
+  uint8_t outcome = exiting ? CAPTURE_LATE : stage == IDLE ? begin(encoded, NULL, 0, false) : CAPTURE_BUSY;
+  if (outcome == CAPTURE_BEGAN) {
+    sampler_window_begin();
+    if (hsa_known()) notify_agent(HOOK_WINDOW);
+  }
+  pthread_mutex_unlock(&lifecycle_lock);
+  return outcome;
+}
+
+void end_window(void) {
+  pthread_mutex_lock(&lifecycle_lock);
+  if (in_window() && !exiting) {
+    announce_quiet_threads();
+    announce_quiet_ranges();
+    emit_shared(ROLE_DEFINITIONS, &(struct pause){{KIND_PAUSE, FLAG_HIDDEN, sizeof(struct pause)}, PAUSE_AT_END, now()}.head, NULL, 0);
+    end();
+  }
+  pthread_mutex_unlock(&lifecycle_lock);
+}
+
+// The runtime is about to go, so no window may begin or end any more. The wait is limited, since a signal handler may
+// call exit while its thread holds the lock.
+void refuse_windows(void) {
+  struct timespec deadline;
+  clock_gettime(CLOCK_REALTIME, &deadline);
+  deadline.tv_sec += 5;
+  bool locked = !pthread_mutex_timedlock(&lifecycle_lock, &deadline);
+  STORE(exiting, true);
+  if (locked) pthread_mutex_unlock(&lifecycle_lock);
 }

@@ -27,12 +27,12 @@ CONSTRUCTOR static void find_starters(void) {
 // Returns how much memory it takes to complete the new program's environment, or 0 to leave the environment alone.
 static size_t prepare(char *const *env) {
   if (!LOAD(probe_path)) find_starters(); // Another library's constructor got here first.
-  if (armed || !configure_process() || !environment_is_ours(env)) return 0;
+  if (!(configure_process() || standing_by) || !environment_is_ours(env)) return 0;
   if (raw_syscall(SYS_access, (long)probe_path, R_OK)) {
     note_unrecorded(UNRECORDED_NO_PROBE);
     return 0;
   }
-  check_child_can_record();
+  if (!standing_by) check_child_can_record();
   return environment_bytes_needed(env);
 }
 

@@ -36,7 +36,7 @@ static void trace_table(struct api_table *table, const uint16_t *numbers, size_t
 
 EXPORT int rocprofiler_register_library_api_table(const char *library, void *import, uint32_t version,
                                                   void **tables, uint64_t count, void *id) {
-  if (count && (armed || recording())) {
+  if (count && may_record()) {
     if (!strcmp(library, "hsa")) hsa_started(tables[0]);
     HANDOVERS
     if (!strcmp(library, "hip")) watch_unknown(tables[0], HIP_SLOTS); // HIP's known functions are interposed by name.

@@ -5,6 +5,7 @@ pthread_mutex_t lifecycle_lock = PTHREAD_MUTEX_INITIALIZER;
 
 // This runs before the exit handlers of HIP and HSA. OnUnload comes later, and on ROCm 5 never.
 static void drain(void) {
+  if (armed) refuse_windows();
   if (agent_interrupted) await_sweep();
   notify_agent(HOOK_DRAIN);
 }
@@ -22,10 +23,11 @@ void begin_agent(void) {
 // Hands HSA's API table to the agent. ROCr may offer it twice, but never on two threads at once.
 void hsa_started(void *table) {
   static bool loaded_once;
-  if (!(armed || recording()) || hsa_table == table) return;
+  if (!may_record() || hsa_table == table) return;
   bool first = !loaded_once;
   loaded_once = true;
-  if (first && !armed) rebind_unless_preloaded();
+  if (first && (!armed || standing_by)) rebind_unless_preloaded();
+  if (standing_by) standby_listen();
   pthread_mutex_lock(&lifecycle_lock);
   STORE(hsa_table, table);
   start_agent();

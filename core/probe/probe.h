@@ -15,6 +15,17 @@
 void reset_after_fork(void);
 void record_exit(int code);
 
+// capture.c
+void arm_process(void);
+uint8_t begin_window(const char *encoded);
+void end_window(void);
+void refuse_windows(void);
+
+// standby.c
+void standby_configure(void);
+void standby_listen(void);
+void standby_after_fork(void);
+
 // hsatool.c
 extern pthread_mutex_t lifecycle_lock; // Held while HSA or a capture starts or ends.
 void hsa_started(void *table);

@@ -13,8 +13,9 @@ void reset_after_fork(void) {
 }
 
 void record_exit(int code) {
-  if (announced_here()) steps_finish();
-  emit_exit(code);
+  if (announced_here() && !armed) steps_finish();
+  HELD held = !armed || (announced_here() && hold(AGENT_ONLY)); // A child of vfork must not count as a holder.
+  if (held) emit_exit(code, 0);
 }
 
 static void at_exit(int code, void *unused UNUSED) { record_exit(code); }
@@ -24,9 +25,14 @@ static void configure(void) {
   if (!decoded) return;
   environment_configure(setting_texts[TEXT_KEPT]);
   host_configure();
+  on_exit(at_exit, NULL);
+  if (settings.traced & TRACE_STANDBY) {
+    standing_by = true;
+    standby_configure();
+    return arm_process();
+  }
   if (settings.traced & TRACE_LINES || settings.host.sample_period) python_find();
   pthread_atfork(NULL, NULL, reset_after_fork);
-  on_exit(at_exit, NULL);
   STORE(has_collector, true);
 }
 
@@ -37,9 +43,13 @@ bool configure_process(void) {
 }
 
 CONSTRUCTOR static void start(void) {
-  if (!recording()) return;
-  process_announce();
-  host_modules_changed();
+  if (!recording() && !standing_by) return;
+  if (standing_by) {
+    host_stand_by();
+  } else {
+    process_announce();
+    host_modules_changed();
+  }
   torch_attach(false); // The program may be linked to torch.
 }
 
@@ -48,12 +58,12 @@ CONSTRUCTOR static void start(void) {
 EXPORT void __gmon_start__(void) {
   if (!environ) return; // A module that needs no libc may be initialised before libc.
   rebind_new();
-  if (recording()) host_modules_changed();
+  if (recording() || standing_by) host_modules_changed();
   torch_module_starting(__builtin_return_address(0));
 }
 
 EXPORT int dlclose(void *handle) {
   int result = NEXT(dlclose)(handle);
-  if (recording()) host_modules_changed();
+  if (recording() || standing_by) host_modules_changed();
   return result;
 }

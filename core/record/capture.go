@@ -3,8 +3,6 @@ package record
 import (
 	"context"
 	"errors"
-	"fmt"
-	"strings"
 	"syscall"
 
 	"wavetap/core/internal/collector"
@@ -14,13 +12,8 @@ import (
 // Capture records a running process that has loaded the probe itself, until ctx ends. It is the collector of Python's
 // wavetap.capture. Once it listens, it gives `ready` the settings that the probe would otherwise find in its environment.
 func (p *Plan) Capture(ctx context.Context, pid int, ready func(settings string)) error {
-	if len(p.Passes) > 1 {
-		var groups []string
-		for _, pass := range p.Passes {
-			groups = append(groups, strings.Join(pass.Counters, " "))
-		}
-		return OptionError{fmt.Errorf("these counters need %d passes, and a capture has one; use replay_mode=\"kernel\", "+
-			"wavetap.run, or a capture for each of: %s", len(p.Passes), strings.Join(groups, "; "))}
+	if err := p.needOnePass("a capture", "wavetap.run, or a capture for each"); err != nil {
+		return err
 	}
 	r, pass := &recording{Plan: p}, p.Passes[0]
 	if err := r.begin(); err != nil {

@@ -28,7 +28,7 @@ type job struct {
 func newJob(o Options) (*job, error) {
 	j := &job{Options: o}
 	j.BufferBytes = cmp.Or(o.BufferBytes, defaultBufferBytes)
-	for _, step := range []func() error{j.Export.Validate, j.chooseDispatches, j.chooseReplay, j.chooseDomains, j.checkLimits, j.Host.validate} {
+	for _, step := range []func() error{j.Export.Validate, j.chooseDispatches, j.chooseReplay, j.chooseDomains, j.checkLimits, j.chooseWatch, func() error { return j.Host.validate() }} {
 		if err := step(); err != nil {
 			return nil, OptionError{err}
 		}

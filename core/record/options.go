@@ -4,9 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/spf13/pflag"
 
+	"wavetap/arrowout"
 	"wavetap/core/counters/metric"
 	"wavetap/core/counters/pmc"
 	"wavetap/core/export"
@@ -37,6 +39,9 @@ type Options struct {
 	BufferBytes    uint64 // Of each thread's buffer, rounded up to a power of two; 0 for 2 MiB.
 	WatermarkBytes uint64 // The fill at which a buffer is emptied at once; 0 for a quarter.
 	Discard        bool   // Drop records and count them when a buffer is full, and do not wait.
+
+	KeepLast  arrowout.Keep // Keep only the last stretch of the run, as a flight recorder.
+	HangAfter time.Duration // Call Plan.OnHang when there has been no progress for so long. It turns on Lines and slow sampling.
 
 	Periods         []Period // Record only in these; none for the whole run.
 	SelectedRegions bool     // Record only between roctxProfilerResume(0) and roctxProfilerPause(0).
@@ -87,6 +92,9 @@ func (o *Options) AddFlags(flags *pflag.FlagSet) (finish func() error) {
 	flags.Var((*size.Flag)(&o.WatermarkBytes), "buffer-watermark", "the fill at which it is emptied at once (default a quarter)")
 	policy := flags.String("buffer-policy", "lossless",
 		"when a buffer is full, `POLICY` lossless waits, and discard drops records and counts them")
+
+	flags.Var((*keepFlag)(&o.KeepLast), "keep-last", "record all the time, and keep only the last stretch, such as 30s or 500MiB")
+	flags.Var((*TimeFlag)(&o.HangAfter), "hang-after", "report where the program is when it has made no progress for so long")
 
 	periods := flags.StringArrayP("collection-period", "P", nil,
 		"record only in each `DELAY:DURATION:REPEAT`, one after another; a repeat of 0 is for ever")

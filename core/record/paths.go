@@ -20,7 +20,7 @@ func (r *recording) create() (err error) {
 	if m := rank.Find(); m.Ranks > 1 && j.Path == "" && !placeholder.Individual(j.Directory+"/"+j.Name) {
 		member = m
 	}
-	r.path = r.pathFor(os.Getpid(), member)
+	r.path = r.pathFor(cmp.Or(r.pid, os.Getpid()), member)
 	if member.Ranks == 0 {
 		r.out, err = arrowout.Create(r.path, j.Overwrite)
 		return err

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 
 	"github.com/apache/arrow/go/v17/arrow"
 
@@ -26,6 +27,9 @@ type Plan struct {
 	OnPass       func(index int)   // Is called before each pass.
 	OnStart      func()            // Is called each time that the command has started.
 	OnGiveWay    func(note string) // With RelaySignals: before this process, for want of threads, becomes the command.
+
+	// OnHang is called on a goroutine of its own, with the trace as it stands, each time that Options.HangAfter is reached.
+	OnHang func(*arrowout.Trace)
 
 	// OnBatch gets each batch of rows as it is written. The batch is valid only during the call.
 	OnBatch func(*arrowout.Table, arrow.Record)
@@ -65,7 +69,23 @@ func Prepare(command []string, jobs ...Options) (*Plan, error) {
 		}
 		p.Passes, p.Notes = append(p.Passes, passes...), append(p.Notes, notes...)
 	}
+	if p.first().KeepLast != (arrowout.Keep{}) {
+		return p, p.needOnePass("a flight recorder", "a run for each")
+	}
 	return p, nil
+}
+
+// needOnePass refuses several passes for something that cannot run the command again.
+func (p *Plan) needOnePass(subject, remedy string) error {
+	var groups []string
+	for _, pass := range p.Passes {
+		groups = append(groups, strings.Join(pass.Counters, " "))
+	}
+	if len(groups) == 1 {
+		return nil
+	}
+	return OptionError{fmt.Errorf("these counters need %d passes, and %s has one; use --replay-mode kernel, or %s of: %s",
+		len(groups), subject, remedy, strings.Join(groups, "; "))}
 }
 
 // Presets returns the presets of every job, in their proper spelling.

@@ -71,6 +71,7 @@ type recording struct {
 	program   child.Program
 	libraries string
 	launched  time.Time
+	pid       int    // That of the process which is attached to, or 0.
 	path      string // Where the trace is being written.
 	out       *arrowout.Writer
 	collector *collector.Collector
@@ -90,6 +91,13 @@ func (p *Plan) Record(ctx context.Context) (_ *Result, err error) {
 	}
 	if p.RelaySignals && child.LacksThreads() {
 		return nil, r.giveWay(fewThreads)
+	}
+	if p.first().watched() {
+		stop, err := r.answerStatus()
+		if err != nil {
+			return nil, errors.Join(err, r.out.Discard())
+		}
+		defer stop()
 	}
 	result, finalPath := &Result{Launched: r.launched}, r.path
 	for i, pass := range p.Passes {
@@ -133,6 +141,9 @@ func (r *recording) begin() (err error) {
 		return err
 	}
 	r.out.OnBatch = r.OnBatch
+	if keep := r.first().KeepLast; keep != (arrowout.Keep{}) {
+		r.out.KeepLast(keep, wire.Now())
+	}
 	virtualGPU := topology.VirtualGPU(r.env)
 	if virtualGPU != "" {
 		r.out.MarkEmulated()
@@ -174,7 +185,9 @@ func (r *recording) run(ctx context.Context, index int) (pid, status int, _ erro
 		r.OnPass(index)
 	}
 	pass := r.Passes[index]
-	address, err := r.collector.Listen(pass.forCollector(index))
+	collected := pass.forCollector(index)
+	collected.OnHang = r.reportHang
+	address, err := r.collector.Listen(collected)
 	if err != nil {
 		return 0, 1, err
 	}
@@ -210,6 +223,17 @@ func (r *recording) run(ctx context.Context, index int) (pid, status int, _ erro
 	r.noteNoWork(pass, seen)
 	r.noteNothingChosen(pass, seen)
 	return process.PID, child.ShellStatus(ended), nil
+}
+
+// reportHang gives OnHang the trace of this rank or, at rank 0, of the whole job.
+func (r *recording) reportHang() {
+	open := r.open
+	if r.out.Member().Rank == 0 {
+		open = func() (*arrowout.Trace, error) { return arrowout.Open(r.path) }
+	}
+	if trace, err := open(); err == nil && r.OnHang != nil { // If the trace cannot be read, Close says why.
+		go r.OnHang(trace)
+	}
 }
 
 // finish notes what to change if a thread trace holds no wave, and closes the trace.

@@ -38,6 +38,9 @@ var briefAnswers = []struct {
 	{"kernel_occupancy", "occupancy", 5, "name total occupancy limited_by"},
 }
 
+// shownColumns lists the columns of the answers that do not print all of theirs.
+var shownColumns = map[string]string{"hangs": "rank behind pid kind queue tid stalled waiting name range source stack"}
+
 // Request is a question, and the query that narrows it.
 type Request struct {
 	analysis.Question
@@ -67,13 +70,26 @@ func Answers(ctx context.Context, trace *arrowout.Trace, requests []Request) (st
 		if r.Method == "explain" {
 			writeExplanation(&b, answer)
 		} else {
-			writeTable(&b, r.Title, answer, layout{fullNames: r.FullNames})
+			writeOverview(&b, answer.Overview)
+			writeTable(&b, r.Title, answer, layout{columns: shownColumns[r.Method], fullNames: r.FullNames})
 		}
 		notes = append(notes, answer.Notes...)
 	}
 	writeNotes(&b, append(notes, trace.Notes()...))
 	return b.String(), nil
 }
+
+// Hangs returns the report of where a program stands.
+func Hangs(ctx context.Context, trace *arrowout.Trace) (string, error) {
+	question, err := analysis.Find("hangs")
+	if err != nil {
+		return "", err
+	}
+	return Answers(ctx, trace, []Request{{Question: question}})
+}
+
+// Command returns a command on one short line.
+func Command(words []string) string { return cutShort(text.Printable(strings.Join(words, " "))) }
 
 func writeHeading(b *strings.Builder, trace *arrowout.Trace, query analysis.Query) {
 	fmt.Fprintf(b, "Trace %s\n%s", text.Printable(trace.Name), windowLine(query))

@@ -126,6 +126,12 @@ func (s *Summary) scan(ctx context.Context, trace *arrowout.Trace, tables []stri
 	return view, r.Err
 }
 
+// AddTables adds some tables of a run that has ended, in place of their batches as they were written.
+func (s *Summary) AddTables(ctx context.Context, trace *arrowout.Trace, tables []string) error {
+	_, err := s.scan(ctx, trace, tables)
+	return err
+}
+
 // EndPass says that all the batches of a pass have been added. Only a run in progress must call it, because
 // a stored trace's processes are read before its other tables.
 func (s *Summary) EndPass() { s.laterPass = true }

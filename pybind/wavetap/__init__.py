@@ -8,10 +8,9 @@ Importing this package loads no Go code; making or opening a trace does, and so 
 
 from wavetap._capture.annotate import external_id, mark
 from wavetap._capture.annotate import range as range
-from wavetap._capture.capture import Capture, capture
+from wavetap._capture.capture import Capture, arm, capture
 from wavetap._capture.hooks import Call, CodeObject, Dispatch, Hooks
 from wavetap._capture.magic import load_ipython_extension as load_ipython_extension
-from wavetap._capture.probe import arm
 from wavetap._decode import decode
 from wavetap._errors import (
     CaptureError,
@@ -30,6 +29,7 @@ from wavetap._errors import (
 from wavetap._notebook import show_answers as _show_answers
 from wavetap._options.settings import Instrument, ThreadTrace
 from wavetap._read.diff import diff
+from wavetap._record.attach import Window, attach
 from wavetap._record.counters import list_counters
 from wavetap._record.launch import CalledProcessError, TimeoutExpired
 from wavetap._record.run import Stream, run, stream
@@ -61,7 +61,9 @@ __all__ = [
     "Trace",
     "TraceWarning",
     "UsageError",
+    "Window",
     "arm",
+    "attach",
     "capture",
     "decode",
     "diff",

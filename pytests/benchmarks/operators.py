@@ -69,7 +69,9 @@ def measure():
         for column, span in enumerate(["in the steps", "to the block's end"]):
             peer = statistics.median(cost[column] for cost in costs["torch.profiler"])
             for name, rounds in costs.items():
-                report(f"{work.__name__}, {span}: {name}", [cost[column] for cost in rounds], "ns an operator")
+                report(
+                    f"{work.__name__}, {span}: {name}", [cost[column] for cost in rounds], "ns an operator"
+                )
                 if name.startswith("wavetap"):
                     report("  of torch.profiler's", [c[column] / peer for c in rounds], "times", at_most=0.5)
 

@@ -13,6 +13,10 @@ __global__ void await(int *flag) {
   while (!__atomic_load_n(flag, __ATOMIC_ACQUIRE)) __builtin_amdgcn_s_sleep(127);
 }
 
+__global__ void ncclDevKernel_Generic(int *flag) {
+  while (!__atomic_load_n(flag, __ATOMIC_ACQUIRE)) __builtin_amdgcn_s_sleep(127);
+}
+
 static int *total() {
   static int *made = [] {
     int *memory, zero = 0;
@@ -109,6 +113,18 @@ void client_spawn(int count, int blocked) {
       OK(hipStreamSynchronize(stream));
       OK(hipStreamDestroy(stream));
     });
+}
+
+// Launches a kernel that waits for client_release, under RCCL's name or another.
+void client_block(bool collective) {
+  OK(hipHostMalloc(&flag, sizeof *flag, hipHostMallocCoherent));
+  *flag = 0;
+  if (collective) ncclDevKernel_Generic<<<1, 1>>>(flag);
+  else await<<<1, 1>>>(flag);
+}
+
+void client_calls(int times) {
+  for (int i = 0; i < times; i++) OK(hipGetLastError());
 }
 
 long client_submitted() { return submitted; }

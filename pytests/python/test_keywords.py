@@ -22,6 +22,9 @@ ELSEWHERE = {
     "no-summary": "Python prints no summary",
     "version": "importlib.metadata",
     "echo": "nothing",
+    "standby": "wavetap.arm",
+    "pid": "wavetap.attach",
+    "attach-duration-msec": "duration=",
 }
 
 

@@ -146,7 +146,9 @@ for label in ["first"] * 5 + ["last"]:
     top = {row["name"]: row for row in rows(trace.top_operators(by_shape=True))}
     assert top["aten::mm"]["flops"] == 6 * 2 * 3 * 5 * 7
     assert top["aten::mm"]["count"] == top["aten::matmul"]["count"] == 6
-    assert top["aten::matmul"]["inclusive_time"] == sum(k["duration"] for k in own_kernels(trace) if k["graph"])
+    assert top["aten::matmul"]["inclusive_time"] == sum(
+        k["duration"] for k in own_kernels(trace) if k["graph"]
+    )
     assert only(trace.top_operators("aten::mm", range="last"))["count"] == 1
 
 

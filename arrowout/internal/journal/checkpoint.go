@@ -43,9 +43,16 @@ type openRows struct {
 	streams [][]byte
 }
 
-// ReadCheckpoint takes in the latest checkpoint, if the part is unfinished. mayBeOpen says which tables can have
-// rows in a checkpoint.
+// ReadCheckpoint takes in the latest checkpoint, if the part is unfinished, and its segments. mayBeOpen says which
+// tables can have rows in a checkpoint.
 func (p *Part) ReadCheckpoint(mayBeOpen func(table string) bool) error {
+	if err := p.readOwnCheckpoint(mayBeOpen); err != nil || !p.segmented {
+		return err
+	}
+	return p.readSegments(mayBeOpen)
+}
+
+func (p *Part) readOwnCheckpoint(mayBeOpen func(table string) bool) error {
 	if p.Ended {
 		return nil
 	}
@@ -63,7 +70,9 @@ func (p *Part) ReadCheckpoint(mayBeOpen func(table string) bool) error {
 	if err := p.ReadJournal(); err != nil || p.Ended {
 		return err
 	}
-	p.applyCheckpoint(body, mayBeOpen)
+	if latest >= 0 {
+		p.applyCheckpoint(body, mayBeOpen)
+	}
 	return nil
 }
 

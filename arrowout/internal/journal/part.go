@@ -27,6 +27,7 @@ import (
 //	emulated               the run used the virtual GPU
 //	traced TABLE           the first pass recorded it, so if it has no rows, there were none
 //	status CODE            the command's exit code, or minus the signal that killed it
+//	segmented              the events are in segments
 //	end                    the part is finished
 const journalFile = "journal"
 
@@ -56,6 +57,10 @@ type Part struct {
 
 	Host        string
 	ClockOffset *int64 // Nil if the journal names no host.
+
+	Segments  []*Part // Those of a flight recorder, oldest first. ReadCheckpoint finds them.
+	segmented bool
+	pinned    map[string]*os.File // By table; see Pin.
 
 	extents map[string][]extent // By table.
 	open    map[string]openRows // By table; see checkpoint.go.
@@ -116,6 +121,8 @@ func (p *Part) apply(entry string) (understood bool) {
 		p.ClockOffset = &offset
 	case "emulated":
 		p.Emulated = true
+	case "segmented":
+		p.segmented = true
 	case "traced":
 		p.Traced = append(p.Traced, rest)
 	case "status":

@@ -104,13 +104,16 @@ func (r *Reader) covers(e extent) bool {
 // mapFrom moves the window to e, unless the file is missing or ends before e does.
 func (r *Reader) mapFrom(e extent) error {
 	r.dropWindow()
-	f, err := tracedir.OpenInside(r.Path())
-	if os.IsNotExist(err) {
-		return nil
-	} else if err != nil {
-		return err
+	f := r.Part.pinned[r.table]
+	if f == nil {
+		var err error
+		if f, err = tracedir.OpenInside(r.Path()); os.IsNotExist(err) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		defer f.Close()
 	}
-	defer f.Close()
 	info, err := f.Stat()
 	if err != nil || info.Size() < e.end() {
 		return err

@@ -40,6 +40,14 @@ func (w *Writer) NewStream(table string) *Stream {
 	return s
 }
 
+// Size returns how many bytes the streams hold.
+func (w *Writer) Size() (bytes int64) {
+	for _, s := range w.streams {
+		bytes += s.size
+	}
+	return bytes
+}
+
 // Log adds a line about the run to the journal or, after a failure, to the checkpoints.
 func (w *Writer) Log(format string, args ...any) {
 	if line := fmt.Appendf(nil, format+"\n", args...); !w.appendLine(line) {

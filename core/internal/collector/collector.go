@@ -41,6 +41,7 @@ type Collector struct {
 	byImage  map[uint64]*process
 	byPID    map[int]*process // The latest image of each live process.
 	unprobed unprobed
+	watch    watch
 }
 
 // Pass is one run of the command.
@@ -61,7 +62,8 @@ func New(passes int, virtualGPU string, out *arrowout.Writer) (*Collector, error
 	}
 	c := &Collector{
 		recording: tracee.Recording{Out: out}, host: host, clock: arrowout.ReadClock(),
-		gpus: gpu.NewMachine(passes, virtualGPU), calls: newCallTable(out), hostCalls: hostcalls.NewTable(out),
+		watch: watch{waiters: make(chan chan struct{})},
+		gpus:  gpu.NewMachine(passes, virtualGPU), calls: newCallTable(out), hostCalls: hostcalls.NewTable(out),
 	}
 	c.sampler = sampling.New(&c.recording)
 	return c, nil
@@ -79,6 +81,7 @@ func (c *Collector) Listen(pass Pass) (address wire.Address, err error) {
 	}
 	r := &c.recording
 	r.Pass, r.Seen = pass, Seen{}
+	c.watch.since, c.watch.progress = 0, progress{}
 	c.unprobed = unprobed{causes: map[string]bool{}}
 	for _, table := range arrowout.TablesWith(arrowout.Marked) {
 		if pass.Index == 0 && (table.Domain == "" || r.Traces(domainBits[table.Domain])) {
@@ -97,7 +100,7 @@ func (c *Collector) Wake() { c.listener.Wake() }
 
 // Command is the process that the run started.
 type Command struct {
-	PID   int
+	PID   int // 0 for a window, which has no one process.
 	Args  []string
 	Start int64
 	Ended <-chan syscall.WaitStatus
@@ -134,8 +137,8 @@ func (c *Collector) Collect(command Command) (syscall.WaitStatus, Seen) {
 		if !command.Captured {
 			c.unprobed.search(command.PID)
 		}
-		if time.Since(committed) >= commitInterval {
-			c.commit()
+		if waiter := c.watch.waiter(); waiter != nil || time.Since(committed) >= commitInterval || c.recording.Out.SegmentFull() {
+			c.commitAndTell(waiter)
 			committed = time.Now()
 		}
 	}
@@ -152,8 +155,8 @@ func (c *Collector) wait() {
 	}
 }
 
-func (c *Collector) finish(command Command, status syscall.WaitStatus) {
-	c.drain()
+// finishCommand completes the row of the command's own process.
+func (c *Collector) finishCommand(command Command, status syscall.WaitStatus) {
 	p := c.byPID[command.PID]
 	if p == nil {
 		p = c.newProcess(0, command.PID)
@@ -171,6 +174,13 @@ func (c *Collector) finish(command Command, status syscall.WaitStatus) {
 		p.Row.End = arrowout.Some(p.Now())
 	}
 	c.unprobed.report(p.Process)
+}
+
+func (c *Collector) finish(command Command, status syscall.WaitStatus) {
+	c.drain()
+	if command.PID != 0 {
+		c.finishCommand(command, status)
+	}
 	ended := map[*process]bool{}
 	for _, p := range c.live {
 		ended[p] = p.Replaced || p.Row.End.Valid || p.exited() || p.zombie()
@@ -199,6 +209,7 @@ func (c *Collector) commit() {
 // drain reads every ring once. A GPU event, a probed call or a sample may refer to anything that was written earlier
 // to another ring. So the heads of their rings are read first, and their records last.
 func (c *Collector) drain() {
+	c.watch.drained = wire.Now()
 	for _, p := range c.live {
 		p.noteHeads()
 	}

@@ -24,13 +24,17 @@ type pauses struct {
 func (p *process) pause(r *wire.Pause, _ string) {
 	if _, paused := p.pauses.open[r.TID]; r.Head.Flags&wire.FlagHidden != 0 && !paused {
 		row := arrowout.Pause{Process: p.ID, Cause: "ROCTX", Start: r.Time}
-		if r.TID != 0 {
+		if r.TID == wire.PauseAtStart {
+			row.Cause, row.Start = arrowout.PauseWindow, p.Row.Start.Value
+		} else if r.TID == wire.PauseAtEnd {
+			row.Cause = arrowout.PauseWindow
+		} else if r.TID != 0 {
 			row.TID = arrowout.Some(p.Thread(uint32(r.TID)))
 		}
 		p.pauses.open[r.TID] = row
 	} else if r.Head.Flags&wire.FlagHidden == 0 {
 		for tid, row := range p.pauses.open {
-			if r.TID == 0 || r.TID == tid {
+			if r.TID == 0 && row.Cause != arrowout.PauseWindow || r.TID == tid {
 				row.End = arrowout.Some(max(r.Time, row.Start))
 				arrowout.Add(p.Out, row)
 				delete(p.pauses.open, tid)
@@ -41,8 +45,14 @@ func (p *process) pause(r *wire.Pause, _ string) {
 
 // writePauses writes the pauses between periods that have ended, and all other pauses as unfinished rows.
 func (p *process) writePauses() {
+	if since := p.watch.since; p.Row.Start.Value < since {
+		tracee.AddUnfinished(p.Process, arrowout.Pause{Process: p.ID, Cause: arrowout.PauseDiscarded, Start: p.Row.Start.Value, End: arrowout.Some(since)})
+	}
 	if !p.recordsAnything() {
 		return
+	}
+	if p.Pass.Watched && !p.Final {
+		tracee.AddUnfinished(p.Process, arrowout.Pause{Process: p.ID, Cause: arrowout.PauseUnwritten, Start: p.watch.drained})
 	}
 	ps, now := &p.pauses, p.Now()
 	for _, tid := range slices.Sorted(maps.Keys(ps.open)) {

@@ -29,6 +29,7 @@ type process struct {
 	dependent []dependentRing // In the order of their roles.
 
 	calls     *callTable
+	watch     *watch
 	pauses    pauses
 	gpu       *gpu.Process
 	hostCalls *hostcalls.Process
@@ -43,7 +44,7 @@ func (c *Collector) newProcess(image uint64, pid int) *process {
 		PassIndex: r.Pass.Index, ClockOffset: arrowout.Some(c.clock.Offset), ClockError: c.clock.Error,
 	})
 	p := &process{
-		Process: t, image: image, calls: c.calls, pauses: pauses{open: map[uint64]arrowout.Pause{}},
+		Process: t, image: image, calls: c.calls, watch: &c.watch, pauses: pauses{open: map[uint64]arrowout.Pause{}},
 		gpu: c.gpus.Follow(t), hostCalls: c.hostCalls.Follow(t), samples: c.sampler.Follow(t),
 	}
 	tracee.On(t, wire.KindProcess, "", func(r *wire.Process, text string) { c.announce(p, r, text) })
@@ -78,7 +79,7 @@ func (c *Collector) announce(p *process, r *wire.Process, text string) {
 
 func (p *process) exit(r *wire.Exit, _ string) {
 	p.Row.End = arrowout.Some(r.Time)
-	if !p.Row.Signal.Valid && !p.Row.ExitCode.Valid {
+	if !p.Row.Signal.Valid && !p.Row.ExitCode.Valid && r.Head.Flags&wire.FlagHidden == 0 {
 		p.Row.ExitCode = arrowout.Some(int32(r.Code))
 	}
 }
@@ -103,6 +104,8 @@ func (c *Collector) finishProcess(p *process, ended bool) {
 	p.Final, p.Outlived = true, !ended
 	if ended {
 		p.Row.End = arrowout.Some(p.Now())
+	} else if p.Traces(wire.TraceWindow) {
+		p.LoseAll(tracee.WorkKinds, "the process did not end its window within a minute; it may have been stopped")
 	} else if p.recordsAnything() {
 		p.LoseAll(tracee.WorkKinds, tracee.OutlivedReason)
 	}

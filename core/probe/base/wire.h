@@ -482,7 +482,8 @@ _Static_assert(sizeof(struct shortcut) == 9232, "differs from Go");
 #define HOOK_BACKLOG 10
 #define HOOK_FOLLOW 11
 #define HOOK_GRAPH 12
-#define FIRST_FREE_HOOK 13
+#define HOOK_WINDOW 13
+#define FIRST_FREE_HOOK 14
 #define FOLLOW_ALWAYS 1
 #define FOLLOW_CAPTURED 2
 #define FOLLOW_COPIES 4
@@ -589,9 +590,11 @@ _Static_assert(sizeof(struct tally) == 9264, "differs from Go");
 #define TRACE_HOST 134217728
 #define TRACE_LINES 268435456
 #define TRACE_REPLAY 536870912
-#define TRACE_CALL_HOOKS 1073741824
-#define TRACE_DISPATCH_HOOKS 2147483648
-#define TRACE_CODE_HOOKS 4294967296
+#define TRACE_STANDBY 1073741824
+#define TRACE_WINDOW 2147483648
+#define TRACE_CALL_HOOKS 4294967296
+#define TRACE_DISPATCH_HOOKS 8589934592
+#define TRACE_CODE_HOOKS 17179869184
 #define VARIABLE "WAVETAP_PROBE"
 
 struct host_settings {
@@ -645,13 +648,14 @@ struct settings {
   uint64_t watermark;
   uint64_t discard;
   int64_t start;
+  uint64_t tree;
   struct host_settings host;
   struct address collector;
   uint32_t periods;
   uint32_t patched_modules;
   uint32_t text_bytes[4];
 };
-_Static_assert(sizeof(struct settings) == 296, "differs from Go");
+_Static_assert(sizeof(struct settings) == 304, "differs from Go");
 
 struct thread_start {
   struct head head;
@@ -892,3 +896,18 @@ _Static_assert(sizeof(struct operator_end) == 24, "differs from Go");
 #define INPUT_NUMBERS 8
 #define INPUT_TYPE_SHIFT 8
 #define INPUT_COUNT_SHIFT 32
+#define MEMBER_PREFIX "wavetap-member-"
+#define WINDOW_PREFIX "wavetap-window-"
+#define ROOT_PREFIX "wavetap-root-"
+
+struct invitation {
+  uint32_t bytes;
+  uint32_t let_read;
+};
+_Static_assert(sizeof(struct invitation) == 8, "differs from Go");
+#define CAPTURE_BEGAN 0
+#define CAPTURE_BUSY 1
+#define CAPTURE_FAILED 2
+#define CAPTURE_LATE 3
+#define PAUSE_AT_START 4294967296
+#define PAUSE_AT_END 4294967297

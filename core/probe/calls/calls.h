@@ -50,6 +50,8 @@ bool may_be_captured(uint64_t stream);
 // graphs.c
 extern uint32_t open_captures; // How many streams are capturing into graphs. It is too high after a capture that failed.
 void count_capture(int role);
+void graphs_reset(void);
+void torch_update(void); // Upcall to torch/attach.c, since operators are followed while a graph is captured.
 void describe_caller(struct caller *caller, char file[PATH_MAX]);
 void graph_changed(uint64_t executable);
 void begin_graph_launch(void);
@@ -73,5 +75,6 @@ uint64_t label_push(const char *name);
 void label_end(uint64_t id);
 void label_drop(uint64_t id);
 void leave_regions(void);
+void announce_quiet_ranges(void);
 
 #pragma GCC visibility pop

@@ -16,7 +16,10 @@ static uint64_t *entry_of(uint64_t executable) { return &described[(executable >
 void count_capture(int role) {
   if (role == BEGINS_CAPTURE) INCREMENT(open_captures);
   if (role == ENDS_CAPTURE && LOAD(open_captures)) __atomic_sub_fetch(&open_captures, 1, __ATOMIC_RELAXED);
+  if (armed && (role == BEGINS_CAPTURE || role == ENDS_CAPTURE)) torch_update();
 }
+
+void graphs_reset(void) { memset(described, 0, sizeof described); }
 
 // An armed process always looks for the Python line, since a later capture may ask for lines.
 void describe_caller(struct caller *caller, char file[PATH_MAX]) {

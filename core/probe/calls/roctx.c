@@ -20,7 +20,7 @@ static bool emit_marker(uint16_t flags, uint64_t id, const char *message, bool l
   if (thread_excluded(t) || !(label || settings.traced & TRACE_MARKERS)) flags |= FLAG_HIDDEN;
   if (flags & FLAG_HIDDEN && !(flags & FLAG_PUSHED)) return false;
   uint64_t parent = t->range_depth ? t->ranges[t->range_depth - 1].id : 0;
-  struct marker record = {{KIND_MARKER, flags, sizeof record}, t->tid, t->range_depth, id, parent, thread_time()};
+  struct marker record = {{KIND_MARKER, flags, sizeof record}, t->tid, t->range_depth - t->earlier, id, parent, thread_time()};
   return emit_local(&record.head, message, message ? strlen(message) : 0);
 }
 
@@ -90,10 +90,11 @@ EXPORT void roctxMarkA(const char *message) {
 
 // Returns the range's id, or 0 if there is no memory for it.
 static uint64_t push_range(const char *message, bool label) {
+  HELD held = hold(RECORDING);
+  if (held) this_thread();
   if (self.range_depth == self.range_capacity && !grow_ranges()) return 0;
   uint64_t id = INCREMENT(last_pushed);
   keep_range_name(id, message ?: "");
-  HELD held = hold(RECORDING);
   bool region = held && begin_region(message);
   bool recorded = held && emit_marker(FLAG_PUSHED, id, message, label);
   bool chosen = held && ((self.range_depth && self.ranges[self.range_depth - 1].chosen) || range_listed(TEXT_RANGES, message));
@@ -107,6 +108,7 @@ static struct open_range remove_range(uint32_t at) {
   struct open_range range = self.ranges[at];
   struct named_range name = self.range_names[at];
   self.labels -= range.label;
+  self.earlier -= at < self.earlier;
   self.regions_left += range.region;
   STORE(self.range_depth, self.range_depth - 1);
   for (; at < self.range_depth; at++) {
@@ -117,12 +119,20 @@ static struct open_range remove_range(uint32_t at) {
   return range;
 }
 
-static void end_range(uint32_t at) {
+static void end_range(uint32_t at, bool held) {
   struct open_range range = remove_range(at);
   uint16_t flags = FLAG_PUSHED | (range.launched ? FLAG_LAUNCHED : 0) | (at < self.range_depth ? FLAG_CROSSED : 0);
-  HELD held = range.recorded && hold(RECORDING);
-  if (held && self.generation == generation) emit_end(flags, range.id);
+  if (held && range.recorded) emit_end(flags, range.id);
   leave_regions();
+}
+
+static bool pop_range(void) {
+  HELD held = self.range_depth && hold(RECORDING);
+  if (held) this_thread();
+  int at = self.range_depth - 1;
+  while (at >= 0 && self.ranges[at].label) at--;
+  if (at >= 0) end_range(at, held);
+  return at >= 0;
 }
 
 // The depths that these two return leave labels out, since the program does not know of them.
@@ -132,11 +142,9 @@ EXPORT int roctxRangePushA(const char *message) {
 }
 
 EXPORT int roctxRangePop(void) {
-  int at = self.range_depth - 1;
-  while (at >= 0 && self.ranges[at].label) at--;
-  if (at >= 0) end_range(at);
+  bool popped = pop_range();
   FORWARD(roctxRangePop, );
-  return at < 0 ? -1 : (int)(self.range_depth - self.labels);
+  return popped ? (int)(self.range_depth - self.labels) : -1;
 }
 
 // A label is a range of PyTorch's record_function. It may end out of turn, and on another thread.
@@ -149,9 +157,11 @@ static int position_of(uint64_t id) {
 }
 
 void label_end(uint64_t id) {
+  HELD held = hold(RECORDING);
+  if (held) this_thread();
   int at = position_of(id);
-  if (at >= 0) end_range(at);
-  else emit_end(FLAG_PUSHED | FLAG_LAUNCHED | FLAG_CROSSED, id);
+  if (at >= 0) end_range(at, held);
+  else if (held) emit_end(FLAG_PUSHED | FLAG_LAUNCHED | FLAG_CROSSED, id);
 }
 
 // Forgets a label of this thread's that has ended, if another thread ended it.
@@ -166,8 +176,10 @@ static struct started {
   uint64_t id, real_id;
   pid_t recorded_in; // A forked child has its parent's list, but not its records.
   uint16_t generation;
+  uint32_t tid;
   bool chosen, region;
   struct started *next;
+  char name[]; // Only in an armed process, for a window that begins while the range is open.
 } *started;
 
 static void lock_started(void) { pthread_mutex_lock(&started_lock); }
@@ -180,18 +192,37 @@ CONSTRUCTOR static void guard_fork(void) {
 
 EXPORT uint64_t roctxRangeStartA(const char *message) {
   uint64_t real_id = FORWARD(roctxRangeStartA, message), id = INCREMENT(last_started);
-  struct started *range = malloc(sizeof *range);
+  const char *name = armed && message ? message : "";
+  struct started *range = malloc(sizeof *range + strlen(name) + 1);
   if (!range) return id;
   HELD held = hold(RECORDING);
   bool region = held && begin_region(message);
   pid_t recorded_in = held && emit_marker(FLAG_STARTED, id, message, false) ? getpid() : 0;
-  *range = (struct started){id, real_id, recorded_in, generation, held && range_listed(TEXT_RANGES, message), region, NULL};
+  *range = (struct started){id, real_id, recorded_in, held ? generation : 0, listed_thread()->tid,
+                            held && range_listed(TEXT_RANGES, message), region, NULL};
+  strcpy(range->name, name);
   if (range->chosen) INCREMENT(chosen_open_ranges);
   lock_started();
   range->next = started;
   started = range;
   unlock_started();
   return id;
+}
+
+// Records a range from before the window as if it had begun with it. The caller holds the recording.
+static void take_into_window(struct started *range) {
+  if (range->generation == generation || !(settings.traced & TRACE_WINDOW) || !(settings.traced & TRACE_MARKERS)) return;
+  struct marker record = {{KIND_MARKER, FLAG_STARTED, sizeof record}, range->tid, 0, range->id, 0, capture_began};
+  range->recorded_in = emit_shared(ROLE_DEFINITIONS, &record.head, range->name, strlen(range->name)) ? getpid() : 0;
+  range->generation = generation;
+  range->region = false;
+}
+
+// At the end of a window, records the ranges that have been open throughout.
+void announce_quiet_ranges(void) {
+  lock_started();
+  for (struct started *range = started; range; range = range->next) take_into_window(range);
+  unlock_started();
 }
 
 EXPORT void roctxRangeStop(uint64_t id) {
@@ -204,8 +235,9 @@ EXPORT void roctxRangeStop(uint64_t id) {
   if (!range) return;
   if (range->chosen) __atomic_sub_fetch(&chosen_open_ranges, 1, __ATOMIC_RELAXED);
   FORWARD(roctxRangeStop, range->real_id);
-  HELD held = range->recorded_in == getpid() && hold(RECORDING);
-  if (held && range->generation == generation) emit_end(FLAG_STARTED, id);
+  HELD held = hold(RECORDING);
+  if (held) take_into_window(range);
+  if (held && range->recorded_in == getpid() && range->generation == generation) emit_end(FLAG_STARTED, id);
   if (range->region && range->generation == generation) count_region(false, NULL);
   free(range);
 }

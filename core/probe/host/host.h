@@ -76,14 +76,18 @@ void send_python_frames(struct draft *d, struct extent own); // `own` is memory 
 extern bool modules_inherited;
 void announce_inherited_modules(void);
 void sampler_modules_changed(void);
+void announce_modules_anew(void);
 
 // sampler.c
 void sampler_thread_start(void);
 void sampler_thread_end(void);
 void sampler_after_fork(void);
+void sampler_window_begin(void);
+void sampler_window_end(void);
 
 // threads.c
 void host_configure(void);
+void host_stand_by(void);
 void host_modules_changed(void);
 void host_after_fork(void);
 bool host_thread_start(void); // Upcall from steps.c, since a thread may first be seen inside a probe.

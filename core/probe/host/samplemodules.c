@@ -71,7 +71,8 @@ static int compare(struct dl_phdr_info *module, size_t size UNUSED, void *data) 
   return 0;
 }
 
-static int scan(struct dl_phdr_info *first UNUSED, size_t size UNUSED, void *unused UNUSED) {
+static int scan(struct dl_phdr_info *first UNUSED, size_t size UNUSED, void *anew) {
+  if (anew) forget_until(&known, NULL);
   struct known **link = &known;
   dl_iterate_phdr(compare, &link);
   forget_until(link, NULL);
@@ -82,6 +83,8 @@ static int scan(struct dl_phdr_info *first UNUSED, size_t size UNUSED, void *unu
 void sampler_modules_changed(void) {
   if (settings.host.sample_period) dl_iterate_phdr(scan, NULL);
 }
+
+void announce_modules_anew(void) { dl_iterate_phdr(scan, &known); }
 
 void announce_inherited_modules(void) {
   if (!__atomic_exchange_n(&modules_inherited, false, __ATOMIC_ACQ_REL)) return;

@@ -14,6 +14,8 @@ static void host_thread_end(void *unused UNUSED) {
   if (!host_thread.end_deferred) { // Wait for one more round of destructors, since the program's own may be probed.
     host_thread.end_deferred = true;
     pthread_setspecific(ending, &host_thread);
+  } else if (standing_by) {
+    sampler_thread_end();
   } else if (host_thread.profiled) {
     host_thread.profiled = false;
     sampler_thread_end();
@@ -38,17 +40,29 @@ bool host_thread_start(void) {
   return true;
 }
 
+// In a process that stands by, a thread is only made ready to be sampled.
 static void start_with_sampler(void) {
-  if (!host_thread_start() || host_thread.sampled) return;
+  if (standing_by) pthread_setspecific(ending, listed_thread());
+  if (!(standing_by || host_thread_start()) || host_thread.sampled) return;
   host_thread.sampled = true;
   sampler_thread_start();
 }
 
 void host_configure(void) { pthread_key_create(&ending, host_thread_end); }
 
+void host_stand_by(void) {
+  STORE(enabled, true);
+  start_with_sampler();
+}
+
 // Call this after a module may have been loaded or unloaded. The first module with probes starts the host profile.
 void host_modules_changed(void) {
   KEEP_ERRNO;
+  if (standing_by) {
+    HELD held = hold(RECORDING);
+    if (held) sampler_modules_changed();
+    return;
+  }
   bool changed = scan_images();
   if (!changed || !(settings.traced & TRACE_HOST || LOAD(attached_count))) return;
   sampler_modules_changed();
@@ -61,7 +75,7 @@ void host_after_fork(void) {
   host_thread = (struct host_thread){0};
   steps_after_fork();
   sampler_after_fork();
-  if (enabled && settings.host.sample_period) start_with_sampler();
+  if (enabled && (standing_by || settings.host.sample_period)) start_with_sampler();
 }
 
 // What a new thread is to run. A C11 thread's function returns an int, which is passed through unchanged.
@@ -91,10 +105,10 @@ struct creation {
 
 static void before_creation(struct creation *c, void *function, void *argument) {
   *c = (struct creation){.slot = (uintptr_t)before_creation};
-  if (agent_thread(function) || !LOAD(enabled)) return;
+  if (agent_thread(function) || own_thread || !LOAD(enabled)) return;
   c->routine = malloc(sizeof *c->routine);
   if (!c->routine) return;
-  probe_enter(&c->slot, REGION_CREATE);
+  if (!standing_by) probe_enter(&c->slot, REGION_CREATE);
   c->index = INCREMENT(last_thread_index);
   *c->routine = (struct routine){function, argument, c->index};
 }
@@ -103,10 +117,10 @@ static int after_creation(struct creation *c, int error) {
   if (error) {
     __sync_bool_compare_and_swap(&last_thread_index, c->index, c->index - 1);
     free(c->routine);
-  } else if (c->index < settings.host.threads) {
+  } else if (!standing_by && c->index < settings.host.threads) {
     steps_spawned(c->index);
   }
-  probe_leave(&c->slot);
+  if (!standing_by) probe_leave(&c->slot);
   return error;
 }
 

@@ -5,7 +5,6 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
-#define UNMAPPED_USER 65534 // In a user namespace, every user who has no id there appears as this one.
 #define NOT_PRIVATE (S_IRWXG | S_IRWXO)
 
 bool collector_ended;

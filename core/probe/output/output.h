@@ -19,6 +19,7 @@ extern const char *setting_texts[TEXTS];
 bool settings_decode(const char *value);
 
 // collector.c
+#define UNMAPPED_USER 65534 // In a user namespace, every user who has no id there appears as this one.
 extern bool collector_ended;
 extern struct ring *nearest_header;
 static inline bool collector_gone(void) { return LOAD(collector_ended); }
@@ -44,11 +45,11 @@ bool writer_emit(struct writer *w, const struct head *record, const void *text, 
 void writer_emit_call(struct writer *w, const struct call *call);
 
 // stage.c
-// An armed process (one in which Python has loaded the probe) goes up through these stages as a capture begins, and
-// down as it ends. Any other process is always at RECORDING.
+// An armed process (one in which Python has loaded the probe, or one that stands by) goes up through these stages as a
+// capture begins, and down as it ends. Any other process is always at RECORDING.
 enum stage { IDLE, AGENT_ONLY, RECORDING };
 extern enum stage stage;
-extern bool armed, has_collector;
+extern bool armed, standing_by, has_collector; // A process stands by under `wavetap run --standby`.
 extern uint16_t generation; // The number of the latest capture.
 extern struct contended holders;
 bool hold_capture(enum stage least);
@@ -58,6 +59,8 @@ void await_zero(const uint64_t *count);
 // every entry point asks whether it is recording, and the first one configures the process.
 bool configure_process(void);
 static inline bool recording(void) { return (LOAD(has_collector) || configure_process()) && !collector_gone(); }
+
+static inline bool may_record(void) { return recording() || armed; }
 
 // `HELD held = hold(stage);` says whether the process is recording, and if so keeps it from falling below
 // that stage until the block ends. Rings may be touched only meanwhile, since a capture's end unmaps them.
@@ -76,7 +79,7 @@ void emit_note(uint64_t lost, const char *text);
 void count_without_ring(const struct head *record);
 void count_unknown_packet(void);
 void check_child_can_record(void);
-void emit_exit(int code);
+void emit_exit(int code, uint16_t flags);
 bool announced_here(void);
 void process_reset(void);
 void process_after_fork(void);

@@ -68,9 +68,9 @@ void process_after_fork(void) {
 // Whether this process has been announced. It is false in a vfork child, which has its parent's memory.
 bool announced_here(void) { return image.definitions && image.pid == getpid(); }
 
-void emit_exit(int code) {
+void emit_exit(int code, uint16_t flags) {
   if (!announced_here()) return;
-  struct exit record = {HEAD(KIND_EXIT, exit), code & 0xff, now()};
+  struct exit record = {{KIND_EXIT, flags, sizeof record}, code & 0xff, now()};
   writer_emit(image.definitions, &record.head, NULL, 0);
 }
 

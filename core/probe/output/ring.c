@@ -12,6 +12,8 @@
 #define PREFETCH_BYTES 512
 // A writer that cannot tell whether the collector is alive gives up after this many waits in a row.
 #define UNANSWERED_WAITS 100
+// In a window it gives up after this many in any case, so that an attacher which is stopped does not stop the program.
+#define WINDOW_WAITS 50
 
 // A writer lies in its ring's header page, so making one needs no malloc.
 struct writer {
@@ -19,6 +21,7 @@ struct writer {
   _Alignas(64) uint64_t bytes;
   uint64_t seen_tail; // Ring.Tail is the collector's cache line, so it is loaded only when needed.
   uint64_t woke_at;   // The tail at the last wake-up, plus 1.
+  uint64_t gave_up_at; // Likewise, at the last wait that was in vain.
   uint64_t unchecked_limit; // How far writer_emit_call may move the head without reading the tail.
   int role;
   bool shared, idle;
@@ -128,10 +131,12 @@ void writer_disown_all(void) {
 static bool wait_for_collector(struct ring *ring, uint64_t tail) {
   KEEP_ERRNO;
   int unanswered = 0;
+  bool in_window = settings.traced & TRACE_WINDOW;
   __atomic_add_fetch(&ring->waiting, 1, __ATOMIC_SEQ_CST);
-  while (__atomic_load_n(&ring->tail, __ATOMIC_SEQ_CST) == tail && !collector_gone() && unanswered < UNANSWERED_WAITS) {
+  while (__atomic_load_n(&ring->tail, __ATOMIC_SEQ_CST) == tail && !collector_gone() &&
+         unanswered < (in_window ? WINDOW_WAITS : UNANSWERED_WAITS)) {
     bool woken = collector_wake();
-    unanswered = woken ? 0 : unanswered + 1;
+    unanswered = woken && !in_window ? 0 : unanswered + 1;
     syscall(SYS_futex, &ring->tail, FUTEX_WAIT, (uint32_t)tail, &(struct timespec){0, 20000000});
   }
   __atomic_sub_fetch(&ring->waiting, 1, __ATOMIC_SEQ_CST);
@@ -154,11 +159,13 @@ static bool wait_for_space(struct writer *w, uint16_t kind, uint64_t size) {
       collector_wake();
     }
     if (fill <= limit) return true;
-    if (droppable) break;
+    if (droppable || (w->gave_up_at == tail + 1 && settings.traced & TRACE_WINDOW)) break;
     if (w->shared) pthread_mutex_unlock(&w->lock); // Threads that may drop their records must not wait behind this one.
     bool moved = wait_for_collector(&w->ring, tail);
     if (w->shared) pthread_mutex_lock(&w->lock);
-    if (!moved) break;
+    if (moved) continue;
+    w->gave_up_at = tail + 1;
+    break;
   }
   INCREMENT(w->ring.dropped[kind]);
   return false;

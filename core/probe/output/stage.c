@@ -1,7 +1,7 @@
 // Keeps the rings mapped while threads use them, although another thread may end the capture at any time.
 #include "output.h"
 
-bool armed, has_collector;
+bool armed, standing_by, has_collector;
 enum stage stage = RECORDING;
 uint16_t generation = 1;
 struct contended holders;

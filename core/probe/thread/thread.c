@@ -4,6 +4,8 @@
 #include <sys/prctl.h>
 
 THREAD_LOCAL struct thread self;
+THREAD_LOCAL bool own_thread;
+int64_t capture_began;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; // Guards the list of threads.
 static struct thread *threads;
@@ -34,8 +36,16 @@ bool collecting(void) {
 
 // Prepares for a new capture. Each thread resets its own state when it next records something.
 void threads_reset(void) {
+  pthread_mutex_lock(&lock);
   STORE(process_state, AS_AT_START);
   STORE(open_regions, 0);
+  for (struct thread *t = threads; t; t = t->next) {
+    STORE(t->generation, 0); // The numbers of captures come round again.
+    STORE(t->writer, NULL);
+    STORE(t->paused, all_paused());
+    t->announced = false;
+  }
+  pthread_mutex_unlock(&lock);
 }
 
 static void emit_name(void) {
@@ -72,30 +82,86 @@ static void create_key(void) { pthread_key_create(&ending, thread_end); }
 static void forget_earlier_recording(void) {
   self.writer = NULL;
   self.context = (struct context){0};
-  self.range_depth -= self.labels;
-  for (uint32_t i = 0; i < self.range_depth; i++) self.ranges[i] = (struct open_range){0};
+  uint32_t kept = 0;
+  for (uint32_t i = 0; i < self.range_depth; i++) {
+    if (self.ranges[i].label) continue;
+    struct named_range name = self.range_names[i];
+    self.range_names[i] = self.range_names[kept];
+    self.range_names[kept] = name;
+    self.ranges[kept++] = (struct open_range){0};
+  }
+  self.range_depth = kept;
+  self.earlier = armed ? kept : 0;
   self.operator = NULL;
   self.labels = self.operator_depth = 0;
 }
 
-void thread_start(void) {
+void thread_list(void) {
   static pthread_once_t once = PTHREAD_ONCE_INIT;
   pthread_once(&once, create_key);
-  bool listed = self.tid;
-  forget_earlier_recording();
-  self.generation = generation;
   self.tid = syscall(SYS_gettid);
-  self.writer = process_writer(ROLE_THREAD);
+  self.index = thread_index();
   pthread_setspecific(ending, &self);
   pthread_mutex_lock(&lock);
   self.paused = all_paused();
-  if (!listed) {
-    self.next = threads;
-    threads = &self;
-  }
+  self.next = threads;
+  threads = &self;
   pthread_mutex_unlock(&lock);
+}
+
+// Records a thread's open ranges as if they had begun with the window. The caller holds the lock.
+static void announce_ranges(struct thread *t) {
+  struct marker record = {{KIND_MARKER, FLAG_PUSHED, sizeof record}, t->tid, .time = capture_began};
+  if (!(settings.traced & TRACE_MARKERS)) record.head.flags |= FLAG_HIDDEN;
+  for (uint32_t i = 0; i < t->range_depth && !t->announced; i++) {
+    const char *name = (const char *)t->range_names[i].name ?: "";
+    if (t->ranges[i].label) continue;
+    record.id = t->range_names[i].id;
+    emit_shared(ROLE_DEFINITIONS, &record.head, name, strlen(name));
+    record.parent = record.id;
+    record.depth++;
+  }
+  t->announced = true;
+}
+
+static void take_ranges_into_window(void) {
+  pthread_mutex_lock(&lock);
+  forget_earlier_recording();
+  announce_ranges(&self);
+  pthread_mutex_unlock(&lock);
+  bool chosen = false;
+  for (uint32_t i = 0; i < self.range_depth; i++) {
+    chosen = chosen || range_listed(TEXT_RANGES, (const char *)self.range_names[i].name);
+    self.ranges[i] = (struct open_range){.id = self.range_names[i].id, .recorded = true, .chosen = chosen};
+  }
+  self.earlier = 0;
+}
+
+void thread_start(void) {
+  listed_thread();
+  if (settings.traced & TRACE_WINDOW) take_ranges_into_window();
+  else forget_earlier_recording();
+  self.generation = generation;
+  self.writer = process_writer(ROLE_THREAD);
   emit_local(&(struct thread_start){HEAD(KIND_THREAD_START, thread_start), self.tid, thread_index()}.head, NULL, 0);
   emit_name();
+}
+
+// At the end of a window, records the threads that have done nothing in it, if they are in a range or are sampled. Such
+// a thread cannot change its ranges meanwhile, since it would first wait for the lock in thread_start.
+void announce_quiet_threads(void) {
+  pthread_mutex_lock(&lock);
+  for (struct thread *t = threads; t; t = t->next) {
+    if (t->announced || !(t->range_depth || settings.host.sample_period)) continue;
+    char path[64], name[16];
+    sprintf(path, "/proc/self/task/%u/comm", t->tid);
+    long fd = raw_syscall(SYS_open, (long)path, O_RDONLY | O_CLOEXEC), size = raw_syscall(SYS_read, fd, (long)name, sizeof name);
+    raw_syscall(SYS_close, fd);
+    emit_shared(ROLE_DEFINITIONS, &(struct thread_start){HEAD(KIND_THREAD_START, thread_start), t->tid, t->index}.head, NULL, 0);
+    if (size > 0) emit_shared(ROLE_DEFINITIONS, &(struct thread_name){HEAD(KIND_THREAD_NAME, thread_name), t->tid}.head, name, size - 1);
+    announce_ranges(t);
+  }
+  pthread_mutex_unlock(&lock);
 }
 
 // The child's only thread starts again, as thread 0.
@@ -131,6 +197,15 @@ bool any_thread(bool (*test)(struct thread *, void *), void *data) {
   return t != NULL;
 }
 
+// Likewise, but also for the threads that have done nothing in this recording.
+bool any_listed_thread(bool (*test)(struct thread *, void *), void *data) {
+  pthread_mutex_lock(&lock);
+  struct thread *t = threads;
+  while (t && !test(t, data)) t = t->next;
+  pthread_mutex_unlock(&lock);
+  return t != NULL;
+}
+
 // Writes a record to the thread's own ring, and returns whether it was stored.
 bool emit_local(const struct head *record, const void *text, size_t text_size) {
   if (!self.writer) count_without_ring(record);
@@ -139,17 +214,19 @@ bool emit_local(const struct head *record, const void *text, size_t text_size) {
 
 // Makes room for more pushed ranges, and returns whether there was memory.
 bool grow_ranges(void) {
+  listed_thread();
   uint32_t capacity = 2 * self.range_capacity + 16;
   pthread_mutex_lock(&lock); // A backward pass reads the ranges of the thread that waits for it.
   struct open_range *ranges = reallocarray(self.ranges, capacity, sizeof *ranges);
   if (ranges) self.ranges = ranges;
-  pthread_mutex_unlock(&lock);
   struct named_range *names = ranges ? reallocarray(self.range_names, capacity, sizeof *names) : NULL;
-  if (!names) return false;
-  memset(names + self.range_capacity, 0, (capacity - self.range_capacity) * sizeof *names);
-  self.range_names = names;
-  self.range_capacity = capacity;
-  return true;
+  if (names) {
+    memset(names + self.range_capacity, 0, (capacity - self.range_capacity) * sizeof *names);
+    self.range_names = names;
+    self.range_capacity = capacity;
+  }
+  pthread_mutex_unlock(&lock);
+  return names;
 }
 
 // Keeps the name of the range that is about to be pushed.
@@ -169,7 +246,7 @@ void keep_range_name(uint64_t id, const char *name) {
 // calls beneath are traced too.
 void thread_origin(struct origin *origin) {
   HELD held = hold(RECORDING);
-  if (!held) {
+  if (!held || (armed && own_thread)) {
     *origin = (struct origin){.flags = FLAG_HIDDEN};
     return;
   }

@@ -72,9 +72,10 @@ struct context {
 
 struct thread {
   struct writer *writer;
-  uint32_t tid;
+  uint32_t tid, index;
   uint16_t generation; // The capture that its writer, context and ranges belong to.
   bool paused;
+  bool announced; // The window has its ranges from before, though it has recorded nothing itself.
   enum { QUEUED = 1, QUEUED_HIDDEN } queued; // What it has put into queues since its last launch began.
   uint64_t external; // The user's id for its calls and dispatches.
   int64_t time;      // The latest time that it has recorded.
@@ -83,6 +84,7 @@ struct thread {
   struct named_range *range_names; // Of those ranges, for the nodes of graphs. They outlast a capture.
   uint32_t range_depth, range_capacity;
   uint32_t labels; // How many of the ranges are labels.
+  uint32_t earlier; // How many of them, the outermost, are from before the capture, and are not in its trace.
   uint32_t regions_left; // How many ranges that kept recording on have ended, and are yet to be counted.
   struct open_operator *operators;
   struct open_operator *operator; // The innermost that is no label, or NULL.
@@ -93,17 +95,22 @@ struct thread {
 };
 
 extern THREAD_LOCAL struct thread self;
+extern THREAD_LOCAL bool own_thread; // The thread is the probe's own, or is starting that one.
+extern int64_t capture_began;
 extern uint32_t last_thread_index;
 extern uint64_t chosen_open_ranges; // How many roctxRangeStart ranges with a chosen name are open.
 extern bool thread_trace_held;  // A capture has turned the device's thread trace off for now.
 uint32_t thread_index(void);
 void set_thread_index(uint32_t index);
+void thread_list(void);
 void thread_start(void);
+void announce_quiet_threads(void);
 void thread_after_fork(void);
 void threads_reset(void);
 extern uint64_t open_regions; // With TRACE_NESTED, recording is on while this is not 0.
 bool thread_pause(uint64_t tid, bool paused);
 bool any_thread(bool (*test)(struct thread *, void *), void *data);
+bool any_listed_thread(bool (*test)(struct thread *, void *), void *data);
 bool collecting(void);
 bool emit_local(const struct head *record, const void *text, size_t text_size);
 bool grow_ranges(void);
@@ -112,6 +119,12 @@ void thread_origin(struct origin *origin);
 
 static inline struct thread *this_thread(void) {
   if (__builtin_expect(self.generation != generation, 0)) thread_start();
+  return &self;
+}
+
+// Unlike this_thread, this needs no recording.
+static inline struct thread *listed_thread(void) {
+  if (__builtin_expect(!self.tid, 0)) thread_list();
   return &self;
 }
 

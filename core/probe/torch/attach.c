@@ -2,6 +2,8 @@
 #include "torch.h"
 
 static bool busy;       // It is no lock: one thread may hold the dynamic linker's lock, which the other needs.
+static bool examined;
+static pthread_mutex_t handle_lock = PTHREAD_MUTEX_INITIALIZER;
 static uint64_t handle; // Of the callbacks, or 0.
 
 static void *examine(void *library) {
@@ -16,35 +18,44 @@ static void report(const char *consequence, const char *unknown) {
   emit_note(1 << KIND_OPERATOR, text);
 }
 
-static void attach(bool on_new_thread) {
-  static bool examined;
+static bool traced(void) { return LOAD(stage) == RECORDING && settings.traced & TRACE_OPERATORS; }
+
+static void examine_loaded(bool on_new_thread) {
   void *library = dlopen("libtorch_cpu.so", RTLD_LAZY | RTLD_NOLOAD); // Builds for GPUs have the dispatcher there too.
   if (!library) return (void)dlerror();
   pthread_t thread;
-  if (!examined && !on_new_thread) examine(library);
-  else if (!examined && (pthread_create(&thread, NULL, examine, library) || pthread_join(thread, NULL)))
+  if (!on_new_thread) examine(library);
+  else if (pthread_create(&thread, NULL, examine, library) || pthread_join(thread, NULL))
     return emit_note(1 << KIND_OPERATOR, "the process could not start a thread; raise `ulimit -u`");
-  examined = true;
-  if (torch.unknown_calls) return report("its operators and labels are not recorded", torch.unknown_calls);
-  if (torch.unknown_inputs) report("shapes, types, strides and values are null", torch.unknown_inputs);
-  if (!handle) handle = torch.add_callback(callback_for_all(operator_start, operator_end, !torch.unknown_inputs));
+  STORE(examined, true);
+}
+
+// Adds or removes the callbacks. An armed process follows operators while it captures a graph, whose launches a later
+// recording may see.
+void torch_update(void) {
+  if (!LOAD(examined) || torch.unknown_calls) return;
+  pthread_mutex_lock(&handle_lock);
+  bool wanted = traced() || (armed && LOAD(open_captures));
+  if (wanted && !handle) handle = torch.add_callback(callback_for_all(operator_start, operator_end, !torch.unknown_inputs));
+  if (!wanted && handle) torch.remove_callback(handle);
+  if (!wanted) handle = 0;
+  pthread_mutex_unlock(&handle_lock);
 }
 
 // Does nothing if torch is not loaded. A thread that has run Python may have torch's modes on, so it asks for a new one;
 // inside the dynamic linker it must not.
 void torch_attach(bool on_new_thread) {
   KEEP_ERRNO;
-  if (!(settings.traced & TRACE_OPERATORS) || __atomic_exchange_n(&busy, true, __ATOMIC_ACQUIRE)) return;
-  attach(on_new_thread);
+  if (!(armed || traced()) || __atomic_exchange_n(&busy, true, __ATOMIC_ACQUIRE)) return;
+  if (!examined) examine_loaded(on_new_thread);
   STORE(busy, false);
+  if (traced() && torch.unknown_calls) report("its operators and labels are not recorded", torch.unknown_calls);
+  else if (traced() && torch.unknown_inputs) report("shapes, types, strides and values are null", torch.unknown_inputs);
+  torch_update();
 }
 
-void torch_detach(void) {
-  if (__atomic_exchange_n(&busy, true, __ATOMIC_ACQUIRE)) return; // The callbacks then stay, and do nothing.
-  if (handle) torch.remove_callback(handle);
-  handle = 0;
-  STORE(busy, false);
-}
+static void free_handle_lock(void) { handle_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER; }
+CONSTRUCTOR static void guard_fork(void) { pthread_atfork(NULL, NULL, free_handle_lock); }
 
 // libtorch.so has no code. It needs the dispatcher and each device's library, so those have started before any module
 // that needs it.
@@ -59,6 +70,5 @@ static int needs_torch(struct dl_phdr_info *module, size_t size UNUSED, void *ad
 
 // The module that holds the address is about to run its constructors.
 void torch_module_starting(const void *address) {
-  HELD held = settings.traced & TRACE_OPERATORS && !handle && hold(RECORDING);
-  if (held && dl_iterate_phdr(needs_torch, (void *)address) > 0) torch_attach(false);
+  if (!LOAD(examined) && may_record() && (armed || traced()) && dl_iterate_phdr(needs_torch, (void *)address) > 0) torch_attach(false);
 }

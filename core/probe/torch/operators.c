@@ -37,10 +37,10 @@ static bool remove_ended(struct thread *t, void *unused UNUSED) {
   return true;
 }
 
-static inline struct thread *tidy_thread(void) {
-  struct thread *t = this_thread();
+static inline struct thread *tidy_thread(bool held) {
+  struct thread *t = held ? this_thread() : listed_thread();
   if (__builtin_expect(LOAD(t->operators_ended), 0)) {
-    any_thread(remove_ended, NULL);
+    any_listed_thread(remove_ended, NULL);
     leave_regions();
   }
   return t;
@@ -98,8 +98,9 @@ void **operator_start(void **context, const void *call) {
   static uint16_t noted;
   *context = NULL;
   HELD held = hold(RECORDING);
-  if (!held || !(settings.traced & TRACE_OPERATORS)) return context;
-  struct thread *t = tidy_thread();
+  bool recorded = held && settings.traced & TRACE_OPERATORS;
+  if (!recorded && !LOAD(open_captures)) return context;
+  struct thread *t = tidy_thread(held);
   if (!t->operators) t->operators = calloc(MAX_DEPTH, sizeof *t->operators);
   if (!t->operators || t->operator_depth == MAX_DEPTH) {
     note_once(&noted, "they began while 256 operators and labels were open on their thread; end each record_function");
@@ -112,7 +113,8 @@ void **operator_start(void **context, const void *call) {
   struct open_operator *op = &t->operators[t->operator_depth];
   *op = (struct open_operator){.call = call, .name = name, .label = label, .outer = t->operator};
   STORE(t->operator_depth, t->operator_depth + 1);
-  if (!label) start_operator(t, op, call, scope == SCOPE_BACKWARD);
+  if (!label && recorded) start_operator(t, op, call, scope == SCOPE_BACKWARD);
+  else if (!label) t->operator = op;
   return context;
 }
 
@@ -121,13 +123,13 @@ static inline void emit_end(uint64_t id, bool launched) {
   if (id) emit_local(&record.head, NULL, 0);
 }
 
-// Ends `found->call` if it is on that thread's stack, and copies its entry.
+// Ends `found->call` if it is on that thread's stack, and copies its entry if that is of this recording.
 static bool mark_ended(struct thread *t, void *data) {
   struct open_operator *found = data;
   for (uint32_t i = LOAD(t->operator_depth); i-- > 0;) {
     struct open_operator *op = &t->operators[i];
     if (LOAD(op->call) != found->call) continue;
-    *found = *op;
+    if (LOAD(t->generation) == generation) *found = *op;
     STORE(op->call, NULL);
     STORE(t->operators_ended, true);
     return true;
@@ -137,19 +139,19 @@ static bool mark_ended(struct thread *t, void *data) {
 
 void operator_end(const void *call, void *context UNUSED) {
   HELD held = hold(RECORDING);
-  if (!held) return;
-  struct thread *t = tidy_thread();
+  if (!held && !armed) return;
+  struct thread *t = tidy_thread(held);
   struct open_operator *op = t->operator_depth ? &t->operators[t->operator_depth - 1] : NULL;
   if (op && op->call == call) {
     if (op->label) label_end(op->label);
-    else emit_end(op->id, op->launched);
+    else if (held) emit_end(op->id, op->launched);
     t->operator = op->outer;
     STORE(op->call, NULL);
     STORE(t->operator_depth, t->operator_depth - 1);
     return;
   }
   struct open_operator found = {.call = call};
-  if (!any_thread(mark_ended, &found)) return; // It began before the capture or the fork.
+  if (!any_listed_thread(mark_ended, &found) || !held) return; // It began before the capture or the fork.
   if (found.label) label_end(found.label);
   else emit_end(found.id, true);
 }

@@ -79,7 +79,6 @@ void operators_reset(void);
 
 // attach.c
 void torch_attach(bool on_new_thread);
-void torch_detach(void);
 void torch_module_starting(const void *address);
 
 #pragma GCC visibility pop

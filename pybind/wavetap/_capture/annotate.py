@@ -1,4 +1,4 @@
-"""Ranges and marks, as ROCTx has them. Unless this process is being profiled, they call nothing."""
+"""Ranges and marks, as ROCTx has them. Unless this process is profiled or armed, they call nothing."""
 
 from __future__ import annotations
 
@@ -27,11 +27,11 @@ def _may_be_profiled() -> bool:
     return "WAVETAP_PROBE" in os.environ
 
 
-recorder: Probe | None = None  # It is set under `wavetap run`, and during a capture.
+recorder: Probe | None = None  # It is set under `wavetap run`, and once the process is armed.
 if _may_be_profiled():
-    from wavetap._capture.probe import preloaded
+    from wavetap._capture.probe import preloaded, standing_by
 
-    recorder = preloaded()
+    recorder = preloaded() or standing_by()
 
 
 def _encoded(name: object) -> bytes:

@@ -26,9 +26,27 @@ if TYPE_CHECKING:
 _ONLY_FOR_RUN = {
     "sample max_threads instrument": "host profiling needs the probe preloaded; use wavetap.run",
     "vgpu vgpu_skip vgpu_private_vram vgpu_chaos": "start Python under `wavetap vgpu` instead",
-    "env cwd timeout check input pmc_group_interval preload": "a capture starts no command; use wavetap.run",
+    "env cwd timeout check input pmc_group_interval preload keep_last hang_after": "a capture starts no command; use wavetap.run",
+}
+_REFUSALS = {  # By the values in core/internal/protocol/wire/standby.go.
+    1: "`wavetap attach` is recording this process; wait for its window to end",
+    2: "cannot share memory with the collector; raise the limits on memory and open files",
 }
 _capture_lock = threading.Lock()  # Held while a capture runs.
+
+
+def arm() -> None:
+    """Install wavetap's hooks in this process, so that `capture` or `wavetap attach` can trace it later.
+
+    Call it before anything uses the GPU; importing a GPU library does not. It may be called again, and
+    under `wavetap run` it does nothing. It loads wavetap's Go runtime, adds the probe to `HSA_TOOLS_LIB`,
+    and sets `ROCPROFILER_QUEUE_INTERPOSITION=0`, without which `torch.profiler` would hang.
+
+    Raises:
+        CaptureError: If the HSA runtime has already started.
+    """
+    if not preloaded():
+        annotate.recorder = armed()
 
 
 class Capture:
@@ -59,7 +77,7 @@ class Capture:
                 "this process is already being profiled by `wavetap run`; leave out one or the other, "
                 "or use wavetap.range to name the part that matters"
             )
-        probe = armed()
+        probe = annotate.recorder = armed()
         acquired = _capture_lock.acquire(blocking=False)
         if not acquired:
             raise CaptureError(
@@ -78,20 +96,17 @@ class Capture:
 
     def _begin(self, probe: Probe, collector: Collector) -> None:
         wanted = [self._hook_runner.wants(subject) for subject in ("call", "dispatch", "code")]
-        self._probe = annotate.recorder = probe
+        self._probe = probe
         atexit.register(self._end)
         probe.expect_hooks(any(wanted))
-        began = probe.begin(bytes.fromhex(collector.settings), self._callback, *wanted, self._manual)
-        if not began:
-            raise CaptureError(
-                "cannot share memory with the collector; raise the limits on memory and open files"
-            )
+        refusal = probe.begin(bytes.fromhex(collector.settings), self._callback, *wanted, self._manual)
+        if refusal:
+            raise CaptureError(_REFUSALS[refusal])
 
     def _end(self) -> None:
         if self._pid != os.getpid():  # A forked child must not end its parent's capture.
             return
         atexit.unregister(self._end)
-        annotate.recorder = None
         try:
             if probe := self._probe:
                 try:

@@ -8,7 +8,7 @@ import re
 from typing import Any
 
 from wavetap._capture.capture import capture
-from wavetap._capture.probe import arm
+from wavetap._capture.capture import arm
 from wavetap._errors import UsageError
 from wavetap._trace import Trace
 

@@ -37,12 +37,14 @@ class Probe:
             return function
 
         self.preloaded = bind(brief, "wavetap_preloaded", _BOOL)
+        self.stands_by = bind(brief, "wavetap_stands_by", _BOOL)
+        self.listen = bind(blocking, "wavetap_listen", None)
         self.too_late = bind(blocking, "wavetap_too_late", _BOOL)
         self.save_signals = bind(brief, "wavetap_save_signals", None)
         self.arm = bind(brief, "wavetap_arm", None, _POINTER)
         self.rebound = bind(brief, "wavetap_rebound", _POINTER, _TEXT, _POINTER)
         self.expect_hooks = bind(brief, "wavetap_expect_hooks", None, _BOOL)
-        self.begin = bind(blocking, "wavetap_begin", _BOOL, _TEXT, HOOK, _BOOL, _BOOL, _BOOL, _BOOL)
+        self.begin = bind(blocking, "wavetap_begin", ctypes.c_int, _TEXT, HOOK, _BOOL, _BOOL, _BOOL, _BOOL)
         self.end = bind(blocking, "wavetap_end", None)
         self.in_hook = bind(brief, "wavetap_in_hook", _BOOL)
         self.external_id = bind(brief, "wavetap_external_id", _ID, _ID)
@@ -56,33 +58,32 @@ class Probe:
         self.stop = bind(brief, "roctxRangeStop", None, _ID)
 
 
-def preloaded() -> Probe | None:
-    """Return the probe if this process runs under `wavetap run`."""
+def _loaded() -> Probe | None:
     process = ctypes.CDLL(None)
-    probe = Probe(process._handle) if hasattr(process, "wavetap_preloaded") else None
+    return Probe(process._handle) if hasattr(process, "wavetap_preloaded") else None
+
+
+def preloaded() -> Probe | None:
+    """Return the probe if `wavetap run` records this process."""
+    probe = _loaded()
     return probe if probe and probe.preloaded() else None
+
+
+def standing_by() -> Probe | None:
+    """Return the probe if this process runs under `wavetap run --standby`, which has armed it."""
+    probe = _loaded()
+    return probe if probe and probe.stands_by() else None
 
 
 _armed: Probe | None = None
 
 
-def arm() -> None:
-    """Install wavetap's hooks in this process, so that `capture` can trace it later.
-
-    Call it before anything uses the GPU; importing a GPU library does not. It may be called again, and
-    under `wavetap run` it does nothing. It loads wavetap's Go runtime, adds the probe to `HSA_TOOLS_LIB`,
-    and sets `ROCPROFILER_QUEUE_INTERPOSITION=0`, without which `torch.profiler` would hang.
-
-    Raises:
-        CaptureError: If the HSA runtime has already started.
-    """
-    if not preloaded():
-        armed()
-
-
 def armed() -> Probe:
     """Arm this process unless that was done, and return its probe."""
     global _armed
+    if probe := standing_by():
+        probe.listen()
+        return probe
     with _arming:
         probe = _armed or _load(os.RTLD_LOCAL)
         probe.save_signals()  # Go changes the signal actions as it starts.
@@ -93,6 +94,7 @@ def armed() -> Probe:
                 _load(os.RTLD_GLOBAL)  # Libraries loaded later then bind to the probe, and so notify it.
                 probe.arm(ctypes.CDLL(bridge._gopy.__file__).wavetap_enter_guarded)
                 _rebind_ctypes(probe)
+                probe.listen()
                 _armed = probe
         _set_rocm_variables()
         return probe

@@ -106,6 +106,8 @@ def in_keywords(message: str, *given: object) -> str:
     """
     message = re.sub(r'"(?:-\w, )?(--[a-z-]+)" flag', r"\1", message)  # This is how pflag refuses a value.
     message = re.sub(r"see `wavetap (run|instrument) --help`", "see help(wavetap.run)", message)
+    message = message.replace("see `wavetap attach --help`", "see help(wavetap.attach)")
+    message = message.replace("for --for:", "for duration:")
     message = re.sub(r"`wavetap run (--[a-z-]+)`", r"wavetap.run(\1)", message)
     own = [re.escape(text) for text in map(str, given) if "--" in text]
     return re.sub("|".join([*own, _QUOTED, _FLAG]), _reword, message)

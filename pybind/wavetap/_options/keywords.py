@@ -42,13 +42,22 @@ class RecordingOptions(TypedDict, total=False):
     log_level: Annotated[str | None, '"error" hides warnings on stderr; "info" prints each pass\'s settings.']
 
 
-class Options(RecordingOptions, total=False):
+class WindowOptions(RecordingOptions, total=False):
+    """The keyword arguments that `attach` shares with `run`."""
+
+    sample: Annotated[bool | float | None, "Sample the host's stacks so many times a second; True is 300."]
+
+
+class Options(WindowOptions, total=False):
     """The keyword arguments of `run` and `stream`."""
 
     input: Annotated[StrPath | None, "One of rocprofv3's input files. The command runs for each of its jobs."]
     pmc_group_interval: Annotated[int | None, "For how many dispatches each of its `pmc_groups` is counted."]
     preload: Annotated[StrPath | Sequence[StrPath] | None, "Libraries to put first in `LD_PRELOAD`."]
-    sample: Annotated[bool | float | None, "Sample the host's stacks so many times a second; True is 300."]
+    keep_last: Annotated[str | None, 'Keep only the end of the run: "30s" or "500MiB". Not for `stream`.']
+    hang_after: Annotated[
+        float | str | None, "Report on stderr when there is no progress for so many seconds."
+    ]
     instrument: Annotated[Instrument | None, "An `Instrument`, to time the program's own functions."]
     max_threads: Annotated[int | None, "Profile only the first so many host threads of a process (4096)."]
     vgpu: Annotated[str | None, 'Run on the virtual GPU: "gfx90a", or "gfx90a:4" for four.']

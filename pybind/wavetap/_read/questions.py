@@ -497,6 +497,41 @@ class Questions(abc.ABC):
         )
         return self._ask("explain", options)
 
+    def hangs(
+        self,
+        *,
+        start: Offset = None,
+        end: Offset = None,
+        processes: Processes = None,
+    ) -> pa.Table:
+        """Return a row for each queue's oldest unfinished dispatch, and for each thread of a process that did not exit.
+
+        `stalled` is how long the queue or the thread's open call had stood still, and `waiting` how many
+        dispatches are behind it. `behind` is true for the ranks that the others wait for.
+
+        Columns:
+            rank
+            behind
+            pid
+            kind
+            queue
+            tid
+            stalled
+            waiting
+            name
+            range
+            source
+            stack
+            short_name
+            category
+        """
+        options = query(
+            start=start,
+            end=end,
+            processes=processes,
+        )
+        return self._ask("hangs", options)
+
     def gpu_busy(
         self,
         *,

@@ -438,12 +438,12 @@ class Tables(abc.ABC):
 
     @property
     def pauses(self) -> pa.Table:
-        """A row is a time in which the user had recording off. Calls and launches in that time are not in the trace.
+        """A row is a time whose calls and launches are not all in the trace. Its cause is PERIOD outside the collection periods, and ROCTX until roctxProfilerResume. It is WINDOW at an edge of a window, while a GPU may be running work from outside it. It is DISCARDED before what a flight recorder has kept, and UNWRITTEN after a snapshot or the death of the recorder.
 
         Columns:
             process: The process that the row belongs to.
             tid: The paused thread; null if all were paused.
-            cause: PERIOD outside the collection periods, or ROCTX until roctxProfilerResume.
+            cause: PERIOD, ROCTX, WINDOW, DISCARDED or UNWRITTEN.
             start: When recording stopped.
             end: When recording resumed; null if it never did.
         """

@@ -43,8 +43,8 @@ class _Recorder:
     The constructor returns once the recording has started, and so the trace exists.
     """
 
-    def __init__(self, command: list[str], flags: list[str], options: Options) -> None:
-        self._command, self._options = command, options
+    def __init__(self, command: list[str], flags: list[str], options: Options, subcommand: str) -> None:
+        self._command, self._options, self._subcommand = command, options, subcommand
         self._scratch = Scratch()
         self.path = trace_path(options.get("output") or self._scratch.path / "trace")
         self._socket, child_socket = socket.socketpair()
@@ -61,10 +61,9 @@ class _Recorder:
     def _spawn(self, flags: list[str], report_fd: int) -> None:
         env = self._options.get("env")
         inherited = {"WAVETAP_REPORT_FD": report_fd, "WAVETAP_LIFELINE_FD": self._scratch.cleaner_pipe}
-        subcommand = "instrument" if self._options.get("instrument") else "run"
         try:
             self._wavetap = subprocess.Popen(
-                [PROGRAM, subcommand, *flags, "--", *self._command],
+                [PROGRAM, self._subcommand, *flags, "--", *self._command],
                 env={**(os.environ if env is None else env), **{k: str(v) for k, v in inherited.items()}},
                 cwd=self._options.get("cwd"),
                 pass_fds=list(inherited.values()),
@@ -110,7 +109,18 @@ class Collector(_Recorder):
     """The collector of a capture. `settings` is what the probe needs to reach it, in hexadecimal."""
 
     def __init__(self, flags: list[str], options: RecordingOptions) -> None:
-        super().__init__([], ["--capture", *flags], {"output": options.get("output")})
+        super().__init__([], ["--capture", *flags], {"output": options.get("output")}, "run")
+
+
+class Attacher(_Recorder):
+    """The recorder of a window."""
+
+    def __init__(self, pid: int, flags: list[str], options: RecordingOptions) -> None:
+        super().__init__([str(pid)], flags, {"output": options.get("output")}, "attach")
+
+    def wait(self) -> None:
+        """Wait for the end of a window that has a duration."""
+        self._wavetap.wait()
 
 
 class Launch(_Recorder):
@@ -123,7 +133,10 @@ class Launch(_Recorder):
             raise UsageError("instrument= cannot go with input=; give the file's options as keywords")
         self._started = time.monotonic()
         self._timed_out = False
-        super().__init__([os.fspath(word) for word in command], flags_for(options, Options), options)
+        subcommand = "instrument" if options.get("instrument") else "run"
+        super().__init__(
+            [os.fspath(word) for word in command], flags_for(options, Options), options, subcommand
+        )
 
     def wait(self, seconds: float | None = None) -> bool:
         """Return whether the run ended within that time. At the timeout, kill the command."""

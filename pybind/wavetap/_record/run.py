@@ -52,6 +52,8 @@ class Stream:
 
     def __init__(self, command: Sequence[StrPath], options: Options) -> None:
         """Start the command. Only `wavetap.stream` calls this."""
+        if options.get("keep_last"):
+            raise UsageError("a stream gives every row, so it cannot take keep_last; use wavetap.run")
         self._result: list[Trace] = []
         self._batches = _follow(Launch(command, options), self._result)
         next(self._batches)  # Enter the generator's try block, so that closing it kills the command.

@@ -81,8 +81,7 @@ func (q *serialQueue) cancelReplay() {
 // fenceEarlierWork keeps a Replayer waiting for what a queue was given before the recording began. The barrier that
 // tells of it goes into the queue now if a second producer can write there, and otherwise with the next dispatch.
 func (qs *Queues) fenceEarlierWork(q *queue, replayer Replayer, s *Serialiser) {
-	ring, call := hsa.At[hsa.Queue](q.handle), qs.interposed
-	if q.closed.Load() || call["hsa_queue_load_write_index_relaxed"].Call(q.handle) == 0 {
+	if q.closed.Load() || qs.writeIndex(q) == 0 {
 		return
 	}
 	if earlier := hsa.Signal(q.fence.Swap(0)); earlier != 0 { // The new fence covers that of an earlier recording.
@@ -93,17 +92,7 @@ func (qs *Queues) fenceEarlierWork(q *queue, replayer Replayer, s *Serialiser) {
 		serial := q.serial.Load()
 		return q.closed.Load() || serial != nil && serial.serialiser == s && serial.steps() > 0
 	})
-	for ring.Kind != queueSingle {
-		read := call["hsa_queue_load_read_index_scacquire"].Call(q.handle)
-		index := call["hsa_queue_load_write_index_relaxed"].Call(q.handle)
-		if index-read >= uintptr(ring.Size)-1 {
-			break
-		}
-		if call["hsa_queue_cas_write_index_scacq_screl"].Call(q.handle, index, index+1) == index {
-			ring.Fill(index, hsa.Barrier(0, done))
-			call["hsa_signal_store_screlease"].Call(ring.Doorbell, index)
-			return
-		}
+	if !qs.addBarrier(q, done) {
+		q.fence.Store(uintptr(done))
 	}
-	q.fence.Store(uintptr(done))
 }

@@ -107,6 +107,7 @@ func (qs *Queues) Sweep(r *Recording) (finished, left int) {
 			}
 		}
 	}
+	qs.sweepEarlierWork(r)
 	qs.sweeper.queues = qs.appendAll(qs.sweeper.queues[:0])
 	for _, q := range qs.sweeper.queues {
 		finished += qs.sweepQueue(q, lookahead)

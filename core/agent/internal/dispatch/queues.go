@@ -64,6 +64,7 @@ type Queues struct {
 
 	interposed map[string]hsa.Function // The probe's queueFunctions.
 	sweeper    sweeper
+	earlier    earlierWork
 }
 
 // New returns Queues that intercept nothing yet. The two functions look up a kernel and the current recording.

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"wavetap/core/analysis/internal/efficiency"
+	"wavetap/core/analysis/internal/hangs"
 	"wavetap/core/analysis/internal/occupancy"
 	"wavetap/core/analysis/internal/repeats"
 	"wavetap/core/analysis/internal/timeline"
@@ -26,6 +27,7 @@ type Facts struct {
 	Zero   map[maybe.Text]*Origin
 	Loops  []Loop
 	GPUs   []*GPU
+	Ends   []hangs.Process
 
 	Kernels        map[maybe.Text]*kernelUse
 	Configurations map[occupancy.Configuration]*occupancy.Use
@@ -76,6 +78,9 @@ func read(r *scan.Reader) Facts {
 	}
 	f.readGPUs(r, t, steady)
 	f.readKernels(r)
+	if !r.Windowed() && r.Range == "" {
+		f.Ends = hangs.Read(r)
+	}
 	return f
 }
 
@@ -101,6 +106,7 @@ func (f *Facts) merge(from Facts) {
 		f.Has[n] = f.Has[n] || from.Has[n]
 	}
 	f.Loops, f.GPUs, f.Counted = append(f.Loops, from.Loops...), append(f.GPUs, from.GPUs...), append(f.Counted, from.Counted...)
+	f.Ends = append(f.Ends, from.Ends...)
 	scan.MergeEach(&f.Zero, from.Zero, (*Origin).merge)
 	scan.MergeEach(&f.Kernels, from.Kernels, (*kernelUse).merge)
 	scan.MergeEach(&f.Configurations, from.Configurations, (*occupancy.Use).Merge)

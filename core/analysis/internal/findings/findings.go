@@ -48,6 +48,7 @@ const (
 	needsRoofline
 	needsLDS
 	needsPeers
+	needsNothing
 	needs
 )
 
@@ -65,7 +66,9 @@ var remedies = [needs]string{
 
 // lacking returns what keeps a need from being met, or "" if nothing does. Of several things it gives the most basic.
 func (f *Facts) lacking(n need) string {
-	if n == needsPeers {
+	if n == needsNothing {
+		return ""
+	} else if n == needsPeers {
 		communicates := slices.ContainsFunc(f.GPUs, func(g *GPU) bool { return g.Communication > 0 })
 		if lack := f.lacking(needsTimeline); lack != "" || !communicates || len(f.members()) > 1 {
 			return lack
@@ -94,7 +97,7 @@ type kind struct {
 }
 
 var kinds = []kind{
-	{"straggler", needsPeers}, {"communication", needsTimeline}, {"copies", needsTimeline},
+	{"hang", needsNothing}, {"straggler", needsPeers}, {"communication", needsTimeline}, {"copies", needsTimeline},
 	{"launch_bound", needsTimeline}, {"short_kernels", needsTimeline}, {"idle", needsTimeline},
 	{"host_work", needsLaunches}, {"dependency", needsLaunches},
 	{"synchronization", needsCalls}, {"allocation", needsCalls}, {"slow_call", needsCalls},
@@ -124,7 +127,7 @@ func Checks(r *scan.Reader) arrow.Record {
 
 // findings returns the findings, the greatest saving first. It notes which kinds could not be looked for.
 func (f *Facts) findings(s scan.Scope) []Finding {
-	all := slices.Concat(f.ofTimeline(s), f.ofKernels(s))
+	all := slices.Concat(f.hang(s), f.ofTimeline(s), f.ofKernels(s))
 	slices.SortFunc(all, func(a, b Finding) int {
 		return cmp.Or(cmp.Compare(b.Saving, a.Saving), cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Subject, b.Subject))
 	})
@@ -134,7 +137,7 @@ func (f *Facts) findings(s scan.Scope) []Finding {
 			s.Note("Nothing that was looked for would save much time.")
 		}
 		f.noteLacking(s)
-	case s.Has("kernels"):
+	case s.Has("kernels") && all == nil:
 		s.Note("No kernel has times, so no findings were looked for.")
 	}
 	return all

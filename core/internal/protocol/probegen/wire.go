@@ -18,7 +18,7 @@ import (
 func writeWire(out *bytes.Buffer) error {
 	files := token.NewFileSet()
 	var parsed []*ast.File
-	for _, name := range []string{"records.go", "ring.go", "shortcut.go", "probe.go", "settings.go", "host.go", "patches.go", "python.go", "samples.go", "pytorch.go"} {
+	for _, name := range []string{"records.go", "ring.go", "shortcut.go", "probe.go", "settings.go", "host.go", "patches.go", "python.go", "samples.go", "pytorch.go", "standby.go"} {
 		f, err := parser.ParseFile(files, name, nil, 0)
 		if err != nil {
 			return err

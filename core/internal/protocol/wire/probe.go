@@ -15,6 +15,7 @@ const (
 	HookBacklog           // (queue id): packets wait for space in the hardware queue.
 	HookFollow            // (Followed*), returns the Follow bits that are needed from now on.
 	HookGraph             // (hipGraphExec_t): the collector may lack the description of a graph that was just launched.
+	HookWindow            // A window has begun, and all that is launched from now on is recorded.
 	FirstFreeHook
 )
 

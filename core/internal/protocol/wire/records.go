@@ -142,7 +142,7 @@ type MarkerEnd struct {
 // Pause is a call of roctxProfilerPause, or without FlagHidden one of roctxProfilerResume.
 type Pause struct {
 	Head Head
-	TID  uint64 // 0 for all threads.
+	TID  uint64 // 0 for all threads, or the edge of a window.
 	Time int64
 }
 
@@ -291,7 +291,7 @@ type Process struct {
 	Time    int64
 }
 
-// Exit says that the process called exit.
+// Exit says that the process called exit, or with FlagHidden that its capture has ended.
 type Exit struct {
 	Head Head
 	Code int64

@@ -16,6 +16,8 @@ const (
 	TraceHost    // Profile the host from the start, and not only once a module with probes is loaded.
 	TraceLines   // Record the Python line of each dispatch and copy.
 	TraceReplay  // Run each counted dispatch once for each group of counters.
+	TraceStandby // Record nothing until a window begins.
+	TraceWindow  // These are the settings of a window.
 
 	// The events that a capture has hooks for.
 	TraceCallHooks
@@ -88,6 +90,7 @@ type Settings struct {
 	Watermark uint64 // A writer wakes the collector when a ring holds this many bytes.
 	Discard   uint64 // 1 to drop records rather than wait for space.
 	Start     int64  // The time from which the periods count.
+	Tree      uint64 // With TraceStandby, the id of the tree.
 	Host      HostSettings
 	Collector Address
 

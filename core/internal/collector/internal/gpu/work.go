@@ -154,6 +154,27 @@ func (p *Process) complete(r *wire.Finish, untimed string) {
 	}
 }
 
+// A Head is the oldest unfinished dispatch of a queue, or with a Queue of -1 the oldest unfinished copy.
+type Head struct {
+	Process, ID int64
+	Queue       int32
+}
+
+// Heads returns the work that the rest of the process's waits for, and a number that changes whenever it launches more.
+func (p *Process) Heads() (heads []Head, launched uint64) {
+	oldest := map[int32]int64{}
+	for id, k := range p.work.kernels {
+		oldest[k.Queue] = min(cmp.Or(oldest[k.Queue], int64(id)), int64(id))
+	}
+	for id := range p.work.copies {
+		oldest[-1] = min(cmp.Or(oldest[-1], int64(id)), int64(id))
+	}
+	for queue, id := range oldest {
+		heads = append(heads, Head{p.ID, id, queue})
+	}
+	return heads, p.dispatched
+}
+
 func (p *Process) writeUnfinishedWork() {
 	if !p.Final {
 		for _, row := range inOrder(p.work.kernels) {

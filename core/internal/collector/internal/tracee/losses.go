@@ -58,8 +58,12 @@ func (p *Process) CountDropped(r *ring.Reader) *wire.Ring {
 		p.Lose(wire.KindDispatch, header.UnknownPackets,
 			"packets of a type that wavetap does not know went to the GPU, and may be kernels; upgrade wavetap")
 	}
+	full := "the buffer was full; raise --buffer-size, or use --buffer-policy lossless"
+	if p.Traces(wire.TraceWindow) && p.Pass.Settings.Discard == 0 {
+		full = "`wavetap attach` emptied no buffer for a second, and a window does not hold the program up; do not stop it, or raise --buffer-size"
+	}
 	for reason, counts := range map[string][wire.KindCount]uint64{
-		"the buffer was full; raise --buffer-size, or use --buffer-policy lossless":                    header.Dropped,
+		full: header.Dropped,
 		"larger than the buffer; raise --buffer-size":                                                  header.Oversized,
 		"the process could not make a buffer: it lacked memory, or `ulimit -f` is below --buffer-size": header.WithoutRing,
 	} {

@@ -35,6 +35,10 @@ type Pass struct {
 	ThreadTrace *threadtrace.Plan // Nil if the pass captures no thread traces.
 	Host        Host
 
+	Watched   bool          // The trace may be read at any moment, so each checkpoint says when it was made.
+	HangAfter time.Duration // OnHang is called when some process has made no progress for so long; 0 for never.
+	OnHang    func()
+
 	// NextPause returns the first interval outside the collection periods that ends after elapsed. If the interval has
 	// already begun, its start is elapsed.
 	NextPause func(elapsed time.Duration) (start, end time.Duration)
