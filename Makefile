@@ -98,6 +98,7 @@ test-pythons: $(VENV)/installed
 bench: $(VENV)/installed rocm $(TORCH)
 	$(ON_GPU) $(BIN)/python pytests/benchmarks/overhead.py
 	$(ON_GPU) $(BIN)/python pytests/benchmarks/growth.py
+	$(ON_GPU) $(BIN)/python pytests/benchmarks/recorder.py
 	$(BIN)/python pytests/benchmarks/armed.py
 	$(BIN)/python pytests/benchmarks/operators.py $(TORCH)/bin/python
 	go test ./core/internal/collector -run - -bench Records -count 5

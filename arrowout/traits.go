@@ -31,6 +31,7 @@ var Tables = []*Table{
 	define[ROCTxCall]("roctx_calls", Rolling),
 	define[KernelRange]("kernel_ranges", 0),
 	define[Capture]("captures", 0).vital(2),
+	define[Sensor]("sensors", Rolling).remedy("readings of the GPUs' sensors", "Record them with --sensors."),
 
 	define[HostCall]("host_calls", Host|Span|Activity|Rolling),
 	define[CallNode]("call_tree", Host|Activity|Summarised).remedy("probed calls", "Record them with `wavetap instrument`."),

@@ -44,6 +44,7 @@ type tables struct {
 	hotspots    []arrowout.Hotspot
 	pauses      []arrowout.Pause
 	operators   []arrowout.Operator
+	sensors     []arrowout.Sensor
 	emulated    bool
 }
 
@@ -103,6 +104,7 @@ func (all tables) store(t testingT, w *arrowout.Writer) {
 	addAll(w, all.samples)
 	addAll(w, all.nodes)
 	addAll(w, all.usage)
+	addAll(w, all.sensors)
 	addAll(w, all.counters)
 	addAll(w, all.captures)
 	addAll(w, all.hotspots)

@@ -67,6 +67,9 @@ func randomRank(random *rand.Rand, process int64) (all tables) {
 		all.counters = append(all.counters,
 			arrowout.Counter{Process: process, Name: k.Name, Dispatch: i, Counter: label(), Value: arrowout.Some(float64(end))},
 			arrowout.Counter{Process: process, Name: k.Name, Dispatch: i, Counter: "SQ_WAVES", Value: arrowout.Some(float64(start))})
+		all.sensors = append(all.sensors, arrowout.Sensor{
+			Process: process, GPU: int32(process % 2), Time: 32 * (i + 1), Period: 32, Energy: arrowout.Some(float64(end)), Power: arrowout.Some(float64(start)),
+		})
 		all.usage = append(all.usage, arrowout.Usage{Process: process, User: end})
 	}
 	for i := range 40 * random.Int64N(3) { // Some have a steady state.

@@ -11,6 +11,7 @@ import (
 	"wavetap/core/analysis/internal/counted"
 	"wavetap/core/analysis/internal/durations"
 	"wavetap/core/analysis/internal/efficiency"
+	"wavetap/core/analysis/internal/energy"
 	"wavetap/core/analysis/internal/findings"
 	"wavetap/core/analysis/internal/hangs"
 	"wavetap/core/analysis/internal/occupancy"
@@ -117,7 +118,7 @@ var Questions = []Question{{
 	table: "kernels", byHost: true, method: findings.Explain,
 }, {
 	Method: "hangs", Option: "hangs", Title: "Where the program stood at the end",
-	Doc: "Return a row for each queue's oldest unfinished dispatch, and for each thread of a process that did not exit.\n\n" +
+	Doc: "Return a row for each queue's oldest unfinished dispatch, and each thread that had not ended.\n\n" +
 		"`stalled` is how long the queue or the thread's open call had stood still, and `waiting` how many\n" +
 		"dispatches are behind it. `behind` is true for the ranks that the others wait for.",
 	method: hangs.Method,
@@ -149,6 +150,10 @@ var Questions = []Question{{
 	Method: "memory_use", Option: "memory-use", Title: "Memory in use over time",
 	Doc:   "Return a row for each allocation and free, in order, with the bytes in use after it.",
 	table: "allocations", method: utilization.MemoryUse,
+}, {
+	Method: "gpu_sensors", Option: "sensors", Title: "Power, clocks and temperature",
+	Doc:   "Return a row for each GPU: the energy that it used, and the means and peaks of its sensors.",
+	table: "sensors", byHost: true, method: energy.Summary,
 }, {
 	Method: "kernel_occupancy", Option: "occupancy", Title: "Theoretical occupancy",
 	Arguments: []string{"pattern", "target", "range", "any_thread"},

@@ -12,15 +12,17 @@ import (
 	"wavetap/core/record"
 )
 
-// hostFlags are the flags for profiling the host.
+// hostFlags are the flags for profiling the host and reading the sensors, which rocprof-sys's settings may set too.
 type hostFlags struct {
-	sample  sampling
-	threads int // It is 0 if --max-threads was not given.
+	sample, sensors sampling
+	threads         int // It is 0 if --max-threads was not given.
 }
 
 func (h *hostFlags) addFlags(flags *pflag.FlagSet) {
 	flags.VarPF(&h.sample, "sample", "",
 		fmt.Sprintf("sample each host thread's stack, `HZ` times a second or else %d", record.DefaultSampleHz)).NoOptDefVal = "on"
+	flags.VarPF(&h.sensors, "sensors", "",
+		fmt.Sprintf("read each GPU's power, clocks and temperatures, `HZ` times a second or else %d", record.DefaultSensorHz)).NoOptDefVal = "on"
 	flags.IntVar(&h.threads, "max-threads", 0,
 		fmt.Sprintf("profile only the first `N` host threads of a process (default %d)", record.DefaultThreads))
 }
@@ -33,7 +35,11 @@ func (h *hostFlags) check(flags *pflag.FlagSet) error {
 }
 
 // apply sets what the flags say, and else what rocprof-sys's settings do.
-func (h *hostFlags) apply(host *record.Host, s rocprofsys.Settings) {
+func (h *hostFlags) apply(o *record.Options, s rocprofsys.Settings) {
+	if o.SensorGPUs = s.SensorGPUs; !h.sensors.given {
+		o.SensorHz = s.SensorHz
+	}
+	host := &o.Host
 	host.On, host.Threads = host.On || s.Host.On || h.threads > 0, cmp.Or(h.threads, s.Host.Threads)
 	if h.sample.on || s.Sample && !h.sample.given {
 		host.SampleHz = cmp.Or(h.sample.hz, s.Host.SampleHz)
@@ -45,7 +51,7 @@ func (h *hostFlags) apply(host *record.Host, s rocprofsys.Settings) {
 	host.Memory, host.TreeOnly = s.Host.Memory, s.Host.TreeOnly
 }
 
-// sampling is the value of --sample: a rate in Hz, or a word for on or off. 1 is a rate.
+// sampling is the value of --sample or --sensors: a rate in Hz, or a word for on or off. 1 is a rate.
 type sampling struct {
 	given, on bool
 	hz        float64

@@ -30,8 +30,9 @@ func TestHostFlagsBeatSettingsAndTakeTheRestFromThem(t *testing.T) {
 		if err != nil || err2 != nil {
 			t.Fatal(err, err2)
 		}
-		var h record.Host
-		given.apply(&h, settings)
+		var o record.Options
+		given.apply(&o, settings)
+		h := o.Host
 		got := fmt.Sprint(h.On, " ", h.SampleHz, " Hz")
 		if h.SampleHz > 0 {
 			got += fmt.Sprint(" after ", h.SampleDelay)

@@ -76,6 +76,9 @@ func addOneJobsFlags(flags *pflag.FlagSet) func(groups [][]string) (*Job, error)
 			return nil, err
 		}
 		j.dropOTF2()
+		if j.host.sensors.on {
+			j.SensorHz = cmp.Or(j.host.sensors.hz, record.DefaultSensorHz)
+		}
 		flags.Visit(func(f *pflag.Flag) { j.Given = append(j.Given, "--"+f.Name+"="+f.Value.String()) })
 		j.addDefaults(flags)
 		j.warnOfIdle(flags)

@@ -24,7 +24,7 @@ func ApplySettings(jobs []*Job, defaults []string) (Systems, error) {
 		return Systems{}, err
 	}
 	for _, j := range jobs {
-		j.host.apply(&j.Host, s)
+		j.host.apply(&j.Options, s)
 		j.Host.TreeOnly = j.Host.TreeOnly && !j.Export.Wanted()
 		j.Export.Tables = s.Output.Tables
 		j.Warnings, j.Given = slices.Concat(j.Warnings, s.Warnings), slices.Concat(j.Given, s.Given)

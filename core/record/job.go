@@ -18,6 +18,12 @@ const (
 	minBufferBytes     = 4 << 10
 )
 
+// The default and the limit of Options.SensorHz. The driver asks the firmware at most once in a millisecond.
+const (
+	DefaultSensorHz = 20
+	MaxSensorHz     = 1000
+)
+
 // A job is Options that have been checked, with their defaults filled in.
 type job struct {
 	Options
@@ -105,6 +111,8 @@ func (j *job) checkLimits() error {
 	switch {
 	case j.BufferBytes < minBufferBytes || j.BufferBytes > ring.MaxBytes:
 		return badBuffer(j.BufferBytes)
+	case j.SensorHz != 0 && !(j.SensorHz >= MinSampleHz && j.SensorHz <= MaxSensorHz):
+		return fmt.Errorf("cannot read the sensors at %g Hz; give a rate from %g to %d", j.SensorHz, MinSampleHz, MaxSensorHz)
 	case j.WatermarkBytes > j.BufferBytes:
 		return fmt.Errorf("the watermark, %d bytes, is above the buffer's size; give at most %d", j.WatermarkBytes, j.BufferBytes)
 	case strings.ContainsRune(strings.Join(slices.Concat(j.Ranges, j.SelectedRanges), ""), wire.RangeEnd):

@@ -85,7 +85,7 @@ func (j *job) chooseWatch() error {
 	case j.HangAfter != 0:
 		j.Lines = true
 		if j.Host.SampleHz == 0 {
-			j.Host.SampleHz = max(1, 8/j.HangAfter.Seconds())
+			j.Host.SampleHz = max(1, 60/j.HangAfter.Seconds()) // A thread that spins may have little of a CPU.
 		}
 	}
 	return nil

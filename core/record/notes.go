@@ -1,7 +1,9 @@
 package record
 
 import (
+	"fmt"
 	"os"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -15,7 +17,10 @@ const NoWork = "no GPU work was recorded: "
 // noteNoWork explains a pass without kernels or copies, unless none were to be expected.
 func (r *recording) noteNoWork(p Pass, seen collector.Seen) {
 	hostOnly := seen.Host && !seen.HIP && !seen.HSA
-	if !seen.Work && !hostOnly && (p.job.domains&gpuWork != 0 || !seen.GPU) {
+	if names := p.job.SelectedRanges; len(names) > 0 && seen.GPU && !seen.Work {
+		r.out.Note(NoWork + fmt.Sprintf("nothing was launched while a range called \"%s\" was open; check the name that --selected-ranges gives, "+
+			"and for a label of PyTorch's add --pytorch-trace", strings.Join(names, `" or "`)))
+	} else if !seen.Work && !hostOnly && (p.job.domains&gpuWork != 0 || !seen.GPU) {
 		r.out.Note(NoWork + likelyCause(seen, topology.VirtualGPU(r.env) != ""))
 	}
 }

@@ -30,11 +30,13 @@ type Options struct {
 
 	// Domains are named as in `wavetap run --trace`, such as "hip" or "kernel". A name after a minus, such as
 	// "-hsa", is taken out of the domains before it, or out of the default.
-	Domains   []string
-	Arguments bool // Record the arguments and result of each call.
-	Lines     bool // Record the Python line of each kernel, copy and HIP call.
-	Host      Host
-	Preload   []string // Libraries to put first in LD_PRELOAD.
+	Domains    []string
+	Arguments  bool // Record the arguments and result of each call.
+	Lines      bool // Record the Python line of each kernel, copy and HIP call.
+	Host       Host
+	SensorHz   float64  // How many times a second to read the GPUs' sensors; 0 for not at all.
+	SensorGPUs []uint   // The indexes of the GPUs whose sensors are read; nil for all.
+	Preload    []string // Libraries to put first in LD_PRELOAD.
 
 	BufferBytes    uint64 // Of each thread's buffer, rounded up to a power of two; 0 for 2 MiB.
 	WatermarkBytes uint64 // The fill at which a buffer is emptied at once; 0 for a quarter.

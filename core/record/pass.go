@@ -41,7 +41,8 @@ func (p Pass) checkSize() error {
 func (p Pass) forCollector(index int) collector.Pass {
 	return collector.Pass{
 		Index: int32(index), Settings: p.settings(), Counters: p.counters, ThreadTrace: p.threadTrace,
-		Host: p.job.Host.pass(), NextPause: p.job.nextPause, Watched: p.job.watched(), HangAfter: p.job.HangAfter,
+		Host: p.job.Host.pass(), NextPause: p.job.nextPause, Sensors: collector.Sensors{Hz: p.job.SensorHz, GPUs: p.job.SensorGPUs},
+		Watched: p.job.watched(), HangAfter: p.job.HangAfter,
 	}
 }
 

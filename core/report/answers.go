@@ -27,7 +27,7 @@ var briefAnswers = []struct {
 	limit         int
 	columns       string
 }{
-	{"range_times", "kernels", 5, "name count total kernels kernel_time copies copy_time"},
+	{"range_times", "kernels", 5, "name count total kernels kernel_time copies copy_time energy"},
 	{"gpu_busy", "busy", 8, "host gpu_index agent busy idle utilization untimed unrecorded"},
 	{"idle_causes", "idle", 4, "host gpu_index idle share gaps cause call"},
 	{"idle_gaps", "duration", 3, "gpu_index agent start duration starved next call call_time range stack"},
@@ -35,6 +35,7 @@ var briefAnswers = []struct {
 	{"queue_depth", "max_depth", 5, "process agent queue count mean_depth max_depth found_empty empty_latency"},
 	{"launch_latency", "p50", 3, "name count p50 p99 max"},
 	{"peak_memory", "peak", 5, "process agent type gpu_index peak unfreed"},
+	{"gpu_sensors", "mean_clock", 8, "host gpu_index energy mean_power max_power mean_clock max_temperature throttled"},
 	{"kernel_occupancy", "occupancy", 5, "name total occupancy limited_by"},
 }
 

@@ -25,7 +25,7 @@ var (
 	longColumns = []string{"stack", "evidence", "advice", "estimate", "command"}
 
 	// These columns are left out if they are null or 0 in every row.
-	optionalColumns = []string{"untimed", "unrecorded", "unclosed", "host", "gpu_index", "agprs", "bytes_before", "bytes_after", "behind"}
+	optionalColumns = []string{"untimed", "unrecorded", "unclosed", "host", "gpu_index", "agprs", "bytes_before", "bytes_after", "behind", "energy"}
 )
 
 // A layout says how much of an answer to print.

@@ -1,6 +1,8 @@
 """Measures what tracing adds to a call and to a launch, in pairs of clock readings."""
 
-from measuring import RUN, clock_pair, report, run, workshop
+import subprocess
+
+from measuring import RUN, SOURCE, WAVETAP, clock_pair, report, run, workshop
 
 ROUNDS = 15
 # Its name, the arguments of costs and of wavetap, and the target.
@@ -21,6 +23,24 @@ CASES = [
 ]
 
 
+# The same work in a program that stands by.
+STANDING_BY = [("HIP call", ["hip", 5_000_000], 2), ("launch, in bursts", ["bursts", 6400], None)]
+
+
+def standing_by():
+    subprocess.check_call(
+        ["c++", "-O2", "-shared", "-fPIC", SOURCE.with_name("intercept_only.cpp"), "-o", "only.so"]
+    )
+    for name, work, target in STANDING_BY:
+        befores = [[], [WAVETAP, "run", "--standby", "--"], ["env", "HSA_TOOLS_LIB=./only.so"]]
+        rounds = [[run(*before, "./costs", *work)["median"] for before in befores] for _ in range(ROUNDS)]
+        report(
+            f"Standing by adds to a {name}", [ours - plain for plain, ours, _ in rounds], "ns", at_most=target
+        )
+        if not target:
+            report("  and ROCr's queue alone", [queue - plain for plain, _, queue in rounds], "ns")
+
+
 def main():
     report("A clock pair", [clock_pair() for _ in range(ROUNDS)], "ns")
     for name, work, options, target in CASES:
@@ -31,6 +51,7 @@ def main():
             )
             added.append((traced - plain) / clock_pair())
         report(f"Added to a {name}", added, "clock pairs", at_most=target)
+    standing_by()
 
 
 if __name__ == "__main__":

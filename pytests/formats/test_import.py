@@ -1,6 +1,7 @@
 """Other profilers' files, against their facts and what general parsers make of them."""
 
 import collections
+import contextlib
 import csv
 import gzip
 import json
@@ -406,7 +407,11 @@ def test_rpd_gives_a_calls_shape_to_no_graph_and_keeps_the_tracers_ranges(tmp_pa
     graph = rows(trace.kernels, correlation_id=29)
     assert [(k["grid_x"], k["range"]) for k in graph] == [(None, ["aten::mm"])] * 2
     assert trace.kernels["grid_x"].null_count == 3  # The third is a FillBuffer.
-    assert ["the 15 rows of rocpd_monitor" in note for note in trace.notes] == [True]
+    with contextlib.closing(sqlite3.connect(path)) as database:
+        monitor = database.execute(
+            "SELECT deviceId, [end], [end] - start, 1.0 * value FROM rocpd_monitor"
+        ).fetchall()
+    assert (columns(trace.sensors, "gpu_index", "time", "period", "clock"), trace.notes) == (monitor, [])
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ import wavetap
 from harness.checking import opened
 from harness.corpus import corpus
 from harness.exporting import export
-from harness.kineto import AUTOGRAD, MAIN, Run, at
+from harness.kineto import AUTOGRAD, BASE, MAIN, Run, at
 from harness.pftrace import Timeline
 from harness.tables import by, columns, counts, only, rows
 
@@ -200,3 +200,28 @@ def test_real_traces_keep_every_event_and_nanosecond(name):
             events = [e for e in events if e["tid"]]
         written = [(base + int(e["ts"] * 1000), int(e["dur"] * 1000)) for e in events]
         assert sorted(columns(trace.table(table), "start", "duration")) == sorted(written), table
+
+
+def test_the_time_between_two_windows_of_a_process_is_not_idle(tmp_path):
+    (tmp_path / "logs").mkdir()
+    one = only(wavetap.open(Run().save(tmp_path / "alone.json")).gpu_breakdown())
+    for name, later in ("10", 10**10), ("9", 0):
+        (tmp_path / f"logs/node.{name}.pt.trace.json").write_text(
+            Run().text().replace(str(BASE), str(BASE + later))
+        )
+    trace = wavetap.open(tmp_path / "logs")
+    both = only(trace.gpu_breakdown())
+    assert both["compute"] == 2 * one["compute"]
+    assert 0 <= both["idle"] - 2 * one["idle"] < 2_000_000  # The first window goes on after its last kernel.
+    assert 9.9e9 < both["unrecorded"] < 10e9
+    assert not any("separate runs" in note for note in trace.notes)
+
+
+def test_a_quote_in_a_label_of_an_indented_file(tmp_path):
+    (tmp_path / "t.json").write_text(Run().text(indent=2).replace('"name": "forward"', '"name": "for"ward"'))
+    assert 'for"ward' in wavetap.open(tmp_path / "t.json").markers["name"].to_pylist()
+
+
+def test_work_from_before_the_recording_stays_left_out_in_the_export(trace, tmp_path):
+    (path,) = trace.export("chrome", tmp_path / "out")
+    assert only(wavetap.open(path).gpu_breakdown())["compute"] == only(trace.gpu_breakdown())["compute"]

@@ -8,7 +8,7 @@ import wavetap
 def output(*command, **options):
     """Run a command, which must succeed, and return what it printed."""
     done = subprocess.run(list(map(str, command)), capture_output=True, text=True, timeout=120, **options)
-    assert done.returncode == 0, done.stderr
+    assert done.returncode == 0, done.stdout[-2000:] + done.stderr
     return done.stdout
 
 

@@ -1,4 +1,4 @@
-"""Runs each line of its input as Python, and answers with the value. `client` is the library that it is given."""
+"""Runs each line of its input as Python, and answers with the value. `client` is the library given to it."""
 
 import ctypes
 import os

@@ -196,3 +196,48 @@ def test_the_example_notebook_finds_the_line_and_mends_it(builder, tmp_path_fact
     printed = "".join(shown.get("text", "") for cell in notebook.cells for shown in cell.get("outputs", []))
     blamed = f"from aten::item (aten::_local_scalar_dense) at {ROOT}/examples/train.py:27"
     assert " ".join(printed.split()).count(blamed) >= 2  # By explain, and by the expectation.
+
+
+def run_torch(profile, builder, program, **options):
+    return profile(torch_python(), "-c", program, env=torch_variables(builder, with_packages=True), **options)
+
+
+def test_a_checkpointed_layers_gradient_has_its_labels(profile, builder):
+    program = """import torch, launching
+from torch.utils.checkpoint import checkpoint
+label = torch.profiler.record_function
+def layer(x):
+    with label("inside"):
+        return launching.scale(x, 2.0).sin()
+for reentrant in True, False:
+    with label("outside"):
+        y = checkpoint(layer, torch.ones(3, requires_grad=True), use_reentrant=reentrant)
+    y.sum().backward()"""
+    trace = run_torch(profile, builder, program, trace="pytorch")
+    assert [k["range"] for k in own_kernels(trace)] == [["outside", "inside"]] * 6
+
+
+def test_pytest_records_operators_also_of_a_graph_from_before(builder, tmp_path):
+    (tmp_path / "test_model.py").write_text("""import torch, launching
+def test_model(gpu_trace):
+    launching.client.client_begin_graph()
+    with torch.profiler.record_function("layer"):
+        launching.scale(torch.ones(1), 1.0)
+    launching.client.client_end_graph()
+    with gpu_trace.capture(), torch.profiler.record_function("step"):
+        launching.client.client_replay()
+        launching.scale(torch.ones(2), 1.0)
+    found = gpu_trace.trace.kernels.sort_by("dispatch_id").select(["operator", "range", "graph"]).to_pylist()
+    assert [list(row.values()) for row in found] == [
+        ["demo::scale", ["step", "layer"], 1], ["demo::scale", ["step"], None]
+    ]
+    assert gpu_trace.trace.top_operators("demo::scale")["kernels"].to_pylist() == [2]
+""")
+    env = os.environ | torch_variables(builder, with_packages=True)
+    flags = ["-m", "pytest", "--wavetap-arm", "-p", "no:cacheprovider"]
+    assert "1 passed" in output(COMMAND, "vgpu", "--", torch_python(), *flags, env=env, cwd=tmp_path)
+
+
+def test_a_range_that_never_opens_is_named(profile, rocm):
+    with pytest.warns(wavetap.TraceWarning, match='a range called "stepp" was open.*add trace='):
+        profile(rocm.program("scenarios"), "basic", selected_ranges="stepp")

@@ -14,7 +14,8 @@ from harness.serving import serving
 from harness.tables import only, rows
 
 SERVER = PROGRAMS / "server.py"
-WAITS = f"{SERVER}:{next(i for i, text in enumerate(SERVER.read_text().splitlines(), 1) if '# waits here' in text)}"
+LINE = next(i for i, text in enumerate(SERVER.read_text().splitlines(), 1) if "# waits here" in text)
+WAITS = f"{SERVER}:{LINE}"
 HANG = "roctx.roctxRangePushA(b'step 7'), client.client_block({}), client.client_launch(2, 1), wait_for_all()"
 
 
@@ -24,7 +25,7 @@ def watched(rocm, tmp_path, *flags, **options):
 
 
 def report_of(server):
-    """What is printed, up to a stack that follows a dispatch. On a slow machine, HIP's start is reported too."""
+    """What is printed, up to a stack after a dispatch. On a slow machine, HIP's start is reported too."""
     text = ""
     while not re.search(r"(?s) dispatch .* stack: ", text):
         text += server.run.stderr.readline()

@@ -12,7 +12,10 @@ from harness.live import until
 from harness.serving import serving
 from harness.tables import counts, only, rows
 
-STEP = "[(roctx.roctxRangePushA(b'%d' % i), client.client_launch(2, 1), client.client_sync(), roctx.roctxRangePop(), time.sleep(0.02)) for i in range({})] and 0"
+STEP = (
+    "[(roctx.roctxRangePushA(b'%d' % i), client.client_launch(2, 1), client.client_sync(), "
+    "roctx.roctxRangePop(), time.sleep(0.02)) for i in range({})] and 0"
+)
 
 
 def recorder(builder, path, keep, **options):

@@ -51,7 +51,8 @@ def test_a_window_knows_what_was_there_before_it(rocm):
             "roctx.roctxRangePushA(b'epoch'), roctx.roctxRangePushA(b'step'), roctx.roctxRangeStartA(b'load')"
         )
         server(
-            "threading.Thread(daemon=True, target=lambda: (roctx.roctxRangePushA(b'asleep'), threading.Event().wait())).start()"
+            "threading.Thread(daemon=True, "
+            "target=lambda: (roctx.roctxRangePushA(b'asleep'), threading.Event().wait())).start()"
         )
         server("time.sleep(0.1)")
         for _ in range(2):

@@ -1,13 +1,25 @@
 """llama.cpp, with the model of examples/tiny_llama.py."""
 
 import collections
+import contextlib
+import json
+import os
 import re
+import socket
+import statistics
+import subprocess
 import sys
+import time
+import urllib.request
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from harness.checking import output
-from harness.needs import ROOT, executable, missing
+import wavetap
+from harness.checking import output, whole
+from harness.live import job, until
+from harness.needs import COMMAND, ROOT, executable, missing
+from harness.serving import STANDBY
 from harness.tables import own_kernels, rows
 
 LIBRARIES = Path("/usr/lib/x86_64-linux-gnu")
@@ -57,3 +69,71 @@ def test_completion(both_ways, complete, on_rocm7):
     assert len(others) >= TOKENS / 2
     assert first
     assert others == [first] * len(others)
+
+
+def resident_bytes(pid):
+    return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE")
+
+
+@pytest.mark.timeout(3600)
+@pytest.mark.filterwarnings("ignore::wavetap.TraceWarning")  # A short window may lie within one slow kernel.
+def test_windows_on_a_busy_server(complete, on_rocm7):
+    """WAVETAP_TEST_WINDOWS gives their number. With -s, this prints the figures for docs/performance.md."""
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+    def ask():
+        body = {"prompt": "wave", "n_predict": TOKENS, "temperature": 0, "cache_prompt": False}
+        with (
+            contextlib.suppress(OSError),
+            direct.open(f"http://127.0.0.1:{port}/completion", json.dumps(body).encode(), 120) as answer,
+        ):
+            return json.load(answer)["content"]
+
+    words = [
+        executable("llama-server", "llama.cpp-tools"),
+        *complete[1:3],
+        "-ngl",
+        99,
+        "--parallel",
+        1,
+        "--threads",
+        1,
+    ]
+    words += ["--host", "127.0.0.1", "--port", port]
+    with job(COMMAND, *STANDBY, *words, env=os.environ | on_rocm7, stderr=subprocess.DEVNULL) as server:
+        expected = until(lambda: server.poll() is not None or ask())
+        with wavetap.attach(server.pid) as one_request:
+            assert ask() == expected
+        trace = whole(one_request.trace)
+        replayed = [k for k in own_kernels(trace) if k["graph"]]
+        assert len(replayed) > 10 * TOKENS
+        assert all(k["graph_node"] is not None and k["stream"] is not None for k in replayed)
+        pid, starts, sizes, kernels = trace.processes["pid"][0].as_py(), [], [], 0
+        count = int(os.environ.get("WAVETAP_TEST_WINDOWS", 8))
+        with ThreadPoolExecutor(8) as clients:
+            answers = [
+                clients.submit(lambda: {ask() for _ in iter(lambda: len(sizes) < count, False)})
+                for _ in range(8)
+            ]
+            try:
+                for _ in range(count):
+                    began = time.monotonic()
+                    with wavetap.attach(pid) as window:
+                        starts.append(time.monotonic() - began)
+                        time.sleep(0.05)
+                    window.trace.check()
+                    kernels += window.trace.kernels.num_rows
+                    sizes.append(resident_bytes(pid) >> 20)
+            finally:
+                count = 0
+        assert set.union(*(answer.result() for answer in answers)) == {expected}
+        server.terminate()
+    assert kernels > 0
+    print(f"\n{kernels} kernels; MiB at each tenth: {sizes[:: max(len(sizes) // 10, 1)]}, last {sizes[-1]}")
+    print(
+        "Start in ms, at each tenth:",
+        [round(1e3 * s) for s in statistics.quantiles(starts, n=10)],
+        round(1e3 * max(starts)),
+    )

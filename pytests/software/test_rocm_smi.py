@@ -1,8 +1,10 @@
 """ROCm SMI reads the virtual GPU's sysfs, and agrees with HIP."""
 
 import json
+import re
 import sys
 
+import pytest
 from harness.checking import output
 from harness.needs import executable, library
 
@@ -35,3 +37,25 @@ def test_memory_processes_and_links(command):
     assert reports[1]["card0"]["VRAM Total Used Memory (B)"] == "0"
     assert reports[1]["card1"]["PCI Bus"].lower() == bus
     assert reports[1]["system"]["(Topology) Link type between DRM devices 0 and 1"] == "XGMI"
+
+
+@pytest.mark.parametrize("target", ["gfx90a", "gfx942"])
+def test_sensors_agree_with_rocm_smi(profile, tmp_path, target):
+    """Both read the GPU while it is idle."""
+    program = "import ctypes, subprocess, sys; ctypes.CDLL(sys.argv[1]).hipInit(0); "
+    program += "subprocess.run(sys.argv[3:], stdout=open(sys.argv[2], 'w'))"
+    tools = library("amdhip64", "libamdhip64-dev"), tmp_path / "smi", executable("rocm-smi", "rocm-smi")
+    with pytest.warns(UserWarning, match="no GPU work"):
+        trace = profile(sys.executable, "-c", program, *tools, "--showmetrics", vgpu=target, sensors=True)
+    theirs = dict(re.findall(r": (\w+)(?: \(.*?\))?: \[?(\d+)", (tmp_path / "smi").read_text()))
+    names = {
+        "power": "average_socket_power" if target == "gfx90a" else "current_socket_power",
+        "clock": "current_gfxclk" if target == "gfx90a" else "current_gfxclks",
+        "memory_clock": "current_uclk",
+        "temperature": "temperature_hotspot",
+        "memory_temperature": "temperature_mem",
+    }
+    ours = trace.sensors.to_pylist()[-1]
+    assert {column: ours[column] for column in names} == {
+        column: int(theirs[name]) for column, name in names.items()
+    }

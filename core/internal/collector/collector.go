@@ -26,14 +26,15 @@ const (
 
 // Collector collects the passes of one trace, one after another.
 type Collector struct {
-	recording tracee.Recording
-	host      string
-	clock     arrowout.Clock
-	gpus      *gpu.Machine
-	calls     *callTable
-	hostCalls *hostcalls.Table
-	sampler   *sampling.Sampler
-	processes int64 // How many images there have been.
+	recording  tracee.Recording
+	host       string
+	virtualGPU string
+	clock      arrowout.Clock
+	gpus       *gpu.Machine
+	calls      *callTable
+	hostCalls  *hostcalls.Table
+	sampler    *sampling.Sampler
+	processes  int64 // How many images there have been.
 
 	// These describe the current pass.
 	listener *ring.Listener
@@ -42,6 +43,7 @@ type Collector struct {
 	byPID    map[int]*process // The latest image of each live process.
 	unprobed unprobed
 	watch    watch
+	sensors  sensorReader
 }
 
 // Pass is one run of the command.
@@ -49,6 +51,9 @@ type Pass = tracee.Pass
 
 // Host says how the host is profiled in a pass.
 type Host = tracee.Host
+
+// Sensors says how the GPUs' sensors are read in a pass.
+type Sensors = tracee.Sensors
 
 // Seen says how far a pass got.
 type Seen = tracee.Seen
@@ -61,7 +66,7 @@ func New(passes int, virtualGPU string, out *arrowout.Writer) (*Collector, error
 		return nil, err
 	}
 	c := &Collector{
-		recording: tracee.Recording{Out: out}, host: host, clock: arrowout.ReadClock(),
+		recording: tracee.Recording{Out: out}, host: host, virtualGPU: virtualGPU, clock: arrowout.ReadClock(),
 		watch: watch{waiters: make(chan chan struct{})},
 		gpus:  gpu.NewMachine(passes, virtualGPU), calls: newCallTable(out), hostCalls: hostcalls.NewTable(out),
 	}
@@ -111,6 +116,7 @@ type Command struct {
 // Collect collects until the command has ended. It does not wait for processes that outlive it.
 func (c *Collector) Collect(command Command) (syscall.WaitStatus, Seen) {
 	c.recording.Began = command.Start
+	c.startSensors()
 	for committed := (time.Time{}); ; c.wait() {
 		select {
 		case status := <-command.Ended:
@@ -129,6 +135,7 @@ func (c *Collector) Collect(command Command) (syscall.WaitStatus, Seen) {
 		if len(gone) > 0 {
 			c.drain() // This reads the rings that the first drain attached.
 		}
+		c.writeSensors()
 		for _, p := range gone {
 			c.finishProcess(p, true)
 		}
@@ -178,6 +185,7 @@ func (c *Collector) finishCommand(command Command, status syscall.WaitStatus) {
 
 func (c *Collector) finish(command Command, status syscall.WaitStatus) {
 	c.drain()
+	c.stopSensors()
 	if command.PID != 0 {
 		c.finishCommand(command, status)
 	}

@@ -26,6 +26,10 @@ func Quantity(v float64, unit string) string {
 		return precise(v)
 	case unit == "count":
 		return strings.TrimSpace(prefixed(v, exactBelow))
+	case unit == "J":
+		return precise(v) + " J"
+	case unit == "W" || unit == "MHz" || unit == "C":
+		return fmt.Sprintf("%.0f %s", v, unit)
 	case unit == "KiB":
 		return Quantity(1024*v, "bytes")
 	case strings.HasSuffix(unit, "OP") || strings.HasSuffix(unit, "OP/s") || unit == "Hz":

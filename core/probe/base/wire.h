@@ -872,12 +872,13 @@ struct operator {
   uint64_t parent;
   uint64_t forward;
   uint64_t forward_range;
+  uint64_t again_range;
   uint64_t caller_range;
   uint64_t line;
   int64_t sequence;
   int64_t time;
 };
-_Static_assert(sizeof(struct operator) == 80, "differs from Go");
+_Static_assert(sizeof(struct operator) == 88, "differs from Go");
 
 struct operator_end {
   struct head head;

@@ -42,7 +42,7 @@ struct open_range {
 
 // What an operator of a backward pass takes from its forward operator, and from the thread that waits in backward().
 struct backward {
-  uint64_t forward, forward_range, forward_line, caller_range;
+  uint64_t forward, forward_range, again_range, forward_line, caller_range;
   uint32_t caller;
   bool chosen; // One of those two ranges is.
 };

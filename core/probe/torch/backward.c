@@ -9,7 +9,7 @@
 
 // The latest forward operators. `key` is 0 while a slot changes, and a reader loads it before and after the rest.
 static struct forward {
-  uint64_t key, id, line, range;
+  uint64_t key, id, line, range, again;
   bool chosen;
 } *slots;
 
@@ -35,7 +35,10 @@ void forward_note(uint64_t thread, int64_t sequence, const struct open_operator 
   STORE(slot->key, 0);
   STORE(slot->id, op->id);
   STORE(slot->line, op->line);
-  STORE(slot->range, op->tie.forward_range ?: range ? range->id : 0); // Checkpointing runs them again in the backward pass.
+  bool again = op->tie.forward || op->tie.forward_range; // Checkpointing runs them again in the backward pass.
+  uint64_t own = range ? range->id : 0;
+  STORE(slot->range, again ? op->tie.forward_range : own);
+  STORE(slot->again, again ? own : 0);
   STORE(slot->chosen, op->tie.chosen || (range && range->chosen));
   STORE(slot->key, key_of(thread, sequence));
 }
@@ -71,10 +74,15 @@ void backward_tie(struct backward *tie, uint64_t thread, int64_t sequence) {
   }
   if (sequence < 0 || !LOAD(slots)) return;
   const struct forward *slot = slot_of(thread, sequence);
-  struct forward found = {LOAD(slot->key), LOAD(slot->id), LOAD(slot->line), LOAD(slot->range), LOAD(slot->chosen)};
+  struct forward found = {LOAD(slot->key), LOAD(slot->id), LOAD(slot->line), LOAD(slot->range), LOAD(slot->again), LOAD(slot->chosen)};
+  static uint16_t noted;
+  if (found.key > key_of(thread, sequence) && found.key >> 44 == thread && __atomic_exchange_n(&noted, generation, __ATOMIC_RELAXED) != generation)
+    emit_note(1 << KIND_OPERATOR, "over 131,072 others came between a forward operator and its backward one, which so lacks its "
+              "forward_id, range and line; call backward() sooner");
   if (found.key != key_of(thread, sequence) || LOAD(slot->key) != found.key) return;
   tie->forward = found.id;
   tie->forward_line = found.line;
   tie->forward_range = found.range;
+  tie->again_range = found.again;
   tie->chosen |= found.chosen;
 }

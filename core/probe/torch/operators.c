@@ -68,7 +68,7 @@ static void emit_start(struct open_operator *op, const void *call, int64_t seque
   const struct backward *tie = &op->tie;
   const struct operator record = {
       {KIND_OPERATOR, flags, sizeof record}, self.tid, tie->caller, INCREMENT(last_id.count), op->outer ? op->outer->id : 0,
-      tie->forward, tie->forward_range, tie->caller_range, op->line, sequence, thread_time(),
+      tie->forward, tie->forward_range, tie->again_range, tie->caller_range, op->line, sequence, thread_time(),
   };
   if (emit_local(&record.head, text, 8 * words)) op->id = record.id;
 }

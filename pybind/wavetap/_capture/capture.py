@@ -26,7 +26,8 @@ if TYPE_CHECKING:
 _ONLY_FOR_RUN = {
     "sample max_threads instrument": "host profiling needs the probe preloaded; use wavetap.run",
     "vgpu vgpu_skip vgpu_private_vram vgpu_chaos": "start Python under `wavetap vgpu` instead",
-    "env cwd timeout check input pmc_group_interval preload keep_last hang_after": "a capture starts no command; use wavetap.run",
+    "env cwd timeout check input pmc_group_interval preload": "a capture starts no command; use wavetap.run",
+    "keep_last hang_after": "they watch a whole run; use wavetap.run",
 }
 _REFUSALS = {  # By the values in core/internal/protocol/wire/standby.go.
     1: "`wavetap attach` is recording this process; wait for its window to end",

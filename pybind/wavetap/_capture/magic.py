@@ -7,8 +7,7 @@ import linecache
 import re
 from typing import Any
 
-from wavetap._capture.capture import capture
-from wavetap._capture.capture import arm
+from wavetap._capture.capture import arm, capture
 from wavetap._errors import UsageError
 from wavetap._trace import Trace
 

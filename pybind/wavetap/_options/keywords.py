@@ -17,6 +17,7 @@ class RecordingOptions(TypedDict, total=False):
     trace: Annotated[Texts, 'Domains, such as "sys". Default: hip-runtime, kernel, memory-copy, marker.']
     arguments: Annotated[bool, "Whether to record the arguments and result of each call."]
     lines: Annotated[bool, "Whether `source` gets the Python line of each kernel, copy and HIP call."]
+    sensors: Annotated[bool | float | None, "Read power, clocks and temperatures so often; True is 20 Hz."]
     counters: Annotated[Texts, 'Hardware counters, such as "SQ_WAVES". Many need several passes.']
     preset: Annotated[Texts, 'Counters for "roofline", "speed-of-light", "memory", "compute" or "lds".']
     replay_mode: Annotated[str | None, 'What runs once for each pass: "application" or "kernel".']

@@ -18,6 +18,7 @@ from wavetap._read.reader import TraceReader
 Integers = NDArray[np.int64]
 
 LIMIT = 2_000_000
+_GAUGES = {"power": "W", "clock": "MHz", "temperature": "°C"}
 _NEVER = np.iinfo(np.int64).max
 
 
@@ -67,8 +68,20 @@ class _Reader:
         columns = {name: copies[name] for name in ("process", "bytes", "made_by")}
         return pa.table(columns | times | {"direction": copies["direction"].dictionary_encode()}).to_batches()
 
+    def _sensors(self) -> Iterator[pa.RecordBatch]:
+        """Yield an event for each reading of each gauge, which is named after its value."""
+        for batch in _go.drain(self._trace.batches("sensors")):
+            times = {"start": pc.subtract(batch["time"], batch["period"]), "end": batch["time"]}
+            for gauge, unit in _GAUGES.items():
+                number = pc.cast(pc.round(batch[gauge]), pa.string())
+                value = pc.replace_substring_regex(number, "$", f" {unit}", max_replacements=1)
+                columns = {name: batch[name] for name in ("process", "gpu_index", "throttled_by")} | times
+                columns |= {"gauge": pa.repeat(gauge, len(batch)), "value": value.dictionary_encode()}
+                yield pa.record_batch(columns).filter(batch[gauge].is_valid())
+
     def _first_pass(self, table: str) -> Iterator[pa.RecordBatch]:
-        for batch in self._copies if table == "copies" else _go.drain(self._trace.batches(table)):
+        made = {"copies": lambda: self._copies, "sensors": self._sensors}
+        for batch in made[table]() if table in made else _go.drain(self._trace.batches(table)):
             yield (batch.filter(~np.isin(batch["process"], self._later)) if self._later else batch)
 
     def _origin(self, table: str, process: int) -> int:

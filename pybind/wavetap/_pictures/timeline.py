@@ -37,6 +37,7 @@ _SOURCES = {  # Time 0 is the first event of the tables that have the trait Span
         ("agent", "queue"), "short_name", ("name", "short_name", *_GRID, *_WORKGROUP), theme.VIVID
     ),
     "copies": _Source(("direction",), "direction", ("bytes", "made_by"), theme.VIVID[6:9]),
+    "sensors": _Source(("gpu_index", "gauge"), "value", ("throttled_by",), theme.COOL[:1]),
     "pauses": _Source((), "cause", (), theme.COOL[-1:]),
     "losses": _Source((), "reason", ("table",), theme.ALARM),
 }
@@ -141,6 +142,8 @@ def _detail(table: str, values: Row) -> str:
         parts.append(label(values["domain"]))
     elif table == "operators" and values["shapes"]:
         parts.append(label(values["shapes"], 120))
+    elif table == "sensors" and values["throttled_by"]:
+        parts.append(f"throttled for {label(values['throttled_by']).lower()}")
     elif table == "losses":
         parts.append(f"lost from {label(values['table'])}")
     return ", ".join(parts + ["not seen to end"] * values["open"])
@@ -161,7 +164,8 @@ class _Labels:
         if table in _ON_THREADS:
             index = self._threads.get((key["process"], key["tid"]), {}).get("thread_index") or 0
             return *process, 1, index, key["tid"] or 0, list(_SOURCES).index(table)
-        place = (key.get("agent") or 0, key.get("queue") or 0, key.get("direction") or "")
+        gpu, kind = key.get("agent") or key.get("gpu_index"), key.get("direction") or key.get("gauge")
+        place = (gpu or 0, key.get("queue") or 0, kind or "")
         return *process, 0, list(_SOURCES).index(table), *place
 
     def of(self, key: Row) -> str:
@@ -170,6 +174,8 @@ class _Labels:
             parts += [self._gpu(key)] + [f"queue {key['queue']}"] * (key["queue"] is not None)
         elif table == "copies":
             parts += ["Copies", label(key["direction"], 24).replace("_", " ").lower()]
+        elif table == "sensors":
+            parts += [f"GPU {key['gpu_index']}", key["gauge"]]
         elif table in ("losses", "pauses"):
             parts.append("Lost" if table == "losses" else "Not recorded")
         else:

@@ -316,6 +316,7 @@ class Questions(abc.ABC):
             copy_time
             unclosed
             untimed
+            energy
         """
         options = query(
             pattern=pattern,
@@ -356,6 +357,7 @@ class Questions(abc.ABC):
             untimed
             warmup
             found_by
+            energy
         """
         options = query(
             pattern=pattern,
@@ -504,7 +506,7 @@ class Questions(abc.ABC):
         end: Offset = None,
         processes: Processes = None,
     ) -> pa.Table:
-        """Return a row for each queue's oldest unfinished dispatch, and for each thread of a process that did not exit.
+        """Return a row for each queue's oldest unfinished dispatch, and each thread that had not ended.
 
         `stalled` is how long the queue or the thread's open call had stood still, and `waiting` how many
         dispatches are behind it. `behind` is true for the ranks that the others wait for.
@@ -756,6 +758,34 @@ class Questions(abc.ABC):
             processes=processes,
         )
         return self._ask("memory_use", options)
+
+    def gpu_sensors(
+        self,
+        *,
+        start: Offset = None,
+        end: Offset = None,
+        processes: Processes = None,
+    ) -> pa.Table:
+        """Return a row for each GPU: the energy that it used, and the means and peaks of its sensors.
+
+        Columns:
+            host
+            gpu_index
+            energy
+            mean_power
+            max_power
+            mean_clock
+            max_temperature
+            busy (a fraction)
+            max_memory_used
+            throttled (a fraction)
+        """
+        options = query(
+            start=start,
+            end=end,
+            processes=processes,
+        )
+        return self._ask("gpu_sensors", options)
 
     def kernel_occupancy(
         self,

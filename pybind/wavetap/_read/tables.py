@@ -33,6 +33,7 @@ TABLES = (
     "roctx_calls",
     "kernel_ranges",
     "captures",
+    "sensors",
     "host_calls",
     "call_tree",
     "samples",
@@ -492,6 +493,30 @@ class Tables(abc.ABC):
             counters: The counters in perf_events, in order.
         """
         return self.table("captures")
+
+    @property
+    def sensors(self) -> pa.Table:
+        """A row is one reading of a GPU's sensors. They measure the whole GPU, whichever processes use it. What the GPU does not report is null.
+
+        Columns:
+            process: The oldest recorded process that could use the GPU.
+            gpu_index: The GPU, as in agents.
+            time: When the sensors were read.
+            period: The nanoseconds since the reading before, which this one stands for.
+            power: Watts.
+            energy: The joules used in the period, by the GPU's meter or else from its power.
+            clock: The compute units' clock in MHz; with several dies, their mean.
+            memory_clock: MHz.
+            temperature: Degrees Celsius at the hottest spot.
+            edge_temperature: Likewise at the die's edge.
+            memory_temperature: Likewise in the memory.
+            busy: The activity of the compute units, from 0 to 1.
+            memory_busy: That of the memory's controllers.
+            memory_used: The bytes of the GPU's memory that are in use.
+            throttled: The share of the period in which the firmware held the clock down. Before MI300 it is 0 or 1, as at the reading.
+            throttled_by: POWER, TEMPERATURE, CURRENT or OTHER.
+        """
+        return self.table("sensors")
 
     @property
     def host_calls(self) -> pa.Table:

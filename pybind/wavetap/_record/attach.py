@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 
 class Window:
-    """A trace of another process, from `start` to `stop`, or for a `with` block. `wavetap.attach` makes one."""
+    """A trace of another process, from `start` to `stop`, or for a `with` block. `attach` makes one."""
 
     def __init__(self, pid: int, options: WindowOptions, duration: _Duration | None = None) -> None:
         """Check the options. Only `wavetap.attach` calls this."""
@@ -91,7 +91,7 @@ def attach(pid: int, duration: _Duration | None = None, **options: Unpack[Window
 
     Args:
         pid: Any process under `wavetap run --standby`, or a Python process that has called `wavetap.arm`.
-        duration: Seconds, or a time such as "250ms". With it, the trace is returned, and without it a `Window`.
+        duration: Seconds, or a time such as "250ms". Without it, the result is a `Window`.
         **options: Any of those below.
 
     Raises:

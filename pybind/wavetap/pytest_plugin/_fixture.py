@@ -21,7 +21,7 @@ __tracebackhide__ = True
 
 # The defaults record all that an expectation may need.
 _DEFAULTS = {
-    "trace": ["hip-runtime", "kernel", "memory-copy", "memory-allocation", "marker"],
+    "trace": ["hip-runtime", "kernel", "memory-copy", "memory-allocation", "marker", "pytorch"],
     "arguments": True,
     "lines": True,
 }

@@ -165,3 +165,16 @@ def test_the_timeline_shows_pauses_and_still_begins_at_the_first_event(store, lo
     trace.plot.timeline().save(tmp_path / "t.html")
     boxes = drawn(look(tmp_path / "t.html").figure("timeline"))
     assert [box[2:] for box in boxes if box[0] == "Not recorded"] == [("PERIOD", 5, 495)]
+
+
+def test_each_gauge_of_a_gpu_has_a_track(store, look):
+    readings = [{"time": BOOT + 100, "power": 249.6, "clock": 1700}, {"time": BOOT + 200, "power": 90.0}]
+    trace = store(
+        kernels=[span("k", 0, 300)], sensors=[r | {"period": 100, "gpu_index": 1} for r in readings]
+    )
+    boxes = drawn(look(trace.plot.timeline()).figure("timeline"))
+    assert sorted((box[0], *box[2:]) for box in boxes if box[2] != "k") == [
+        ("GPU 1 · clock", "1700 MHz", 0, 100),
+        ("GPU 1 · power", "250 W", 0, 100),
+        ("GPU 1 · power", "90 W", 100, 200),
+    ]

@@ -48,8 +48,8 @@ func (g GPU) directory() string { return g.portDirectory() + "/" + g.pciAddress(
 // VRAMUsedFile returns the path, under WriteFiles's root, of the GPU's mem_info_vram_used.
 func (g GPU) VRAMUsedFile() string { return g.directory() + "/mem_info_vram_used" }
 
-// addPCIDevice describes a GPU as the PCI core, DRM and amdgpu do. It has no
-// sensors, so there is no hwmon directory and no gpu_metrics.
+// addPCIDevice describes a GPU as the PCI core, DRM and amdgpu do. Its sensors are in
+// gpu_metrics, which package driver writes, and it has no hwmon directory.
 func (b *Board) addPCIDevice(t *tree, gpu GPU) {
 	const driver = "sys/bus/pci/drivers/amdgpu"
 	port, device := gpu.portDirectory(), gpu.directory()

@@ -8,6 +8,7 @@ import (
 	"os"
 	"regexp"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -38,6 +39,7 @@ type Driver struct {
 	system   *memory.Heap
 	vram     []*memory.Heap
 	tracers  []*sqtt.Tracer
+	worked   []atomic.Bool // by GPU: whether it has run a kernel since its sensors were last updated
 
 	mu        sync.Mutex
 	processes map[int]*process // by pid; nil once closed
@@ -50,6 +52,7 @@ func Start(c Config) (*Driver, error) {
 		Config:    c,
 		system:    &memory.Heap{Size: board.HostMemory()},
 		processes: map[int]*process{},
+		worked:    make([]atomic.Bool, len(c.Board.GPUs)),
 	}
 	err := c.Board.WriteFiles(".")
 	if err != nil {
@@ -75,6 +78,7 @@ func Start(c Config) (*Driver, error) {
 	if d.listener, err = net.ListenUnix("unixpacket", &net.UnixAddr{Name: "socket"}); err != nil {
 		return nil, err
 	}
+	d.serveSensors()
 	go d.accept()
 	go func() {
 		for range time.Tick(reapInterval) {

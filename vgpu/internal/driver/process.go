@@ -46,6 +46,7 @@ func (d *Driver) newProcess(pid int, host memory.Host) (*process, error) {
 	p.engine = engine.Start(engine.Config{
 		Target:  d.Board.Target,
 		Tracers: d.tracers,
+		Worked:  d.worked,
 		Space:   space,
 		Events:  p.events,
 		Skip:    p.skipper(),

@@ -60,6 +60,9 @@ func (q *aqlQueue) dispatch(t *task, shared *amdQueue, scratch shader.Scratch) (
 
 // run gives the kernel one time slice.
 func (d *dispatch) run() (ran, done bool, err error) {
+	if worked := d.queue.Worked; worked != nil && !worked[d.queue.gpu.Index].Load() {
+		worked[d.queue.gpu.Index].Store(true)
+	}
 	if time.Now().Before(d.notBefore) {
 		return false, false, nil
 	}

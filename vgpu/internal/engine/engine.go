@@ -28,6 +28,7 @@ import (
 type Config struct {
 	Target  board.Target
 	Tracers []*sqtt.Tracer // by GPU
+	Worked  []atomic.Bool  // by GPU, or nil: each is set whenever a kernel runs
 	Space   *memory.Space
 	Events  *event.Table
 	// Skip, if set, says by mangled name which kernels to leave unexecuted.

@@ -27,6 +27,7 @@ type rangeRow struct {
 	CopyTime   maybe.Int   `col:"copy_time" unit:"ns"`
 	Unclosed   int64       `col:"unclosed"`
 	Untimed    int64       `col:"untimed"`
+	Energy     maybe.Float `col:"energy" unit:"J"`
 }
 
 // work adds up the kernels, or the copies, that were launched in a group of ranges.
@@ -111,7 +112,16 @@ type rangeTotal struct {
 	Name            maybe.Text
 	Durations       *stats.Distribution
 	Kernels, Copies *work
+	Energy          *joules
 }
+
+// joules is a sum that is unknown if any part is.
+type joules struct {
+	Sum     float64
+	Unknown bool
+}
+
+func (j *joules) add(other joules) { j.Sum, j.Unknown = j.Sum+other.Sum, j.Unknown || other.Unknown }
 
 // A rangeOrder is what ranges are sorted by: time on the GPU, time on the host, count and name.
 type rangeOrder struct {
@@ -149,11 +159,18 @@ func readRangeTotals(r *scan.Reader) []rangeTotal {
 	set := stats.Set{All: make([]stats.Distribution, len(ranked)+1)}
 	totals, places := make([]rangeTotal, len(ranked)), make([]int32, names) // Place 0 is for the names that were cut.
 	for i, o := range ranked {
-		totals[i], places[o.name] = rangeTotal{r.Text(o.name), &set.All[i+1], &kernels[o.name], &copies[o.name]}, int32(i+1)
+		totals[i], places[o.name] = rangeTotal{r.Text(o.name), &set.All[i+1], &kernels[o.name], &copies[o.name], &joules{Unknown: !r.Has("sensors")}}, int32(i+1)
 	}
 	for _, one := range ranges.All {
 		if place := places[one.Name]; place != 0 {
 			set.Add(int(place), one.Duration())
+		}
+	}
+	if r.Has("sensors") {
+		for i, step := range stepsOf(r, ranges, "") {
+			if place := places[ranges.All[i].Name]; place != 0 && step.GPUStart.Valid {
+				totals[place-1].Energy.add(joules{step.Energy.Value, !step.Energy.Valid})
+			}
 		}
 	}
 	return totals
@@ -167,11 +184,12 @@ func mergeRangeTotals(into *[]rangeTotal, from []rangeTotal) {
 	for _, t := range from {
 		total, known := totals[t.Name]
 		if !known {
-			total = rangeTotal{t.Name, scan.Entry(durations, t.Name), &work{}, &work{}}
+			total = rangeTotal{t.Name, scan.Entry(durations, t.Name), &work{}, &work{}, &joules{}}
 			*into = append(*into, total)
 		}
 		total.Kernels.merge(t.Kernels)
 		total.Copies.merge(t.Copies)
+		total.Energy.add(*t.Energy)
 		more[t.Name] = t.Durations
 	}
 	durations.Merge(more)
@@ -184,7 +202,7 @@ func rangeTimes(s scan.Scope, totals []rangeTotal) []rangeRow {
 		noteHistogram(s, d)
 		rows[i] = rangeRow{
 			t.Name, d.Count, d.Known(d.Sum), d.Average(), d.Percentile(50), d.Percentile(99), d.Known(d.Max),
-			k.count(), k.time(), c.count(), c.time(), d.Untimed(), k.Untimed + c.Untimed,
+			k.count(), k.time(), c.count(), c.time(), d.Untimed(), k.Untimed + c.Untimed, maybe.If(!t.Energy.Unknown, t.Energy.Sum),
 		}
 	}
 	order := func(r *rangeRow) rangeOrder {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"wavetap/core/analysis/internal/energy"
 	"wavetap/core/analysis/internal/repeats"
 	"wavetap/core/analysis/internal/timeline"
 	"wavetap/core/internal/rows/maybe"
@@ -21,21 +22,22 @@ var Steps = scan.Staged(stepsInWindow, mergeSteps, func(s scan.Scope, found foun
 })
 
 type stepRow struct {
-	Process    int64      `col:"process"`
-	TID        maybe.Int  `col:"tid"`
-	Step       int64      `col:"step"`
-	Name       maybe.Text `col:"name"`
-	Start      int64      `col:"start" unit:"timestamp"`
-	Duration   maybe.Int  `col:"duration" unit:"ns"`
-	Kernels    maybe.Int  `col:"kernels"`
-	KernelTime maybe.Int  `col:"kernel_time" unit:"ns"`
-	Copies     maybe.Int  `col:"copies"`
-	CopyTime   maybe.Int  `col:"copy_time" unit:"ns"`
-	GPUStart   maybe.Int  `col:"gpu_start" unit:"timestamp"`
-	GPUEnd     maybe.Int  `col:"gpu_end" unit:"timestamp"`
-	Untimed    int64      `col:"untimed"`
-	Warmup     bool       `col:"warmup"`
-	FoundBy    string     `col:"found_by"`
+	Process    int64       `col:"process"`
+	TID        maybe.Int   `col:"tid"`
+	Step       int64       `col:"step"`
+	Name       maybe.Text  `col:"name"`
+	Start      int64       `col:"start" unit:"timestamp"`
+	Duration   maybe.Int   `col:"duration" unit:"ns"`
+	Kernels    maybe.Int   `col:"kernels"`
+	KernelTime maybe.Int   `col:"kernel_time" unit:"ns"`
+	Copies     maybe.Int   `col:"copies"`
+	CopyTime   maybe.Int   `col:"copy_time" unit:"ns"`
+	GPUStart   maybe.Int   `col:"gpu_start" unit:"timestamp"`
+	GPUEnd     maybe.Int   `col:"gpu_end" unit:"timestamp"`
+	Untimed    int64       `col:"untimed"`
+	Warmup     bool        `col:"warmup"`
+	FoundBy    string      `col:"found_by"`
+	Energy     maybe.Float `col:"energy" unit:"J"`
 }
 
 type foundSteps struct {
@@ -94,6 +96,7 @@ func stepsOf(r *scan.Reader, ranges *scan.Ranges, foundBy string) (rows []stepRo
 	itself := func(i int) int { return i }
 	kernels := workByRange(r, "kernels", ranges, len(ranges.All), itself)
 	copies := workByRange(r, "copies", ranges, len(ranges.All), itself)
+	energyOf := energy.Of(r)
 	for i, one := range ranges.All {
 		k, c := &kernels[i], &copies[i]
 		span, timed := k.span.Widened(c.span), k.timed() || c.timed()
@@ -108,8 +111,11 @@ func stepsOf(r *scan.Reader, ranges *scan.Ranges, foundBy string) (rows []stepRo
 		}
 		rows = append(rows, stepRow{
 			one.Process, maybe.Of(one.TID), step, r.Text(one.Name), one.Start, maybe.Of(one.Duration()), k.count(), k.time(),
-			c.count(), c.time(), maybe.If(timed, span.Start), maybe.If(timed, span.End), k.Untimed + c.Untimed, false, foundBy,
+			c.count(), c.time(), maybe.If(timed, span.Start), maybe.If(timed, span.End), k.Untimed + c.Untimed, false, foundBy, maybe.Float{},
 		})
+		if energyOf != nil && timed {
+			rows[i].Energy = energyOf(one.Process, span)
+		}
 	}
 	return rows
 }

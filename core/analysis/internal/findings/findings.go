@@ -45,6 +45,7 @@ const (
 	needsCalls
 	needsResources
 	needsGrid
+	needsSensors
 	needsRoofline
 	needsLDS
 	needsPeers
@@ -59,6 +60,7 @@ var remedies = [needs]string{
 	needsCalls:     "the trace has no calls to set against the GPU's idle time; record them with --hip-trace",
 	needsResources: "the trace does not give the GPU, or its kernels' registers and scratch memory",
 	needsGrid:      "the trace does not give the GPU's compute units, or its kernels' grids",
+	needsSensors:   "they need the GPU's sensors; record those with --sensors",
 	needsRoofline:  "they need counters; record those with --preset roofline",
 	needsLDS:       "they need counters; record those with --preset lds",
 	needsPeers:     "the trace has collectives, but only one of their ranks; open the traces of all ranks",
@@ -68,7 +70,8 @@ var remedies = [needs]string{
 func (f *Facts) lacking(n need) string {
 	if n == needsNothing {
 		return ""
-	} else if n == needsPeers {
+	}
+	if n == needsPeers {
 		communicates := slices.ContainsFunc(f.GPUs, func(g *GPU) bool { return g.Communication > 0 })
 		if lack := f.lacking(needsTimeline); lack != "" || !communicates || len(f.members()) > 1 {
 			return lack
@@ -101,7 +104,7 @@ var kinds = []kind{
 	{"launch_bound", needsTimeline}, {"short_kernels", needsTimeline}, {"idle", needsTimeline},
 	{"host_work", needsLaunches}, {"dependency", needsLaunches},
 	{"synchronization", needsCalls}, {"allocation", needsCalls}, {"slow_call", needsCalls},
-	{"low_occupancy", needsResources}, {"spills", needsResources}, {"small_grid", needsGrid},
+	{"low_occupancy", needsResources}, {"spills", needsResources}, {"small_grid", needsGrid}, {"throttling", needsSensors},
 	{"memory_bound", needsRoofline}, {"memory_latency", needsRoofline}, {"bank_conflicts", needsLDS},
 }
 

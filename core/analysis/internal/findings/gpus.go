@@ -20,9 +20,10 @@ type GPU struct {
 	Communication, ExposedCommunication int64
 	Copies, ExposedCopies               int64
 
-	Blame   map[string][]Blame // Idle time by kind of finding.
-	Work    map[string][]Blame // The kernels and copies of the kinds communication and copies.
-	Workers []Worker
+	Blame      map[string][]Blame // Idle time by kind of finding.
+	Work       map[string][]Blame // The kernels and copies of the kinds communication and copies.
+	Workers    []Worker
+	Throttling Throttling
 }
 
 // Blame is the time that goes to one function, kernel or direction of copies, in one operator and at one line.
@@ -99,12 +100,15 @@ func (f *Facts) readGPUs(r *scan.Reader, t *timeline.Timeline, states []*repeats
 	for i := range tallies {
 		tallies[i] = tally{blame: map[blameKey]*Blame{}, work: map[blameKey]*Blame{}, workers: map[int64]*Worker{}}
 	}
-	launches := false
+	launches, throttles := false, throttleTallies(r, t)
 	sweep := timeline.Sweep{
 		Causes: true,
 		Gap:    func(g *timeline.GPU, gap *timeline.Gap) { tallies[g.Number].addGap(gap) },
 		Work: func(g *timeline.GPU, e *timeline.Event) {
 			tallies[g.Number].addWork(e)
+			if throttles != nil {
+				throttles[g.Number].add(e)
+			}
 			launches = launches || e.Time != maybe.Null
 		},
 	}
@@ -117,6 +121,9 @@ func (f *Facts) readGPUs(r *scan.Reader, t *timeline.Timeline, states []*repeats
 	for i, u := range sweep.Run(t) {
 		if u.Total() > 0 {
 			g := tallies[i].facts(r, u)
+			if throttles != nil {
+				g.Throttling = throttles[i].facts(r)
+			}
 			_, g.Steady = examined(u.GPU, steady)
 			for n, w := range g.Workers {
 				if s := steady.of(w.Process, u.GPU); g.Steady {
@@ -128,6 +135,7 @@ func (f *Facts) readGPUs(r *scan.Reader, t *timeline.Timeline, states []*repeats
 	}
 	f.Has[needsKernels] = len(f.GPUs) > 0 && r.Has("kernels")
 	f.Has[needsTimeline] = f.Has[needsKernels] && !r.Serialized()
+	f.Has[needsSensors] = f.Has[needsTimeline] && throttles != nil
 	f.Has[needsLaunches] = f.Has[needsTimeline] && launches
 	f.Has[needsCalls] = f.Has[needsLaunches] && r.Has("api")
 }

@@ -53,7 +53,7 @@ func (f *Facts) ofTimeline(s scan.Scope) (all []Finding) {
 		all = append(all, straggler)
 	}
 	for _, g := range f.GPUs {
-		for _, found := range slices.Concat(f.ofIdleTime(s, g), f.ofLaunches(g), []Finding{f.communication(s, g, waited), f.copies(s, g)}) {
+		for _, found := range slices.Concat(f.ofIdleTime(s, g), f.ofLaunches(g), []Finding{f.communication(s, g, waited), f.copies(s, g), f.throttling(g)}) {
 			i := slices.IndexFunc(all, func(known Finding) bool { return known.Kind == found.Kind })
 			switch {
 			case found.Saving <= 0 || found.Saving < g.Total/timelineShare:
@@ -120,6 +120,9 @@ func (f *Facts) ofIdleTime(s scan.Scope, g *GPU) (all []Finding) {
 		switch words.kind {
 		case "host_work":
 			name, command = s.ShortName, f.record("--sample")
+			if s.Has("samples") {
+				command = f.showRun("--gaps", "--samples")
+			}
 		case "dependency":
 			name, command = s.ShortName, f.showRun("--gaps", "--queues")
 		case "idle":

@@ -28,7 +28,7 @@ var Method = scan.Staged(Read, scan.Append[Process], func(s scan.Scope, all []Pr
 		}
 	}
 	if rows == nil {
-		s.Note("Nothing was unfinished at the end of the trace.")
+		s.Note("The trace has no work or thread that was unfinished at its end.")
 	}
 	return rows
 })

@@ -201,8 +201,8 @@ func (r reader) conclude(p *state) Process {
 	}
 	for _, tid := range slices.SortedFunc(maps.Keys(p.threads), inCallFirst) {
 		t := p.threads[tid]
-		// A sample tells nothing of a call that began after it, or of a thread that has long had no other.
-		if t.sampled < t.entered || p.end != null && p.end-t.sampled > 3*t.lasts+int64(least) {
+		// A sample tells nothing of a call that began after it, or of a thread that may have ended since.
+		if t.sampled < t.entered || t.entered == 0 && p.end != null && p.end-t.sampled > 3*t.lasts+int64(least) {
 			t.Stack = nil
 		}
 		for _, depth := range slices.Sorted(maps.Keys(t.ranges)) {

@@ -8,6 +8,7 @@ import (
 	"math"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 	"unicode"
@@ -22,11 +23,13 @@ type Settings struct {
 	Given    []string
 	Warnings []string
 
-	Sample   bool
-	Host     record.Host // With the rate and delay that sampling would have, whether or not it is on.
-	HasDelay bool        // The delay is not the default.
-	Output   export.Systems
-	Verbose  int
+	Sample     bool
+	Host       record.Host // With the rate and delay that sampling would have, whether or not it is on.
+	HasDelay   bool        // The delay is not the default.
+	SensorHz   float64     // 0 if they are not read.
+	SensorGPUs []uint
+	Output     export.Systems
+	Verbose    int
 
 	path, filePrefix string
 	dated            bool
@@ -45,6 +48,7 @@ func Read(env, defaults []string) (Settings, error) {
 	var s Settings
 	s.readOutput(v)
 	s.readHost(v)
+	s.readSensors(v)
 	s.readComponents(v)
 	s.Verbose = int(v.number("VERBOSE", 0, math.MinInt32, math.MaxInt32, whole))
 	if lacking := v.lacking(); len(lacking) > 0 {
@@ -52,7 +56,7 @@ func Read(env, defaults []string) (Settings, error) {
 	}
 	s.Given, s.Host.On = v.given, len(v.given) > 0
 	if !s.Host.On {
-		s.Output = export.Systems{}
+		s.Output, s.SensorHz = export.Systems{}, 0
 	}
 	return s, errors.Join(v.faults...)
 }
@@ -87,6 +91,43 @@ func (s *Settings) readHost(v *values) {
 		Usage:       v.boolean("USE_PROCESS_SAMPLING", v.boolean("USE_THREAD_SAMPLING", true)),
 		TreeOnly:    !s.Output.Perfetto && !s.Output.Timeline,
 	}
+}
+
+func (s *Settings) readSensors(v *values) {
+	on := v.boolean("USE_AMD_SMI", v.boolean("USE_ROCM_SMI", true))
+	hz := v.number("PROCESS_SAMPLING_FREQ", 0, 0, record.MaxSampleHz, "a rate in Hz")
+	for _, name := range []string{"AMD_SMI_METRICS", "ROCM_SMI_METRICS"} { // One reading gives them all.
+		metrics, _ := v.text(name)
+		on = on && !strings.EqualFold(metrics, "none")
+	}
+	switch gpus, _ := v.text("SAMPLING_GPUS"); strings.ToLower(gpus) {
+	case "", "all":
+	case "none":
+		on = false
+	default:
+		if s.SensorGPUs = indexes(gpus); s.SensorGPUs == nil {
+			v.refuse("SAMPLING_GPUS", "give all, none, or a list such as 0,2-3")
+		}
+	}
+	if on && s.Host.Usage {
+		s.SensorHz = min(max(cmp.Or(hz, s.Host.SampleHz), record.MinSampleHz), record.MaxSensorHz)
+	}
+}
+
+// indexes reads a list such as 0,2-3. It returns nil if that is malformed.
+func indexes(list string) (all []uint) {
+	for item := range strings.SplitSeq(list, ",") {
+		from, to, _ := strings.Cut(item, "-")
+		first, err := strconv.ParseUint(strings.TrimSpace(from), 10, 10)
+		last, err2 := strconv.ParseUint(strings.TrimSpace(cmp.Or(to, from)), 10, 10)
+		if err != nil || err2 != nil || last < first {
+			return nil
+		}
+		for ; first <= last; first++ {
+			all = append(all, uint(first))
+		}
+	}
+	return all
 }
 
 func (s *Settings) readComponents(v *values) {

@@ -12,6 +12,9 @@ func header(p *run.Process, base int64) ([]byte, error) {
 		"schemaVersion": 1, "displayTimeUnit": "ms", "baseTimeNanoseconds": base, "emulated": p.Emulated,
 		"deviceProperties": devices(p),
 	}
+	if p.Row.Backlog.Valid {
+		members["starts_late"] = true
+	}
 	if p.Row.Rank.Valid {
 		members["distributedInfo"] = map[string]any{"rank": p.Row.Rank.Value}
 	}

@@ -27,13 +27,10 @@ func (w *writer) frames() {
 	}
 }
 
-// usage writes the process's memory and CPU use as counters.
+// usage writes the process's memory and CPU use, and the GPUs' sensors, as counters.
 func (w *writer) usage() {
 	for l := range w.p.Levels() {
-		key := `,"args":{"percent":`
-		if l.Bytes {
-			key = `,"args":{"bytes":`
-		}
+		key := `,"args":{"` + l.Unit + `":`
 		w.finish(w.start('C', "usage", l.Gauge, row{pid: w.p.PID()}, l.Time).number(key, l.Value), "}}")
 	}
 }

@@ -44,11 +44,11 @@ func (s *converter) operators() {
 	}
 }
 
-// usage adds the tracks of the process's memory and CPU use.
+// usage adds the tracks of the process's memory and CPU use, and of the GPUs' sensors.
 func (s *converter) usage() {
 	for l := range s.p.Levels() {
 		unit := plainCounter
-		if l.Bytes {
+		if l.Unit == run.Bytes {
 			unit = byteCounter
 		}
 		on := s.tracks.find(trackKey{what: l.Gauge}, lastValue, func() string { return l.Gauge }, unit)

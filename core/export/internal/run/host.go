@@ -2,6 +2,7 @@ package run
 
 import (
 	"cmp"
+	"fmt"
 	"iter"
 	"math"
 	"slices"
@@ -41,6 +42,9 @@ func (p *Process) surveyHost() {
 	}
 	for row := range wanted[arrowout.Usage](p) {
 		p.widen(row.Time, row.Time)
+	}
+	for row := range wanted[arrowout.Sensor](p) {
+		p.widen(row.Time-row.Period, row.Time)
 	}
 }
 
@@ -126,25 +130,27 @@ func (p *Process) end(t arrowout.Thread, start int64) int64 {
 	return max(start, cmp.Or(t.End.Value, p.Row.End.Value, p.End))
 }
 
-// A Level is a reading of the process's memory or CPU use. It holds from its time until the next reading.
+// A Level is a reading of the process's memory or CPU use, or of a GPU's sensor. It holds from its time until the next reading.
 type Level struct {
-	Gauge       string
-	Bytes       bool
+	Gauge, Unit string
 	Time, Value int64
 }
 
-// Levels yields the readings in the table usage. CPU use is measured between two readings, and has the time of the first.
+// Bytes is the Unit of a Level of memory.
+const Bytes = "bytes"
+
+// Levels yields the readings in the tables usage and sensors. CPU use is measured between two readings, and has the time of the first.
 func (p *Process) Levels() iter.Seq[Level] {
 	return func(yield func(Level) bool) {
 		var last arrowout.Usage
 		for u := range wanted[arrowout.Usage](p) {
 			levels := []Level{
-				{"Resident memory", true, u.Time, u.RSS}, {"Peak resident memory", true, u.Time, u.PeakRSS},
-				{"Virtual memory", true, u.Time, u.Virtual},
+				{"Resident memory", Bytes, u.Time, u.RSS}, {"Peak resident memory", Bytes, u.Time, u.PeakRSS},
+				{"Virtual memory", Bytes, u.Time, u.Virtual},
 			}
 			if last.Time > 0 && u.Time > last.Time {
 				share := float64(u.User+u.System-last.User-last.System) / float64(u.Time-last.Time)
-				levels = append(levels, Level{"CPU use (% of a core)", false, last.Time, int64(math.Round(100 * share))})
+				levels = append(levels, Level{"CPU use (% of a core)", "percent", last.Time, int64(math.Round(100 * share))})
 			}
 			for _, level := range levels {
 				if !yield(level) {
@@ -153,5 +159,30 @@ func (p *Process) Levels() iter.Seq[Level] {
 			}
 			last = *u
 		}
+		for s := range wanted[arrowout.Sensor](p) {
+			for _, level := range sensorLevels(s) {
+				if !yield(level) {
+					return
+				}
+			}
+		}
 	}
+}
+
+func sensorLevels(s *arrowout.Sensor) (levels []Level) {
+	for _, g := range []struct {
+		name, unit string
+		value      arrowout.Maybe[float64]
+		scale      float64
+	}{
+		{"power (W)", "W", s.Power, 1}, {"clock (MHz)", "MHz", s.Clock, 1}, {"memory clock (MHz)", "MHz", s.MemoryClock, 1},
+		{"temperature (C)", "C", cmp.Or(s.Temperature, s.EdgeTemperature), 1}, {"memory temperature (C)", "C", s.MemoryTemperature, 1},
+		{"busy (%)", "percent", s.Busy, 100}, {"memory busy (%)", "percent", s.MemoryBusy, 100}, {"throttled (%)", "percent", s.Throttled, 100},
+		{"memory used", Bytes, arrowout.Unless(!s.MemoryUsed.Valid, float64(s.MemoryUsed.Value)), 1},
+	} {
+		if g.value.Valid {
+			levels = append(levels, Level{fmt.Sprintf("GPU %d %s", s.GPU, g.name), g.unit, s.Time - s.Period, int64(math.Round(g.value.Value * g.scale))})
+		}
+	}
+	return levels
 }

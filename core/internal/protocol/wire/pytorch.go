@@ -10,6 +10,7 @@ type Operator struct {
 	Parent       uint64
 	Forward      uint64 // In a backward pass, the operator whose gradient is being computed.
 	ForwardRange uint64 // The innermost pushed range around that operator.
+	AgainRange   uint64 // The same, if checkpointing has run the operator again in the backward pass.
 	CallerRange  uint64 // The same on the thread Caller.
 	Line         uint64 // As in Origin.
 	Sequence     int64  // Negative if it has none.

@@ -96,7 +96,7 @@ func (p *Process) submission(table string, e *Event) (s submission) {
 	} else if p.FromWavetap && !p.NoRangeIDs && !p.tracedCalls && p.ranges.markers > 0 { // Inside a range, the record would have the range's id.
 		s.ranges = []string{}
 	}
-	if p.StartsLate && !s.call.Valid && p.backlog.add(e.Correlation) {
+	if p.StartsLate && !s.call.Valid && p.backlog.add(e.Correlation, p.FromWavetap) {
 		s.ranges = []string{}
 	}
 	s.tid, s.noTID = p.thread(tid)
@@ -106,8 +106,9 @@ func (p *Process) submission(table string, e *Event) (s submission) {
 // A backlog counts the work that has no call, by whether it was launched before the first call that the file has.
 type backlog struct{ firstCall, earlier, others int64 }
 
-func (b *backlog) add(correlation int64) (earlier bool) {
-	if correlation > 0 && correlation < b.firstCall {
+// An export of wavetap's gives such work new ids, and starts late only if all of it was launched earlier.
+func (b *backlog) add(correlation int64, exported bool) (earlier bool) {
+	if exported || correlation > 0 && correlation < b.firstCall {
 		b.earlier++
 		return true
 	}

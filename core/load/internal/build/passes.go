@@ -31,7 +31,7 @@ func (b *Builder) EndPass() {
 	if b.launches.Several() && b.pass.launchers > 1 {
 		b.out.Note("the files do not say which process of one pass is which of another, so they are joined in the order of their names")
 	}
-	if haveGap(b.pass.lifetimes) {
+	if b.pass.lifetimes = b.joinWindows(b.pass.lifetimes); haveGap(b.pass.lifetimes) {
 		b.Note("these %d processes were taken for one run, but do not all overlap in time; if they are separate runs, "+
 			"open each by the path that its files begin with", len(b.pass.lifetimes))
 	}
@@ -42,6 +42,28 @@ func (b *Builder) EndPass() {
 type lifetime struct {
 	host       string
 	start, end int64
+	key        int64
+	windowOf   [2]int64 // The pid and the rank, if the file has only a part of the process's life.
+}
+
+// joinWindows finds the files that have windows of one process, as a repeating schedule of torch.profiler's writes
+// them, and adds the time between them as pauses. It returns one lifetime for each process.
+func (b *Builder) joinWindows(all []lifetime) (joined []lifetime) {
+	slices.SortFunc(all, func(a, b lifetime) int {
+		return cmp.Or(strings.Compare(a.host, b.host), slices.Compare(a.windowOf[:], b.windowOf[:]), cmp.Compare(a.start, b.start))
+	})
+	for _, l := range all {
+		last := len(joined) - 1
+		if last < 0 || l.windowOf[0] == 0 || l.windowOf != joined[last].windowOf || l.host != joined[last].host || l.start <= joined[last].end {
+			joined = append(joined, l)
+			continue
+		}
+		arrowout.Add(b.out, arrowout.Pause{Process: l.key, Cause: arrowout.PauseWindow, Start: joined[last].end, End: arrowout.Some(l.start)})
+		joined[last].end = l.end
+		b.markPaused()
+		b.Note("some files have windows of the same process; each is a row of `processes`, and the time between them is unrecorded")
+	}
+	return joined
 }
 
 // haveGap reports whether some host has a time between two of its processes in which none was alive.

@@ -67,9 +67,15 @@ func (p *Process) writePauses() {
 		}
 		arrowout.Add(p.b.out, row)
 	}
-	if listed.Count > 0 && !p.b.paused {
-		p.b.paused = true
-		p.b.out.MarkTraced("pauses")
+	if listed.Count > 0 {
+		p.b.markPaused()
+	}
+}
+
+func (b *Builder) markPaused() {
+	if !b.paused {
+		b.paused = true
+		b.out.MarkTraced("pauses")
 	}
 }
 

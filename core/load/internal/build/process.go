@@ -48,6 +48,7 @@ type Process struct {
 	byDispatch    *paged.Array[dispatchEntry]
 	copies        *paged.Array[Copy]
 	allocations   *paged.Array[Allocation]
+	levels        *paged.Array[Level]
 	ranges        ranges
 	operators     operators
 	frames        frames
@@ -78,6 +79,7 @@ func (b *Builder) Process() *Process {
 			nesting: nesting[operator]{store: s}, links: paged.NewArray[link](s), byExternal: paged.NewArray[operatorRef](s),
 			collectives: paged.NewArray[collective](s),
 		},
+		levels:   paged.NewArray[Level](s),
 		counters: counters{values: paged.NewArray[value](s)},
 		pauses:   pauses{listed: paged.NewArray[Pause](s), switches: paged.NewArray[recordingSwitch](s)},
 	}
@@ -118,6 +120,7 @@ func (p *Process) write() {
 	p.writeCopies()
 	p.writeCollectives()
 	p.writeAllocations()
+	p.writeSensors()
 	p.writePauses()
 	p.writeCaptures()
 	if p.PID == Unknown && p.threads.index[p.LikelyPID] > 0 {
@@ -139,7 +142,11 @@ func (p *Process) write() {
 		b.out.MarkEmulated()
 	}
 	if p.life.start <= p.life.end && !p.FromWavetap {
-		b.pass.lifetimes = append(b.pass.lifetimes, lifetime{p.Host, p.life.start, p.life.end})
+		p.life.host, p.life.key = p.Host, p.key
+		if p.StartsLate && p.PID != Unknown {
+			p.life.windowOf = [2]int64{p.PID, p.Rank}
+		}
+		b.pass.lifetimes = append(b.pass.lifetimes, p.life)
 	}
 	byText := func(a, b loss) int { return strings.Compare(a.table+a.reason, b.table+b.reason) }
 	for _, l := range slices.SortedFunc(maps.Keys(p.losses), byText) {

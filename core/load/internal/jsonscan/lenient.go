@@ -32,7 +32,7 @@ func (s *Scanner) closingQuote(first int) int {
 			return at
 		}
 		c := text[next]
-		if paired && (c == ',' || c == '}' || c == ']' || c == ':') || bytes.HasPrefix(text[next:], []byte(`, "pid"`)) {
+		if paired && (c == ',' || c == '}' || c == ']' || c == ':') || c == ',' && bytes.HasPrefix(bytes.TrimSpace(text[next+1:]), []byte(`"pid"`)) {
 			return at
 		}
 		paired = !paired

@@ -46,11 +46,12 @@ type reader struct {
 	p *build.Process
 	e event
 
-	events  int64
-	mixed   bool // Several pids were seen.
-	given   build.Arguments
-	gpus    gpus
-	started map[int64]build.Call // The asynchronous ranges that are open, by id.
+	events   int64
+	mixed    bool // Several pids were seen.
+	hasLines bool // Some frame has a line of the user's.
+	given    build.Arguments
+	gpus     gpus
+	started  map[int64]build.Call // The asynchronous ranges that are open, by id.
 
 	// These remember what was made of texts that come again and again.
 	words, lists memo[build.Word]
@@ -93,6 +94,7 @@ func (r *reader) document() {
 		{"distributedInfo", func() { r.Member("rank", &p.Rank) }},
 		{"host_name", &p.Host},
 		{"hip_runtime_version", onROCm},
+		{"starts_late", func() { p.StartsLate = r.Int() == 1 }},
 		{"emulated", func() { p.FromWavetap, p.Emulated = true, r.Int() == 1 }},
 	})
 }
@@ -105,7 +107,10 @@ func (r *reader) finish() {
 		p.Start, p.End = p.Start+p.Base, p.End+p.Base
 	}
 	p.SinceEpoch = !p.FromWavetap && max(p.Base, p.Start) > year2001
-	p.StartsLate = !p.FromWavetap
+	if p.StartsLate = p.StartsLate || !p.FromWavetap; r.hasLines {
+		r.b.Note("torch.profiler gives the line at which a function begins, so `source` names the function that launched the work, " +
+			"and not the line in it; --pytorch-trace with --lines records that line")
+	}
 	for _, open := range r.started {
 		p.AddCall(&open)
 	}

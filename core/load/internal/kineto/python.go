@@ -19,6 +19,7 @@ func (r *reader) frame(name []byte) build.Frame {
 	f := build.Frame{Name: r.word(address().ReplaceAll(name, []byte(">")))}
 	if match := pythonFrame().FindSubmatch(name); match != nil {
 		f.Line, f.Users = r.word(slices.Concat(match[1], []byte(":"), match[2])), !installed(string(match[1]))
+		r.hasLines = r.hasLines || f.Users
 	}
 	return f
 }

@@ -2,6 +2,8 @@ package sqlfile
 
 import (
 	"cmp"
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -26,9 +28,36 @@ func readRPD(db *database, b *build.Builder) {
 	d := &rpd{db, b, map[int64]*rpdProcess{}}
 	d.readCalls()
 	d.readOps()
-	for _, unread := range [][2]string{{"rocpd_counter", "counters"}, {"rocpd_monitor", "monitor's readings, such as clocks and power,"}} {
-		if rows := db.count(unread[0], ""); rows > 0 {
-			b.Note("wavetap does not read the %s of an rpd file, and left out the %d rows of %s", unread[1], rows, unread[0])
+	d.readMonitor()
+	if rows := db.count("rocpd_counter", ""); rows > 0 {
+		b.Note("wavetap does not read the counters of an rpd file, and left out the %d rows of rocpd_counter", rows)
+	}
+}
+
+// monitors gives the gauge of each of the tracer's monitors, and what its values are divided by.
+var monitors = map[string]struct {
+	gauge   build.Gauge
+	divisor float64
+}{
+	"sclk": {build.Clock, 1}, "mclk": {build.MemoryClock, 1}, "power": {build.Power, 1},
+	"temp": {build.EdgeTemperature, 1}, "temp_edge": {build.EdgeTemperature, 1}, "temp_hotspot": {build.Temperature, 1},
+	"temp_mem": {build.MemoryTemperature, 1}, "gpu_util": {build.Busy, 100}, "mem_util": {build.MemoryBusy, 100},
+}
+
+// readMonitor gives the readings to the first process, since the file does not say which made them.
+func (d *rpd) readMonitor() {
+	if d.count("rocpd_monitor", "") == 0 || len(d.processes) == 0 {
+		return
+	}
+	p := d.processes[slices.Min(slices.Collect(maps.Keys(d.processes)))]
+	for r := range d.query(`SELECT deviceId, start, [end], lower(deviceType), monitorType, value FROM rocpd_monitor ORDER BY id`) {
+		l, device, name := build.Level{GPU: r.int(), Start: r.int(), End: r.int()}, r.text(), r.text()
+		monitor, known := monitors[name]
+		if value, err := strconv.ParseFloat(r.text(), 64); known && device == "gpu" && err == nil {
+			l.Gauge, l.Value = monitor.gauge, value/monitor.divisor
+			p.AddLevel(l)
+		} else {
+			p.Unread("the monitor " + name)
 		}
 	}
 }

@@ -35,6 +35,9 @@ func (p *Process) agent(r *wire.Agent, text string) {
 			row.GPUIndex.Value = int32(node.GPUIndex())
 		}
 	}
+	if row.GPUIndex.Valid {
+		p.GPUs = append(p.GPUs, row.GPUIndex.Value)
+	}
 	if strings.HasPrefix(product, virtualProduct) {
 		p.Out.MarkEmulated()
 	}

@@ -62,6 +62,7 @@ type base struct {
 type Process struct {
 	base
 	UsedHSA bool
+	GPUs    []int32                           // The indexes of those that it can use.
 	Lines   map[uint64]arrowout.Maybe[string] // The Python lines that have called HIP, by id.
 
 	ranges     ranges

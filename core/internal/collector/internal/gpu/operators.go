@@ -28,8 +28,8 @@ type openOperator struct {
 
 // A launcher is what GPU work takes from its operator.
 type launcher struct {
-	name                      string
-	forwardRange, callerRange uint64
+	name                                  string
+	forwardRange, againRange, callerRange uint64
 }
 
 func newOperators(t *tracee.Process) operators {
@@ -51,7 +51,7 @@ func (p *Process) startOperator(r *wire.Operator, text []byte) bool {
 	} else {
 		op = new(openOperator)
 	}
-	op.launcher = launcher{call.Name, r.ForwardRange, r.CallerRange}
+	op.launcher = launcher{call.Name, r.ForwardRange, r.AgainRange, r.CallerRange}
 	op.row = arrowout.Operator{
 		Process: p.ID, TID: p.Thread(r.TID), ID: int64(r.ID), Parent: arrowout.NonZero(int64(r.Parent)), Name: call.Name,
 		Start: r.Time, Shapes: call.Shapes, Types: call.Types, Strides: call.Strides, Values: call.Values,
@@ -73,7 +73,7 @@ func (p *Process) startOperator(r *wire.Operator, text []byte) bool {
 func (os *operators) completeStep(step, node *openOperator) {
 	if step != nil {
 		step.row.Sequence, step.row.Forward, step.row.Caller = node.row.Sequence, node.row.Forward, node.row.Caller
-		step.row.Line, step.forwardRange, step.callerRange = node.row.Line, node.forwardRange, node.callerRange
+		step.row.Line, step.forwardRange, step.againRange, step.callerRange = node.row.Line, node.forwardRange, node.againRange, node.callerRange
 	}
 }
 
@@ -121,11 +121,12 @@ func (p *Process) rangesOf(kind wire.Kind, o *wire.Origin) []string {
 		return own
 	}
 	op := p.operators.launcher(o)
-	if op.forwardRange == 0 && op.callerRange == 0 {
+	if op.forwardRange == 0 && op.againRange == 0 && op.callerRange == 0 {
 		return own
 	}
 	all := slices.Clone(p.ranges.namesOf(kind, p.ranges.path(op.forwardRange)))
-	for _, names := range [][]string{p.ranges.namesOf(kind, p.ranges.openAt(p.ranges.path(op.callerRange), o.Time)), own} {
+	again, caller := p.ranges.path(op.againRange), p.ranges.openAt(p.ranges.path(op.callerRange), o.Time)
+	for _, names := range [][]string{p.ranges.namesOf(kind, again), p.ranges.namesOf(kind, caller), own} {
 		before := len(all)
 		for _, name := range names {
 			if !slices.Contains(all[:before], name) {

@@ -34,6 +34,7 @@ type Pass struct {
 	Counters    *pmc.Pass         // Nil if the pass collects no counters.
 	ThreadTrace *threadtrace.Plan // Nil if the pass captures no thread traces.
 	Host        Host
+	Sensors     Sensors
 
 	Watched   bool          // The trace may be read at any moment, so each checkpoint says when it was made.
 	HangAfter time.Duration // OnHang is called when some process has made no progress for so long; 0 for never.
@@ -54,6 +55,12 @@ type Host struct {
 	wire.HostSettings
 	Usage    bool // Record each process's memory and CPU time.
 	TreeOnly bool // Write call_tree, but not host_calls.
+}
+
+// Sensors says how the GPUs' sensors are read.
+type Sensors struct {
+	Hz   float64 // 0 for not at all.
+	GPUs []uint  // Their indexes; nil for all.
 }
 
 // Process is one process image.
