@@ -75,6 +75,18 @@ model = pytest.fixture(name="model")(lambda: lambda batch: launch())
 batch = pytest.fixture(name="batch")(lambda: None)''')
 """,
     "python.md": ATT + "sh('cp att-output/*_0_1.att se0.att')",
+    "running.md": """
+import atexit, os, subprocess, time
+save("serve.py", "import ctypes\\napp = ctypes.CDLL('./libapp.so')\\napp.solve()\\nprint(flush=True)\\n"
+    "while True: app.solve()")
+def serve(*flags):
+    run = subprocess.Popen(["wavetap", "run", *flags, "--", "python", "serve.py"], stdout=subprocess.PIPE)
+    atexit.register(lambda: (run.terminate(), run.wait()))
+    run.stdout.readline()
+    return run.pid
+pid, send_a_request = serve("--standby"), lambda: time.sleep(0.5)
+os.environ |= {"PID": str(pid), "RECORDED": str(serve("--keep-last", "1s", "--no-summary"))}
+""",
     "trace-format.md": FIRST + "import polars, pyarrow",
 }
 # These pages give --vgpu themselves. The others are written for a real GPU, and run under `wavetap vgpu`.

@@ -106,7 +106,7 @@ func prepareWindow(tree standby.Tree, state standby.State, jobs []*compat.Job) (
 	if tree.Head().UID == os.Geteuid() {
 		jobs[0].Env, command = state.Env, state.Command
 	}
-	return prepare(command, jobs)
+	return prepare(command, jobs, true)
 }
 
 // attachToRanks has each rank record its part of one trace.

@@ -80,7 +80,7 @@ func capture(jobs []*compat.Job) error {
 	for _, job := range jobs {
 		job.ReplayMode = cmp.Or(job.ReplayMode, "kernel") // A capture has no command to run again.
 	}
-	r, err := prepare(strings.Split(string(command), "\x00"), jobs)
+	r, err := prepare(strings.Split(string(command), "\x00"), jobs, true)
 	if err != nil {
 		return err
 	}

@@ -26,7 +26,7 @@ type recording struct {
 }
 
 // prepare plans the jobs, and prints each of their warnings once.
-func prepare(command []string, jobs []*compat.Job) (*recording, error) {
+func prepare(command []string, jobs []*compat.Job, running bool) (*recording, error) {
 	options := make([]record.Options, len(jobs))
 	for i, j := range jobs {
 		options[i] = j.Options
@@ -41,7 +41,7 @@ func prepare(command []string, jobs []*compat.Job) (*recording, error) {
 	}
 	var said []string
 	for i, j := range jobs {
-		if passes[i] > 1 {
+		if passes[i] > 1 && !running { // A window or a capture refuses them.
 			j.Warnings = append(j.Warnings, fmt.Sprintf("the counters do not fit one pass, so the command is run %d times for them", passes[i]))
 		}
 		if python == nil { // Python gives the notes from the trace.

@@ -114,7 +114,7 @@ func (f *runFlags) run(command []string) (int, error) {
 			}
 		}
 	}
-	r, err := prepare(command, jobs)
+	r, err := prepare(command, jobs, false)
 	if err != nil {
 		return 0, err
 	}

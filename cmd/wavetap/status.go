@@ -29,7 +29,9 @@ func declareStatus(*pflag.FlagSet) action {
 		if err != nil {
 			return 0, err
 		}
+		name := state.Trace
 		if state.Trace == "" {
+			name = "of a short window of process " + operands[0]
 			scratch := load.Scratch()
 			defer os.RemoveAll(scratch)
 			if state.Trace, err = glance(tree, state, scratch); err != nil {
@@ -37,6 +39,7 @@ func declareStatus(*pflag.FlagSet) action {
 			}
 		}
 		return 0, printFrom([][]string{{state.Trace}}, func(ctx context.Context, traces []*arrowout.Trace, _ []string) (string, error) {
+			traces[0].Name = name
 			return report.Hangs(ctx, traces[0])
 		})
 	}

@@ -36,6 +36,8 @@ def check_last_steps(trace, last):
     assert only(trace.markers, name="all")["start"] < since
     assert any("keeps the last 1s: this trace covers the time from" in note for note in trace.notes)
     assert only(trace.top_kernels())["name"] == "add(int*)"
+    assert len(rows(trace.api, name="hipLaunchKernel")) == pytest.approx(trace.kernels.num_rows, abs=8)
+    assert "Start-up" not in trace.summary()
 
 
 @pytest.mark.parametrize("ending", ["exit", "snapshot", "program killed", "both killed"])

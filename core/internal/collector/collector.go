@@ -202,10 +202,14 @@ func (c *Collector) finish(command Command, status syscall.WaitStatus) {
 	c.commit()
 }
 
-// commit puts all that is known into the trace, so that little is lost if wavetap is killed.
-func (c *Collector) commit() {
+func (c *Collector) flushCalls() {
 	c.hostCalls.Flush()
 	c.calls.flush()
+}
+
+// commit puts all that is known into the trace, so that little is lost if wavetap is killed.
+func (c *Collector) commit() {
+	c.flushCalls()
 	for _, p := range c.live {
 		if !p.Final {
 			p.WriteUnfinished(p.writeParts)

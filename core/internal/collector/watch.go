@@ -49,6 +49,7 @@ func (c *Collector) commitAndTell(waiter chan struct{}) {
 	if hangs || waiter != nil {
 		c.sampler.Flush()
 	}
+	c.flushCalls() // They belong to the segment that is ending.
 	c.watch.since = c.recording.Out.Roll(wire.Now())
 	c.commit()
 	if hangs {

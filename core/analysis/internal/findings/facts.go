@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"wavetap/arrowout"
 	"wavetap/core/analysis/internal/efficiency"
 	"wavetap/core/analysis/internal/hangs"
 	"wavetap/core/analysis/internal/occupancy"
@@ -21,6 +22,7 @@ import (
 type Facts struct {
 	Trace    string
 	Emulated bool
+	Midway   bool // The trace begins in the middle of a run, so it shows no start-up.
 	Has      [needs]bool
 
 	Chosen []string // The flags of the query's own window, which is then examined in place of the steady state.
@@ -76,6 +78,13 @@ func read(r *scan.Reader) Facts {
 			f.Zero[clock] = &Origin{axis.First}
 		}
 	}
+	r.Lookup("pauses", func(b *scan.Batch) {
+		causes := b.Names("cause")
+		for _, row := range b.Rows {
+			cause := r.Text(causes[row]).Value
+			f.Midway = f.Midway || cause == arrowout.PauseWindow || cause == arrowout.PauseDiscarded
+		}
+	})
 	f.readGPUs(r, t, steady)
 	f.readKernels(r)
 	if !r.Windowed() && r.Range == "" {
@@ -106,7 +115,7 @@ func (f *Facts) merge(from Facts) {
 		f.Has[n] = f.Has[n] || from.Has[n]
 	}
 	f.Loops, f.GPUs, f.Counted = append(f.Loops, from.Loops...), append(f.GPUs, from.GPUs...), append(f.Counted, from.Counted...)
-	f.Ends = append(f.Ends, from.Ends...)
+	f.Ends, f.Midway = append(f.Ends, from.Ends...), f.Midway || from.Midway
 	scan.MergeEach(&f.Zero, from.Zero, (*Origin).merge)
 	scan.MergeEach(&f.Kernels, from.Kernels, (*kernelUse).merge)
 	scan.MergeEach(&f.Configurations, from.Configurations, (*occupancy.Use).Merge)
@@ -200,7 +209,7 @@ func (f *Facts) describeSteady() []string {
 	}
 	if loop.Marked > 0 && loop.Steps > loop.Marked && !loop.Graphs {
 		line += fmt.Sprintf(" They lie inside %s of torch.profiler's, so they may be the layers of a model.", text.Counted(int(loop.Marked), "step"))
-	} else if s.Start > 0 {
+	} else if s.Start > 0 && !f.Midway {
 		line += fmt.Sprintf(" %s the %s before it.", before, text.Duration(s.Start))
 	}
 	return []string{line}
