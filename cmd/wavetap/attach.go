@@ -63,6 +63,7 @@ func (f *runFlags) attach(pid string, jobs []*compat.Job) (int, error) {
 	f.duration = cmp.Or(f.duration, time.Duration(f.milliseconds)*time.Millisecond)
 	ctx, stop := child.Interruptible()
 	defer stop()
+	context.AfterFunc(ctx, stop) // A second Ctrl-C ends the wait for a process that is stopped or stuck.
 	tree, state, err := findTree(pid)
 	if err != nil {
 		return 0, err

@@ -114,7 +114,7 @@ func (r *recording) record() (int, error) {
 		if err != nil {
 			text = err.Error() + "\n"
 		}
-		fmt.Fprintf(os.Stderr, "\n%s the program has made no progress for %v. It is left running.\n%s", speaker(trace), r.jobs[0].HangAfter, text)
+		fmt.Fprintf(os.Stderr, "\n%s a queue or a thread has made no progress for %v. The program is left running.\n%s", speaker(trace), r.jobs[0].HangAfter, text)
 	}
 	r.addUp()
 	result, err := r.plan.Record(ctx)

@@ -5,8 +5,6 @@
 #define HSA_SUCCESS 0
 #define HSA_SYSTEM_INFO_VERSION_MAJOR 0
 
-static bool exiting;
-
 // Changes the stage. When it goes down, this returns only once no thread holds the higher stage.
 static void move_to(enum stage next) {
   bool ending = next < stage;
@@ -134,7 +132,7 @@ EXPORT void wavetap_end(void) {
 
 uint8_t begin_window(const char *encoded) {
   pthread_mutex_lock(&lifecycle_lock);
-  uint8_t outcome = exiting ? CAPTURE_LATE : stage == IDLE ? begin(encoded, NULL, 0, false) : CAPTURE_BUSY;
+  uint8_t outcome = hsa_exiting ? CAPTURE_LATE : stage == IDLE ? begin(encoded, NULL, 0, false) : CAPTURE_BUSY;
   if (outcome == CAPTURE_BEGAN) {
     sampler_window_begin();
     if (hsa_known()) notify_agent(HOOK_WINDOW);
@@ -145,22 +143,11 @@ uint8_t begin_window(const char *encoded) {
 
 void end_window(void) {
   pthread_mutex_lock(&lifecycle_lock);
-  if (in_window() && !exiting) {
+  if (in_window() && !hsa_exiting) {
     announce_quiet_threads();
     announce_quiet_ranges();
     emit_shared(ROLE_DEFINITIONS, &(struct pause){{KIND_PAUSE, FLAG_HIDDEN, sizeof(struct pause)}, PAUSE_AT_END, now()}.head, NULL, 0);
     end();
   }
   pthread_mutex_unlock(&lifecycle_lock);
-}
-
-// The runtime is about to go, so no window may begin or end any more. The wait is limited, since a signal handler may
-// call exit while its thread holds the lock.
-void refuse_windows(void) {
-  struct timespec deadline;
-  clock_gettime(CLOCK_REALTIME, &deadline);
-  deadline.tv_sec += 5;
-  bool locked = !pthread_mutex_timedlock(&lifecycle_lock, &deadline);
-  STORE(exiting, true);
-  if (locked) pthread_mutex_unlock(&lifecycle_lock);
 }

@@ -2,6 +2,18 @@
 #include "probe.h"
 
 pthread_mutex_t lifecycle_lock = PTHREAD_MUTEX_INITIALIZER;
+bool hsa_exiting;
+
+// The runtime is about to go, so no window may begin or end any more. The wait is limited, since a signal handler may
+// call exit while its thread holds the lock.
+static void refuse_windows(void) {
+  struct timespec deadline;
+  clock_gettime(CLOCK_REALTIME, &deadline);
+  deadline.tv_sec += 5;
+  bool locked = !pthread_mutex_timedlock(&lifecycle_lock, &deadline);
+  STORE(hsa_exiting, true);
+  if (locked) pthread_mutex_unlock(&lifecycle_lock);
+}
 
 // This runs before the exit handlers of HIP and HSA. OnUnload comes later, and on ROCm 5 never.
 static void drain(void) {

@@ -11,15 +11,16 @@
 
 #pragma GCC visibility push(hidden)
 
-// start.c
+// fork.c
 void reset_after_fork(void);
+
+// start.c
 void record_exit(int code);
 
 // capture.c
 void arm_process(void);
-uint8_t begin_window(const char *encoded);
+uint8_t begin_window(const char *encoded); // This and the next are upcalls from standby.c.
 void end_window(void);
-void refuse_windows(void);
 
 // standby.c
 void standby_configure(void);
@@ -28,6 +29,7 @@ void standby_after_fork(void);
 
 // hsatool.c
 extern pthread_mutex_t lifecycle_lock; // Held while HSA or a capture starts or ends.
+extern bool hsa_exiting;               // No window may begin or end any more.
 void hsa_started(void *table);
 void begin_agent(void);
 

@@ -1,16 +1,5 @@
-// Starts the probe in a process, and follows the process's forks, its exit, and the modules that it loads.
+// Starts the probe in a process, and follows its exit and the modules that it loads.
 #include "probe.h"
-
-void reset_after_fork(void) {
-  forked_from_agent = agent_entry != NULL;
-  pthread_mutex_init(&lifecycle_lock, NULL);
-  thread_after_fork();
-  process_after_fork();
-  driver_after_fork();
-  python_forget_lines();
-  operators_reset();
-  host_after_fork();
-}
 
 void record_exit(int code) {
   if (announced_here() && !armed) steps_finish();

@@ -193,7 +193,7 @@ def test_no_flag_is_ignored_in_silence(cli, options, warning):
     [
         ("--pc-sampling-unit time", None, "--pc-sampling-unit is not supported"),
         ("--kokkos-trace", None, "--kokkos-trace is not supported"),
-        ("-p 1", None, r"--pid \(-p\) is not supported"),
+        ("-p 1", None, "takes no command"),
         ("-f csv otf3", None, "otf3"),
         ("--pmc=SQ_WAVES GRBM_COUNT", None, "belongs to no option"),
         ("--pmc SQ_WAVES --rocm-root /no/such", None, "--rocm-root"),

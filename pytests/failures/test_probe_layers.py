@@ -11,6 +11,7 @@ LAYERS = ["base", "output", "thread", "agent", "calls", "torch", "gpu", "host", 
 # What the headers and the assembly mark as upcalls.
 UPCALLS = {"configure_process", "host_thread_start", "own_load", "own_unload", "own_handover"}
 UPCALLS |= {"call_enter", "call_exit", "probe_enter", "probe_leave", "probe_unwound"}
+UPCALLS |= {"torch_update", "enter_earlier_regions", "begin_window", "end_window"}
 
 
 def test_each_file_uses_only_what_lies_below_it(tmp_path):

@@ -87,6 +87,21 @@ def test_a_job_that_gets_on_is_not_reported(builder, tmp_path):
     assert not rows(wavetap.open(tmp_path / "t.wavetap").explain(), kind="hang")
 
 
+@pytest.mark.parametrize(
+    "work",
+    [
+        "[(client.client_read(), time.sleep(0.05)) for _ in range(60)]",
+        "roctx.roctxProfilerPause(0), time.sleep(3)",
+    ],
+)
+def test_copies_and_pauses_are_no_standstill(builder, tmp_path, work):
+    with watched(release("system", builder), tmp_path, "--hang-after", "2s", status=137) as server:
+        server("client.client_launch(1, 1), client.client_total(), os.write(2, b'|')")
+        server(work)
+        os.kill(server.pid, signal.SIGKILL)
+        assert "no progress" not in server.run.stderr.read().split("|")[1]
+
+
 def test_the_rank_that_the_others_wait_for_is_named(builder, tmp_path):
     rocm = release("system", builder)
     with contextlib.ExitStack() as stack:

@@ -75,6 +75,22 @@ def test_a_window_knows_what_was_there_before_it(rocm):
 
 
 @pytest.mark.filterwarnings("ignore:queue")
+@pytest.mark.parametrize(("begin", "end"), [("PushA", "Pop()"), ("StartA", "Stop(1)")])
+def test_a_selected_range_may_be_open_before_the_window(system, begin, end):
+    with serving(system) as server:
+        server(f"client.client_total(), roctx.roctxRange{begin}(b'epoch')")
+        work = f"client.client_launch(3, 1), roctx.roctxRange{end}, client.client_launch(5, 1)"
+        assert len(own_kernels(window(server, work, selected_ranges=["epoch"]))) == 3
+
+
+def test_a_rank_that_does_not_stand_by_is_named_soon(system, cli, tmp_path):
+    env = os.environ | {"RANK": "0", "WORLD_SIZE": "2", "MASTER_PORT": "1"}
+    with serving(system, env=env, cwd=tmp_path) as server:
+        server("client.client_total()")
+        done = cli("attach", server.pid, "--all-ranks", "--for", "100ms")
+    assert (done.returncode, "rank 1 did not answer" in done.stderr) == (1, True)
+
+
 def test_earlier_work_on_another_queue_is_not_idle_time(rocm):
     pause = "client.client_launch(1, 1), time.sleep(0.1), client.client_launch(1, 1), client.client_read()"
     with serving(rocm) as server:

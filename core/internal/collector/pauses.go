@@ -43,6 +43,17 @@ func (p *process) pause(r *wire.Pause, _ string) {
 	}
 }
 
+// paused reports whether some of the process's launches may be going unrecorded now.
+func (p *process) paused() bool {
+	if p.Traces(wire.TracePeriods) {
+		elapsed := time.Duration(p.Now() - p.Began)
+		if start, _ := p.Pass.NextPause(elapsed); start <= elapsed {
+			return true
+		}
+	}
+	return len(p.pauses.open) > 0
+}
+
 // writePauses writes the pauses between periods that have ended, and all other pauses as unfinished rows.
 func (p *process) writePauses() {
 	if since := p.watch.since; p.Row.Start.Value < since {

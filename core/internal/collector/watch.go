@@ -1,6 +1,7 @@
 package collector
 
 import (
+	"slices"
 	"time"
 
 	"wavetap/core/internal/collector/internal/gpu"
@@ -69,10 +70,14 @@ func (c *Collector) beginsToHang() bool {
 }
 
 // stillSince returns the earliest of these: since when a queue has finished nothing of what it has, since when a
-// thread has been in one call, and since when no process has launched or finished anything.
+// thread has been in one call, and since when no process has launched, copied or finished anything. The last is
+// unknown while recording is paused, and means nothing once the processes that used a GPU have ended.
 func (c *Collector) stillSince() int64 {
 	p, now := &c.watch.progress, wire.Now()
 	since, heads, launched := now, map[gpu.Head]int64{}, uint64(0)
+	if slices.ContainsFunc(c.live, (*process).paused) && p.moved != 0 {
+		p.moved = now
+	}
 	for _, process := range c.live {
 		own, count := process.gpu.Heads()
 		launched += count
@@ -91,7 +96,7 @@ func (c *Collector) stillSince() int64 {
 	if launched != p.launched || len(heads) != len(p.heads) {
 		p.moved = now
 	}
-	if p.heads, p.launched = heads, launched; p.moved != 0 {
+	if p.heads, p.launched = heads, launched; launched != 0 {
 		since = min(since, p.moved)
 	}
 	return since

@@ -54,6 +54,7 @@ static pthread_mutex_t regions_lock = PTHREAD_MUTEX_INITIALIZER;
 static void count_region(bool begins, const char *function) {
   HELD held = hold(RECORDING);
   if (!held) return;
+  this_thread(); // A thread's start may count regions too.
   pthread_mutex_lock(&regions_lock);
   bool changes = begins ? open_regions++ == 0 : open_regions && --open_regions == 0;
   if (changes) set_paused(0, !begins, function);
@@ -211,11 +212,24 @@ EXPORT uint64_t roctxRangeStartA(const char *message) {
 
 // Records a range from before the window as if it had begun with it. The caller holds the recording.
 static void take_into_window(struct started *range) {
-  if (range->generation == generation || !(settings.traced & TRACE_WINDOW) || !(settings.traced & TRACE_MARKERS)) return;
+  if (range->generation == generation || !(settings.traced & TRACE_WINDOW)) return;
   struct marker record = {{KIND_MARKER, FLAG_STARTED, sizeof record}, range->tid, 0, range->id, 0, capture_began};
-  range->recorded_in = emit_shared(ROLE_DEFINITIONS, &record.head, range->name, strlen(range->name)) ? getpid() : 0;
+  bool recorded = settings.traced & TRACE_MARKERS && emit_shared(ROLE_DEFINITIONS, &record.head, range->name, strlen(range->name));
+  range->recorded_in = recorded ? getpid() : 0;
   range->generation = generation;
   range->region = false;
+}
+
+// Another thread's pushed ranges cannot be read safely yet, so each thread counts its own.
+void enter_earlier_regions(void) {
+  for (uint32_t i = 0; i < self.range_depth; i++) self.ranges[i].region = begin_region((const char *)self.range_names[i].name);
+  lock_started();
+  for (struct started *range = started; range; range = range->next)
+    if (range->generation != generation && begin_region(range->name)) {
+      take_into_window(range);
+      range->region = true;
+    }
+  unlock_started();
 }
 
 // At the end of a window, records the ranges that have been open throughout.

@@ -145,6 +145,7 @@ void thread_start(void) {
   self.writer = process_writer(ROLE_THREAD);
   emit_local(&(struct thread_start){HEAD(KIND_THREAD_START, thread_start), self.tid, thread_index()}.head, NULL, 0);
   emit_name();
+  if (settings.traced & TRACE_WINDOW && settings.traced & TRACE_NESTED) enter_earlier_regions();
 }
 
 // At the end of a window, records the threads that have done nothing in it, if they are in a range or are sampled. Such

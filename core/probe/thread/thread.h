@@ -108,6 +108,7 @@ void announce_quiet_threads(void);
 void thread_after_fork(void);
 void threads_reset(void);
 extern uint64_t open_regions; // With TRACE_NESTED, recording is on while this is not 0.
+void enter_earlier_regions(void); // Upcall to calls/roctx.c, when a thread first acts in a window.
 bool thread_pause(uint64_t tid, bool paused);
 bool any_thread(bool (*test)(struct thread *, void *), void *data);
 bool any_listed_thread(bool (*test)(struct thread *, void *), void *data);

@@ -65,11 +65,17 @@ func writeWhole(path string, value any) error {
 	return cmp.Or(gob.NewEncoder(f).Encode(value), f.Close(), os.Rename(f.Name(), path))
 }
 
+// heardFile is made by a rank as soon as it has seen a request.
+func (s State) heardFile(rank int) string {
+	return filepath.Join(s.Requests, fmt.Sprint("heard-", rank))
+}
+
 // FollowRequests takes the windows that are asked of the job, until ctx ends. wavetap is the path of its command.
 func FollowRequests(ctx context.Context, s State, wavetap string) {
 	for last := ""; ctx.Err() == nil; time.Sleep(lookEvery) {
 		if r, ok := read(s.Requests); ok && r.ID != last {
 			last = r.ID
+			_ = writeWhole(s.heardFile(s.Rank.Rank), true) // The attacher may have given up.
 			outcome := ""
 			if err := r.carryOut(s.Requests, wavetap); err != nil {
 				outcome = err.Error()
@@ -125,7 +131,16 @@ func (s State) AskRanks(ctx context.Context, args []string, duration time.Durati
 	}
 	defer os.RemoveAll(s.Requests)
 	outcomes := map[int]string{}
-	for due := (time.Time{}); len(outcomes) < s.Rank.Ranks && (due.IsZero() || time.Now().Before(due)); time.Sleep(lookEvery / 5) {
+	var absent map[int]bool // The ranks that have not heard of the request in good time.
+	awaits := func() bool {
+		for rank := range s.Rank.Ranks {
+			if _, given := outcomes[rank]; !given && !absent[rank] {
+				return true
+			}
+		}
+		return false
+	}
+	for due := (time.Time{}); awaits() && (due.IsZero() || time.Now().Before(due)); time.Sleep(lookEvery / 5) {
 		if r.Written = time.Now(); ctx.Err() != nil && r.End.IsZero() {
 			r.End = r.Written.Add(lead)
 			due = r.End.Add(drainLimit)
@@ -136,6 +151,14 @@ func (s State) AskRanks(ctx context.Context, args []string, duration time.Durati
 			return nil, err
 		}
 		s.readOutcomes(outcomes)
+		if absent == nil && time.Since(r.Start) > patience {
+			absent = map[int]bool{}
+			for rank := range s.Rank.Ranks {
+				if _, err := os.Stat(s.heardFile(rank)); err != nil {
+					absent[rank] = true
+				}
+			}
+		}
 	}
 	for rank := range s.Rank.Ranks {
 		if outcome, given := outcomes[rank]; !given {

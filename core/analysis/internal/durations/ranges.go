@@ -115,13 +115,17 @@ type rangeTotal struct {
 	Energy          *joules
 }
 
-// joules is a sum that is unknown if any part is.
+// joules is a sum that is known if it has parts, and all of them are.
 type joules struct {
-	Sum     float64
-	Unknown bool
+	Sum            float64
+	Parts, Unknown int64
 }
 
-func (j *joules) add(other joules) { j.Sum, j.Unknown = j.Sum+other.Sum, j.Unknown || other.Unknown }
+func (j *joules) add(other joules) {
+	*j = joules{j.Sum + other.Sum, j.Parts + other.Parts, j.Unknown + other.Unknown}
+}
+
+func (j *joules) known() maybe.Float { return maybe.If(j.Parts > 0 && j.Unknown == 0, j.Sum) }
 
 // A rangeOrder is what ranges are sorted by: time on the GPU, time on the host, count and name.
 type rangeOrder struct {
@@ -159,7 +163,7 @@ func readRangeTotals(r *scan.Reader) []rangeTotal {
 	set := stats.Set{All: make([]stats.Distribution, len(ranked)+1)}
 	totals, places := make([]rangeTotal, len(ranked)), make([]int32, names) // Place 0 is for the names that were cut.
 	for i, o := range ranked {
-		totals[i], places[o.name] = rangeTotal{r.Text(o.name), &set.All[i+1], &kernels[o.name], &copies[o.name], &joules{Unknown: !r.Has("sensors")}}, int32(i+1)
+		totals[i], places[o.name] = rangeTotal{r.Text(o.name), &set.All[i+1], &kernels[o.name], &copies[o.name], &joules{}}, int32(i+1)
 	}
 	for _, one := range ranges.All {
 		if place := places[one.Name]; place != 0 {
@@ -169,7 +173,11 @@ func readRangeTotals(r *scan.Reader) []rangeTotal {
 	if r.Has("sensors") {
 		for i, step := range stepsOf(r, ranges, "") {
 			if place := places[ranges.All[i].Name]; place != 0 && step.GPUStart.Valid {
-				totals[place-1].Energy.add(joules{step.Energy.Value, !step.Energy.Valid})
+				part := joules{Sum: step.Energy.Value, Parts: 1}
+				if !step.Energy.Valid {
+					part.Unknown = 1
+				}
+				totals[place-1].Energy.add(part)
 			}
 		}
 	}
@@ -202,7 +210,7 @@ func rangeTimes(s scan.Scope, totals []rangeTotal) []rangeRow {
 		noteHistogram(s, d)
 		rows[i] = rangeRow{
 			t.Name, d.Count, d.Known(d.Sum), d.Average(), d.Percentile(50), d.Percentile(99), d.Known(d.Max),
-			k.count(), k.time(), c.count(), c.time(), d.Untimed(), k.Untimed + c.Untimed, maybe.If(!t.Energy.Unknown, t.Energy.Sum),
+			k.count(), k.time(), c.count(), c.time(), d.Untimed(), k.Untimed + c.Untimed, t.Energy.known(),
 		}
 	}
 	order := func(r *rangeRow) rangeOrder {

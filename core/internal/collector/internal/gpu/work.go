@@ -22,6 +22,7 @@ type work struct {
 	copies      map[uint64]arrowout.Copy
 	kernelRows  *arrowout.Rows[arrowout.Kernel]
 	requestRows *arrowout.Rows[arrowout.CopyRequest]
+	copied      uint64 // How many copies and requests for them were recorded.
 }
 
 // A pendingKernel is a row that waits for its times, or for the rest of a graph's launch.
@@ -95,6 +96,7 @@ func (p *Process) copy(r *wire.Copy, _ string) {
 	}
 	row.Operator, row.OperatorID = p.operators.of(o)
 	p.work.copies[r.ID] = row
+	p.work.copied++
 }
 
 func (p *Process) copyRequest(r *wire.CopyRequest, _ string) {
@@ -120,6 +122,7 @@ func (p *Process) copyRequest(r *wire.CopyRequest, _ string) {
 		p.graphs.labelRequest(&row, o.TID, r.Node)
 	}
 	p.work.requestRows.Add(row)
+	p.work.copied++
 }
 
 func (p *Process) finishWork(r *wire.Finish, _ string) {
@@ -160,7 +163,7 @@ type Head struct {
 	Queue       int32
 }
 
-// Heads returns the work that the rest of the process's waits for, and a number that changes whenever it launches more.
+// Heads returns the work that the rest of the process's waits for, and a number that changes whenever it launches or copies more.
 func (p *Process) Heads() (heads []Head, launched uint64) {
 	oldest := map[int32]int64{}
 	for id, k := range p.work.kernels {
@@ -172,7 +175,7 @@ func (p *Process) Heads() (heads []Head, launched uint64) {
 	for queue, id := range oldest {
 		heads = append(heads, Head{p.ID, id, queue})
 	}
-	return heads, p.dispatched
+	return heads, p.dispatched + p.work.copied
 }
 
 func (p *Process) writeUnfinishedWork() {
