@@ -71,6 +71,10 @@ def _load() -> Any:  # noqa: ANN401 - gopy's modules have no types
     # because globals may be gone when the interpreter ends.
     release, loaded_in, getpid = bridge._gopy.DecRef, _loaded_in, os.getpid
     bridge._gopy.DecRef = lambda handle: release(handle) if getpid() == loaded_in else None
+    drop = bridge._gopy.DecRef
+    for kind in vars(bridge).values():
+        if isinstance(kind, type) and "__del__" in vars(kind):
+            kind.__del__ = lambda self: drop(self.handle)  # type: ignore[attr-defined]
     return bridge
 
 

@@ -238,3 +238,8 @@ def test_a_child_that_was_forked_before_any_trace_was_read_can_read(stored):
             os.wait()
     """
     assert python(script, stored) == "200000 500 1000\n"
+
+
+def test_a_trace_may_outlive_the_modules(stored):
+    script = "import os, sys, wavetap; os.kept = wavetap.open(sys.argv[1]), list(sys.modules.values())"
+    assert subprocess.check_output([sys.executable, "-c", script, stored], stderr=subprocess.STDOUT) == b""

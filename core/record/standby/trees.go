@@ -143,7 +143,7 @@ func unprepared(pid int, trees []Tree) error {
 		return fmt.Errorf("process %d is in another network namespace; run wavetap in its container", pid)
 	}
 	return fmt.Errorf("process %d was not prepared; start the program with `wavetap run --standby -- COMMAND`, "+
-		"or in Python call wavetap.arm() before it uses the GPU", pid)
+		"or in Python call wavetap.arm() before it uses the GPU, and after any fork", pid)
 }
 
 var parentField = regexp.MustCompile(`\nPPid:\s+(\d+)`)
