@@ -7,10 +7,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"syscall"
 	"time"
 
-	"wavetap/core/internal/collector"
 	"wavetap/core/internal/protocol/wire"
 	"wavetap/core/internal/settings/rank"
 	"wavetap/core/record/child"
@@ -63,34 +61,25 @@ func (p *Plan) Attach(ctx context.Context, tree standby.Tree, env []string, dura
 	}
 	defer window.Close()
 	p.env = env
-	r, pass := &recording{Plan: p, launched: time.Now(), pid: tree.Head().PID}, p.Passes[0]
-	if err := r.begin(); err != nil {
+	r := &recording{Plan: p, launched: time.Now(), pid: tree.Head().PID}
+	message, err := r.listenToRunning(wire.TraceWindow)
+	if err != nil {
 		return nil, err
 	}
-	collected := pass.forCollector(0)
-	collected.Settings.Traced |= wire.TraceWindow
-	address, err := r.collector.Listen(collected)
-	if err != nil {
-		return nil, errors.Join(err, r.out.Discard())
-	}
-	message, ended := pass.message(), make(chan syscall.WaitStatus, 1)
-	message.Settings = collected.Settings
-	message.Settings.Collector, message.Settings.Start = address, wire.Now()
 	var absent []string
-	go func() {
+	seen := r.collectRunning(0, message, func() {
 		if absent, err = window.Open(message); err == nil {
 			r.holdOpen(ctx, window, duration)
 		}
 		window.Close()
-		ended <- 0
-		r.collector.Wake()
-	}()
-	_, seen := r.collector.Collect(collector.Command{Start: message.Settings.Start, Ended: ended, Captured: true})
-	r.collector.Close()
+	})
 	if err != nil {
 		return nil, errors.Join(err, r.out.Discard())
 	}
-	r.noteWindow(pass, seen, absent)
+	for _, sentence := range absent {
+		r.out.Note(sentence)
+	}
+	r.noteRunning(seen, "window", "no process of the tree has started HIP or HSA yet")
 	result := &Result{Launched: r.launched, passes: p.Passes}
 	if err = r.finish(context.WithoutCancel(ctx)); err == nil {
 		result.Trace, err = r.open()
@@ -110,20 +99,6 @@ func (r *recording) holdOpen(ctx context.Context, window *standby.Window, durati
 			return
 		case <-time.After(100 * time.Millisecond):
 		}
-	}
-}
-
-func (r *recording) noteWindow(pass Pass, seen collector.Seen, absent []string) {
-	for _, sentence := range absent {
-		r.out.Note(sentence)
-	}
-	r.noteNothingChosen(pass, seen)
-	switch {
-	case seen.Work || pass.job.domains&gpuWork == 0:
-	case seen.GPU:
-		r.out.Note(NoWork + "nothing was launched or copied during the window, or collection was paused")
-	default:
-		r.out.Note(NoWork + "no process of the tree has started HIP or HSA yet")
 	}
 }
 

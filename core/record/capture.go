@@ -15,32 +15,56 @@ func (p *Plan) Capture(ctx context.Context, pid int, ready func(settings string)
 	if err := p.needOnePass("a capture", "wavetap.run, or a capture for each"); err != nil {
 		return err
 	}
-	r, pass := &recording{Plan: p}, p.Passes[0]
-	if err := r.begin(); err != nil {
+	r := &recording{Plan: p}
+	message, err := r.listenToRunning(0)
+	if err != nil {
 		return err
 	}
-	address, err := r.collector.Listen(pass.forCollector(0))
-	if err != nil {
-		return errors.Join(err, r.out.Discard())
-	}
-	start, ended := wire.Now(), make(chan syscall.WaitStatus, 1)
-	message := pass.message()
-	message.Settings.Collector, message.Settings.Start = address, start
 	ready(message.Encode())
-	context.AfterFunc(ctx, func() {
+	seen := r.collectRunning(pid, message, func() { <-ctx.Done() })
+	r.noteRunning(seen, "capture", "this process has not started HIP or HSA, or they found no GPU; "+
+		"for the virtual GPU, start Python under `wavetap vgpu`")
+	return r.finish(context.WithoutCancel(ctx))
+}
+
+// listenToRunning begins the trace of a capture or a window, and returns what the probes must be told. traced is added
+// to what the options choose.
+func (r *recording) listenToRunning(traced uint64) (message wire.Message, err error) {
+	if err := r.begin(); err != nil {
+		return message, err
+	}
+	message, collected := r.Passes[0].message(), r.Passes[0].forCollector(0)
+	collected.Settings.Traced |= traced
+	message.Settings = collected.Settings
+	if message.Settings.Collector, err = r.collector.Listen(collected); err != nil {
+		return message, errors.Join(err, r.out.Discard())
+	}
+	message.Settings.Start = wire.Now()
+	return message, nil
+}
+
+// collectRunning collects until wait, which runs on a goroutine of its own, has returned.
+func (r *recording) collectRunning(pid int, message wire.Message, wait func()) collector.Seen {
+	defer r.collector.Close()
+	ended := make(chan syscall.WaitStatus, 1)
+	go func() {
+		wait()
 		ended <- 0
 		r.collector.Wake()
-	})
-	_, seen := r.collector.Collect(collector.Command{PID: pid, Start: start, Ended: ended, Captured: true})
-	r.collector.Close()
+	}()
+	_, seen := r.collector.Collect(collector.Command{PID: pid, Start: message.Settings.Start, Ended: ended, Captured: true})
+	return seen
+}
+
+// noteRunning says why a capture or a window has no GPU work. withoutGPU is the reason if no process has used a GPU.
+func (r *recording) noteRunning(seen collector.Seen, kind, withoutGPU string) {
+	pass := r.Passes[0]
 	r.noteNothingChosen(pass, seen)
 	switch {
 	case seen.Work || pass.job.domains&gpuWork == 0:
 	case seen.GPU:
-		r.out.Note(NoWork + "nothing was launched or copied during the capture, or collection was paused")
+		r.out.Note(NoWork + "nothing was launched or copied during the " + kind + ", or collection was paused")
 	default:
-		r.out.Note(NoWork + "this process has not started HIP or HSA, or they found no GPU; " +
-			"for the virtual GPU, start Python under `wavetap vgpu`")
+		r.out.Note(NoWork + withoutGPU)
 	}
-	return r.finish(context.WithoutCancel(ctx))
 }
